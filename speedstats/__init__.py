@@ -1,0 +1,1 @@
+"""Performance history from the benchmark comments on pull requests."""
