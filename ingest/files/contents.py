@@ -1,0 +1,98 @@
+"""Recognises a file by its content, and gives the records in it."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import IO
+
+from ingest import payloads
+from ingest.errors import SpeedstatsError
+from ingest.files import json_stream
+from ingest.files.decoding import chunks
+from ingest.files.html import visible_text
+from ingest.files.pages import read_page
+from ingest.limits import MAX_COMMENT_CHARS, MAX_TEXT_CHARS, MIB
+from ingest.records import Comment, PullRequest
+from ingest.text import without_log_marks
+
+_GH_LIST_CUT = 100  # `gh pr list` keeps this many comments of a pull request, and does not say so
+_PAGING_CAPS = (30_000, 40_000)  # where GitHub has been seen to end the list of a repository's comments
+_MAX_STRANGERS = 10_000  # objects in a row that are not GitHub's, before the file is given up
+
+_JSON = re.compile(r"[\s\ufeff]*+(?:(?:\[\s*+)*+\{\s*+[\"}]|(?:\[\s*+)++(?:\]|$))")
+_HTML = re.compile(r"<(?:!doctype\s+html|html|head|body)[\s>]", re.IGNORECASE)
+
+
+@dataclass
+class Contents:
+    """`error` says why the file could not be read to its end; the records before that point are good."""
+
+    pulls: list[PullRequest] = field(default_factory=list)
+    comments: list[Comment] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    error: str | None = None
+    pasted: bool = False
+
+
+def read_contents(stream: IO[bytes], is_bot: Callable[[str], bool]) -> Contents:
+    contents = Contents()
+    pieces = chunks(stream, contents.warnings.append)
+    start = next(pieces, "")
+    head = without_log_marks(start[:4096])
+    if _JSON.match(head):
+        text = chain([start], pieces)
+        _read_export(contents, text if head == start[:4096] else iter([without_log_marks(_whole(text))]))
+        return contents
+    whole = _whole(chain([start], pieces))
+    if not whole.strip():
+        raise SpeedstatsError("it is empty.")
+    page = read_page(visible_text(whole) if _HTML.search(head) else whole, is_bot)
+    if any(len(comment.body) > MAX_COMMENT_CHARS for comment in page.comments):
+        raise SpeedstatsError(f"a comment is longer than the limit of {MAX_COMMENT_CHARS // MIB} MiB.")
+    if hidden := re.search(r"\b(\d{1,6}) (?:hidden|remaining) items\b", whole):
+        contents.warnings.append(f"GitHub hid {hidden[1]} items of this page. Load them, then save it again.")
+    contents.pulls, contents.comments, contents.pasted = [page.pull], page.comments, page.pasted
+    return contents
+
+
+def _whole(pieces: Iterator[str]) -> str:
+    kept, size = [], 0
+    for piece in pieces:
+        size += len(piece)
+        if size > MAX_TEXT_CHARS:
+            raise SpeedstatsError(f"it is longer than the limit of {MAX_TEXT_CHARS // MIB} MiB for text.")
+        kept.append(piece)
+    return "".join(kept)
+
+
+def _read_export(contents: Contents, text: Iterator[str]) -> None:
+    cut, strangers = [], 0
+    try:
+        for item in json_stream.objects(text):
+            records = list(payloads.records(item))
+            if not records and isinstance(item.get("message"), str):
+                raise SpeedstatsError(
+                    f"it stops at GitHub's error {item['message'][:200]!r}. Export it again."
+                )
+            strangers = 0 if records or "html_url" in item else strangers + 1
+            if strangers > _MAX_STRANGERS:
+                break
+            contents.pulls += [record for record in records if isinstance(record, PullRequest)]
+            contents.comments += [record for record in records if isinstance(record, Comment)]
+            if records and isinstance(item.get("comments"), list) and len(item["comments"]) == _GH_LIST_CUT:
+                cut.append(f"#{records[0].pr}")
+        if strangers > _MAX_STRANGERS or (strangers and not contents.pulls and not contents.comments):
+            raise SpeedstatsError("its JSON is not GitHub's comments or pull requests.")
+    except SpeedstatsError as error:
+        contents.error = str(error)
+    if cut:
+        contents.warnings.append(
+            f"`gh pr list` cuts a pull request off at {_GH_LIST_CUT} comments, which is how many there are on "
+            f"{', '.join(cut)}. Export each with `gh pr view --json` to get the rest."
+        )
+    if not contents.pulls and any(cap - 100 < len(contents.comments) <= cap for cap in _PAGING_CAPS):
+        contents.warnings.append(
+            f"it has {len(contents.comments):,} comments, which is about where GitHub ends this list. Newer "
+            "ones may be missing; `speedstats ingest` gets them all."
+        )

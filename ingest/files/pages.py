@@ -1,0 +1,182 @@
+"""Splits the text of a saved page, or pasted text, into comments.
+
+Pages come in three layouts: `[author]` above each comment, a date and an author below each, and GitHub's
+own page as it is copied.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from itertools import pairwise
+
+from ingest.formats import oneflow
+from ingest.formats.spec import ACTIONS_BOT
+from ingest.payloads import UNKNOWN_PR, UNKNOWN_REPO
+from ingest.records import Comment, PullRequest, account
+from ingest.text import plain_lines, shortened
+
+_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+_LOGIN = r"[A-Za-z0-9][\w-]{0,60}+(?:\[bot\])?"
+_ABOVE = re.compile(rf"\[({_LOGIN})\]")
+# The digits after the colon are the month again, not minutes (PR 9267).
+_BELOW = re.compile(rf"({'|'.join(_MONTHS)}) (\d\d?) ['’‘](\d\d) (\d\d?):\d\d ({_LOGIN})")
+_MIRROR_FOOTER = re.compile(r"(\S+) \1 copied to clipboard")
+
+_NAME = re.compile(rf"@?({_LOGIN})(?: bot)?", re.IGNORECASE)
+_COMMENTED = re.compile(rf"(?:@\S+ )?@?({_LOGIN})(?: ?\(?[Bb]ot\)?)? (?:commented|left a comment)\b.{{0,60}}")
+_FURNITURE = {"", "Copy link", "Contributor", "Collaborator", "Member", "Owner", "Author"}
+_EVENT = re.compile(
+    r"@(\S+) \1 (?:bot )?(?:added|approved|changed|closed|deleted|enabled|force-pushed|marked|mentioned|merged"
+    r"|removed|reopened|requested|reviewed|self-)|Sign up for free to join this conversation"
+)
+_EVENT_TIME = re.compile(rf" ({'|'.join(_MONTHS)})[a-z]* (\d\d?), (\d{{4}}) (\d\d):(\d\d)$")
+_MERGED = re.compile(r"(?:@\S+ )?\S+ (?:bot )?merged commit [0-9a-f]{7,40} into (?:\S+:)?(\S+)")
+_TITLE = re.compile(r"(.{1,300}?) ?#(\d{1,9})")
+_TAB_TITLE = re.compile(
+    r"(.{1,300}?)(?: by \S+)? · Pull Request #(\d{1,9}) · ([\w.-]+/[\w.-]+)(?: · GitHub)?"
+)
+_PREVIEW = re.compile(r"docs preview at: \S{1,200}?(?:/docs/([\w.-]+/[\w.-]+))?/pr/(\d{1,9})\b")
+
+
+@dataclass(frozen=True)
+class Page:
+    """`pull` has the repository and the number where the page shows them. Pasted text has no facts."""
+
+    pull: PullRequest
+    comments: list[Comment]
+    pasted: bool = False
+
+
+def read_page(text: str, is_bot: Callable[[str], bool]) -> Page:
+    lines = plain_lines(text)
+    spaced = [" ".join(line.split()) for line in lines]
+    page = _github(lines, spaced) or _dated_below(lines, spaced) or _named_above(lines, is_bot)
+    page = page or Page(_facts(), list(_pasted(lines)), pasted=True)
+    # People link to other pull requests, but the bot's preview is always this one's.
+    previews = Counter(
+        (found[1] or UNKNOWN_REPO, int(found[2]))
+        for comment in page.comments
+        if comment.author is None or account(comment.author) == account(ACTIONS_BOT)
+        for found in _PREVIEW.finditer(comment.body)
+    )
+    if not previews:
+        return page
+    repo, pr = previews.most_common(1)[0][0]
+    return replace(page, pull=replace(page.pull, repo=page.pull.repo or repo, pr=page.pull.pr or pr))
+
+
+def _named_above(lines: list[str], is_bot: Callable[[str], bool]) -> Page | None:
+    """A log also has lines such as `[INFO]`, so a page must name a bot, or open as a page does."""
+    heads = [(at, found[1]) for at, line in enumerate(lines) if (found := _ABOVE.fullmatch(line))]
+    if not heads:
+        return None
+    opening = [line for line in lines[: heads[0][0]] if line]
+    named_bot = any(is_bot(author) or author.endswith("[bot]") for _, author in heads)
+    if not named_bot and (len(opening) > 1 or heads[0][1].isupper() or any(map(_starts_run, opening))):
+        return None
+    # Within a comment, a name in brackets is a heading only if it stands apart, as headings do.
+    apart = all(not lines[at - 1] for at, author in heads if at and is_bot(author))
+    heads = [(at, name) for at, name in heads if not (apart and at and lines[at - 1]) or at == heads[0][0]]
+    ends = [at for at, _ in heads[1:]] + [len(lines)]
+    comments = [_comment(lines[at + 1 : end], author) for (at, author), end in zip(heads, ends, strict=True)]
+    if any(map(_starts_run, opening)):  # the selection began inside a comment
+        return Page(_facts(), [*_pasted(lines[: heads[0][0]]), *comments])
+    author = None if is_bot(heads[0][1]) or not opening else heads[0][1]
+    return Page(_facts(opening[-1] if opening else None, author), comments)
+
+
+def _dated_below(lines: list[str], spaced: list[str]) -> Page | None:
+    comments, start = [], 0
+    for at, line in enumerate(spaced):
+        if found := _BELOW.fullmatch(line):
+            month, day, year, hour, author = found.groups()
+            posted_at = _moment(f"20{year}", month, day, hour)
+            comment = _comment(lines[start:at], author)
+            comments.append(replace(comment, posted_at=posted_at, hour_only=posted_at is not None))
+            start = at + 1
+    if not comments:
+        return None
+    rest = [line for line in spaced[start:] if line]
+    if any(map(_starts_run, rest)):  # the selection ended before the last comment's author
+        comments += _pasted(lines[start:])
+    title = next((after for line, after in pairwise(rest) if _MIRROR_FOOTER.fullmatch(line)), None)
+    first = comments[0]
+    if account(first.author or "") == account(ACTIONS_BOT):
+        return Page(_facts(title), comments)
+    return Page(_facts(title or first.body.partition("\n")[0] or None, first.author), comments)
+
+
+def _github(lines: list[str], spaced: list[str]) -> Page | None:
+    heads = list(_github_heads(spaced))
+    if not heads:
+        return None
+    comments = []
+    for (at, author), end in zip(heads, [at for at, _ in heads[1:]] + [len(lines)], strict=True):
+        start = next((n for n in range(at + 1, end) if spaced[n] not in _FURNITURE), end)
+        stop = next((n for n in range(start, end) if _EVENT.match(spaced[n])), end)
+        if start < stop:
+            comments.append(_comment(lines[start:stop], author))
+    return Page(_github_facts(spaced, heads[0]), comments)
+
+
+def _github_heads(lines: list[str]) -> Iterator[tuple[int, str]]:
+    filled = [(at, line) for at, line in enumerate(lines) if line]
+    for (at, line), (_, following) in pairwise([*filled, (len(lines), "")]):
+        if found := _COMMENTED.fullmatch(line) or (following == "Copy link" and _NAME.fullmatch(line)):
+            yield at, found[1]
+
+
+def _github_facts(lines: list[str], first: tuple[int, str]) -> PullRequest:
+    pull = _facts()
+    for line in lines[: first[0]]:
+        if found := _TAB_TITLE.fullmatch(line) or _TITLE.fullmatch(line):
+            repo = found[3] if found.re is _TAB_TITLE else UNKNOWN_REPO
+            pull = replace(_facts(found[1], first[1]), repo=repo, pr=int(found[2]))
+            break
+    # The merge shows only its day, which is no time to sort by. The events around it have times.
+    if merged := next(filter(None, map(_MERGED.match, lines)), None):
+        pull = replace(pull, state="merged", base_branch=merged[1])
+    times = (_EVENT_TIME.search(line[-40:]) for line in lines if _EVENT.match(line))
+    moments = (_moment(at[3], at[1], at[2], at[4], at[5]) for at in times if at)
+    return replace(pull, updated_at=max(filter(None, moments), default=None))
+
+
+def _pasted(lines: list[str]) -> Iterator[Comment]:
+    """One comment, or several where OneFlow's heading or its runner's name comes again."""
+    start, headed, named = 0, False, False
+    for at, line in enumerate(lines):
+        heading, runner = bool(oneflow.HEADING.match(line)), bool(oneflow.RUNNER.match(line))
+        timed = line.startswith(oneflow.REFERENCE)
+        if (heading and (headed or named)) or (runner and named):
+            yield _comment(lines[start:at], None)
+            start, headed, named = at, False, False
+        headed |= heading or runner
+        named |= headed and timed  # a machine with two cards may print its name twice before any result
+    yield _comment(lines[start:], None)
+
+
+def _starts_run(line: str) -> bool:
+    return bool(oneflow.HEADING.match(line) or oneflow.RUNNER.match(line))
+
+
+def _comment(lines: Sequence[str], author: str | None) -> Comment:
+    body = "\n".join(lines)
+    # Pasted text keeps its first blank lines, so that a warning has the line number of the file.
+    return Comment(
+        repo=UNKNOWN_REPO, pr=UNKNOWN_PR, body=body.strip() if author else body.rstrip(), author=author
+    )
+
+
+def _facts(title: str | None = None, author: str | None = None) -> PullRequest:
+    return PullRequest(
+        repo=UNKNOWN_REPO, pr=UNKNOWN_PR, title=title and shortened(title), author=author, from_page=True
+    )
+
+
+def _moment(year: str, month: str, day: str, hour: str, minute: str = "0") -> datetime | None:
+    try:
+        return datetime(int(year), _MONTHS.index(month) + 1, int(day), int(hour), int(minute), tzinfo=UTC)
+    except ValueError:
+        return None

@@ -1,0 +1,11 @@
+"""The sizes past which input is refused. Each is far above real use."""
+
+MIB = 2**20
+
+MAX_FILE_BYTES = 4096 * MIB  # a JSON export, unpacked; it is read piece by piece
+MAX_TEXT_CHARS = 128 * MIB  # whatever is held whole: a saved page, a log, one object of an export
+MAX_COMMENT_CHARS = 16 * MIB
+MAX_JSON_DEPTH = 100
+MAX_PATTERN_LINE_CHARS = 2000  # a user's regular expression need not be linear, so its input is bounded
+MAX_SETTINGS_BYTES = MIB
+MAX_WARNINGS_PER_RUN = 1000

@@ -1,0 +1,5 @@
+"""The DuckDB file: what was seen is kept raw, and runs are derived from it."""
+
+from ingest.store.writer import save
+
+__all__ = ["save"]

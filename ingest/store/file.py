@@ -1,0 +1,165 @@
+"""Opens the database file so that readers never block and a crash never tears it.
+
+DuckDB lets a reader lock out a writer and a writer lock out everyone. So nobody writes to the file that is
+read: a writer changes a copy and renames it into place.
+"""
+
+import json
+import os
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import duckdb
+from duckdb import DuckDBPyConnection
+
+from ingest.errors import SpeedstatsError
+from ingest.fingerprint import parser_fingerprint
+from ingest.settings import Settings, settings_from
+from ingest.store.schema import FORMAT_VERSION, STORED
+
+_CONFIG = {"autoinstall_known_extensions": False, "python_enable_replacements": False}
+_OLDEST_CLIENT = "v1.0.0"  # people open the file with whichever DuckDB they have
+_RENAME_TRIES = 50  # Windows refuses the rename while a reader has the file open
+
+
+def connect() -> DuckDBPyConnection:
+    """A new in-memory instance. Connecting to a path would share a cached one that shows an older file."""
+    con = duckdb.connect(config=dict(_CONFIG))
+    con.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+    return con
+
+
+@contextmanager
+def opened(db: Path) -> Iterator[DuckDBPyConnection]:
+    """The file, read-only. Tables that the caller creates are in memory, and hide the file's own."""
+    with closing(connect()) as con:
+        try:
+            con.execute("ATTACH ? AS stored (TYPE duckdb, READ_ONLY)", [str(db)])
+            con.execute("SET search_path = 'memory.main,stored.main'")
+            _check_version(con, db)
+            yield con
+        except duckdb.Error as error:
+            raise _unreadable(db, error) from error
+
+
+@contextmanager
+def draft(db: Path) -> Iterator[DuckDBPyConnection]:
+    """A copy of the file to change, for the holder of the lock. `publish` puts it in the file's place."""
+    copy = _beside(db, ".new")
+    try:
+        _discard(copy)
+        if db.exists():
+            shutil.copy(db, copy)
+        with closing(connect()) as con:
+            con.execute(f"ATTACH ? AS draft (TYPE duckdb, STORAGE_VERSION '{_OLDEST_CLIENT}')", [str(copy)])
+            con.execute("USE draft")
+            if not db.exists():
+                con.execute(STORED)
+            yield con
+    except (OSError, duckdb.IOException, duckdb.TransactionException, duckdb.FatalException) as error:
+        cause = error.strerror if isinstance(error, OSError) else _first_line(error)
+        raise SpeedstatsError(
+            f"Cannot write {db}: {cause}. What it held is unchanged. Check the folder's free space and "
+            "permissions, then run the command again."
+        ) from error
+    finally:
+        _discard(copy)
+
+
+def publish(con: DuckDBPyConnection, db: Path) -> None:
+    copy = _beside(db, ".new")
+    con.execute("CHECKPOINT draft; USE memory; DETACH draft")
+    with copy.open("rb+") as file:
+        os.fsync(file.fileno())
+    _beside(db, ".wal").unlink(missing_ok=True)  # another file's log would be replayed into this one
+    for tries_left in reversed(range(_RENAME_TRIES)):
+        try:
+            copy.replace(db)
+            return
+        except PermissionError:
+            if not tries_left:
+                raise
+            time.sleep(0.1)
+
+
+def prepare_for_writing(db: Path) -> None:
+    """Refuses a damaged file before anything is built on it, and keeps what a DuckDB client left in its log."""
+    with opened(db) as con:
+        for (table,) in con.sql("SELECT table_name FROM duckdb_tables() WHERE NOT temporary").fetchall():
+            name = table.replace('"', '""')
+            con.sql(f'SELECT max(hash(COLUMNS(*))) FROM "{name}"').fetchall()  # reading checks each block
+    if _beside(db, ".wal").exists():
+        with closing(connect()) as con:
+            try:
+                con.execute("ATTACH ? AS stored (TYPE duckdb)", [str(db)])
+                con.execute("CHECKPOINT stored")
+            except duckdb.Error as error:
+                raise _unreadable(db, error) from error
+
+
+def remembered_settings(con: DuckDBPyConnection) -> Settings:
+    return settings_from(json.loads(_meta(con).get("settings", "{}")))
+
+
+def is_current(con: DuckDBPyConnection, settings: Settings) -> bool:
+    """Whether this parser, with these settings, made the derived tables."""
+    return _stamp(settings).items() <= _meta(con).items()
+
+
+def stamp(con: DuckDBPyConnection, settings: Settings) -> None:
+    for key, value in _stamp(settings).items():
+        con.execute("DELETE FROM meta WHERE key = ?", [key])
+        con.execute("INSERT INTO meta VALUES (?, ?)", [key, value])
+
+
+def _stamp(settings: Settings) -> dict[str, str]:
+    return {
+        "format_version": str(FORMAT_VERSION),
+        "parser": parser_fingerprint(),
+        "settings": settings.to_json(),
+    }
+
+
+def _meta(con: DuckDBPyConnection) -> dict[str, str]:
+    return dict(con.sql("SELECT key, value FROM meta").fetchall())
+
+
+def _check_version(con: DuckDBPyConnection, db: Path) -> None:
+    try:
+        version = int(_meta(con)["format_version"])
+    except (duckdb.CatalogException, duckdb.BinderException, KeyError, ValueError) as error:
+        raise SpeedstatsError(f"{db} is not a speedstats database. Choose another file with --db.") from error
+    if version > FORMAT_VERSION:
+        raise SpeedstatsError(
+            f"{db} was written by a newer speedstats (format {version}; this one reads {FORMAT_VERSION}). "
+            "Upgrade speedstats, or choose another file with --db."
+        )
+
+
+def _unreadable(db: Path, error: duckdb.Error) -> SpeedstatsError:
+    if "Could not set lock" in str(error):
+        return SpeedstatsError(
+            f"Another program has {db} open for writing. Close it, or open the file with `duckdb -readonly`."
+        )
+    if db.is_dir() or not os.access(db, os.R_OK):
+        return SpeedstatsError(f"{db} is not a file that can be read. Check it, or choose another with --db.")
+    return SpeedstatsError(
+        f"{db} is corrupt or not a database ({_first_line(error)}). It is left untouched. Restore it from a "
+        "backup, or move it away and fetch again."
+    )
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).partition("\n")[0].rstrip(".!")
+
+
+def _beside(db: Path, suffix: str) -> Path:
+    return db.with_name(db.name + suffix)
+
+
+def _discard(copy: Path) -> None:
+    for leftover in (copy, _beside(copy, ".wal")):
+        leftover.unlink(missing_ok=True)
