@@ -29,8 +29,8 @@ _QUERIES = {
     # When master is renamed to main, the pull requests that were merged before keep the old name.
     "pulls": f"""
         SELECT repo, pr, title, author, state,
-            coalesce(base_branch = r.default_branch OR (base_branch = 'master' AND r.default_branch = 'main'), true)
-                AS on_default_branch,
+            base_branch IS NULL OR base_branch = r.default_branch
+                OR (base_branch = 'master' AND r.default_branch = 'main') AS on_default_branch,
             created_at, updated_at, closed_at, merged_at, merge_commit, url
         FROM pulls JOIN ({_REPOS}) r USING (repo) ORDER BY repo, pr
     """,

@@ -29,6 +29,10 @@ class Settings:
     runner_aliases: tuple[tuple[str, str], ...] = ()  # (as printed, as shown)
     formats: tuple[Format, ...] = ()
 
+    @property
+    def need_reviews(self) -> bool:
+        return any(spec.in_reviews for spec in self.formats)
+
     def to_json(self) -> str:
         """The settings that parsing depends on, with the keys of the file. A database remembers this."""
         formats = [asdict(spec, dict_factory=_without_none) for spec in self.formats]
@@ -96,9 +100,6 @@ def _format(data: dict[str, Any], where: str) -> Format:
         data = PRESETS[preset] | data
     if ("table" in data) == ("pattern" in data):
         raise SpeedstatsError(f"give exactly one of `table`, `pattern` and `preset`{where}.")
-    edited_in_place = data.get("edited_in_place", False)
-    if not isinstance(edited_in_place, bool):
-        raise SpeedstatsError(f"`edited_in_place`{where} must be true or false.")
     unit = _text(data, "unit", where)
     if unit and not unit_scale(unit):
         raise SpeedstatsError(f"`unit`{where} must be a time or a rate, such as ms or ops/sec, not {unit!r}.")
@@ -113,7 +114,8 @@ def _format(data: dict[str, Any], where: str) -> Format:
         section=_pattern(data, "section", where),
         subject=_text(data, "subject", where),
         reference=_text(data, "reference", where),
-        edited_in_place=edited_in_place,
+        edited_in_place=_flag(data, "edited_in_place", where),
+        in_reviews=_flag(data, "in_reviews", where),
     )
 
 
@@ -146,6 +148,12 @@ def _text(data: dict[str, Any], key: str, where: str) -> str | None:
     if value is None or (isinstance(value, str) and value.strip()):
         return value
     raise SpeedstatsError(f"`{key}`{where} must be some text in quotes.")
+
+
+def _flag(data: dict[str, Any], key: str, where: str) -> bool:
+    if isinstance(value := data.get(key, False), bool):
+        return value
+    raise SpeedstatsError(f"`{key}`{where} must be true or false.")
 
 
 def _texts(data: dict[str, Any], key: str, where: str, default: tuple[str, ...] = ()) -> tuple[str, ...]:

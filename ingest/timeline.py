@@ -83,7 +83,7 @@ def _from_versions(versions: list[Copy], parse: _Parse) -> list[Event]:
 
 def _edits_as_runs(read: list[tuple[Copy, Run | Notice]]) -> Iterator[Event]:
     """A run for each new set of figures. "Running…" between two sets is not an empty run."""
-    # A copy from `gh` does not say when it was edited, so it counts only if no dated copy has its figures.
+    # A review, or a copy from `gh`, has no time of edit. It counts if no dated copy has its figures.
     dated = {_figures(content) for copy, content in read if copy.comment.updated_at}
     previous = None
     for copy, content in read:
@@ -91,7 +91,8 @@ def _edits_as_runs(read: list[tuple[Copy, Run | Notice]]) -> Iterator[Event]:
         if not copy.comment.updated_at and figures in dated:
             continue
         if figures != previous and (figures or copy is read[-1][0]):
-            yield Event(copy, content, copy.comment.updated_at or copy.comment.posted_at)
+            first_posted_at = copy.comment.posted_at if previous is None else None
+            yield Event(copy, content, copy.comment.updated_at or first_posted_at)
             previous = figures
 
 

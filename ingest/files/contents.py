@@ -88,7 +88,7 @@ def _read_export(contents: Contents, text: Iterator[str]) -> None:
         contents.error = str(error)
     if cut:
         contents.warnings.append(
-            f"`gh pr list` cuts a pull request off at {_GH_LIST_CUT} comments, which is how many there are on "
+            f"`gh pr list` cuts a pull request off at {_GH_LIST_CUT} comments, the number there are on "
             f"{', '.join(cut)}. Export each with `gh pr view --json` to get the rest."
         )
     if not contents.pulls and any(cap - 100 < len(contents.comments) <= cap for cap in _PAGING_CAPS):

@@ -7,9 +7,9 @@ import re
 _TOKEN = re.compile(r"<!--|<(/?)([a-zA-Z][\w-]*+)(?:[^<>\"']++|\"[^\"<]*+\"|'[^'<]*+')*+>|<[!?][^<>]*+>")
 _UNSEEN = {"script", "style", "template", "textarea", "svg", "noscript"}
 _BLOCKS = {
-    "article", "blockquote", "body", "button", "clipboard-copy", "dd", "details", "div", "dt", "footer", "form",
-    "h1", "h2", "h3", "h4", "h5", "h6", "header", "hr", "li", "main", "nav", "p", "pre", "section", "summary",
-    "table", "title", "tr", "ul",
+    "article", "blockquote", "body", "button", "clipboard-copy", "dd", "details", "div", "dt", "footer",
+    "form", "h1", "h2", "h3", "h4", "h5", "h6", "header", "hr", "li", "main", "nav", "p", "pre", "section",
+    "summary", "table", "title", "tr", "ul",
 }  # fmt: skip
 _SPACE = re.compile(r"[ \t\r\n]+")
 _DECIMAL_ENTITY = re.compile(r"&#\d{9,}")

@@ -28,8 +28,8 @@ _NAME = re.compile(rf"@?({_LOGIN})(?: bot)?", re.IGNORECASE)
 _COMMENTED = re.compile(rf"(?:@\S+ )?@?({_LOGIN})(?: ?\(?[Bb]ot\)?)? (?:commented|left a comment)\b.{{0,60}}")
 _FURNITURE = {"", "Copy link", "Contributor", "Collaborator", "Member", "Owner", "Author"}
 _EVENT = re.compile(
-    r"@(\S+) \1 (?:bot )?(?:added|approved|changed|closed|deleted|enabled|force-pushed|marked|mentioned|merged"
-    r"|removed|reopened|requested|reviewed|self-)|Sign up for free to join this conversation"
+    r"@(\S+) \1 (?:bot )?(?:added|approved|changed|closed|deleted|enabled|force-pushed|marked|mentioned"
+    r"|merged|removed|reopened|requested|reviewed|self-)|Sign up for free to join this conversation"
 )
 _EVENT_TIME = re.compile(rf" ({'|'.join(_MONTHS)})[a-z]* (\d\d?), (\d{{4}}) (\d\d):(\d\d)$")
 _MERGED = re.compile(r"(?:@\S+ )?\S+ (?:bot )?merged commit [0-9a-f]{7,40} into (?:\S+:)?(\S+)")

@@ -168,7 +168,7 @@ def _row_entries(headings: list[str], rows: list[Row], columns: Columns) -> Iter
 
 
 def _place(headings: list[str], name: str) -> int | None:
-    """The column with this heading, else the first with more after it, as in `Mean [ms]` or `Current: 1a2b`."""
+    """The column with this heading, else the first that adds to it: `Mean [ms]`, `Current: 1a2b`."""
     wanted = plain(name).casefold()
     folded = [heading.casefold() for heading in headings]
     if wanted in folded:

@@ -33,6 +33,7 @@ class Format:
     subject: str | None = None
     reference: str | None = None
     edited_in_place: bool = False
+    in_reviews: bool = False
 
 
 # Written as in a settings file, where `preset = NAME` supplies these keys and any of them may be overridden.
@@ -43,6 +44,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "unless": "Performance Alert",
         "table": {"name": "Benchmark suite", "value": "Current"},
         "edited_in_place": True,
+        "in_reviews": True,
     },
     "go": {
         "pattern": r"^(?P<name>Benchmark(?![a-z])\S*)\s+(?P<iterations>\d+)\s+(?P<value>\S+ \S+)",

@@ -86,7 +86,7 @@ def publish(con: DuckDBPyConnection, db: Path) -> None:
 
 
 def prepare_for_writing(db: Path) -> None:
-    """Refuses a damaged file before anything is built on it, and keeps what a DuckDB client left in its log."""
+    """Refuses a damaged file before anything is built on it, and saves what another client left in a log."""
     with opened(db) as con:
         for (table,) in con.sql("SELECT table_name FROM duckdb_tables() WHERE NOT temporary").fetchall():
             name = table.replace('"', '""')

@@ -4,9 +4,6 @@ The stored format is `STORED` alone: what was seen, only ever added to. `DERIVED
 whenever the parser or the settings change, so it may change freely between releases.
 """
 
-from dataclasses import dataclass
-from datetime import datetime
-
 # A change to STORED raises this, and `file._check_version` is where older files are then told apart.
 FORMAT_VERSION = 1
 
@@ -67,18 +64,3 @@ SELECT repo, pr, title, run, posted_at, runs.url, runner, benchmark, model, mode
 FROM measurements JOIN runs USING (repo, pr, run) JOIN pulls USING (repo, pr)
 ORDER BY repo, pr, run, position;
 """
-
-
-@dataclass(frozen=True)
-class Repo:
-    """A row of `repos`. `cursor` is where the next fetch resumes, as JSON that only the fetcher reads."""
-
-    repo: str
-    origin: str
-    default_branch: str | None = None
-    fetched_at: datetime | None = None
-    complete: bool | None = None
-    problem: str | None = None
-    github_id: int | None = None
-    former_names: tuple[str, ...] = ()
-    cursor: str | None = None

@@ -4,7 +4,7 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import astuple, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from operator import attrgetter
 from pathlib import Path
 
@@ -13,11 +13,12 @@ from filelock import FileLock, Timeout
 
 from ingest.errors import SpeedstatsError
 from ingest.parsing import Parser
-from ingest.records import DEFAULT_REPO, Comment, PullRequest
+from ingest.records import Comment, PullRequest
 from ingest.settings import Settings
 from ingest.store import derive, file
 from ingest.store.derive import Row, Thread, append
-from ingest.store.schema import COMMENT_FIELDS, PULL_FIELDS, Repo
+from ingest.store.repos import Repo, default_repo, find_repo, read_repos, write_repos
+from ingest.store.schema import COMMENT_FIELDS, PULL_FIELDS
 from ingest.text import counted
 
 LOCK_WAIT_S = 5.0
@@ -73,7 +74,7 @@ class Writer:
             file.prepare_for_writing(db)
             with file.opened(db) as con:
                 settings = settings or file.remembered_settings(con)
-                self.repos = _repos(con)
+                self.repos = read_repos(con)
                 self._stale = not file.is_current(con, settings)
                 self.totals = Totals() if self._stale else _totals(con)
         self.parser = Parser(settings or Settings())
@@ -85,16 +86,14 @@ class Writer:
             self._stale = False
 
     def default_repo(self) -> str:
-        """The repository meant where none is named: that of the settings, else the only one, else OneFlow."""
-        real = [name for name, repo in self.repos.items() if repo.origin != "simulated"]
-        return self.parser.settings.repo or (real[0] if len(real) == 1 else DEFAULT_REPO)
+        return default_repo(self.repos.values(), self.parser.settings)
 
-    def find(self, name: str) -> Repo | None:
-        """GitHub ignores the case of names, and files saved before a rename have the former one."""
-        wanted = name.casefold()
-        current = (repo for repo in self.repos.values() if repo.repo.casefold() == wanted)
-        former = (repo for repo in self.repos.values() if wanted in repo.former_names)
-        return next(current, None) or next(former, None)
+    def stored_prs(self, repo: str) -> set[int]:
+        if repo not in self.repos or not self.db.exists():
+            return set()
+        with file.opened(self.db) as con:
+            rows = con.sql("SELECT DISTINCT pr FROM seen_pulls WHERE repo = ?", params=[repo]).fetchall()
+        return {pr for (pr,) in rows}
 
     def add(self, pulls: Iterable[PullRequest], comments: Iterable[Comment], origin: str = "files") -> None:
         """Adds what one source holds. Its comments without ids are taken to be in page order."""
@@ -102,7 +101,7 @@ class Writer:
 
         def row(values: Row, *salt: object) -> Row:
             if values[0] not in names:
-                repo = self.find(values[0]) or Repo(values[0], origin)
+                repo = find_repo(self.repos.values(), values[0]) or Repo(values[0], origin)
                 names[values[0]] = self.repos.setdefault(repo.repo, repo).repo
             return _digest(values[2:], *salt), names[values[0]], *values[1:]
 
@@ -152,18 +151,15 @@ class Writer:
         pending, settings = self._pending, self.parser.settings
         # One transaction, so that large tables go straight to the file and not through the log first.
         con.begin()
-        repos_changed = _repos(con) != self.repos
-        con.execute("DELETE FROM repos")
-        append(
-            con, "repos", [(*astuple(r)[:-2], list(r.former_names), r.cursor) for r in self.repos.values()]
-        )
+        repos_changed = read_repos(con) != self.repos
+        write_repos(con, self.repos.values())
         for old, new in pending.renames:
             for table in ("seen_pulls", "seen_comments", "deleted_comments"):
                 con.execute(f"UPDATE {table} SET repo = ? WHERE repo = ?", [new, old])
         threads = _insert_new(con, "seen_pulls", pending.pulls.values())
-        threads |= _insert_new(con, "seen_comments", pending.comments.values())
-        for listing in pending.listings:
+        for listing in pending.listings:  # before the new comments, some of which may be newer than it
             threads |= _retire(con, listing)
+        threads |= _insert_new(con, "seen_comments", pending.comments.values())
         stale = bool(pending.renames) or not file.is_current(con, settings)
         if stale:
             derive.rebuild(con, self.parser)
@@ -218,13 +214,6 @@ def _digest(*values: object) -> str:
         else:
             digest.update(str(value).encode() + b"\0")
     return digest.hexdigest()
-
-
-def _repos(con: DuckDBPyConnection) -> dict[str, Repo]:
-    rows = con.sql("FROM repos").fetchall()
-    return {
-        repo.repo: replace(repo, former_names=tuple(repo.former_names)) for repo in (Repo(*r) for r in rows)
-    }
 
 
 def _totals(con: DuckDBPyConnection) -> Totals:

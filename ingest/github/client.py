@@ -1,0 +1,218 @@
+"""One request to GitHub, with its redirects, rate limits and passing failures dealt with."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
+from typing import Any, Self
+from urllib.parse import urlencode, urljoin, urlsplit
+
+import requests
+from urllib3.exceptions import NewConnectionError
+
+from ingest.errors import SpeedstatsError
+from ingest.payloads import Json
+from ingest.text import shortened
+
+PAGE_SIZE = 100
+RETRY_WAITS_S = (0.5, 1, 2, 4, 8)
+TIMEOUT_S = 30  # GitHub itself gives up on a request after 10
+MAX_LIMIT_WAITS = 6  # in a row, for one request
+MAX_WAIT_S = 3700  # a quota lasts an hour
+SECONDARY_WAIT_S = 60
+_MAX_REDIRECTS = 5
+_HEADERS = {
+    "Accept": "application/vnd.github+json",
+    "User-Agent": "speedstats",
+    "X-GitHub-Api-Version": "2022-11-28",  # later versions drop `merge_commit_sha`
+}
+_LIMIT_WORDS = ("rate limit", "abuse detection")
+
+Wait = Callable[[float, str], None]  # gets the seconds and the reason; it may raise to stop instead
+
+
+class RefusedError(SpeedstatsError):
+    """GitHub's answer was no, and would be again."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class UnavailableError(SpeedstatsError):
+    """No usable answer came. `answered` is false if not even a connection could be made."""
+
+    def __init__(self, reason: str, answered: bool = True) -> None:
+        super().__init__(f"{reason}. {'Try again later' if answered else 'Check the network and --api-url'}.")
+        self.reason, self.answered = reason, answered
+
+
+@dataclass(frozen=True)
+class Page:
+    items: list[Json]
+    next_url: str | None
+
+
+class GitHub:
+    """A connection to one API. Requests go one at a time, as GitHub asks."""
+
+    def __init__(self, api_url: str, token: str | None, wait: Wait) -> None:
+        self.api_url = api_url.rstrip("/")
+        self.wait = wait
+        self.requests = 0
+        self._token = token
+        self._session = requests.Session()
+        self._session.headers.update(_HEADERS)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._session.close()
+
+    def url(self, path: str, **query: object) -> str:
+        given = {name: value for name, value in query.items() if value is not None}
+        return self.api_url + path + (f"?{urlencode(given)}" if given else "")
+
+    def object(self, path: str, method: str = "GET", body: Json | None = None, retry: bool = True) -> Json:
+        data: Json = self._call(method, self.url(path), body, dict, retry)[0]
+        return data
+
+    def page(self, url: str, retry: bool = True) -> Page:
+        items, reply = self._call("GET", url, None, list, retry)
+        link = reply.links.get("next", {}).get("url")
+        if link and _origin(link) != _origin(self.api_url):
+            # Behind a proxy, links name the inner host. Their query is all that is needed.
+            link = f"{url.partition('?')[0]}?{link.partition('?')[2]}"
+        return Page([item for item in items if isinstance(item, dict)], link)
+
+    def pages(self, url: str | None) -> Iterator[Page]:
+        visited = set()
+        while url:
+            if url in visited:
+                raise UnavailableError("GitHub's pages lead round in a circle")
+            visited.add(url)
+            page = self.page(url)
+            yield page
+            url = page.next_url
+
+    def _call(
+        self, method: str, url: str, body: Json | None, shape: type, retry: bool
+    ) -> tuple[Any, requests.Response]:
+        waits, limits = list(RETRY_WAITS_S if retry else ()), 0
+        while True:
+            try:
+                reply = self._send(method, url, body)
+                seconds = _limit_wait(reply, limits)
+                if seconds is None:
+                    return self._data(reply, shape), reply
+            except UnavailableError as error:
+                # A host that has never answered is a wrong address or no network: waiting is no cure.
+                if not waits or not (error.answered or self.requests):
+                    raise
+                self.wait(waits.pop(0), error.reason)
+                continue
+            limits += 1
+            if limits > MAX_LIMIT_WAITS or seconds > MAX_WAIT_S:
+                raise SpeedstatsError("GitHub's rate limit is not lifting. Try again later.")
+            self.wait(seconds, "GitHub's rate limit is reached")
+
+    def _send(self, method: str, url: str, body: Json | None) -> requests.Response:
+        """Follows redirects itself, since `requests` would turn a POST into a GET and consult .netrc."""
+        host = urlsplit(self.api_url).netloc
+        for _ in range(_MAX_REDIRECTS):
+            try:
+                reply = self._session.request(
+                    method, url, json=body, auth=self._authorize, allow_redirects=False, timeout=TIMEOUT_S
+                )
+            except requests.exceptions.SSLError as error:
+                problem = f"The secure connection to {host} failed (a private CA goes in REQUESTS_CA_BUNDLE)"
+                raise UnavailableError(problem, answered=False) from error
+            except (requests.RequestException, ValueError) as error:
+                if _never_connected(error):
+                    raise UnavailableError(f"Cannot reach {host}", answered=False) from error
+                raise UnavailableError(f"The reply from {host} timed out or was cut off") from error
+            self.requests += 1
+            if not reply.is_redirect:
+                return reply
+            url = urljoin(url, reply.headers["Location"])
+        raise SpeedstatsError(f"{host} redirects without end. Check --api-url.")
+
+    def _authorize(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
+        if self._token and _origin(request.url or "") == _origin(self.api_url):
+            request.headers["Authorization"] = f"Bearer {self._token}"
+        return request
+
+    def _data(self, reply: requests.Response, shape: type) -> Any:
+        status, data = reply.status_code, _json(reply)
+        if status == 204:
+            return shape()
+        if status < 300 and isinstance(data, shape):
+            return data
+        if status < 300:
+            raise UnavailableError(f"The reply from {self.api_url} is not the JSON of GitHub's API")
+        if status >= 500 or status == 408:
+            raise UnavailableError(f"GitHub answered with error {status}")
+        if status == 401 and self._token:
+            raise RefusedError(
+                status, "GitHub refused the token. Put a valid one in GH_TOKEN, or run `gh auth login`."
+            )
+        if status == 401:
+            raise RefusedError(status, "GitHub wants a token. Put one in GH_TOKEN, or run `gh auth login`.")
+        said = _message(reply).replace(self._token, "***") if self._token else _message(reply)
+        raise RefusedError(status, f"GitHub refused the request ({status}: {shortened(said).rstrip('.')}).")
+
+
+def _limit_wait(reply: requests.Response, earlier_waits: int) -> float | None:
+    """How long a rate limit lasts. None for any other reply, such as a 403 for a missing permission."""
+    if reply.status_code not in (403, 429):
+        return None
+    headers = reply.headers
+    now = _seconds(headers.get("Date")) or time.time()  # GitHub's clock, since ours may be wrong
+    if (after := _seconds(headers.get("Retry-After"))) is not None:
+        return max(1, after - now if "GMT" in headers["Retry-After"] else after)
+    exhausted = headers.get("X-RateLimit-Remaining") == "0"
+    if exhausted and (reset := _seconds(headers.get("X-RateLimit-Reset"))):
+        return max(0, reset - now) + 1
+    if exhausted or reply.status_code == 429 or any(word in _message(reply).lower() for word in _LIMIT_WORDS):
+        return float(SECONDARY_WAIT_S * 2**earlier_waits)
+    return None
+
+
+def _seconds(header: str | None) -> float | None:
+    """A header's number, or its date as seconds since 1970."""
+    try:
+        seconds = (
+            parsedate_to_datetime(header).timestamp() if header and "GMT" in header else float(header or "")
+        )
+    except ValueError:
+        return None
+    return seconds if math.isfinite(seconds) else None
+
+
+def _json(reply: requests.Response) -> Any:
+    try:
+        return reply.json()
+    except (ValueError, RecursionError):
+        return None
+
+
+def _message(reply: requests.Response) -> str:
+    data = _json(reply)
+    return " ".join(str(data.get("message", "") if isinstance(data, dict) else reply.reason).split())
+
+
+def _origin(url: str) -> tuple[str, str | None, int] | None:
+    try:
+        parts = urlsplit(url)
+        return parts.scheme, parts.hostname, parts.port or (443 if parts.scheme == "https" else 80)
+    except ValueError:
+        return None
+
+
+def _never_connected(error: Exception) -> bool:
+    cause = getattr(error.args[0], "reason", None) if error.args else None
+    return isinstance(cause, NewConnectionError) or isinstance(
+        error, requests.ConnectTimeout | requests.exceptions.ProxyError
+    )

@@ -1,0 +1,90 @@
+"""Walks a repository's comments: by its one list of them all, or else pull request by pull request."""
+
+from collections import deque
+from collections.abc import Collection
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from ingest import payloads
+from ingest.github.client import PAGE_SIZE, GitHub, RefusedError
+from ingest.github.comment_list import CommentList, ListError
+from ingest.github.pulls import GONE, updated_since
+from ingest.github.steps import OVERLAP, Cursor, Step, Walk
+from ingest.records import Comment
+from ingest.store.writer import Listing
+
+# A review can be edited without its pull request counting as updated, but only while CI runs after a push.
+_REVIEW_OVERLAP = timedelta(days=1)
+
+
+def walk_comments(hub: GitHub, repo: str, cursor: Cursor, prs: Collection[int]) -> Walk:
+    if cursor.threads_after is not None:
+        cursor = yield from _walk_threads(hub, repo, cursor, prs)
+    from_the_start = cursor.comments_at is None and cursor.floor_at is None
+    github_ids: set[int] = set()
+    latest: deque[datetime] = deque(maxlen=PAGE_SIZE)
+    try:
+        for comments in CommentList(hub, repo).pages(cursor.comments_at or cursor.floor_at):
+            github_ids.update(comment.github_id for comment in comments if comment.github_id)
+            latest.extend(comment.updated_at for comment in comments if comment.updated_at)
+            if latest:
+                # The overlap is at most a page, so that a busy last minute does not make every fetch dear.
+                marks = [
+                    latest[-1] - OVERLAP,
+                    latest[0] if len(latest) == PAGE_SIZE else None,
+                    cursor.comments_at,
+                ]
+                cursor = replace(cursor, comments_at=max(filter(None, marks)))
+            yield Step(cursor, comments=[comment for comment in comments if comment.pr])
+    except ListError:
+        return (yield from _walk_threads(hub, repo, replace(cursor, threads_at=cursor.pulls_at), prs))
+    if from_the_start:
+        yield Step(cursor, listing=Listing(repo, None, github_ids))
+    return cursor
+
+
+def walk_reviews(hub: GitHub, repo: str, cursor: Cursor) -> Walk:
+    """Reviews have no list of their own, so this costs a request for each pull request that changed."""
+    since = cursor.reviews_at - _REVIEW_OVERLAP if cursor.reviews_at else cursor.floor_at
+    for pull in updated_since(hub, repo, since):
+        found = reviews(hub, repo, pull.pr)
+        cursor = replace(
+            cursor, reviews_at=max(filter(None, [cursor.reviews_at, pull.updated_at]), default=None)
+        )
+        yield Step(cursor, comments=found)
+    return cursor
+
+
+def thread(hub: GitHub, repo: str, pr: int, cursor: Cursor) -> Step:
+    """All the comments of one pull request. If GitHub denies that it exists, nothing counts as deleted."""
+    comments = _listed(hub, f"/repos/{repo}/issues/{pr}/comments", repo, pr)
+    if comments is None:
+        return Step(cursor)
+    return Step(cursor, comments=comments, listing=Listing(repo, pr, {c.github_id or 0 for c in comments}))
+
+
+def reviews(hub: GitHub, repo: str, pr: int) -> list[Comment]:
+    return [
+        review for review in _listed(hub, f"/repos/{repo}/pulls/{pr}/reviews", repo, pr) or () if review.body
+    ]
+
+
+def _walk_threads(hub: GitHub, repo: str, cursor: Cursor, prs: Collection[int]) -> Walk:
+    for pr in sorted(prs):
+        if pr > (cursor.threads_after or 0):
+            step = thread(hub, repo, pr, replace(cursor, threads_after=pr))
+            if step.listing is None:
+                hub.object(f"/repos/{repo}")  # a token that has lost its access also gets 404
+            yield step
+    mark = cursor.threads_at and cursor.threads_at - OVERLAP
+    return replace(cursor, comments_at=mark, threads_after=None, threads_at=None)
+
+
+def _listed(hub: GitHub, path: str, repo: str, pr: int) -> list[Comment] | None:
+    try:
+        pages = hub.pages(hub.url(path, per_page=PAGE_SIZE))
+        return [payloads.comment(item, repo, pr) for page in pages for item in page.items]
+    except RefusedError as error:
+        if error.status in GONE:
+            return None
+        raise

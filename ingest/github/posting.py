@@ -1,0 +1,75 @@
+"""Keeps exactly one report on a pull request, as a comment that is updated in place."""
+
+from contextlib import suppress
+from typing import Literal
+
+from ingest import payloads
+from ingest.errors import SpeedstatsError
+from ingest.github import client
+from ingest.github.auth import find_token
+from ingest.github.client import PAGE_SIZE, GitHub, RefusedError, UnavailableError
+from ingest.github.progress import progress
+from ingest.records import REPORT_MARKER, Comment, repo_name
+
+Outcome = Literal["created", "updated", "unchanged"]
+
+
+def post_report(repo: str, pr: int, body: str, api_url: str) -> Outcome:
+    """`body` starts with `REPORT_MARKER`, which is how the comment is found again."""
+    token = find_token(api_url)
+    if token is None:
+        raise SpeedstatsError("Posting needs a token. Put one in GH_TOKEN, or run `gh auth login`.")
+    with progress() as shown, GitHub(api_url, token, shown.wait) as hub:
+        try:
+            return _post(hub, repo_name(repo), pr, body)
+        except RefusedError as error:
+            if error.status == 403:
+                raise SpeedstatsError(
+                    f"{error} The token needs write permission for pull requests on {repo}. In Actions, "
+                    "grant `pull-requests: write`; a `pull_request` run from a fork only ever gets to read."
+                ) from error
+            if error.status == 404:
+                raise SpeedstatsError(
+                    f"{repo} has no pull request #{pr} that this token may comment on. Check the number, and "
+                    "the token's permission."
+                ) from error
+            raise
+
+
+def _post(hub: GitHub, repo: str, pr: int, body: str) -> Outcome:
+    waits, tried = list(client.RETRY_WAITS_S), False
+    # A POST that fails may still have landed, so it is never repeated without looking first.
+    while not (ours := _our_comments(hub, repo, pr)):
+        try:
+            hub.object(f"/repos/{repo}/issues/{pr}/comments", "POST", {"body": body}, retry=False)
+            return "created"
+        except UnavailableError as error:
+            if not waits:
+                raise
+            hub.wait(waits.pop(0), error.reason)
+            tried = True
+    kept, *doubles = ours
+    for double in doubles:  # two jobs posted at the same moment
+        with suppress(RefusedError, UnavailableError):
+            hub.object(f"/repos/{repo}/issues/comments/{double.github_id}", "DELETE", retry=False)
+    if kept.body.strip().splitlines() == body.strip().splitlines():
+        return "created" if tried else "unchanged"
+    hub.object(f"/repos/{repo}/issues/comments/{kept.github_id}", "PATCH", {"body": body})
+    return "updated"
+
+
+def _our_comments(hub: GitHub, repo: str, pr: int) -> list[Comment]:
+    """By marker and author, since anyone can paste the marker."""
+    pages = hub.pages(hub.url(f"/repos/{repo}/issues/{pr}/comments", per_page=PAGE_SIZE))
+    comments = (payloads.comment(item, repo, pr) for page in pages for item in page.items)
+    marked = [comment for comment in comments if comment.body.lstrip().startswith(REPORT_MARKER)]
+    if not marked:
+        return []
+    try:
+        login = hub.object("/user").get("login")
+    except RefusedError as error:
+        if error.status == 401:
+            raise
+        # The token of Actions or of an app may not ask who it is, but it always posts as a bot.
+        return [comment for comment in marked if (comment.author or "").endswith("[bot]")]
+    return [comment for comment in marked if comment.author == login]

@@ -1,0 +1,51 @@
+"""What a walk through GitHub's lists hands over after each page: its records, and where to resume."""
+
+import json
+from collections.abc import Generator, Sequence
+from dataclasses import asdict, dataclass, fields
+from datetime import datetime, timedelta
+from typing import Self
+
+from ingest.records import Comment, PullRequest
+from ingest.store.writer import Listing
+
+# GitHub may show a change a little after its timestamp, so each fetch starts before the last one ended.
+OVERLAP = timedelta(minutes=5)
+
+
+@dataclass(frozen=True)
+class Cursor:
+    """How far a repository has been read. Every time here is from GitHub's data, never from our clock."""
+
+    floor_at: datetime | None = None  # with --since: what is older was never asked for
+    pulls_at: datetime | None = None
+    pulls_page: int | None = None  # while the first walk through all pull requests is unfinished
+    comments_at: datetime | None = None
+    reviews_at: datetime | None = None
+    # While comments are read one pull request at a time: the last one done, and when that began.
+    threads_after: int | None = None
+    threads_at: datetime | None = None
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self), default=datetime.isoformat)
+
+    @classmethod
+    def from_json(cls, text: str | None) -> Self:
+        saved = json.loads(text or "{}")
+        known = {field.name: saved.get(field.name) for field in fields(cls)}
+        return cls(
+            **{k: datetime.fromisoformat(v) if v and k.endswith("_at") else v for k, v in known.items()}
+        )
+
+
+@dataclass(frozen=True)
+class Step:
+    """The records and the cursor are stored together, so the cursor is never ahead of the data."""
+
+    cursor: Cursor
+    pulls: Sequence[PullRequest] = ()
+    comments: Sequence[Comment] = ()
+    listing: Listing | None = None
+
+
+Walk = Generator[Step, None, Cursor]

@@ -1,0 +1,51 @@
+"""The repositories that a database holds."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from duckdb import DuckDBPyConnection
+
+from ingest.records import DEFAULT_REPO
+from ingest.settings import Settings
+
+
+@dataclass(frozen=True)
+class Repo:
+    """A row of `repos`. `cursor` is where the next fetch resumes, as JSON that only the fetcher reads."""
+
+    repo: str
+    origin: str
+    default_branch: str | None = None
+    fetched_at: datetime | None = None
+    complete: bool | None = None
+    problem: str | None = None
+    github_id: int | None = None
+    former_names: tuple[str, ...] = ()
+    cursor: str | None = None
+
+
+def read_repos(con: DuckDBPyConnection) -> dict[str, Repo]:
+    repos = (Repo(*row) for row in con.sql("FROM repos").fetchall())
+    return {repo.repo: replace(repo, former_names=tuple(repo.former_names)) for repo in repos}
+
+
+def write_repos(con: DuckDBPyConnection, repos: Collection[Repo]) -> None:
+    con.execute("DELETE FROM repos")
+    with con.appender("repos") as appender:
+        rows = (vars(repo) | {"former_names": list(repo.former_names)} for repo in repos)
+        appender.append_rows([tuple(row.values()) for row in rows])
+
+
+def find_repo(repos: Collection[Repo], name: str) -> Repo | None:
+    """GitHub ignores the case of names, and files saved before a rename have the former one."""
+    wanted = name.casefold()
+    current = (repo for repo in repos if repo.repo.casefold() == wanted)
+    former = (repo for repo in repos if wanted in repo.former_names)
+    return next(current, None) or next(former, None)
+
+
+def default_repo(repos: Collection[Repo], settings: Settings) -> str:
+    """The repository meant where none is named: that of the settings, else the only one, else OneFlow."""
+    real = [repo.repo for repo in repos if repo.origin != "simulated"]
+    return settings.repo or (real[0] if len(real) == 1 else DEFAULT_REPO)
