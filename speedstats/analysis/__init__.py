@@ -1,0 +1,1 @@
+"""Statistics on runs: values in, values out. docs/method.md explains the reasoning."""

@@ -1,0 +1,159 @@
+"""Join the steps of single series into changes of the main line, and say what kind each is."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from speedstats.analysis.culprits import joint_profile, suspects
+from speedstats.analysis.noise import Floats, Ints, reference_moved_too, series_noise
+from speedstats.analysis.series import Series, Step, main_series, steps_of
+from speedstats.analysis.timeline import Timeline
+
+_SAME_PLACE = 6.0  # log odds: what a step may lose by moving to where the others are
+_MIN_STRENGTH = 9.0
+_STRENGTH_BY_CHANCE = 2.5
+_MIN_SHARPNESS = 2.0
+_SHARPNESS_BY_CHANCE = 2.0
+_CLEAR = 2.5  # in units of noise: one step of a change must be this large, or it is drift
+_CLEAR_ALONE = 6.0  # the same, where a busier runner saw nothing
+_LASTING = 3  # points
+
+SCHEMA = pl.Schema(
+    {
+        "change": pl.Int64,
+        "pr": pl.Int64,
+        "candidates": pl.List(pl.Int64),
+        "chance": pl.Float64,
+        "kind": pl.String,
+        "runner": pl.String,
+        "benchmark": pl.String,
+        "before_ms": pl.Float64,
+        "after_ms": pl.Float64,
+        "noise_pct": pl.Float64,
+        "reference_change_pct": pl.Float64,
+    }
+)
+
+
+@dataclass
+class _Cluster:
+    """Steps in one direction that may share a merge."""
+
+    steps: list[Step]
+    merges: Ints
+    scores: Floats
+
+    def loss(self, step: Step) -> float:
+        """How much worse everything fits if `step` has to share the place."""
+        first, last = step.reach
+        if last < self.merges[0] or first > self.merges[-1]:
+            return np.inf
+        if any(other.series is step.series for other in self.steps):
+            return np.inf
+        return float(self.scores.max() - (self.scores + step.profile(self.merges)).max())
+
+
+def find_changes(timeline: Timeline, judged: pl.DataFrame) -> pl.DataFrame:
+    """A row for each benchmark on each runner that a change moved. `judged` is from `judge`."""
+    positions = timeline.measurements["position"]
+    verdicts = judged["verdict"]
+    all_series = main_series(timeline, positions.filter(verdicts == "environment").unique().to_numpy())
+    flagged = set(positions.filter(verdicts.is_in(["regressed", "improved"])))
+    expected = [index for index, merge in enumerate(timeline.merges) if merge.last_run in flagged]
+    # The second pass finds the benchmarks that moved too little to be believed alone.
+    for _ in range(2):
+        steps = [step for series in all_series for step in steps_of(series, expected)]
+        found = [
+            (steps, suspects(timeline, steps)) for steps in _clusters(steps) if _is_real(steps, all_series)
+        ]
+        expected += [next(iter(chances)) for _, chances in found]
+    rows = [row for steps, chances in found for row in _rows(timeline, steps, chances, all_series)]
+    return pl.DataFrame(rows, schema=SCHEMA).sort("change", maintain_order=True)
+
+
+def _clusters(steps: list[Step]) -> list[list[Step]]:
+    """Steps that are well placed come first, and the vaguer ones join them."""
+    strong_first = sorted(steps, key=lambda step: -step.strength / np.sqrt(_gap(step)))
+    clusters: dict[bool, list[_Cluster]] = {True: [], False: []}
+    for step in strong_first:
+        alike = clusters[step.size > 0]
+        best = min(alike, key=lambda cluster: cluster.loss(step) - _kinship(cluster, step), default=None)
+        if best is not None and best.loss(step) < _SAME_PLACE:
+            best.steps.append(step)
+            best.scores += np.maximum(step.profile(best.merges), -_SAME_PLACE * 2)
+        else:
+            merges, scores = joint_profile([step])
+            alike.append(_Cluster([step], merges, scores))
+    return [cluster.steps for alike in clusters.values() for cluster in alike]
+
+
+def _gap(step: Step) -> int:
+    return int(step.series.merges[step.after.start] - step.series.merges[step.before.stop - 1])
+
+
+def _kinship(cluster: _Cluster, step: Step) -> float:
+    """Breaks ties across a gap: a step belongs with the change that has steps of its size."""
+    return -min(abs(np.log(step.size / other.size)) for other in cluster.steps)
+
+
+def _is_real(steps: list[Step], all_series: list[Series]) -> bool:
+    if sum(max(step.strength - _STRENGTH_BY_CHANCE, 0) for step in steps) < _MIN_STRENGTH:
+        return False
+    if sum(step.sharpness - _SHARPNESS_BY_CHANCE for step in steps) < _MIN_SHARPNESS:
+        return False
+    clear = _CLEAR_ALONE if _is_denied(steps, all_series) else _CLEAR
+    return any(abs(step.size) > clear * step.series.noise and min(step.points) >= _LASTING for step in steps)
+
+
+def _is_denied(steps: list[Step], all_series: list[Series]) -> bool:
+    """Whether each step was missed by another runner that measured the benchmark more often then."""
+    moved = {(step.series.runner, step.series.benchmark) for step in steps}
+
+    def denies(other: Series, step: Step) -> bool:
+        if other.benchmark != step.series.benchmark or (other.runner, other.benchmark) in moved:
+            return False
+        first, last = step.reach
+        start, middle, end = np.searchsorted(
+            other.merges, [first, step.series.merges[step.after.start], last]
+        )
+        return bool(middle - start > step.points[0] and end - middle > step.points[1])
+
+    return all(any(denies(other, step) for other in all_series) for step in steps)
+
+
+def _reference_step(step: Step) -> tuple[float, float]:
+    """How far the reference moved across the step, and the noise of that figure; NaN without one."""
+    before, after = (step.series.reference[side] for side in (step.before, step.after))
+    before, after = before[np.isfinite(before)], after[np.isfinite(after)]
+    if not len(before) or not len(after):
+        return np.nan, np.nan
+    noise = series_noise(np.concatenate([before, after]))
+    return np.median(after) - np.median(before), 1.25 * noise * np.sqrt(1 / len(before) + 1 / len(after))
+
+
+def _rows(
+    timeline: Timeline, steps: list[Step], chances: dict[int, float], all_series: list[Series]
+) -> list[dict[str, object]]:
+    culprit, chance = next(iter(chances.items()))
+    reference, reference_noise = np.array([_reference_step(step) for step in steps]).T
+    if np.isfinite(reference).any():
+        machine = reference_moved_too(np.array([step.size for step in steps]), reference, reference_noise)
+    else:
+        machine = _is_denied(steps, all_series)
+    return [
+        {
+            "change": culprit,
+            "pr": timeline.merges[culprit].pr,
+            "candidates": [timeline.merges[merge].pr for merge in chances],
+            "chance": chance,
+            "kind": "environment" if machine else "regression" if step.size > 0 else "improvement",
+            "runner": step.series.runner,
+            "benchmark": step.series.benchmark,
+            "before_ms": np.exp(step.level_before),
+            "after_ms": np.exp(step.level_after),
+            "noise_pct": 100 * step.series.noise,
+            "reference_change_pct": 100 * np.expm1(moved) if np.isfinite(moved) else None,
+        }
+        for step, moved in zip(steps, reference, strict=True)
+    ]

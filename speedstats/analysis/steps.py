@@ -1,0 +1,95 @@
+"""Find lasting steps in one series of numbers."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from speedstats.analysis.noise import MIN_CHANGE, MIN_NOISE, Floats, series_noise
+
+NEARBY = 15  # points on each side that measure a step; more would take drift for a step
+
+_MIN_STEP = 1.5  # in units of noise
+_MAX_LEVELS = 400
+
+
+def change_points(values: Sequence[float]) -> list[int]:
+    """The index of the first point after each lasting step.
+
+    Single spikes, slow drift and steps too small to matter are ignored. None and NaN are gaps:
+    they are skipped, and indices still count them. Time and memory are linear in the length.
+    """
+    series = np.asarray(values, dtype=float)
+    (present,) = np.isfinite(series).nonzero()
+    series = series[present]
+    if len(series) < 4 or np.ptp(series) == 0:
+        return []
+    # Timings vary in proportion to their size. Other numbers are taken relative to their range.
+    series = np.log(series) if series.min() > 0 else series / np.ptp(series)
+    return [int(present[start]) for start in find_steps(series, step_cost(len(series)))]
+
+
+def step_cost(length: int) -> float:
+    """What a step must explain to be believed; a longer series has more chances to fool us."""
+    return max(4.0, 1.6 * float(np.log(length)))
+
+
+def find_steps(series: Floats, cost: float | Floats) -> list[int]:
+    """`change_points` for logarithms without gaps, where a step may cost less at some points."""
+    noise = series_noise(series, MIN_NOISE)
+    starts = _cheapest_split(series / noise, np.broadcast_to(cost, series.shape))
+    least = max(_MIN_STEP * noise, MIN_CHANGE)
+    while True:
+        kept = [
+            start
+            for start, (before, after) in zip(starts, levels_around(series, starts), strict=True)
+            if abs(after - before) >= least
+        ]
+        if kept == starts:
+            return starts
+        starts = kept
+
+
+def sides_of(length: int, starts: list[int]) -> list[tuple[slice, slice]]:
+    """For each step, the points just before and just after it, up to the neighbouring steps."""
+    segments = pairwise([0, *starts, length])
+    return [
+        (slice(max(first, start - NEARBY), start), slice(start, min(end, start + NEARBY)))
+        for (first, start), (_, end) in pairwise(segments)
+    ]
+
+
+def levels_around(series: Floats, starts: list[int]) -> list[tuple[float, float]]:
+    """For each step, the level just before and just after it."""
+    return [
+        (float(np.median(series[before])), float(np.median(series[after])))
+        for before, after in sides_of(len(series), starts)
+    ]
+
+
+def _cheapest_split(series: Floats, costs: Floats) -> list[int]:
+    """The piecewise-constant fit of least total cost, by Viterbi over a grid of levels.
+
+    `series` is in units of noise. A point's cost grows only with the logarithm of its distance
+    from the level, so a spike is never worth the two steps that would fit it.
+    """
+    levels = np.unique(np.round(series * 2)) / 2
+    if len(levels) > _MAX_LEVELS:
+        levels = np.unique(np.quantile(series, np.linspace(0, 1, _MAX_LEVELS), method="nearest"))
+    total = np.zeros(len(levels))
+    stepped = np.empty((len(series), len(levels)), dtype=bool)
+    best_before = []
+    misfits = np.log1p((series[:, None] - levels) ** 2 / 4)
+    for misfit, cost, row in zip(misfits, costs.tolist(), stepped, strict=True):
+        best = total.argmin()
+        best_before.append(best)
+        by_stepping = total[best] + cost
+        np.greater(total, by_stepping, out=row)
+        np.minimum(total, by_stepping, out=total)
+        total += misfit
+    level, starts = total.argmin(), []
+    for index in range(len(series) - 1, 0, -1):
+        if stepped[index, level]:
+            starts.append(index)
+            level = best_before[index]
+    return starts[::-1]
