@@ -14,8 +14,8 @@ from ingest.text import counted, printable
 _STATUS_WARNINGS = 20
 _NO_TOKEN = (
     "There is no token, so GitHub allows 60 requests an hour: about 6,000 comments, and 8 hours for a "
-    "history of 45,000. The job waits for each new hour, and keeps what it has if you stop it. With a token in "
-    "GH_TOKEN, or after `gh auth login`, it takes minutes."
+    "history of 45,000. The job waits for each new hour, and keeps what it has if you stop it. With a "
+    "token in GH_TOKEN, or after `gh auth login`, it takes minutes."
 )
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache, partial
 
 from ingest.formats import declared, oneflow
 from ingest.formats.results import Notice, Run
@@ -11,20 +12,19 @@ from ingest.records import REPORT_MARKER, Comment, account
 from ingest.settings import Settings
 from ingest.text import plain_lines, shortened
 
+_REMEMBERED = 20_000
 _NOTICE = re.compile(r"CI failed when running job: *+(.{1,200}?)(?:\. |\.?$)")
 
 
 class Parser:
     """Parses by one set of settings, and remembers its latest answers.
 
-    That lets ingestion parse a page while it waits for the next, and find the work done when it writes.
+    A pull request is derived again whenever it gets a comment, and its earlier ones are then already read.
     """
-
-    _REMEMBERED = 20_000
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self._answers: dict[tuple[str | None, str], Run | Notice | None] = {}
+        self._parse = lru_cache(maxsize=_REMEMBERED)(partial(parse, settings=settings))
         authors = [*settings.authors, *(author for spec in settings.formats for author in spec.authors)]
         self._accounts = set(map(account, authors))
 
@@ -34,19 +34,16 @@ class Parser:
     def __call__(self, comment: Comment) -> Run | Notice | None:
         if not comment.pasted and not self.is_bot(comment.author):
             return None
-        key = comment.author, comment.body
-        if key not in self._answers:
-            if len(self._answers) >= self._REMEMBERED:
-                self._answers.clear()
-            self._answers[key] = parse(comment.body, comment.author, self.settings)
-        return self._answers[key]
+        return self._parse(comment.body, comment.author)
 
 
 def parse(body: str, author: str | None, settings: Settings) -> Run | Notice | None:
     """Text with no author was pasted by the user, who vouches for it: it needs no marker either."""
     if REPORT_MARKER in body:
         return None
-    lines = ["" if line.startswith(">") else line for line in plain_lines(body)]
+    lines = plain_lines(body)
+    if "\n>" in "\n".join(["", *lines]):  # what is quoted was measured before
+        lines = ["" if line.startswith(">") else line for line in lines]
     runs = list(_runs(lines, author, settings))
     if runs:
         return _finished(next((run for run in runs if run.comparisons), runs[0]), settings)
@@ -83,6 +80,8 @@ def _is_among(author: str | None, authors: Sequence[str]) -> bool:
 
 def _finished(run: Run, settings: Settings) -> Run:
     runner = run.runner and shortened(dict(settings.runner_aliases).get(run.runner, run.runner))
+    if runner == run.runner and not run.warnings:
+        return run
     warnings = [
         replace(warning, line=shortened(warning.line), reason=shortened(warning.reason))
         for warning in run.warnings[: MAX_WARNINGS_PER_RUN + 1]

@@ -18,12 +18,11 @@ Json = dict[str, Any]
 UNKNOWN_REPO, UNKNOWN_PR = "", 0
 GHOST = "ghost"  # GitHub's name for a deleted account
 
-_THREAD = re.compile(r"/([\w.-]+/[\w.-]+)/(?:pulls?|issues)/(\d{1,9})(?:[/#?]|$)", re.ASCII)
+_THREAD = re.compile(r"/([\w.-]++/[\w.-]++)/(?:pulls?|issues)/(\d{1,9})(?:[/#?]|$)", re.ASCII)
 _COMMENT_ID = re.compile(r"#issuecomment-(\d{1,18})$")
 _REVIEW_ID = re.compile(r"#pullrequestreview-(\d{1,18})$")
 _WEB_ADDRESS = re.compile(r"https?://[!#-;=?-~]{1,500}")
 _HOUR_ONLY = re.compile(r"\d{4}-\d\d-\d\dT\d\dZ")
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def records(item: Json) -> Iterator[PullRequest | Comment]:
@@ -68,23 +67,23 @@ def comment(item: Json, repo: str = UNKNOWN_REPO, pr: int = UNKNOWN_PR) -> Comme
     body, url = _text(item, "body") or "", _web_address(item)
     if len(body) > MAX_COMMENT_CHARS:
         raise SpeedstatsError(f"a comment is longer than the limit of {MAX_COMMENT_CHARS // MIB} MiB.")
-    posted_keys = "created_at", "createdAt", "submitted_at", "submittedAt"
+    posted = _text(item, "created_at", "createdAt", "submitted_at", "submittedAt")
     return Comment(
         repo=repo or said_repo,
         pr=pr or said_pr,
         body=body,
         author=_author(item),
         github_id=_github_id(item, url or ""),
-        posted_at=_time(item, *posted_keys),
+        posted_at=_moment(posted),
         updated_at=_time(item, "updated_at", "updatedAt"),
         url=url,
-        hour_only=bool(_HOUR_ONLY.fullmatch(_text(item, *posted_keys) or "")),
+        hour_only=bool(_HOUR_ONLY.fullmatch(posted or "")),
     )
 
 
 def _github_id(item: Json, url: str) -> int | None:
     """Reviews are numbered apart from comments, so a review's id is stored negated."""
-    if review := _REVIEW_ID.search(url):
+    if "#pullrequestreview" in url and (review := _REVIEW_ID.search(url)):
         return -int(review[1])
     if number := _number(item.get("id"), 2**63 - 1):
         return -number if "submitted_at" in item else number
@@ -129,13 +128,24 @@ def _number(value: object, most: int) -> int | None:
 def _text(item: Json, *keys: str) -> str | None:
     for key in keys:
         if (value := item.get(key)) and isinstance(value, str):
-            # JSON can spell half of a surrogate pair, which UTF-8 cannot store.
-            return value if value.isascii() else _SURROGATE.sub("\ufffd", value)
+            return value if value.isascii() else _storable(value)
     return None
 
 
+def _storable(text: str) -> str:
+    """JSON can spell half of a surrogate pair, which UTF-8 cannot."""
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        return text.encode(errors="replace").decode()
+    return text
+
+
 def _time(item: Json, *keys: str) -> datetime | None:
-    text = _text(item, *keys)
+    return _moment(_text(item, *keys))
+
+
+def _moment(text: str | None) -> datetime | None:
     if text is None or text.startswith("0001-"):  # how `gh` writes "never"
         return None
     try:

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
 
 from ingest.errors import SpeedstatsError
 
@@ -60,6 +61,7 @@ def repo_name(text: str) -> str:
     return found[1]
 
 
+@lru_cache(maxsize=1024)
 def account(login: str) -> str:
     """One spelling for a bot that REST calls `x[bot]`, and `gh` calls `x` or `app/x`."""
     return login.casefold().removeprefix("@").removeprefix("app/").removesuffix("[bot]")

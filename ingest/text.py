@@ -9,25 +9,27 @@ _LOG_TIME = re.compile(
     r"^(?:[^\t\n]{0,200}+\t[^\t\n]{0,200}+\t)?\ufeff?\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d{1,9})?Z ?",
     re.MULTILINE,
 )
-_INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u2060\ufe0e\ufe0f\ufeff]")
-_ODD_SPACE = re.compile("[\u00a0\u2000-\u200a\u202f\u205f\u3000]")
-_LINE_END = re.compile(r"\r\r?\n|[\r\x85\u2028\u2029]")
+_REPLACEMENTS = {
+    **dict.fromkeys(["\r\r\n", "\r\n", *"\r\x85\u2028\u2029"], "\n"),
+    **dict.fromkeys("\u00a0\u2002\u2003\u2007\u2009\u200a\u202f\u3000", " "),
+    **dict.fromkeys("\u00ad\u200b\u200e\u200f\u2060\ufe0e\ufe0f\ufeff", ""),
+}
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def without_log_marks(text: str) -> str:
     """The text less its ANSI colours and the timestamps of an Actions log."""
-    if "\x1b" in text or "^[" in text:
+    if "\x1b" in text or "^" in text:
         text = _COLOUR.sub("", text)
-    return _LOG_TIME.sub("", text)
+    return _LOG_TIME.sub("", text) if "Z" in text else text
 
 
 def plain_lines(text: str) -> list[str]:
     """The lines as a reader sees them, unindented. Their numbers are those of the original."""
-    text = without_log_marks(_LINE_END.sub("\n", text))
-    if not text.isascii():
-        text = _ODD_SPACE.sub(" ", _INVISIBLE.sub("", text))
-    return [line.strip() for line in text.split("\n")]
+    for odd, plain in _REPLACEMENTS.items():
+        if odd[0] in text:  # many times quicker than a regular expression or str.translate
+            text = text.replace(odd, plain)
+    return list(map(str.strip, without_log_marks(text).split("\n")))
 
 
 def printable(text: str) -> str:

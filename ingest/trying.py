@@ -23,6 +23,7 @@ from ingest.text import counted, plain_lines, shortened
 
 _UNITS = ((1e3, "s"), (1.0, "ms"), (1e-3, "µs"))
 _LINE_CHARS = 100
+_STORED = f"SELECT {', '.join(COMMENT_FIELDS)} FROM seen_comments WHERE repo = ? AND pr = ? ORDER BY arrival"
 
 
 def from_file(path: str, db: Path, settings: Settings | None) -> tuple[list[Comment], Parser]:
@@ -48,8 +49,7 @@ def from_pull(
             repos = read_repos(con).values()
             repo = repo or default_repo(repos, parser.settings)
             stored = find_repo(repos, repo)
-            query = f"SELECT {', '.join(COMMENT_FIELDS)} FROM seen_comments WHERE repo = ? AND pr = ? ORDER BY arrival"
-            rows = con.sql(query, params=[stored.repo if stored else repo, pr]).fetchall()
+            rows = con.sql(_STORED, params=[stored.repo if stored else repo, pr]).fetchall()
         if rows:
             return [Comment(**dict(zip(COMMENT_FIELDS, row, strict=True))) for row in rows], parser
     with progress() as shown, GitHub(api_url, find_token(api_url), shown.wait) as hub:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from ingest.formats.oneflow_labels import benchmark_of, unlabelled_ddp
+from ingest.formats.oneflow_labels import BACKWARD_ON, benchmark_of, unlabelled_ddp
 from ingest.formats.results import Benchmark, Comparison, Remark, Run, is_time
 
 SUBJECT, REFERENCE = "OneFlow", "PyTorch"
@@ -34,6 +34,14 @@ _RESULT = re.compile(
     """,
     re.VERBOSE,
 )
+_FIGURE = r"[0-9]{1,9}+\.[0-9]{1,5}+"
+_USUAL = re.compile(
+    rf"\n(✔ |❌ |)OneFlow (\w{{1,50}}+(?: \w{{1,50}}+)??) time: {_FIGURE}m?s "
+    rf"\(= ({_FIGURE})(m?s) / ([1-9][0-9]{{0,8}}+)(,[ -'*-~]*+)\)"
+    rf"\nPyTorch \2 time: {_FIGURE}m?s \(= ({_FIGURE})\4 / \5\6\)"
+    rf"\n(✔ |❌ |)Relative speed: ({_FIGURE}) \(= [0-9.ms /]*+\)(?=\n|$)"
+)
+_USUAL_GATES = {"✔ ": "pass", "❌ ": "fail", "": None}
 _MEAN = re.compile(rf"{_NUMBER} ?(?:m?s)?")
 
 
@@ -73,9 +81,47 @@ _Problem = tuple[int, str, int | None]  # the line's number, the reason, and whi
 
 
 def parse(lines: Sequence[str]) -> Run:
+    return parse_usual(lines) or parse_any(lines)
+
+
+def parse_usual(lines: Sequence[str]) -> Run | None:
+    """What `parse_any` gives, five times as quickly, if every result is whole and in today's shape."""
+    parts = _USUAL.split("\n" + "\n".join(lines))
+    between = "".join(parts[:: _USUAL.groups + 1])
+    if any(word in between for word in (SUBJECT, REFERENCE, "Relativ")):
+        return None
+    comparisons = []
+    columns = (parts[group :: _USUAL.groups + 1] for group in range(1, _USUAL.groups + 1))
+    for time_mark, model, total, unit, count, labels, their_total, speed_mark, speed in zip(
+        *columns, strict=True
+    ):
+        benchmark, scale, iterations = _usual_benchmark(model, labels), _MS_IN[unit], int(count)
+        ours, theirs, ratio = (
+            float(total) * scale / iterations,
+            float(their_total) * scale / iterations,
+            float(speed),
+        )
+        if not (benchmark and ours and theirs and ratio):
+            return None
+        gates = _USUAL_GATES[time_mark], _USUAL_GATES[speed_mark]
+        comparisons.append(Comparison(benchmark, ours, theirs, iterations, ratio, *gates))
+    return Run(tuple(comparisons), _runner(between.split("\n")), SUBJECT, REFERENCE)
+
+
+@lru_cache(maxsize=4096)
+def _usual_benchmark(model: str, labels: str) -> Benchmark | None:
+    odd = SUBJECT in model or REFERENCE in model or "  " in labels or BACKWARD_ON in labels
+    return None if odd else benchmark_of(model, labels)
+
+
+def _runner(lines: Sequence[str]) -> str | None:
+    names = (" ".join(found[1].split()) for line in lines if line and (found := RUNNER.match(line)))
+    return next(filter(None, names), None)
+
+
+def parse_any(lines: Sequence[str]) -> Run:
     results: list[_Result] = []
     problems: list[_Problem] = []
-    runner = None
     for number, line in enumerate(lines, 1):
         if not line or line[0] == "+":  # a shell trace repeats the words of results
             continue
@@ -86,13 +132,9 @@ def parse(lines: Sequence[str]) -> Run:
             if reason := add(results, found, number, line[end : found.start()]):
                 problems.append((number, reason, len(results) - 1 if results else None))
             end = found.end()
-        if end:
-            continue
-        if named := RUNNER.match(line):
-            runner = runner or named[1].strip() or None
-        elif results and _is_cut_short(line, results[-1].benchmark):
+        if not end and results and _is_cut_short(line, results[-1].benchmark):
             problems.append((number, "the line is cut off", None))
-    return _run(lines, results, problems, runner)
+    return _run(lines, results, problems)
 
 
 def _add_time(results: list[_Result], found: re.Match[str], number: int, before: str) -> str | None:
@@ -157,7 +199,7 @@ def _is_cut_short(line: str, neighbour: Benchmark | None) -> bool:
     return len(text) >= len(SUBJECT) and any(start.startswith(text) for start in starts)
 
 
-def _run(lines: Sequence[str], results: list[_Result], problems: list[_Problem], runner: str | None) -> Run:
+def _run(lines: Sequence[str], results: list[_Result], problems: list[_Problem]) -> Run:
     benchmarks = [result.benchmark for result in results]
     labels = [result.first.labels or (result.second or result.first).labels for result in results]
     for place in unlabelled_ddp(list(zip(benchmarks, labels, strict=True))):
@@ -179,4 +221,4 @@ def _run(lines: Sequence[str], results: list[_Result], problems: list[_Problem],
     for number, reason, about in sorted(problems, key=lambda problem: problem[0]):
         benchmark = None if about is None else benchmarks[about]
         warnings.append(Remark(number, lines[number - 1], reason, benchmark.family if benchmark else None))
-    return Run(tuple(comparisons), runner, SUBJECT, REFERENCE, tuple(warnings))
+    return Run(tuple(comparisons), _runner(lines), SUBJECT, REFERENCE, tuple(warnings))

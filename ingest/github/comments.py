@@ -11,7 +11,7 @@ from ingest.github.comment_list import CommentList, ListError
 from ingest.github.pulls import GONE, updated_since
 from ingest.github.steps import OVERLAP, Cursor, Step, Walk
 from ingest.records import Comment
-from ingest.store.writer import Listing
+from ingest.store.batch import Listing
 
 # A review can be edited without its pull request counting as updated, but only while CI runs after a push.
 _REVIEW_OVERLAP = timedelta(days=1)

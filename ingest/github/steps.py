@@ -4,10 +4,10 @@ import json
 from collections.abc import Generator, Sequence
 from dataclasses import asdict, dataclass, fields
 from datetime import datetime, timedelta
-from typing import Self
+from typing import Any, Self
 
 from ingest.records import Comment, PullRequest
-from ingest.store.writer import Listing
+from ingest.store.batch import Listing
 
 # GitHub may show a change a little after its timestamp, so each fetch starts before the last one ended.
 OVERLAP = timedelta(minutes=5)
@@ -32,10 +32,11 @@ class Cursor:
     @classmethod
     def from_json(cls, text: str | None) -> Self:
         saved = json.loads(text or "{}")
-        known = {field.name: saved.get(field.name) for field in fields(cls)}
-        return cls(
-            **{k: datetime.fromisoformat(v) if v and k.endswith("_at") else v for k, v in known.items()}
-        )
+        times = {
+            name: datetime.fromisoformat(at) for name, at in saved.items() if at and name.endswith("_at")
+        }
+        values: dict[str, Any] = saved | times
+        return cls(**{field.name: values[field.name] for field in fields(cls) if field.name in values})
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,10 @@
 """Builds the derived tables from what was seen, pull request by pull request."""
 
+import gc
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from operator import attrgetter
 from typing import Any
 
 from duckdb import DuckDBPyConnection
@@ -10,13 +13,16 @@ from ingest import timeline
 from ingest.formats.results import Notice
 from ingest.parsing import Parser
 from ingest.records import Comment, PullRequest
-from ingest.store.schema import COMMENT_FIELDS, DERIVED, DERIVED_TABLES, PULL_FIELDS
+from ingest.store.schema import COMMENT_FIELDS, DERIVED, PER_PULL_TABLES, PULL_FIELDS
 from ingest.timeline import Copy, Event
 
 Thread = tuple[str, int]  # a repository and a pull request's number
 Row = tuple[Any, ...]
 
 _THREADS_AT_ONCE = 2000  # bounds the comments that are in memory together
+_benchmark_values = attrgetter(
+    "name", "family", "qualifiers", "model", "mode", "batch_size", "world_size", "num_workers"
+)
 _CHOSEN = "SEMI JOIN chosen USING (repo, pr)"
 
 
@@ -32,19 +38,33 @@ def rebuild(con: DuckDBPyConnection, parser: Parser) -> None:
     refresh(con, parser, threads)
 
 
+@contextmanager
+def _fewer_collections() -> Iterator[None]:
+    """By default, a third of the time goes on searching millions of new rows for reference cycles."""
+    usual = gc.get_threshold()
+    gc.set_threshold(200_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
+
+
+@_fewer_collections()
 def refresh(con: DuckDBPyConnection, parser: Parser, threads: Collection[Thread]) -> None:
     """Replaces the derived rows of these pull requests."""
     simulated = {repo for (repo,) in con.sql("SELECT repo FROM repos WHERE origin = 'simulated'").fetchall()}
-    ordered = sorted(threads)
+    ids = {tuple(row): number for number, *row in con.sql("FROM benchmarks").fetchall()}
+    known, ordered = len(ids), sorted(threads)
     for start in range(0, len(ordered), _THREADS_AT_ONCE):
         con.execute("CREATE OR REPLACE TEMP TABLE chosen (repo VARCHAR, pr BIGINT)")
         append(con, "chosen", ordered[start : start + _THREADS_AT_ONCE])
-        rows: dict[str, list[Row]] = {table: [] for table in DERIVED_TABLES}
+        rows: dict[str, list[Row]] = {table: [] for table in PER_PULL_TABLES}
         for pull, events in _histories(con, parser):
-            _add_rows(rows, pull, events, linked=pull.repo not in simulated)
-        for table in DERIVED_TABLES:
+            _add_rows(rows, ids, pull, events, linked=pull.repo not in simulated)
+        for table in PER_PULL_TABLES:
             con.execute(f"DELETE FROM {table} t USING chosen c WHERE t.repo = c.repo AND t.pr = c.pr")
             append(con, table, rows[table])
+    append(con, "benchmarks", [(number, *row) for row, number in ids.items() if number >= known])
 
 
 def _histories(con: DuckDBPyConnection, parser: Parser) -> Iterator[tuple[PullRequest, list[Event]]]:
@@ -54,8 +74,13 @@ def _histories(con: DuckDBPyConnection, parser: Parser) -> Iterator[tuple[PullRe
         f"SELECT {', '.join(PULL_FIELDS)} FROM seen_pulls {_CHOSEN} ORDER BY arrival"
     ).fetchall():
         pulls[row[:2]].append(PullRequest(**dict(zip(PULL_FIELDS, row, strict=True))))
-    query = f"SELECT key, page, {', '.join(COMMENT_FIELDS)} FROM seen_comments {_CHOSEN} ORDER BY arrival"
-    for key, page, *values in con.sql(query).fetchall():
+    authors = con.sql(f"SELECT DISTINCT author FROM seen_comments {_CHOSEN}").fetchall()
+    bots = [author for (author,) in authors if parser.is_bot(author)]
+    query = f"""
+        SELECT key, page, {", ".join(COMMENT_FIELDS)} FROM seen_comments {_CHOSEN}
+        WHERE author IS NULL OR list_contains(?::VARCHAR[], author) ORDER BY arrival
+    """
+    for key, page, *values in con.sql(query, params=[bots]).fetchall():
         comment = Comment(**dict(zip(COMMENT_FIELDS, values, strict=True)))
         thread = comment.repo, comment.pr
         # GitHub lists the comments of issues with those of pull requests.
@@ -73,7 +98,9 @@ def _histories(con: DuckDBPyConnection, parser: Parser) -> Iterator[tuple[PullRe
             yield PullRequest(repo=thread[0], pr=thread[1]), events
 
 
-def _add_rows(rows: dict[str, list[Row]], pull: PullRequest, events: Sequence[Event], linked: bool) -> None:
+def _add_rows(
+    rows: dict[str, list[Row]], ids: dict[Row, int], pull: PullRequest, events: Sequence[Event], linked: bool
+) -> None:
     repo, pr = pull.repo, pull.pr
     threads = ((event.copy.comment.url or "").partition("#")[0] for event in events)
     pull_url = _first_link(pull.url, *threads, f"https://github.com/{repo}/pull/{pr}") if linked else None
@@ -102,12 +129,17 @@ def _add_rows(rows: dict[str, list[Row]], pull: PullRequest, events: Sequence[Ev
         rows["warnings"] += [
             (repo, pr, number, w.line_number, w.line, w.reason, w.family) for w in run.warnings
         ]
-        for position, comparison in enumerate(run.comparisons):
-            b = comparison.benchmark
-            rows["measurements"].append((
-                repo, pr, number, position, b.name, b.family, b.qualifiers, b.model, b.mode, b.batch_size,
-                b.world_size, b.num_workers, *comparison[1:],
-            ))  # fmt: skip
+        rows["measurements"] += [
+            (
+                repo,
+                pr,
+                number,
+                position,
+                ids.setdefault(_benchmark_values(each.benchmark), len(ids)),
+                *each[1:],
+            )
+            for position, each in enumerate(run.comparisons)
+        ]
 
 
 def _first_link(*urls: str | None) -> str | None:

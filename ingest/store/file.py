@@ -4,12 +4,13 @@ DuckDB lets a reader lock out a writer and a writer lock out everyone. So nobody
 read: a writer changes a copy and renames it into place.
 """
 
+import glob
 import json
 import os
 import shutil
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import duckdb
@@ -46,19 +47,11 @@ def opened(db: Path) -> Iterator[DuckDBPyConnection]:
 
 
 @contextmanager
-def draft(db: Path) -> Iterator[DuckDBPyConnection]:
-    """A copy of the file to change, for the holder of the lock. `publish` puts it in the file's place."""
-    copy = _beside(db, ".new")
+def draft_of(db: Path) -> Iterator[Path]:
+    """A name for the next version of the file, for the holder of the lock. It is cleared before and after."""
     try:
-        _discard(copy)
-        if db.exists():
-            shutil.copy(db, copy)
-        with closing(connect()) as con:
-            con.execute(f"ATTACH ? AS draft (TYPE duckdb, STORAGE_VERSION '{_OLDEST_CLIENT}')", [str(copy)])
-            con.execute("USE draft")
-            if not db.exists():
-                con.execute(STORED)
-            yield con
+        _discard_drafts(db)
+        yield _beside(db, f".new-{os.getpid()}")
     except (OSError, duckdb.IOException, duckdb.TransactionException, duckdb.FatalException) as error:
         cause = error.strerror if isinstance(error, OSError) else _first_line(error)
         raise SpeedstatsError(
@@ -66,18 +59,33 @@ def draft(db: Path) -> Iterator[DuckDBPyConnection]:
             "permissions, then run the command again."
         ) from error
     finally:
-        _discard(copy)
+        _discard_drafts(db)
 
 
-def publish(con: DuckDBPyConnection, db: Path) -> None:
-    copy = _beside(db, ".new")
-    con.execute("CHECKPOINT draft; USE memory; DETACH draft")
-    with copy.open("rb+") as file:
-        os.fsync(file.fileno())
+@contextmanager
+def copied(db: Path, draft: Path) -> Iterator[DuckDBPyConnection]:
+    """A copy of the file to change, or a new database. On leaving, all of it is on the disk, in one file."""
+    draft.unlink(missing_ok=True)
+    if db.exists():
+        shutil.copy(db, draft)
+    with closing(connect()) as con:
+        # A draft that is not finished is thrown away, so it needs no log.
+        options = f"TYPE duckdb, STORAGE_VERSION '{_OLDEST_CLIENT}', RECOVERY_MODE no_wal_writes"
+        con.execute(f"ATTACH ? AS draft ({options})", [str(draft)])
+        con.execute("USE draft")
+        if not db.exists():
+            con.execute(STORED)
+        yield con
+        con.execute("CHECKPOINT draft")
+    with draft.open("rb+") as written:
+        os.fsync(written.fileno())
+
+
+def put_in_place(draft: Path, db: Path) -> None:
     _beside(db, ".wal").unlink(missing_ok=True)  # another file's log would be replayed into this one
     for tries_left in reversed(range(_RENAME_TRIES)):
         try:
-            copy.replace(db)
+            draft.replace(db)
             return
         except PermissionError:
             if not tries_left:
@@ -160,6 +168,7 @@ def _beside(db: Path, suffix: str) -> Path:
     return db.with_name(db.name + suffix)
 
 
-def _discard(copy: Path) -> None:
-    for leftover in (copy, _beside(copy, ".wal")):
-        leftover.unlink(missing_ok=True)
+def _discard_drafts(db: Path) -> None:
+    for leftover in db.parent.glob(f"{glob.escape(db.name)}.new-[0-9]*"):
+        with suppress(OSError):
+            leftover.unlink()

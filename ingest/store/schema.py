@@ -34,7 +34,7 @@ PULL_FIELDS = (
 )  # fmt: skip
 COMMENT_FIELDS = ("repo", "pr", "body", "author", "github_id", "posted_at", "updated_at", "url", "hour_only")
 
-DERIVED_TABLES = ("pulls", "runs", "measurements", "warnings", "notices")
+PER_PULL_TABLES = ("pulls", "runs", "measurements", "warnings", "notices")
 DERIVED = """
 CREATE OR REPLACE TABLE pulls (
     repo VARCHAR, pr BIGINT, title VARCHAR, author VARCHAR, state VARCHAR, base_branch VARCHAR,
@@ -45,11 +45,13 @@ CREATE OR REPLACE TABLE runs (
     repo VARCHAR, pr BIGINT, run BIGINT, posted_at TIMESTAMPTZ, url VARCHAR, runner VARCHAR,
     subject VARCHAR, reference VARCHAR, comment_key VARCHAR
 );
+CREATE OR REPLACE TABLE benchmarks (
+    benchmark_id BIGINT, benchmark VARCHAR, family VARCHAR, qualifiers VARCHAR, model VARCHAR, mode VARCHAR,
+    batch_size BIGINT, world_size BIGINT, num_workers BIGINT
+);
 CREATE OR REPLACE TABLE measurements (
-    repo VARCHAR, pr BIGINT, run BIGINT, position BIGINT, benchmark VARCHAR, family VARCHAR,
-    qualifiers VARCHAR, model VARCHAR, mode VARCHAR, batch_size BIGINT, world_size BIGINT, num_workers BIGINT,
-    subject_ms DOUBLE, reference_ms DOUBLE, iterations BIGINT, printed_speed DOUBLE, time_gate VARCHAR,
-    speed_gate VARCHAR
+    repo VARCHAR, pr BIGINT, run BIGINT, position BIGINT, benchmark_id BIGINT, subject_ms DOUBLE,
+    reference_ms DOUBLE, iterations BIGINT, printed_speed DOUBLE, time_gate VARCHAR, speed_gate VARCHAR
 );
 CREATE OR REPLACE TABLE warnings (
     repo VARCHAR, pr BIGINT, run BIGINT, line_number BIGINT, line VARCHAR, reason VARCHAR, family VARCHAR
@@ -61,6 +63,7 @@ CREATE OR REPLACE VIEW comparisons AS
 SELECT repo, pr, title, run, posted_at, runs.url, runner, benchmark, model, mode, batch_size, world_size,
     num_workers, iterations, subject, subject_ms, reference, reference_ms,
     reference_ms / subject_ms AS relative_speed, printed_speed, time_gate, speed_gate, qualifiers, family
-FROM measurements JOIN runs USING (repo, pr, run) JOIN pulls USING (repo, pr)
+FROM measurements JOIN benchmarks USING (benchmark_id) JOIN runs USING (repo, pr, run)
+    JOIN pulls USING (repo, pr)
 ORDER BY repo, pr, run, position;
 """

@@ -12,7 +12,7 @@ from ingest.locations import sample_path
 from ingest.parsing import Parser
 from ingest.records import Comment, PullRequest
 from ingest.settings import Settings
-from ingest.store import derive, file
+from ingest.store import batch, derive, file
 from ingest.store.schema import STORED
 from ingest.store.writer import Writer
 
@@ -35,5 +35,5 @@ def snapshot(db: Path, settings: Settings | None) -> Iterator[DuckDBPyConnection
     writer.add(pulls, [record for record in records if isinstance(record, Comment)], "sample")
     with closing(file.connect()) as con:
         con.execute(STORED)
-        writer.write_to(con)
+        batch.apply(con, writer.batch, writer.parser)
         yield con
