@@ -61,10 +61,10 @@ def read_page(text: str, is_bot: Callable[[str], bool]) -> Page:
         if comment.author is None or account(comment.author) == account(ACTIONS_BOT)
         for found in _PREVIEW.finditer(comment.body)
     )
-    if not previews:
-        return page
-    repo, pr = previews.most_common(1)[0][0]
-    return replace(page, pull=replace(page.pull, repo=page.pull.repo or repo, pr=page.pull.pr or pr))
+    repo, pr = max(previews, key=previews.__getitem__, default=(UNKNOWN_REPO, UNKNOWN_PR))
+    repo, pr = page.pull.repo or repo, page.pull.pr or pr
+    comments = [replace(comment, repo=repo, pr=pr) for comment in page.comments]
+    return Page(replace(page.pull, repo=repo, pr=pr), comments, page.pasted)
 
 
 def _named_above(lines: list[str], is_bot: Callable[[str], bool]) -> Page | None:

@@ -1,0 +1,88 @@
+"""Comments, pages and histories for the tests, written as the bot and the websites write them."""
+
+from datetime import UTC, datetime, timedelta
+
+from ingest.parsing import parse
+from ingest.reading import read_tables
+from ingest.records import Comment, PullRequest
+from ingest.settings import Settings
+
+REPO = "acme/flow"
+BOT = "github-actions[bot]"
+START = datetime(2022, 3, 1, tzinfo=UTC)
+DDP = ", ddp, world size=2"
+
+
+def timing(framework, ms, batch=16, labels="", model="resnet50"):
+    shape = f"input_shape=[{batch}, 3, 224, 224]"
+    return f"{framework} {model} time: {ms:.1f}ms (= {ms * 100:.1f}ms / 100, {shape}{labels})"
+
+
+def result(ms, batch=16, labels="", reference=150.0, mark=""):
+    ratio = f"{mark}Relative speed: {reference / ms:.2f} (= {reference:.1f}ms / {ms:.1f}ms)"
+    return "\n".join(
+        [timing("OneFlow", ms, batch, labels), timing("PyTorch", reference, batch, labels), ratio]
+    )
+
+
+def output(*results, runner="GeForce GTX 1080"):
+    return f"GPU Name: {runner} \n\n " + "\n\n".join(results) if results else ""
+
+
+def body(*results, runner="GeForce GTX 1080"):
+    text = output(*results, runner=runner)
+    return f"<details>\n <summary>Speed stats:</summary>\n\n ``` \n{text}\n ``` \n\n</details>"
+
+
+def shown(ms):
+    """A run as a page shows it; with None, an empty one."""
+    results = [result(ms, mark="✔️ "), result(ms / 2, 8, mark="❌ ")] if ms else []
+    return f"Speed stats:\n\n{output(*results)}"
+
+
+def page(*times, title="Fuse two kernels"):
+    return f"{title}\n\n[dev]\n\nReady.\n\n" + "".join(f"[{BOT}]\n\n{shown(ms)}\n\n" for ms in times)
+
+
+def dated_page(*times):
+    runs = (f"{shown(ms)}\n\nMar 01 '22 {hour:02}:03 {BOT}\n\n" for hour, ms in enumerate(times, 1))
+    footer = "flow flow copied to clipboard\n\nFuse two kernels\n"
+    return "flow Fuse two kernels\n\nFeb 28 '22 23:02 dev\n\n" + "".join(runs) + footer
+
+
+def at(minutes):
+    return START + timedelta(minutes=minutes)
+
+
+def pull(pr, **facts):
+    usual = {"repo": REPO, "title": f"Change {pr}", "author": "dev", "state": "open", "created_at": at(pr)}
+    return PullRequest(pr=pr, **usual | facts)
+
+
+def comment(pr, text, minutes=0, **fields):
+    usual = {"repo": REPO, "author": BOT, "github_id": 1000 + minutes, "posted_at": at(minutes)}
+    return Comment(pr=pr, body=text, **usual | {"updated_at": at(minutes)} | fields)
+
+
+def run(pr, ms, minutes=0, **fields):
+    """The comment that `shown(ms)` shows."""
+    results = [result(ms, mark="✔️ "), result(ms / 2, 8, mark="❌ ")] if ms else []
+    return comment(pr, body(*results), minutes, **fields)
+
+
+def history(pulls=30, runs=450, **fields):
+    """Pull requests from 1, and runs that each have a time of their own."""
+    comments = [run(1 + n % pulls, 100 + n, n, **fields) for n in range(runs)]
+    return [pull(pr) for pr in range(1, pulls + 1)], comments
+
+
+def read(text, author=BOT, settings=None):
+    return parse(text, author, settings or Settings())
+
+
+def times(db, pr=None, settings=None):
+    """The first time of each stored run, in order; None for an empty run."""
+    tables = read_tables(db, settings)
+    rows = tables.comparisons.select("repo", "pr", "run", "subject_ms").rows()
+    first = {row[:3]: round(row[3], 6) for row in reversed(rows)}
+    return [first.get(key) for key in tables.runs.select("repo", "pr", "run").rows() if pr in (None, key[1])]

@@ -1,0 +1,291 @@
+import gzip
+import html
+import io
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from ingest.files import contents, decoding, json_stream
+from ingest.files.sources import Source
+from ingest.importing import import_files
+from ingest.locations import sample_path
+from ingest.parsing import Parser
+from ingest.reading import read_tables
+from ingest.settings import Settings
+from tests.ingest.samples import (
+    BOT,
+    REPO,
+    at,
+    body,
+    comment,
+    dated_page,
+    output,
+    page,
+    pull,
+    result,
+    run,
+    shown,
+    times,
+)
+from tests.loopback_github import comment_json, pull_json
+
+GITHUB_PAGE = f"""Skip to content
+Fuse two kernels #77
+
+Merged
+dev
+Copy link
+Collaborator
+
+Follows #12.
+
+@github-actions
+Copy link
+Contributor
+
+{shown(100)}
+
+@dev dev requested review from reviewer March 1, 2022 09:15
+@reviewer
+Copy link
+Member
+
+reviewer commented Mar 1, 2022
+
+{shown(55)}
+
+github-actions bot commented Mar 2, 2022
+
+{shown(110)}
+
+@dev dev merged commit 0a1b2c3 into master Mar 2, 2022
+"""
+REST = [comment_json(run(7, 100 + n, n)) for n in range(4)]
+
+
+def parsed(data):
+    """What a file holds, without a database: its pull requests, and what each comment is."""
+    parser = Parser(Settings())
+    found = contents.read_contents(io.BytesIO(data), parser.is_bot)
+    assert found.error is None
+    return found.pulls, [(c.posted_at, parser(c)) for c in found.comments if parser(c)]
+
+
+def load(db, text, name="7.txt", **place):
+    return import_files(db, None, [(name, text if isinstance(text, bytes) else text.encode())], **place)
+
+
+def gh_view(pr, comments):
+    url = f"https://github.com/{REPO}/pull/{pr}"
+    listed = [
+        {"id": "IC_x", "author": {"login": "github-actions"}, "body": c.body, "createdAt": f"{c.posted_at:%FT%TZ}",
+         "url": f"{url}#issuecomment-{c.github_id}"}
+        for c in comments
+    ]  # fmt: skip
+    return {"title": "多卡", "state": "OPEN", "mergedAt": None, "comments": listed}
+
+
+def test_a_page_with_authors_above_has_no_dates(db):
+    preview = f"[{BOT}]\n\nView latest API docs preview at: https://example.org/docs/{REPO}/pr/41/\n"
+    cited = "[dev]\n\nLike docs preview at: https://example.org/docs/acme/other/pr/40/\n\n"
+    assert not load(db, page(100, None, 100) + cited + preview, "saved.txt").errors
+    tables = read_tables(db, None)
+    assert times(db) == [100, None, 100]
+    assert tables.runs["posted_at"].null_count() == 3
+    assert tables.pulls.select("repo", "pr", "title", "author").rows() == [
+        (REPO, 41, "Fuse two kernels", "dev")
+    ]
+
+
+def test_a_page_with_dates_below_has_only_the_day_and_the_hour(db):
+    load(db, dated_page(100, 110))
+    tables = read_tables(db, None)
+    assert tables.runs["posted_at"].to_list() == [at(60), at(120)]
+    assert tables.pulls["title"].to_list() == ["Fuse two kernels"]
+
+
+def test_githubs_own_page_gives_the_bots_runs_and_invents_no_date(db):
+    load(db, GITHUB_PAGE, "saved.txt")
+    tables = read_tables(db, None)
+    assert times(db, 77) == [100, 110]
+    assert tables.runs["posted_at"].null_count() == 2
+    assert tables.pulls.select("title", "state", "merged_at").rows() == [("Fuse two kernels", "merged", None)]
+
+
+def test_html_is_read_as_its_visible_text(db):
+    text = html.escape(shown(100))
+    load(db, f"""<!DOCTYPE html><html><head><title>A &amp; B by dev · Pull Request #9 · {REPO} · GitHub</title>
+        <script>let x = "<p>{text}";</script></head><body><!-- <p>{text} -->
+        <h3><strong><a title="a > b">github-actions</a>\n <span>bot</span></strong>\n commented\n Mar 1, 2022</h3>
+        <table><tr><td><details><summary>Speed stats:</summary><pre><code>{output(result(100))}</code></pre>
+        </details></td></tr></table></body></html>""", "saved.html")  # fmt: skip
+    assert read_tables(db, None).comparisons.select("repo", "pr", "title").rows() == [(REPO, 9, "A & B")]
+
+
+@pytest.mark.parametrize("write", [body, output])
+def test_pasted_text_may_hold_several_runs(db, write):
+    load(db, f"[INFO]\nstarting\n{write(result(100))}\n{write(result(110))}")
+    assert times(db, 7) == [100, 110]
+
+
+SAVED_AS = {
+    "crlf": lambda text: text.replace("\n", "\r\n").encode(),
+    "bom": lambda text: text.encode("utf-8-sig"),
+    "powershell": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+    "utf-16 without a mark": lambda text: text.encode("utf-16-be"),
+    "gb18030": lambda text: text.encode("gb18030"),
+    "gzip": lambda text: gzip.compress(text.encode()),
+    "no-break spaces": lambda text: text.replace(" ", "\u00a0").encode(),
+    "indented": lambda text: re.sub("(?m)^", "    ", text).encode(),
+    "bare tick": lambda text: text.replace("\ufe0f", "").encode(),
+    "colours": lambda text: re.sub("(?m)^(.+)$", "\x1b[1;32m\\1\x1b[0m", text).encode(),
+    "actions log": lambda text: re.sub("(?m)^", "2022-03-01T10:00:00.1234567Z ", text).encode(),
+    "gh run log": lambda text: re.sub(
+        "(?m)^", "speed\tRun tests\t2022-03-01T10:00:00.1234567Z ", text
+    ).encode(),
+}
+
+
+@pytest.mark.parametrize("saved_as", SAVED_AS)
+def test_text_however_saved_reads_like_the_clean_file(saved_as):
+    for text in (page(100, None, title="多卡训练"), dated_page(100), GITHUB_PAGE, shown(100)):
+        assert parsed(SAVED_AS[saved_as](text)) == parsed(text.encode())
+        assert parsed(text.encode())[1]
+
+
+@pytest.mark.parametrize(
+    "saved_as", ["crlf", "bom", "powershell", "gb18030", "gzip", "colours", "actions log"]
+)
+def test_json_however_saved_reads_like_the_clean_file(saved_as):
+    text = json.dumps(gh_view(7, [run(7, 100)]), indent=2, ensure_ascii=False)
+    assert parsed(SAVED_AS[saved_as](text)) == parsed(text.encode())
+
+
+def test_an_encoding_that_lost_the_marks_says_so(db):
+    outcome = load(db, page(100, title="Café").encode("cp1252", "replace"))
+    assert read_tables(db, None).comparisons.select("title", "speed_gate").rows() == [("Café", None)] * 2
+    assert any("7.txt: PR 7, line 7: the gate's mark was lost" in warning for warning in outcome.warnings)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        json.dumps(REST[:2]) + json.dumps(REST[2:]),
+        json.dumps([REST[:2], REST[2:], []]),
+        "\n".join(map(json.dumps, REST)),
+    ],
+    ids=["joined", "slurped", "lines"],
+)
+def test_each_shape_of_a_paginated_export_is_read_across_chunks(text, monkeypatch):
+    whole = parsed(json.dumps(REST).encode())
+    monkeypatch.setattr(decoding, "_CHUNK_BYTES", 7)
+    assert parsed(text.encode()) == whole
+    assert [posted_at for posted_at, _ in whole[1]] == [at(n) for n in range(4)]
+
+
+def test_exports_name_their_repository_and_pull_request(db):
+    on_issue = comment_json(run(99, 100, 50), on_pull=False)
+    on_code = comment_json(run(7, 1, 51)) | {"diff_hunk": "@@"}
+    merged = pull(7, state="merged", merged_at=at(9), merge_commit="abc", base_branch="release")
+    exports = [
+        [*REST, on_issue, on_code],
+        [pull_json(merged), pull_json(pull(8))],
+        gh_view(9, [run(9, 90, 52)]),
+    ]
+    import_files(db, None, [("export.json", json.dumps(export).encode()) for export in exports])
+    pulls = read_tables(db, None).pulls
+    assert times(db) == [100, 101, 102, 103, 90]
+    assert pulls.select("repo", "pr", "state", "merge_commit", "on_default_branch").rows() == [
+        (REPO, 7, "merged", "abc", False), (REPO, 8, "open", None, True), (REPO, 9, "open", None, True),
+    ]  # fmt: skip
+
+
+def test_the_cut_of_gh_pr_list_is_a_warning(db):
+    listed = [gh_view(7, [comment(7, "LGTM", n) for n in range(100)]), gh_view(8, [run(8, 100, 200)])]
+    [warning] = load(db, json.dumps(listed), "list.json").warnings
+    assert re.search(r"100 comments.* #7\. .*gh pr view", warning)
+    assert "without --pr" in load(db, json.dumps(listed), pr=7).errors[0]
+
+
+@pytest.mark.parametrize(
+    ("ending", "cause"), [(', {"id": 5, "bo', "cut off"), ('{"message": "Server Error"}', "Server Error")]
+)
+def test_an_export_that_broke_off_is_an_error_and_its_whole_comments_load(db, ending, cause):
+    [error] = load(db, json.dumps(REST)[:-1] + ending).errors
+    assert cause in error
+    assert len(times(db)) == 4
+
+
+def test_one_bad_file_among_many_is_named_and_the_others_load(cli, db, tmp_path):
+    (tmp_path / "pages/deep").mkdir(parents=True)
+    files = {"pr-1.txt": page(100).encode(), "deep/2.txt.gz": gzip.compress(page(200).encode()),
+             "3.txt": bytes(range(256)), "4.txt": b"Dear diary", "5.txt": b"", "logo.png": b"\x89PNG"}  # fmt: skip
+    for name, data in files.items():
+        (tmp_path / "pages" / name).write_bytes(data)
+    errors = re.findall(r"Error: (\S+):", cli("import", "pages", "missing.txt", status=1).stderr)
+    assert [Path(name).name for name in errors] == ["3.txt", "4.txt", "5.txt", "missing.txt"]
+    assert times(db) == [100, 200]
+
+
+def test_globs_and_standard_input_and_flags_that_override(cli, db, tmp_path):
+    for n in (2, 10):
+        (tmp_path / f"run{n}.txt").write_text(shown(n))
+    assert "--pr" in cli("import", "run*.txt", status=1).stderr
+    assert not db.exists()
+    cli("import", "run*.txt", "-", "--pr", 5, "--repo", REPO, stdin=GITHUB_PAGE)
+    assert sorted(times(db, 5)) == [2, 10, 100, 110]
+    assert times(db).index(2) < times(db).index(10)
+    cli("import", "-", "--pr", 6, stdin=shown(1))
+    assert read_tables(db, None).repos["repo"].to_list() == [REPO]
+
+
+@pytest.mark.parametrize(
+    ("name", "pr"),
+    [("9277.txt", 9277), ("a/PR_12.html.gz", 12), ("oneflow-pull-8.json", 8), ("31 (1).txt", 31), ("x #5 y.htm", 5),
+     ("run2.txt", None), ("2023-01-05.txt", None), ("apr-5.txt", None), ("12/notes.txt", None)],
+)  # fmt: skip
+def test_a_file_name_gives_a_number_only_where_it_clearly_has_one(name, pr):
+    assert Source(name, None).pr == pr
+
+
+def test_results_by_an_author_who_is_not_configured_get_a_hint(db):
+    [warning] = load(db, json.dumps([comment_json(run(7, 100, author="ci-robot"))])).warnings
+    assert "ci-robot" in warning
+
+
+def test_the_sample_can_be_imported_like_any_export(cli, db):
+    sample = read_tables(db, None).comparisons
+    cli("import", sample_path())
+    assert read_tables(db, None).comparisons.equals(sample)
+
+
+def test_a_comment_of_a_megabyte_with_half_a_surrogate_loads(db):
+    text = body(result(100), "x" * 2**20 + "\ud83d\0", result(50, 8))
+    assert not load(db, json.dumps(comment_json(comment(7, text)))).errors
+    assert read_tables(db, None).comparisons.height == 2
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (b"[" * 50_000, "nested deeper"),
+        (b'{"a":' * 9000, "nested deeper"),
+        (gzip.compress(b"a" * 200_000), "limit"),
+        (gzip.compress(b'[{"body": "' + b"a" * 200_000), "limit"),
+        (gzip.compress(b"[" + b'{"number": 1},' * 40_000), "limit"),
+        (gzip.compress(page(100).encode())[:-20], "gzip"),
+        (b'{"name": "a package", "version": 1}', "not GitHub's"),
+        (b'{"body": "x", "created_at": "yesterday"}', "not a time"),
+    ],
+    ids=range(8),
+)
+def test_what_is_past_a_limit_or_not_ours_is_refused_by_name(db, monkeypatch, data, cause):
+    monkeypatch.setattr(decoding, "_CHUNK_BYTES", 10_000)
+    monkeypatch.setattr(decoding, "MAX_FILE_BYTES", 300_000)
+    for module in (contents, json_stream):
+        monkeypatch.setattr(module, "MAX_TEXT_CHARS", 100_000)
+    [error] = load(db, data).errors
+    assert error.startswith("7.txt: ")
+    assert cause in error

@@ -1,0 +1,244 @@
+import tomllib
+from dataclasses import replace
+
+import pytest
+
+from ingest.formats.cells import UnreadableError, milliseconds, plain
+from ingest.reading import read_bodies, read_tables
+from ingest.records import REPORT_MARKER
+from ingest.settings import settings_from
+from ingest.store import save
+from tests.ingest.samples import REPO, at, body, comment, pull, read, result, times
+from tests.loopback_github import LoopbackGitHub
+
+TABLE_BOT = """
+[[format]]
+authors = ["perf-bot"]
+marker = "Nightly numbers"
+table = { name = "Case", value = "Mean" }
+"""
+ACTION = """# Rust suite
+
+<details>
+
+| Benchmark suite | Current: 0a1b2c | Previous: 3d4e5f | Ratio |
+|-|-|-|-|
+| `fib_20` | `{}` ns/iter (`± 12`) | `900` ns/iter (`± 9`) | `1.11` |
+| `test_io.py::read[big]` | `250` iter/sec (`stddev: 0.0001`) | | |
+
+</details>
+"""
+
+
+def settings(text=TABLE_BOT):
+    return settings_from(tomllib.loads(text))
+
+
+def nightly(*rows, head="| Case | Mean |\n|:--|--:|"):
+    return "\n".join(["## Nightly numbers", "", head, *rows])
+
+
+def rows(text, config=TABLE_BOT, author="perf-bot"):
+    run = read(text, author, settings(config))
+    return [(each.benchmark.name, pytest.approx(each.subject_ms)) for each in run.comparisons]
+
+
+@pytest.mark.parametrize(
+    ("cell", "ms"),
+    [
+        ("1,234.5 ns", 0.0012345), ("1 234 µs", 1.234), ("5 μs", 0.005), ("5us", 0.005), ("5 &micro;s", 0.005),
+        ("12 ms ± 3 ms", 12), ("12.5 ± 0.3 ms", 12.5), ("12ms +/- 2%", 12), ("1.5e3 ms", 1500), ("2 sec", 2000),
+        ("1.5 min", 90_000), ("1m 30s", 90_000), ("**12 ms**", 12), ("`12` ms (`± 1`)", 12), ("~12 ms", 12),
+        ("[12 ms](https://example.org/a_(b))", 12), ("🚀 12 ms :warning:", 12), ("<b>12</b>&nbsp;ms", 12),
+        ("12 ms (+3.1%)", 12), ("12 ms +3.1%", 12), ("2,000 ops/sec ±1.2%", 0.5), ("2k ops/s", 0.5),
+        ("2 Mops/s", 0.0005), ("50 it/s", 20), ("120 req/min", 500), ("310 ns/op", 0.00031), ("4 Hz", 250),
+        ("N/A", None), ("—", None), ("", None),
+    ],
+)  # fmt: skip
+def test_cells_as_bots_write_them(cell, ms):
+    assert milliseconds(plain(cell)) == (ms and pytest.approx(ms))
+
+
+@pytest.mark.parametrize(
+    "cell",
+    ["12", "12 MB", "12 MB/s", "12 %", "12 m", "1,5 ms", "0,123 ms", "0 ms", "0 ops/s", "-3 ms", "NaN ms",
+     "<1 ms", "failed", "10 ms → 12 ms", "1e999 s", "1.2.3 ms"],
+)  # fmt: skip
+def test_what_is_no_known_time_is_refused_not_guessed(cell):
+    with pytest.raises(UnreadableError):
+        milliseconds(plain(cell))
+
+
+def test_names_lose_their_markup_and_keep_their_characters():
+    cases = [
+        "**bold**",
+        r"`a\|b`",
+        "[link](http://x/y) ✅",
+        "sort<int>",
+        "`__init__`",
+        r"a\_b",
+        "a::b::c",
+        "2*3*4",
+    ]
+    found = rows(nightly(*(f"| {case} | 1 ms |" for case in cases)))
+    assert [name for name, _ in found] == [
+        "bold",
+        "a|b",
+        "link",
+        "sort<int>",
+        "__init__",
+        "a_b",
+        "a::b::c",
+        "2*3*4",
+    ]
+
+
+def test_a_bad_cell_is_a_warning_and_a_missing_one_is_skipped():
+    run = read(nightly("| a | 1 ms |", "| b | 3 MB |", "| c | N/A |", "| d 4 ms"), "perf-bot", settings())
+    assert [each.benchmark.name for each in run.comparisons] == ["a"]
+    assert [(w.line_number, w.family) for w in run.warnings] == [(6, "b"), (8, None)]
+    assert [remark.line_number for remark in run.skipped] == [7]
+    assert (run.runner, run.subject, run.reference) == (None, None, None)
+
+
+def test_the_unit_comes_from_the_cell_then_the_heading_then_the_format():
+    config = TABLE_BOT + 'unit = "s"'
+    assert rows(nightly("| a | 2 |", "| b | 2 ms |"), config) == [("a", 2000), ("b", 2)]
+    assert rows(nightly("a | 2", head="Case | Mean [µs]\n---|---"), config) == [("a", 0.002)]
+
+
+def test_a_reference_a_runner_and_parameters():
+    config = TABLE_BOT.replace(" }", ', reference = "NumPy", unit = "Unit", parameters = ["Size", "Batch"] }')
+    config += "runner = 'Machine: (.+)'\nsubject = 'Ours'\nreference = 'NumPy'"
+    head = "Machine: **m5.large**\n\n| Case | Size | Batch | Mean | NumPy | Unit |\n|-|-|-|-|-|-|"
+    run = read(nightly("| dot | 1k | 8 | 2 | 3 | s |", head=head), "perf-bot", settings(config))
+    [found] = run.comparisons
+    assert (found.benchmark.name, found.benchmark.qualifiers) == ("dot, batch 8, Size 1k", "Size 1k")
+    assert (found.subject_ms, found.reference_ms, found.benchmark.batch_size) == (2000, 3000, 8)
+    assert (run.runner, run.subject, run.reference) == ("m5.large", "Ours", "NumPy")
+
+
+def test_html_and_copied_tables_read_like_markdown():
+    html = "Nightly numbers<table><tr><th>Case<th>Mean\n<tr>\n<td><code>a</code></td>\n<td>1 ms</td></tr></table>"
+    assert rows(html) == rows("Nightly numbers\nCase\tMean\na\t1 ms") == [("a", 1)]
+
+
+def test_several_tables_are_read_and_equal_names_are_told_apart_by_their_heading():
+    table = "| Case | Mean |\n|-|-|\n| {} | 1 ms |\n| both | 2 ms |\n"
+    text = f"Nightly numbers\n### Linux\n{table.format('a')}\n| File | Size |\n|-|-|\n| x | 3 |\n"
+    found = rows(f"{text}### macOS\n{table.format('b')}")
+    assert [name for name, _ in found] == ["a", "both, Linux", "b", "both, macOS"]
+
+
+def test_a_renamed_column_is_a_warning():
+    run = read(nightly("| a | 1 ms |", head="| Case | Average |\n|-|-|"), "perf-bot", settings())
+    assert not run.comparisons
+    assert "'Mean'" in run.warnings[0].reason
+
+
+def test_a_line_pattern_takes_further_groups_as_parameters():
+    config = r"""[[format]]
+    pattern = '(?P<name>\w+) with (?P<threads>\d+) threads: (?P<value>\S+) (?P<unit>\S+)'"""
+    assert rows("Results\nsort with 4 threads: 2.5 s", config, "github-actions") == [
+        ("sort, threads 4", 2500)
+    ]
+
+
+def test_a_format_needs_its_author_and_marker_and_leaves_oneflow_working():
+    table, declared = nightly("| a | 1 ms |"), settings()
+    assert read(table, "dev", declared) is None
+    assert read(table.replace("Nightly", "Weekly"), "perf-bot", declared) is None
+    assert read(REPORT_MARKER + table, "perf-bot", declared) is None
+    assert read(body(result(100)), settings=declared).subject == "OneFlow"
+
+
+def test_the_go_preset():
+    text = """```
+goos: linux
+pkg: example.org/codec
+cpu: Test CPU @ 2.00GHz
+BenchmarkEncode/small-8   \t 1000000\t      1052 ns/op\t  95.05 MB/s\t      64 B/op
+BenchmarkNew-8            \t     100\t     0.250 ns/op
+pkg: example.org/store
+BenchmarkNew-8            \t     200\t   3000000 ns/op
+PASS
+```"""
+    config = '[[format]]\npreset = "go"'
+    assert rows(text, config, "github-actions") == [
+        ("BenchmarkEncode/small-8", 0.001052),
+        ("BenchmarkNew-8, example.org/codec", 2.5e-7),
+        ("BenchmarkNew-8, example.org/store", 3),
+    ]
+    assert read(text, settings=settings(config)).runner == "Test CPU @ 2.00GHz"
+    assert read("Docs are ready.", settings=settings(config)) is None
+
+
+def test_the_action_preset_follows_the_review_that_the_action_edits(cli, db, tmp_path):
+    (tmp_path / "speedstats.toml").write_text('[[format]]\npreset = "github-action-benchmark"')
+    alert = comment(1, "# :warning: **Performance Alert** :warning:\n" + ACTION.format(1000), 1)
+    with LoopbackGitHub([pull(1)], [alert]) as hub:
+        for ns in (1000, 1000, 2000):
+            hub.reviews[REPO, 1] = [comment(1, ACTION.format(ns), 1), comment(1, "", 2, author="dev")]
+            cli("ingest", REPO, "--api-url", hub.url, "--full" if ns == 2000 else "--no-wait")
+    tables = read_tables(db, None)
+    assert tables.comparisons["subject_ms"].to_list() == pytest.approx([0.001, 4, 0.002, 4])
+    assert tables.runs["posted_at"].to_list() == [at(1), None]
+
+
+def test_each_new_set_of_figures_of_a_bot_that_edits_in_place_is_a_run(db):
+    first = comment(1, nightly("| a | 1 ms |"), author="perf-bot")
+    edits = [
+        nightly("| a | 1 ms |") + "\n\nDone.",
+        "Nightly numbers: running",
+        nightly("| a | 2 ms |"),
+        first.body,
+    ]
+    in_place = settings(TABLE_BOT + "edited_in_place = true")
+    save(db, in_place, [], [replace(first, body=text, updated_at=at(n)) for n, text in enumerate(edits, 1)])
+    save(db, None, [], [first])
+    assert times(db) == [1, 2, 1]
+    assert read_tables(db, None).runs["posted_at"].to_list() == [at(0), at(3), at(4)]
+    assert read_bodies(db, None, REPO, 1)[2] == edits[2]
+    assert times(db, settings=settings()) == [1]
+
+
+def test_a_format_added_later_needs_no_new_download(db):
+    save(
+        db,
+        None,
+        [pull(1)],
+        [comment(1, nightly(*(f"| case {n} | {n + 1} ms |" for n in range(500))), author="perf-bot")],
+    )
+    assert read_tables(db, None).comparisons.is_empty()
+    found = read_tables(db, settings()).comparisons
+    assert found["model"].to_list() == [f"case {n}" for n in range(500)]
+    assert found.select("mode", "runner", "reference_ms", "subject").unique().rows() == [
+        ("single", None, None, None)
+    ]
+
+
+def test_try_shows_what_is_read_and_skipped_and_stores_nothing(cli, db, tmp_path):
+    (tmp_path / "speedstats.toml").write_text(TABLE_BOT)
+    shown = cli("try", "-", stdin=nightly("| a | 1500 ns |", "| b | 3 MB |", "| c | N/A |")).stdout
+    assert "1.5 µs" in shown
+    assert "Line 6, warning: 'MB' is not a known unit" in shown
+    assert "Line 7, skipped: it has no value" in shown
+    failed = cli("try", "-", stdin="| Case | Median |\n|-|-|\n| a | 1 ms |", status=1)
+    assert "columns 'Case' and 'Mean'" in failed.stdout
+    assert not db.parent.exists()
+
+
+def test_try_takes_a_pull_request_from_github_or_from_the_database(cli, db, tmp_path):
+    (tmp_path / "speedstats.toml").write_text(f'repo = "{REPO}"\n{TABLE_BOT}')
+    table = nightly("| a | 1 ms |")
+    comments = [comment(1, table, author="perf-bot"), comment(1, table, 1, author="dev")]
+    with LoopbackGitHub([pull(1)], comments) as hub:
+        fetched = cli("try", "--pr", 1, "--api-url", hub.url).stdout
+        assert "by perf-bot: a run with 1 comparison" in fetched
+        assert "by dev: skipped, because its author is not in `authors`, though it has results" in fetched
+        assert not db.exists()
+        save(db, None, [], comments)
+        hub.requests.clear()
+        assert cli("try", "--pr", 1, "--api-url", hub.url).stdout == fetched
+        assert not hub.requests
+    cli("try", status=2)
