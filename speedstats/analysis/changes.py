@@ -18,10 +18,10 @@ _SHARPNESS_BY_CHANCE = 2.0
 _CLEAR = 2.5  # in units of noise: one step of a change must be this large, or it is drift
 _CLEAR_ALONE = 6.0  # the same, where a busier runner saw nothing
 _LASTING = 3  # points
+_RECOVERED = 0.75  # the share of a regression that must be won back
 
-SCHEMA = pl.Schema(
+_SCHEMA = pl.Schema(
     {
-        "change": pl.Int64,
         "pr": pl.Int64,
         "candidates": pl.List(pl.Int64),
         "chance": pl.Float64,
@@ -68,8 +68,29 @@ def find_changes(timeline: Timeline, judged: pl.DataFrame) -> pl.DataFrame:
             (steps, suspects(timeline, steps)) for steps in _clusters(steps) if _is_real(steps, all_series)
         ]
         expected += [next(iter(chances)) for _, chances in found]
+    found.sort(key=lambda change: next(iter(change[1])))
     rows = [row for steps, chances in found for row in _rows(timeline, steps, chances, all_series)]
-    return pl.DataFrame(rows, schema=SCHEMA).sort("change", maintain_order=True)
+    return _with_recoveries(pl.DataFrame(rows, schema=_SCHEMA))
+
+
+def _with_recoveries(changes: pl.DataFrame) -> pl.DataFrame:
+    """Add `change_pct`, and `recovered_by`: the first later PR with which the time was back."""
+    ratio = pl.col("after_ms") / pl.col("before_ms")
+    changes = changes.with_row_index().with_columns(change_pct=100 * (ratio - 1))
+    code = changes.filter(pl.col("kind") != "environment").select(
+        "index", "pr", "kind", "runner", "benchmark", size=ratio.log(), total=ratio.log().cum_sum().over("runner", "benchmark")
+    )  # fmt: skip
+    recoveries = (
+        code.filter(kind="regression")
+        .join(code, on=["runner", "benchmark"], nulls_equal=True, suffix="_later")
+        .filter(
+            pl.col("index_later") > pl.col("index"),
+            pl.col("total") - pl.col("total_later") >= _RECOVERED * pl.col("size"),
+        )
+        .group_by("index")
+        .agg(recovered_by=pl.col("pr_later").sort_by("index_later").first())
+    )
+    return changes.join(recoveries, on="index", how="left").sort("index").drop("index")
 
 
 def _clusters(steps: list[Step]) -> list[list[Step]]:
@@ -143,7 +164,6 @@ def _rows(
         machine = _is_denied(steps, all_series)
     return [
         {
-            "change": culprit,
             "pr": timeline.merges[culprit].pr,
             "candidates": [timeline.merges[merge].pr for merge in chances],
             "chance": chance,

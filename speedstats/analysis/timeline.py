@@ -47,12 +47,15 @@ class Timeline:
 
 def with_sort_time(runs: pl.DataFrame, pulls: pl.DataFrame) -> pl.DataFrame:
     """Add `sorted_at`: when a run was posted, else its PR's merge or last known activity, else null."""
-    activity = pulls.select("repo", "pr", activity=pl.coalesce("merged_at", "updated_at", "created_at"))
+    activity = pulls.select("pr", activity=pl.coalesce("merged_at", "updated_at", "created_at"))
     return (
-        runs.join(activity, on=["repo", "pr"], how="left")
+        runs.join(activity, on="pr", how="left")
         .with_columns(sorted_at=pl.coalesce("posted_at", "activity"))
+        .sort("pr", "run")
+        # An undated run is no later than a dated one that follows it on the page.
+        .with_columns(pl.col("sorted_at").cum_min(reverse=True).over("pr"))
         .drop("activity")
-        .sort("repo", "sorted_at", "pr", "run", nulls_last=True)
+        .sort("sorted_at", "pr", "run", nulls_last=True)
     )
 
 

@@ -1,0 +1,80 @@
+"""Can the benchmarks themselves be trusted?"""
+
+import polars as pl
+import streamlit as st
+
+from ingest.text import counted
+from speedstats import health
+from speedstats.charts.small import runs_by_runner
+from speedstats.ui import display, filters, router, text
+from speedstats.wording import duration, listed_prs
+
+context = router.begin()
+history = context.history
+top = st.container()
+selection = filters.filter_bar(history)
+rows, runs = selection.comparisons(history), selection.runs(history)
+filters.stop_if_empty(runs, history)
+
+problems = health.problems(history, rows)
+current = [problem.text for problem in problems if problem.is_current]
+with top:
+    text.title("Health")
+lead = (
+    f"{counted(len(current), 'problem')} with the benchmarks now."
+    if current
+    else "Nothing is wrong with the benchmarks now."
+)
+text.callout(lead, "warn" if current else "good", current[:8])
+if past := [problem.text for problem in problems if not problem.is_current]:
+    text.section("Earlier", items=map(text.sentence, past[:8]))
+
+empty = runs.filter(pl.col("suite").is_null()).reverse()
+latest = f", most recently on {listed_prs(empty['pr'].unique(maintain_order=True)[:3])}" if len(empty) else ""
+text.section(
+    "Runners and empty runs", f"{len(empty):,} of {counted(len(runs), 'run')} gave no result{latest}."
+)
+display.chart(runs_by_runner(history, runs))
+
+gates = health.gate_table(history, rows)
+if gates["checked"].sum():
+    text.section(
+        "Gates",
+        f"By each benchmark's last {health.GATE_RUNS} runs. A suggested limit passes its ordinary runs and stops one beyond their noise.",
+    )
+    listing = [
+        {
+            "benchmark": gate["benchmark"],
+            "gate": gate["gate"],
+            "state": gate["state"],
+            "red": f"{gate['failed']} of {gate['checked']}" if gate["checked"] else None,
+            "usually": duration(gate["usual"])
+            if gate["gate"] == "Time"
+            else gate["usual"] and f"{gate['usual']:.2f}",
+            "suggested_limit": health.suggested_limit(gate),
+            "runner": gate["runner"],
+        }
+        for gate in gates.iter_rows(named=True)
+    ]
+    display.table(history, pl.DataFrame(listing, infer_schema_length=None), most_rows=8)
+    display.download("Download gates", lambda: gates.with_columns(repo=pl.lit(history.repo)), "gates")
+else:
+    text.section("Gates", "The bot prints no gates. “speedstats report --check” can serve as one.")
+
+noise = health.noise_table(rows)
+text.section(
+    "Noise",
+    "One run of one benchmark stands out from this size on. Several benchmarks or runs together can show less."
+    if len(noise)
+    else "No benchmark has a baseline yet, so its noise is unknown. More merged pull requests will bring one.",
+)
+if len(noise):
+    display.table(history, noise)
+    display.download("Download CSV", lambda: noise.with_columns(repo=pl.lit(history.repo)), "noise")
+
+warnings = history.warnings.join(runs, on=["pr", "run"], how="semi")
+text.section(
+    "Unreadable lines", f"{counted(len(warnings), 'line')} looked like a result and could not be read."
+)
+if len(warnings):
+    display.table(history, warnings.select("pr", "run", "line_number", "reason", "line").reverse())

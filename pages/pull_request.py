@@ -1,0 +1,102 @@
+"""Is this pull request slower as it stands, than what, and can that be trusted?"""
+
+import polars as pl
+import streamlit as st
+
+from ingest.reading import read_bodies
+from speedstats.assessment import assess, worst_first
+from speedstats.charts import pull as charts
+from speedstats.charts.heat import coverage_map
+from speedstats.export import comparisons_table
+from speedstats.inbox import findings
+from speedstats.report import render_report
+from speedstats.selection import Selection
+from speedstats.ui import display, pull_choice, router, text, triage
+from speedstats.wording import day, listed
+
+TONES: dict[str, text.Tone] = {"slower": "bad", "mixed": "bad", "faster": "good", "run again": "warn"}
+
+context = router.begin()
+history = context.history
+pr = pull_choice.chosen_pr(history)
+verdict = assess(history, pr)
+pull, own, runs = verdict.pull, history.comparisons.filter(pr=pr), history.runs.filter(pr=pr).sort("run")
+
+state = f"merged {day(pull['merged_at'])}" if pull["merged_at"] else pull["state"]
+facts = [state, pull["author"] and f"by {pull['author']}", f"{len(runs)} run{'s' * (len(runs) != 1)}"]
+text.title(f"#{pr} {pull['title'] or ''}", " · ".join(filter(None, facts)))
+text.callout(verdict.headline, TONES.get(verdict.standing, "plain"), verdict.reasons)
+for finding in findings(history, context.notes, Selection(first_pr=pr, last_pr=pr)):
+    if finding.kind != "slower":
+        text.prose(f"<p>{text.tag('On the main line')}{triage.story(context, finding)}</p>")
+if pr in context.notes:
+    text.prose(triage.note_line(context.notes[pr]))
+
+with st.container(horizontal=True):
+    if pull["url"]:
+        st.link_button("Open on GitHub", pull["url"], icon=":material/open_in_new:")
+    display.download("Download CSV", lambda: comparisons_table(history, own), f"pr-{pr}")
+    with st.popover("Report to copy", icon=":material/content_copy:"):
+        report = render_report(history, verdict, context.notes.get(pr), context.settings)
+        st.code(report, language=None, height=360, width=640)
+    triage.note_form(context, pr, "page")
+
+if len(own):
+    text.section("What changed")
+    rows, difference = pull_choice.chosen_run(history, pr)
+    if difference:
+        text.callout(difference)
+    with st.container(horizontal=True, gap="medium"):
+        if grid := charts.change_map(history, rows):
+            with st.container(key="half-map"):
+                display.chart(
+                    grid, f"Change in {history.subject}'s time. Pale is within noise; n/a has no baseline."
+                )
+        if bars := charts.change_bars(history, rows):
+            with st.container(key="half-bars"):
+                display.chart(
+                    bars, "If both bars move together, it was the machine." if history.reference else ""
+                )
+    columns = ["benchmark", "verdict", "baseline_ms", "subject_ms", "change_pct", "noise_pct", "reference_ms"]
+    columns += ["reference_change_pct", "relative_speed", "time_gate", "speed_gate"]
+    display.table(
+        history, worst_first(rows).select(name for name in columns if rows[name].count()), most_rows=14
+    )
+
+    text.section("Run by run")
+    display.chart(
+        charts.run_by_run(history, own, context.notes),
+        "Click a grey point to open that pull request.",
+        clickable=True,
+    )
+    if by_size := charts.by_batch_size(history, rows):
+        text.section(f"Against batch size, in run {rows['run'][0]}")
+        display.chart(by_size)
+
+empty = runs.filter(pl.col("suite").is_null())["run"]
+text.section("Did everything run?", f"Empty: run {listed(map(str, empty), 12)}." if len(empty) else "")
+display.chart(
+    coverage_map(history, pr), "Runs go across. ● is measured, ✕ is missing, and ? could not be read."
+)
+if len(warnings := history.warnings.filter(pr=pr)):
+    display.table(history, warnings.select("run", "line_number", "reason", "line"))
+if len(notices := history.notices.filter(pr=pr)):
+    failures = (
+        f"{job} failed after run {run}." if run else f"{job} failed before the first run."
+        for job, run in notices.select("job", "after_run").iter_rows()
+    )
+    text.section("CI failures that the bot reported", items=map(text.sentence, failures))
+
+if len(runs):
+    text.section("Raw comments")
+    run = st.selectbox(
+        "Comment of run",
+        runs["run"],
+        None,
+        placeholder="Choose a run",
+        key="comment",
+        bind="query-params",
+        width=200,
+    )
+    if run:
+        st.code(read_bodies(context.db, context.settings, history.repo, pr).get(run, ""), language=None)

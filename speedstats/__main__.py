@@ -1,0 +1,5 @@
+"""`python -m speedstats`."""
+
+from speedstats.cli import main
+
+main(prog_name="speedstats")

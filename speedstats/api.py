@@ -1,0 +1,22 @@
+"""The public tables for Python programs."""
+
+from pathlib import Path
+
+import polars as pl
+
+from ingest.errors import SpeedstatsError
+from ingest.locations import database_path
+from ingest.settings import load_settings
+from speedstats.export import TABLES, table_of
+from speedstats.loading import load_histories
+
+
+def load(table: str, db: Path | str | None = None) -> pl.DataFrame:
+    """The table `comparisons` or `changes`, as `speedstats export` gives it.
+
+    The database and the settings are found as for the commands. While the database does not exist,
+    this gives the bundled sample.
+    """
+    if table not in TABLES:
+        raise SpeedstatsError(f"There is no table {table!r}. Choose {' or '.join(TABLES)}.")
+    return table_of(table, load_histories(database_path(db), load_settings()).values())

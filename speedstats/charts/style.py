@@ -1,0 +1,169 @@
+"""The one visual language of all charts: colours, marks and hovers.
+
+Colours are told apart by colour-blind readers and read on light and dark. No mark relies on colour.
+"""
+
+import html
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import plotly.graph_objects as go
+import polars as pl
+
+from ingest.text import shortened
+from speedstats.history import History
+from speedstats.notes import Note
+from speedstats.wording import NO_RUNNER, VERDICTS, day, duration, signed
+
+Spec = dict[str, Any]  # a trace, an axis or a layout, as Plotly takes it
+
+SUBJECT = "#2f7ed8"
+REFERENCE = "#e69f00"
+SLOWER = "#d6336c"
+FASTER = "#0ca678"
+NEUTRAL = "#868e96"
+BLANK = "#eef0f2"
+GRID = "rgba(134,142,150,0.18)"
+DASHES = ("solid", "dot", "dash", "dashdot", "longdash")
+
+GATE_MARK = {"symbol": "x-thin", "size": 7, "line": {"width": 1.2, "color": NEUTRAL}}
+BEHIND_SYMBOL = "square-open"
+VERDICT_MARKS: dict[str, Spec] = {
+    "regressed": {"symbol": "diamond", "color": SLOWER, "size": 9},
+    "suspect": {"symbol": "diamond-open", "color": SLOWER, "size": 9},
+    "improved": {"symbol": "star", "color": FASTER, "size": 10},
+    "environment": {"symbol": "hourglass", "color": NEUTRAL, "size": 8},
+}
+KIND_COLOURS = {"regression": SLOWER, "slower": SLOWER, "improvement": FASTER, "environment": NEUTRAL}
+
+_FAILED = (pl.col("time_gate") == "fail") | (pl.col("speed_gate") == "fail")
+
+
+@dataclass(frozen=True)
+class Chart:
+    """A point whose `customdata` is a number stands for that pull request."""
+
+    name: str  # for its file, and for screen readers
+    figure: go.Figure
+    rows: Callable[[], pl.DataFrame]  # what it draws, before any thinning
+
+
+def figure(traces: list[Spec], height: int, **layout: Any) -> go.Figure:
+    usual = {
+        "height": height,
+        "margin": {"l": 4, "r": 12, "t": 6, "b": 4},
+        "hovermode": "closest",
+        "hoverlabel": {"align": "left"},
+        "legend": {"orientation": "h", "yref": "container", "y": 1, "yanchor": "top", "x": 0, "itemclick": False, "itemdoubleclick": False},
+    }  # fmt: skip
+    # Checking a hundred traces would take longer than drawing them. The tests do check them.
+    return go.Figure({"data": traces, "layout": usual | layout}, _validate=False)
+
+
+def plain(text: str | None, most: int = 70) -> str:
+    """Text that Plotly will not read as markup."""
+    return html.escape(shortened(text or "", most), quote=False)
+
+
+def tint(colour: str, alpha: float) -> str:
+    red, green, blue = bytes.fromhex(colour[1:])
+    return f"rgba({red},{green},{blue},{alpha})"
+
+
+def key(name: str, **look: Any) -> Spec:
+    """An entry of the legend, for a `line` or a `marker`."""
+    mode = "lines" if "line" in look else "markers"
+    return {"type": "scatter", "x": [None], "y": [None], "mode": mode, "name": plain(name, 40), **look}
+
+
+def line(x: list[Any], y: list[Any], colour: str, *, width: float = 1.5, dash: str = "solid") -> Spec:
+    look = {"color": colour, "width": width, "dash": dash}
+    return {
+        "type": "scatter",
+        "mode": "lines",
+        "x": x,
+        "y": y,
+        "line": look,
+        "hoverinfo": "skip",
+        "showlegend": False,
+    }
+
+
+def band(x: list[Any], low: list[float], high: list[float], colour: str, alpha: float = 0.16) -> Spec:
+    outline = line([*x, *x[::-1]], [*high, *low[::-1]], colour, width=0)
+    return outline | {"fill": "toself", "fillcolor": tint(colour, alpha)}
+
+
+def points(rows: pl.DataFrame, marker: Spec, y: str = "y") -> Spec:
+    """Markers that can be hovered and clicked, for rows with `x`, `hover` and `pr`."""
+    return {
+        "type": "scatter",
+        "mode": "markers",
+        "x": rows["x"].to_list(),
+        "y": rows[y].to_list(),
+        "customdata": rows["pr"].to_list(),
+        "hovertext": rows["hover"].to_list(),
+        "hoverinfo": "text",
+        "marker": marker,
+        "showlegend": False,
+    }
+
+
+def measurements(rows: pl.DataFrame, size: float) -> list[Spec]:
+    """The subject's points, with the marks for behind the reference, a failed gate and each verdict."""
+    behind = (pl.col("relative_speed") < 1).fill_null(False)
+    parts = [
+        (rows.filter(~behind), {"color": SUBJECT, "size": size}),
+        (rows.filter(behind), {"color": SUBJECT, "size": size + 1, "symbol": BEHIND_SYMBOL}),
+        (rows.filter(_FAILED), GATE_MARK | {"size": size + 3}),
+        *((rows.filter(verdict=verdict), mark) for verdict, mark in VERDICT_MARKS.items()),
+    ]
+    return [points(part, marker) for part, marker in parts if len(part)]
+
+
+def measurement_keys(history: History, rows: pl.DataFrame) -> list[Spec]:
+    """The legend for those marks of `measurements` that `rows` have."""
+    keys = []
+    if (rows["relative_speed"] < 1).any():
+        keys.append(
+            key(f"Behind {history.reference}", marker={"color": SUBJECT, "symbol": BEHIND_SYMBOL, "size": 7})
+        )
+    if len(rows.filter(_FAILED)):
+        keys.append(key("CI gate failed", marker=GATE_MARK))
+    found = set(rows["verdict"].unique())
+    return keys + [
+        key(VERDICTS[v].capitalize(), marker=mark) for v, mark in VERDICT_MARKS.items() if v in found
+    ]
+
+
+def with_hovers(history: History, rows: pl.DataFrame, notes: Mapping[int, Note]) -> pl.DataFrame:
+    """Add `hover` to comparisons: the PR, its title, the date, the runner and both times."""
+    subject, reference = plain(history.subject), plain(history.reference)
+    titled = rows.join(history.pulls.select("pr", "title"), on="pr", maintain_order="left")
+    columns = (
+        "pr",
+        "title",
+        "run",
+        "posted_at",
+        "runner",
+        "subject_ms",
+        "reference_ms",
+        "verdict",
+        "change_pct",
+    )
+    texts = []
+    for pr, title, run, at, runner, ours, theirs, verdict, change, failed in titled.select(
+        *columns, _FAILED
+    ).iter_rows():
+        text = f"<b>#{pr}</b> {plain(title)}<br>Run {run} · {day(at)} · {plain(runner or NO_RUNNER)}<br>{subject} {duration(ours)}"
+        if theirs is not None:
+            text += f" · {reference} {duration(theirs)} · relative speed {theirs / ours:.2f}"
+        if change is not None and verdict is not None:
+            text += f"<br>{signed(change)} against the baseline: {VERDICTS[verdict]}"
+        texts.append(text + ("<br>CI gate failed" if failed else "") + note_hover(notes.get(pr)))
+    return rows.with_columns(hover=pl.Series(texts, dtype=pl.String))
+
+
+def note_hover(note: Note | None) -> str:
+    return "" if note is None else f"<br><i>Marked {plain(note.status)}</i> {plain(note.note, 90)}"

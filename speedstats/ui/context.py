@@ -1,0 +1,70 @@
+"""The data behind a page, loaded once for each version and shared by all viewers."""
+
+import os
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import streamlit as st
+
+from ingest.errors import SpeedstatsError
+from ingest.locations import database_path
+from ingest.reading import data_version
+from ingest.settings import Settings, load_settings
+from speedstats.history import History
+from speedstats.launch import READ_ONLY_VARIABLE
+from speedstats.loading import load_histories
+from speedstats.notes import Note, read_notes
+from speedstats.ui import text
+
+_WATCH_EVERY_S = 5
+
+
+@dataclass(frozen=True)
+class Context:
+    db: Path
+    settings: Settings | None
+    history: History
+    notes: dict[int, Note]
+    read_only: bool
+
+
+def load_context() -> Context:
+    """Draws the choice of repository, if there is one to make."""
+    st.session_state["_version"] = version = _version()
+    db, settings = database_path(), load_settings()
+    histories = _histories(version, db, settings)
+    repos = sorted(
+        histories, key=lambda repo: repo.casefold() != (settings and settings.repo or "").casefold()
+    )
+    repo = repos[0]
+    if len(repos) > 1:
+        repo = st.selectbox(
+            "Repository", repos, key="repo", bind="query-params", width=320, label_visibility="collapsed"
+        )
+    try:
+        notes = read_notes(db, repo)
+    except SpeedstatsError as error:
+        notes = {}
+        text.callout(str(error), "warn")
+    read_only = os.environ.get(READ_ONLY_VARIABLE, "0") not in ("", "0") or "--read-only" in sys.argv
+    return Context(db, settings, histories[repo], notes, read_only)
+
+
+@st.fragment(run_every=_WATCH_EVERY_S)
+def watch_for_new_data() -> None:
+    if st.session_state.pop("_watching", False) and _version() != st.session_state.get("_version"):
+        st.rerun()
+    st.session_state["_watching"] = True
+
+
+def _version() -> str:
+    try:
+        return data_version(database_path(), load_settings())
+    except (SpeedstatsError, OSError) as error:
+        return str(error)  # the page says it, and is drawn again when it is mended
+
+
+@st.cache_resource(max_entries=1, show_spinner="Judging the history…")
+def _histories(version: str, _db: Path, _settings: Settings | None) -> dict[str, History]:
+    return load_histories(_db, _settings)

@@ -1,0 +1,94 @@
+"""Which pull request a page shows, and which of its runs against what."""
+
+import polars as pl
+import streamlit as st
+
+from ingest.errors import SpeedstatsError
+from ingest.records import MAX_PR
+from speedstats import comparing
+from speedstats.history import History
+from speedstats.markup import anchor
+from speedstats.ui import text
+
+_MATCHES = 10
+
+
+def chosen_pr(history: History) -> int:
+    """The PR that was searched for, else the URL's, else the one with the latest run."""
+    query = st.text_input(
+        "Find a pull request", key="find", placeholder="Find a pull request by number or title", on_change=_open_if_unique,
+        args=(history,), icon=":material/search:", label_visibility="collapsed", width=420,
+    )  # fmt: skip
+    if query.strip():
+        matches = _matches(history, query)
+        links = [
+            anchor(f"#{pr} {title or ''}", text.pr_url(pr))
+            for pr, title in matches.head(_MATCHES).iter_rows()
+        ]
+        more = f"The latest {_MATCHES} of {len(matches):,}." if len(matches) > _MATCHES else ""
+        text.section(
+            "Matches", more if links else "No title has those words. Try fewer, or the number.", links
+        )
+    asked = st.query_params.get("pr", "").strip().removeprefix("#")
+    if not asked:
+        st.query_params["pr"] = asked = str(history.runs["pr"][-1])
+    if not _is_number(asked):
+        raise SpeedstatsError(f"“{asked[:40]}” is not the number of a pull request. Search for one above.")
+    return int(asked)
+
+
+def chosen_run(history: History, pr: int) -> tuple[pl.DataFrame, str | None]:
+    """One run's comparisons; against another run if one is chosen, and then with a sentence on them."""
+    runs = history.comparisons.filter(pr=pr)["run"].unique().sort(descending=True).to_list()
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        run = st.selectbox(
+            "Run", runs, None, key="run", placeholder=f"{runs[0]} (latest)", bind="query-params", width=130
+        )
+        other_pr = st.number_input(
+            "Against PR",
+            1,
+            MAX_PR,
+            None,
+            key="against",
+            placeholder="the baseline",
+            bind="query-params",
+            width=150,
+        )
+        other_run = st.number_input(
+            "Against its run",
+            1,
+            MAX_PR,
+            None,
+            key="against_run",
+            placeholder="latest",
+            bind="query-params",
+            width=150,
+        )
+    rows = comparing.run_of(history, pr, run)
+    if other_pr is None and other_run is None:
+        return rows, None
+    try:
+        other = comparing.run_of(history, other_pr or pr, other_run)
+        compared = comparing.against(rows, other)
+    except SpeedstatsError as error:
+        return rows, f"{error} Until then, this is against the baseline."
+    return compared, comparing.difference(compared, other)
+
+
+def _is_number(text: str) -> bool:
+    return text.isascii() and text.isdigit() and len(text) <= len(str(MAX_PR))
+
+
+def _matches(history: History, query: str) -> pl.DataFrame:
+    title = pl.col("title").str.to_lowercase()
+    has_words = [title.str.contains(word, literal=True) for word in query.lower().split()]
+    return history.pulls.filter(True, *has_words).select("pr", "title").reverse()
+
+
+def _open_if_unique(history: History) -> None:
+    query = st.session_state["find"].strip()
+    number = query.removeprefix("#")
+    found = [int(number)] if _is_number(number) else _matches(history, query)["pr"].to_list()
+    if query and len(found) == 1:
+        st.query_params["pr"] = str(found[0])
+        st.session_state.update(find="", run=None, against=None, against_run=None)

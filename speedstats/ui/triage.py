@@ -1,0 +1,68 @@
+"""Findings as a page shows them, and the form for a status and a note."""
+
+import streamlit as st
+
+from ingest.errors import SpeedstatsError
+from ingest.text import shortened
+from speedstats.inbox import KINDS, Finding, explain
+from speedstats.markup import anchor, to_html
+from speedstats.notes import MAX_NOTE_LENGTH, STATUSES, Note, save_note
+from speedstats.ui import text
+from speedstats.ui.context import Context
+from speedstats.wording import signed
+
+_TONES: dict[str, text.Tone] = {
+    "regression": "bad",
+    "slower": "warn",
+    "improvement": "good",
+    "environment": "plain",
+}
+
+
+def heading(finding: Finding) -> str:
+    """HTML: its kind and size, and who is blamed."""
+    tone = _TONES[finding.kind] if finding.is_open or finding.kind == "improvement" else "plain"
+    who = anchor(f"#{finding.pr} {shortened(finding.title or '', 90)}", text.pr_url(finding.pr))
+    if not finding.blames:
+        who = text.sentence(f"around #{finding.pr}")
+    return text.tag(f"{KINDS[finding.kind]} {signed(finding.change_pct)}", tone) + who
+
+
+def story(context: Context, finding: Finding) -> str:
+    """HTML: what happened, and a link to the evidence."""
+    benchmarks = context.history.benchmarks
+    families = benchmarks.filter(benchmarks["benchmark"].is_in(finding.benchmarks[:12]))["family"].unique(
+        maintain_order=True
+    )
+    trend = text.page_url("trends", benchmark=families.to_list())
+    return text.sentence(explain(context.history, finding), ("See the trend", trend))
+
+
+def note_line(note: Note) -> str:
+    return f"<p>{text.tag(note.status)}{to_html(note.note)}</p>" if note.saved_at else ""
+
+
+def note_form(context: Context, pr: int, key: str) -> None:
+    if context.read_only:
+        return
+    note = context.notes.get(pr) or Note(context.history.repo, pr)
+    key = f"note-{note.repo}-{pr}-{key}-{note.saved_at}"
+    with (
+        st.popover("Status and note", icon=":material/edit_note:", key=f"open-{key}"),
+        st.form(key, border=False),
+    ):
+        status = st.radio(
+            "Status",
+            STATUSES,
+            STATUSES.index(note.status) if note.status in STATUSES else 0,
+            horizontal=True,
+            key=f"{key}-status",
+        )
+        words = st.text_area("Note", note.note, max_chars=MAX_NOTE_LENGTH, key=f"{key}-text")
+        if st.form_submit_button("Save", type="primary"):
+            try:
+                save_note(context.db, note.repo, pr, status, words)
+            except SpeedstatsError as error:
+                text.callout(str(error), "bad")
+            else:
+                st.rerun()
