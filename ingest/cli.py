@@ -7,9 +7,18 @@ from pathlib import Path
 import click
 
 from ingest.errors import SpeedstatsError
-from ingest.options import PR_NUMBER, Command, api_url_option, checked_repo, config_option, db_option, say
+from ingest.options import (
+    PR_NUMBER,
+    Command,
+    api_url_option,
+    checked_repo,
+    config_option,
+    db_option,
+    say,
+    show,
+)
 from ingest.settings import Settings
-from ingest.text import counted, printable
+from ingest.text import counted
 
 _STATUS_WARNINGS = 20
 _NO_TOKEN = (
@@ -126,7 +135,7 @@ def status(every_warning: bool, db: Path, settings: Settings | None) -> None:
 
     most = None if every_warning else _STATUS_WARNINGS
     for line in describe(db, read_tables(db, settings), datetime.now(UTC), most):
-        click.echo(printable(line))
+        show(line)
 
 
 @click.command("try", cls=Command)
@@ -156,7 +165,7 @@ def try_(
     else:
         raise click.UsageError("Give either a FILE or --pr N.")
     for line in explain(comments, parser):
-        click.echo(printable(line))
+        show(line)
     if not any(isinstance(parser(comment), Run) for comment in comments):
         raise SpeedstatsError(
             "No comment is a run. Check `authors`, `marker` and the format in the settings."

@@ -1,7 +1,7 @@
 """Stores what files hold. The `import` command and the dashboard's uploads both come through here."""
 
 import io
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -12,6 +12,7 @@ from ingest.files.contents import Contents, read_contents
 from ingest.files.sources import Source
 from ingest.formats.results import Run
 from ingest.parsing import Parser, parse
+from ingest.payloads import UNKNOWN_PR, UNKNOWN_REPO
 from ingest.records import MAX_PR, Comment, PullRequest, repo_name
 from ingest.settings import Settings
 from ingest.store.writer import LOCK_WAIT_S, Writer, writing
@@ -59,29 +60,45 @@ def import_sources(
     result, loaded = ImportResult(), 0
     with writing(db, settings, wait_s) as writer:
         writer.catch_up()
-        before, default_repo = writer.totals, writer.default_repo()
-        for source in sources:
+        before = writer.totals
+        files = list(_readable(sources, writer.parser, result.errors))
+        # A file that names no repository belongs to the one that the others name, so those go first.
+        for source, contents in sorted(files, key=lambda file: not (repo or _repos_named(file[1]))):
             try:
-                contents = read_source(source, writer.parser)
-                if contents.error:
-                    kept = len(contents.pulls) + len(contents.comments)
-                    note = f" The {counted(kept, 'record')} before that were read." if kept else ""
-                    result.errors.append(f"{source.name}: {contents.error}{note}")
-                    if not kept:
-                        continue
-                _place(contents, source, repo, pr, default_repo)
+                _place(contents, source, repo, pr, writer.default_repo())
                 _add(writer, contents)
             except SpeedstatsError as error:
                 result.errors.append(f"{source.name}: {error}")
                 continue
             loaded += 1
             result.warnings += [f"{source.name}: {warning}" for warning in contents.warnings]
+        repos = ", ".join(sorted({name for _, name, _ in [*writer.batch.pulls, *writer.batch.comments]}))
         writer.publish()
-        after = writer.totals
+    read = counted(loaded, "file") + (f" of {repos}" if repos else "")
     result.summary = (
-        f"Read {counted(loaded, 'file')}: {after.news_since(before)}." if loaded else "Nothing was imported."
+        f"Read {read}: {writer.totals.news_since(before)}." if loaded else "Nothing was imported."
     )
     return result
+
+
+def _readable(
+    sources: Iterable[Source], parser: Parser, errors: list[str]
+) -> Iterator[tuple[Source, Contents]]:
+    for source in sources:
+        try:
+            contents = read_source(source, parser)
+        except SpeedstatsError as error:
+            contents = Contents(error=str(error))
+        kept = len(contents.pulls) + len(contents.comments)
+        if contents.error:
+            note = f" What came before that was read: {counted(kept, 'record')}." if kept else ""
+            errors.append(f"{source.name}: {contents.error}{note}")
+        if kept or not contents.error:
+            yield source, contents
+
+
+def _repos_named(contents: Contents) -> set[str]:
+    return ({pull.repo for pull in contents.pulls} | {c.repo for c in contents.comments}) - {UNKNOWN_REPO}
 
 
 def read_source(source: Source, parser: Parser) -> Contents:
@@ -95,16 +112,18 @@ def read_source(source: Source, parser: Parser) -> Contents:
 def _place(contents: Contents, source: Source, repo: str | None, pr: int | None, default_repo: str) -> None:
     """Gives each record its repository and pull request: as the user says, else the file, else its name."""
     records: list[PullRequest | Comment] = [*contents.pulls, *contents.comments]
-    numbers = {record.pr for record in records}
-    if pr and len(numbers - {0}) > 1:
-        raise SpeedstatsError(f"it holds {len(numbers - {0}):,} pull requests, so import it without --pr.")
-    named = source.pr
+    numbers = {record.pr for record in records} - {UNKNOWN_PR}
+    if pr and len(numbers) > 1:
+        raise SpeedstatsError(f"it holds {len(numbers):,} pull requests, so import it without --pr.")
+    named, repos = source.pr, _repos_named(contents)
+    if len(repos) == 1:
+        default_repo = repos.pop()
 
     def placed(record: _Record) -> _Record:
-        place = repo or record.repo or default_repo, pr or record.pr or named or 0
+        place = repo or record.repo or default_repo, pr or record.pr or named or UNKNOWN_PR
         if place == (record.repo, record.pr):
             return record
-        moved = record.pr not in (0, place[1])  # its address would open another pull request
+        moved = record.pr not in (UNKNOWN_PR, place[1])  # its address would open another pull request
         return replace(record, repo=place[0], pr=place[1], url=None if moved else record.url)
 
     contents.pulls = [placed(pull) for pull in contents.pulls]

@@ -3,7 +3,9 @@
 MIB = 2**20
 
 MAX_FILE_BYTES = 4096 * MIB  # a JSON export, unpacked; it is read piece by piece
+MAX_FILE_RECORDS = 5_000_000
 MAX_TEXT_CHARS = 128 * MIB  # whatever is held whole: a saved page, a log, one object of an export
+MAX_TEXT_LINES = 2_000_000
 MAX_COMMENT_CHARS = 16 * MIB
 MAX_JSON_DEPTH = 100
 MAX_PATTERN_LINE_CHARS = 2000  # a user's regular expression need not be linear, so its input is bounded

@@ -30,14 +30,27 @@ class Command(click.Command):
             raise click.ClickException(printable(str(error))) from error
         except KeyboardInterrupt as error:
             raise click.ClickException("Interrupted.") from error
-        except BrokenPipeError:
-            # The reader, such as `head`, has what it wanted. Python would complain when it flushes again.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            ctx.exit(1)
         except OSError as error:
+            _drop_unwritable_output()
+            if isinstance(error, BrokenPipeError):  # the reader, such as `head`, has what it wanted
+                ctx.exit(1)
             where = f"{error.filename}: " if error.filename else ""
             raise click.ClickException(printable(f"{where}{error.strerror or error}.")) from error
         return result
+
+
+def _drop_unwritable_output() -> None:
+    """Otherwise Python tries to write it again as it exits, and prints that failure too."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def show(line: str) -> None:
+    """Writes a line for people to standard output, whose encoding may lack some of its characters."""
+    encoding = sys.stdout.encoding or "utf-8"
+    click.echo(printable(line).encode(encoding, "replace").decode(encoding))
 
 
 def say(message: str) -> None:

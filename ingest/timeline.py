@@ -122,7 +122,7 @@ def _twins(history: list[Event], page: list[Event]) -> dict[Event, Event]:
     taken: set[Event] = set()
     for length in (None, 1):
         candidates: dict[Hashable, list[Event]] = defaultdict(list)
-        for known in history:
+        for known in (known for known in history if known not in taken):
             for start in {_figures(content)[:length] for content in (known.content, *known.earlier)}:
                 candidates[start].append(known)
         for event in (event for event in page if event not in twins):

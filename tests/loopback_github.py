@@ -263,9 +263,10 @@ class LoopbackGitHub:
 
 def comment_json(comment, on_pull=True):
     repo, pr, github_id = comment.repo, comment.pr, comment.github_id
+    kind = "pull" if on_pull else "issues"
     return {
         "id": github_id,
-        "html_url": f"https://github.com/{repo}/{'pull' if on_pull else 'issues'}/{pr}#issuecomment-{github_id}",
+        "html_url": f"https://github.com/{repo}/{kind}/{pr}#issuecomment-{github_id}",
         "issue_url": f"https://api.github.com/repos/{repo}/issues/{pr}",
         "user": comment.author and {"login": comment.author},
         "created_at": _iso(comment.posted_at),

@@ -12,7 +12,7 @@ from ingest.files import json_stream
 from ingest.files.decoding import chunks
 from ingest.files.html import visible_text
 from ingest.files.pages import read_page
-from ingest.limits import MAX_COMMENT_CHARS, MAX_TEXT_CHARS, MIB
+from ingest.limits import MAX_COMMENT_CHARS, MAX_FILE_RECORDS, MAX_TEXT_CHARS, MAX_TEXT_LINES, MIB
 from ingest.records import Comment, PullRequest
 from ingest.text import without_log_marks
 
@@ -21,6 +21,8 @@ _PAGING_CAPS = (30_000, 40_000)  # where GitHub has been seen to end the list of
 _MAX_STRANGERS = 10_000  # objects in a row that are not GitHub's, before the file is given up
 
 _JSON = re.compile(r"[\s\ufeff]*+(?:(?:\[\s*+)*+\{\s*+[\"}]|(?:\[\s*+)++(?:\]|$))")
+_PREAMBLE = re.compile(r"\A(?:\s*+(?:```|//|#|\$ |PS )[^\n]*+)*+")
+_RUN_IN_JSON = re.compile(r'"body": ?"[^"\n]{0,200}Speed stats')
 _HTML = re.compile(r"<(?:!doctype\s+html|html|head|body)[\s>]", re.IGNORECASE)
 
 
@@ -40,13 +42,21 @@ def read_contents(stream: IO[bytes], is_bot: Callable[[str], bool]) -> Contents:
     pieces = chunks(stream, contents.warnings.append)
     start = next(pieces, "")
     head = without_log_marks(start[:4096])
-    if _JSON.match(head):
-        text = chain([start], pieces)
-        _read_export(contents, text if head == start[:4096] else iter([without_log_marks(_whole(text))]))
+    if _JSON.match(head) and head == start[:4096]:
+        _read_export(contents, chain([start], pieces))
         return contents
     whole = _whole(chain([start], pieces))
     if not whole.strip():
         raise SpeedstatsError("it is empty.")
+    if _JSON.match(_PREAMBLE.sub("", head)):  # copied from a terminal, a log or a chat
+        _read_export(
+            contents, iter([_PREAMBLE.sub("", without_log_marks(whole)).rstrip().removesuffix("```")])
+        )
+        return contents
+    if _RUN_IN_JSON.search(whole) and not _HTML.search(head):
+        raise SpeedstatsError("it has GitHub's JSON after other text. Remove what comes before the JSON.")
+    if max(whole.count("\n"), whole.count("\r")) > MAX_TEXT_LINES:
+        raise SpeedstatsError(f"it is longer than the limit of {MAX_TEXT_LINES:,} lines for text.")
     page = read_page(visible_text(whole) if _HTML.search(head) else whole, is_bot)
     if any(len(comment.body) > MAX_COMMENT_CHARS for comment in page.comments):
         raise SpeedstatsError(f"a comment is longer than the limit of {MAX_COMMENT_CHARS // MIB} MiB.")
@@ -80,6 +90,10 @@ def _read_export(contents: Contents, text: Iterator[str]) -> None:
                 break
             contents.pulls += [record for record in records if isinstance(record, PullRequest)]
             contents.comments += [record for record in records if isinstance(record, Comment)]
+            if len(contents.pulls) + len(contents.comments) > MAX_FILE_RECORDS:
+                raise SpeedstatsError(
+                    f"it has more than the limit of {MAX_FILE_RECORDS:,} records. Split it."
+                )
             if records and isinstance(item.get("comments"), list) and len(item["comments"]) == _GH_LIST_CUT:
                 cut.append(f"#{records[0].pr}")
         if strangers > _MAX_STRANGERS or (strangers and not contents.pulls and not contents.comments):

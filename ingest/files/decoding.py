@@ -5,6 +5,7 @@ import gzip
 import io
 import re
 import zlib
+from collections import deque
 from collections.abc import Callable, Iterator
 from typing import IO
 
@@ -13,6 +14,7 @@ from ingest.limits import MAX_FILE_BYTES, MIB
 
 _CHUNK_BYTES = MIB
 _GZIP = b"\x1f\x8b"
+_BEST_GZIP_RATIO = 1032
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"), (codecs.BOM_UTF32_BE, "utf-32"), (codecs.BOM_UTF8, "utf-8-sig"),
     (codecs.BOM_UTF16_LE, "utf-16"), (codecs.BOM_UTF16_BE, "utf-16"),
@@ -48,18 +50,31 @@ def chunks(stream: IO[bytes], warn: Callable[[str], None]) -> Iterator[str]:
 
 def _unpacked(stream: IO[bytes]) -> Iterator[bytes]:
     buffered = io.BufferedReader(stream)  # type: ignore[type-var]
-    source = gzip.GzipFile(fileobj=buffered) if buffered.peek(2).startswith(_GZIP) else buffered
-    size = 0
     try:
-        while data := source.read(_CHUNK_BYTES):
-            size += len(data)
-            check_size(size)
-            yield data
+        if not buffered.peek(2).startswith(_GZIP):
+            yield from _bounded(buffered)
+            return
+        if buffered.seekable():
+            # gzip does not record a large size. Unpacking once to measure it takes seconds, parsing minutes.
+            start = buffered.tell()
+            if buffered.seek(0, io.SEEK_END) - start > MAX_FILE_BYTES / _BEST_GZIP_RATIO:
+                buffered.seek(start)
+                deque(_bounded(gzip.GzipFile(fileobj=buffered)), maxlen=0)
+            buffered.seek(start)
+        yield from _bounded(gzip.GzipFile(fileobj=buffered))
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise SpeedstatsError("its gzip packing is damaged or cut off. Download or pack it again.") from error
     finally:
         if not buffered.closed:
             buffered.detach()  # the caller closes its stream
+
+
+def _bounded(source: io.BufferedIOBase) -> Iterator[bytes]:
+    size = 0
+    while data := source.read(_CHUNK_BYTES):
+        size += len(data)
+        check_size(size)
+        yield data
 
 
 def check_size(size: int) -> None:

@@ -18,20 +18,26 @@ from ingest.records import Comment, PullRequest, account
 from ingest.text import plain_lines, shortened
 
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+_MONTH = f"(?:{'|'.join(_MONTHS)})[a-z]*"
 _LOGIN = r"[A-Za-z0-9][\w-]{0,60}+(?:\[bot\])?"
 _ABOVE = re.compile(rf"\[({_LOGIN})\]")
 # The digits after the colon are the month again, not minutes (PR 9267).
-_BELOW = re.compile(rf"({'|'.join(_MONTHS)}) (\d\d?) ['’‘](\d\d) (\d\d?):\d\d ({_LOGIN})")
+_BELOW = re.compile(rf"({_MONTH}) (\d\d?) ['’‘](\d\d) (\d\d?):\d\d ({_LOGIN})")
 _MIRROR_FOOTER = re.compile(r"(\S+) \1 copied to clipboard")
 
 _NAME = re.compile(rf"@?({_LOGIN})(?: bot)?", re.IGNORECASE)
-_COMMENTED = re.compile(rf"(?:@\S+ )?@?({_LOGIN})(?: ?\(?[Bb]ot\)?)? (?:commented|left a comment)\b.{{0,60}}")
-_FURNITURE = {"", "Copy link", "Contributor", "Collaborator", "Member", "Owner", "Author"}
+# The date is required in one of GitHub's spellings, because people write "I commented out the test".
+_WHEN = (
+    rf"(?: on)?(?: (?:{_MONTH} \d.{{0,20}}|\d\d? {_MONTH}.{{0,20}}|.{{1,20}} ago|yesterday|last \w+|now))?"
+)
+_COMMENTED = re.compile(rf"commented{_WHEN}(?: •.{{0,60}})?")
+_NAME_COMMENTED = re.compile(rf"(?:@\S+ )?@?({_LOGIN})(?: ?\(?[Bb]ot\)?)? {_COMMENTED.pattern}")
+_FURNITURE = {"", "bot", "Bot", "Copy link", "Contributor", "Collaborator", "Member", "Owner", "Author"}
 _EVENT = re.compile(
     r"@(\S+) \1 (?:bot )?(?:added|approved|changed|closed|deleted|enabled|force-pushed|marked|mentioned"
     r"|merged|removed|reopened|requested|reviewed|self-)|Sign up for free to join this conversation"
 )
-_EVENT_TIME = re.compile(rf" ({'|'.join(_MONTHS)})[a-z]* (\d\d?), (\d{{4}}) (\d\d):(\d\d)$")
+_EVENT_TIME = re.compile(rf" ({_MONTH}) (\d\d?), (\d{{4}}) (\d\d):(\d\d)$")
 _MERGED = re.compile(r"(?:@\S+ )?\S+ (?:bot )?merged commit [0-9a-f]{7,40} into (?:\S+:)?(\S+)")
 _TITLE = re.compile(r"(.{1,300}?) ?#(\d{1,9})")
 _TAB_TITLE = re.compile(
@@ -52,7 +58,11 @@ class Page:
 def read_page(text: str, is_bot: Callable[[str], bool]) -> Page:
     lines = plain_lines(text)
     spaced = [" ".join(line.split()) for line in lines]
-    page = _github(lines, spaced) or _dated_below(lines, spaced) or _named_above(lines, is_bot)
+    # A comment may hold a line that looks like another layout, so the one that finds the bot most wins.
+    readings = filter(
+        None, [_github(lines, spaced), _dated_below(lines, spaced), _named_above(lines, is_bot)]
+    )
+    page = max(readings, key=lambda each: sum(is_bot(c.author or "") for c in each.comments), default=None)
     page = page or Page(_facts(), list(_pasted(lines)), pasted=True)
     # People link to other pull requests, but the bot's preview is always this one's.
     previews = Counter(
@@ -122,9 +132,10 @@ def _github(lines: list[str], spaced: list[str]) -> Page | None:
 
 
 def _github_heads(lines: list[str]) -> Iterator[tuple[int, str]]:
-    filled = [(at, line) for at, line in enumerate(lines) if line]
+    filled = [(at, line) for at, line in enumerate(lines) if line == "Copy link" or line not in _FURNITURE]
     for (at, line), (_, following) in pairwise([*filled, (len(lines), "")]):
-        if found := _COMMENTED.fullmatch(line) or (following == "Copy link" and _NAME.fullmatch(line)):
+        is_name = line != "commented" and (following == "Copy link" or _COMMENTED.fullmatch(following))
+        if found := _NAME_COMMENTED.fullmatch(line) or (is_name and _NAME.fullmatch(line)):
             yield at, found[1]
 
 
@@ -177,6 +188,6 @@ def _facts(title: str | None = None, author: str | None = None) -> PullRequest:
 
 def _moment(year: str, month: str, day: str, hour: str, minute: str = "0") -> datetime | None:
     try:
-        return datetime(int(year), _MONTHS.index(month) + 1, int(day), int(hour), int(minute), tzinfo=UTC)
+        return datetime(int(year), _MONTHS.index(month[:3]) + 1, int(day), int(hour), int(minute), tzinfo=UTC)
     except ValueError:
         return None

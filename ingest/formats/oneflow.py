@@ -12,7 +12,9 @@ from ingest.formats.oneflow_labels import BACKWARD_ON, benchmark_of, unlabelled_
 from ingest.formats.results import Benchmark, Comparison, Remark, Run, is_time
 
 SUBJECT, REFERENCE = "OneFlow", "PyTorch"
-HEADING = re.compile(r"(?:<details>\s*+)?(?:<summary>)?(?:<b>)?[#*▶►▸▼▾ ]*+Speed\s++stats\b", re.IGNORECASE)
+HEADING = re.compile(
+    r"(?:<details(?: open)?>\s*+)?(?:<summary>)?(?:<b>)?[#*▶►▸▼▾ ]*+Speed\s++stats\b", re.IGNORECASE
+)
 RUNNER = re.compile(r"(?:``` ?)?GPU\s++Name:(.*)")
 
 _MS_IN = {"ms": 1.0, "s": 1000.0, None: 1000.0}

@@ -55,10 +55,10 @@ def sync(hub: GitHub, writer: Writer, request: Request, report: Callable[[Step],
         reason = str(error) or "Interrupted."
         if not anything and not before.fetched_at:
             raise
-        if not request.prs:
-            writer.repos[name] = replace(
-                writer.repos[name], problem=f"The last fetch stopped early: {reason}"
-            )
+        if request.prs:
+            writer.publish()
+            raise
+        writer.repos[name] = replace(writer.repos[name], problem=f"The last fetch stopped early: {reason}")
         writer.publish()
         raise SpeedstatsError(
             f"{reason} The fetch is incomplete. What it got is kept, and the next run continues from there."

@@ -80,8 +80,8 @@ def load(db, text, name="7.txt", **place):
 def gh_view(pr, comments):
     url = f"https://github.com/{REPO}/pull/{pr}"
     listed = [
-        {"id": "IC_x", "author": {"login": "github-actions"}, "body": c.body, "createdAt": f"{c.posted_at:%FT%TZ}",
-         "url": f"{url}#issuecomment-{c.github_id}"}
+        {"id": "IC_x", "author": {"login": "github-actions"}, "body": c.body,
+         "createdAt": f"{c.posted_at:%FT%TZ}", "url": f"{url}#issuecomment-{c.github_id}"}
         for c in comments
     ]  # fmt: skip
     return {"title": "多卡", "state": "OPEN", "mergedAt": None, "comments": listed}
@@ -116,9 +116,11 @@ def test_githubs_own_page_gives_the_bots_runs_and_invents_no_date(db):
 
 def test_html_is_read_as_its_visible_text(db):
     text = html.escape(shown(100))
-    load(db, f"""<!DOCTYPE html><html><head><title>A &amp; B by dev · Pull Request #9 · {REPO} · GitHub</title>
+    load(db, f"""<!DOCTYPE html><html><head>
+        <title>A &amp; B by dev · Pull Request #9 · {REPO} · GitHub</title>
         <script>let x = "<p>{text}";</script></head><body><!-- <p>{text} -->
-        <h3><strong><a title="a > b">github-actions</a>\n <span>bot</span></strong>\n commented\n Mar 1, 2022</h3>
+        <h3><strong><a title="a > b">github-actions</a>\n <span>bot</span></strong>
+        commented\n Mar 1, 2022</h3>
         <table><tr><td><details><summary>Speed stats:</summary><pre><code>{output(result(100))}</code></pre>
         </details></td></tr></table></body></html>""", "saved.html")  # fmt: skip
     assert read_tables(db, None).comparisons.select("repo", "pr", "title").rows() == [(REPO, 9, "A & B")]
@@ -220,12 +222,18 @@ def test_an_export_that_broke_off_is_an_error_and_its_whole_comments_load(db, en
 
 def test_one_bad_file_among_many_is_named_and_the_others_load(cli, db, tmp_path):
     (tmp_path / "pages/deep").mkdir(parents=True)
-    files = {"pr-1.txt": page(100).encode(), "deep/2.txt.gz": gzip.compress(page(200).encode()),
-             "3.txt": bytes(range(256)), "4.txt": b"Dear diary", "5.txt": b"", "logo.png": b"\x89PNG"}  # fmt: skip
+    files = {
+        "pr-1.txt": page(100).encode(),
+        "deep/2.txt.gz": gzip.compress(page(200).encode()),
+        "3.txt": bytes(range(256)),
+        "4.txt": b"Dear diary",
+        "5.txt": b"",
+        "logo.png": b"\x89PNG",
+    }
     for name, data in files.items():
         (tmp_path / "pages" / name).write_bytes(data)
     errors = re.findall(r"Error: (\S+):", cli("import", "pages", "missing.txt", status=1).stderr)
-    assert [Path(name).name for name in errors] == ["3.txt", "4.txt", "5.txt", "missing.txt"]
+    assert sorted(Path(name).name for name in errors) == ["3.txt", "4.txt", "5.txt", "missing.txt"]
     assert times(db) == [100, 200]
 
 
@@ -243,8 +251,9 @@ def test_globs_and_standard_input_and_flags_that_override(cli, db, tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "pr"),
-    [("9277.txt", 9277), ("a/PR_12.html.gz", 12), ("oneflow-pull-8.json", 8), ("31 (1).txt", 31), ("x #5 y.htm", 5),
-     ("run2.txt", None), ("2023-01-05.txt", None), ("apr-5.txt", None), ("12/notes.txt", None)],
+    [("9277.txt", 9277), ("a/PR_12.html.gz", 12), ("oneflow-pull-8.json", 8), ("31 (1).txt", 31),
+     ("x #5 y.htm", 5), ("run2.txt", None), ("2023-01-05.txt", None), ("apr-5.txt", None),
+     ("12/notes.txt", None)],
 )  # fmt: skip
 def test_a_file_name_gives_a_number_only_where_it_clearly_has_one(name, pr):
     assert Source(name, None).pr == pr
@@ -289,3 +298,23 @@ def test_what_is_past_a_limit_or_not_ours_is_refused_by_name(db, monkeypatch, da
     [error] = load(db, data).errors
     assert error.startswith("7.txt: ")
     assert cause in error
+
+
+@pytest.mark.parametrize("wrapping", ["```json\n{}\n```\n", "$ gh api --paginate comments\n{}"])
+def test_json_copied_with_its_surroundings_is_still_json(wrapping):
+    assert parsed(wrapping.format(json.dumps(REST)).encode()) == parsed(json.dumps(REST).encode())
+
+
+def test_json_after_prose_is_refused_not_read_as_one_run(db):
+    assert "before the JSON" in load(db, f"Here you are:\n{json.dumps(REST)}").errors[0]
+
+
+@pytest.mark.parametrize("remark", ["I commented out a test", "dev commented Mar 1", "Mar 01 '22 10:03 dev"])
+def test_a_remark_that_looks_like_another_layout_loses_no_run(remark):
+    assert parsed(page(100, 110).replace("Ready.", remark).encode()) == parsed(page(100, 110).encode())
+
+
+def test_a_file_that_names_no_repository_joins_those_that_do(db):
+    facts = json.dumps([{"number": 7, "title": "Mine"}]).encode()
+    import_files(db, None, [("pulls.json", facts), ("comments.json", json.dumps(REST).encode())])
+    assert read_tables(db, None).pulls.select("repo", "title").rows() == [(REPO, "Mine")]

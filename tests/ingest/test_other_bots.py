@@ -46,13 +46,13 @@ def rows(text, config=TABLE_BOT, author="perf-bot"):
 @pytest.mark.parametrize(
     ("cell", "ms"),
     [
-        ("1,234.5 ns", 0.0012345), ("1 234 µs", 1.234), ("5 μs", 0.005), ("5us", 0.005), ("5 &micro;s", 0.005),
-        ("12 ms ± 3 ms", 12), ("12.5 ± 0.3 ms", 12.5), ("12ms +/- 2%", 12), ("1.5e3 ms", 1500), ("2 sec", 2000),
+        ("1,234.5 ns", 0.0012345), ("1 234 µs", 1.234), ("5 μs", 0.005), ("5us", 0.005),
+        ("12 ms ± 3 ms", 12), ("12.5 ± 0.3 ms", 12.5), ("12ms +/- 2%", 12), ("1.5e3 ms", 1500),
         ("1.5 min", 90_000), ("1m 30s", 90_000), ("**12 ms**", 12), ("`12` ms (`± 1`)", 12), ("~12 ms", 12),
         ("[12 ms](https://example.org/a_(b))", 12), ("🚀 12 ms :warning:", 12), ("<b>12</b>&nbsp;ms", 12),
         ("12 ms (+3.1%)", 12), ("12 ms +3.1%", 12), ("2,000 ops/sec ±1.2%", 0.5), ("2k ops/s", 0.5),
         ("2 Mops/s", 0.0005), ("50 it/s", 20), ("120 req/min", 500), ("310 ns/op", 0.00031), ("4 Hz", 250),
-        ("N/A", None), ("—", None), ("", None),
+        ("5 &micro;s", 0.005), ("2 sec", 2000), ("N/A", None), ("—", None), ("", None),
     ],
 )  # fmt: skip
 def test_cells_as_bots_write_them(cell, ms):
@@ -119,7 +119,7 @@ def test_a_reference_a_runner_and_parameters():
 
 
 def test_html_and_copied_tables_read_like_markdown():
-    html = "Nightly numbers<table><tr><th>Case<th>Mean\n<tr>\n<td><code>a</code></td>\n<td>1 ms</td></tr></table>"
+    html = "Nightly numbers<table><tr><th>Case<th>Mean\n<tr>\n<td><code>a</code></td>\n<td>1 ms</table>"
     assert rows(html) == rows("Nightly numbers\nCase\tMean\na\t1 ms") == [("a", 1)]
 
 

@@ -29,7 +29,8 @@ ALL_FORMATS = settings_from(
 FILES = [
     page(100, None),
     dated_page(100),
-    f"Title #3\n@github-actions\nCopy link\n{shown(100)}\n@dev dev merged commit 0a1b2c3 into x May 1, 2022 10:00",
+    f"Title #3\n@github-actions\nCopy link\n{shown(100)}\n"
+    "@dev dev merged commit 0a1b2c3 into x May 1, 2022 10:00",
     f"<html><body><p>github-actions bot commented</p><pre>{shown(100)}</pre><script>x</script>",
     json.dumps([comment_json(run(7, 100)), pull_json(pull(7))]),
     "| Case | Mean | Base |\n|-|-|-|\n| `a` [b](c) | **1,200 ops/s** ± 3 | 1m 3s |",
