@@ -54,8 +54,6 @@ def _start() -> subprocess.Popen[bytes]:
 
 
 def _serve() -> None:
-    if sys.platform != "win32":
-        os.nice(5)  # on a busy machine the download goes first; what waits is written in one larger batch
     parser = None
     with suppress(EOFError):
         while True:

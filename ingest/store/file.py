@@ -10,7 +10,7 @@ import os
 import shutil
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import duckdb
@@ -26,17 +26,23 @@ _OLDEST_CLIENT = "v1.0.0"  # people open the file with whichever DuckDB they hav
 _RENAME_TRIES = 50  # Windows refuses the rename while a reader has the file open
 
 
-def connect() -> DuckDBPyConnection:
+@contextmanager
+def connect() -> Iterator[DuckDBPyConnection]:
     """A new in-memory instance. Connecting to a path would share a cached one that shows an older file."""
-    con = duckdb.connect(config=dict(_CONFIG))
-    con.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
-    return con
+    try:
+        with duckdb.connect(config=dict(_CONFIG)) as con:
+            con.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+            yield con
+    except RuntimeError as error:
+        if str(error) == "Query interrupted":  # what DuckDB makes of Ctrl-C
+            raise KeyboardInterrupt from error
+        raise
 
 
 @contextmanager
 def opened(db: Path) -> Iterator[DuckDBPyConnection]:
     """The file, read-only. Tables that the caller creates are in memory, and hide the file's own."""
-    with closing(connect()) as con:
+    with connect() as con:
         try:
             con.execute("ATTACH ? AS stored (TYPE duckdb, READ_ONLY)", [str(db)])
             con.execute("SET search_path = 'memory.main,stored.main'")
@@ -68,7 +74,7 @@ def copied(db: Path, draft: Path) -> Iterator[DuckDBPyConnection]:
     draft.unlink(missing_ok=True)
     if db.exists():
         shutil.copy(db, draft)
-    with closing(connect()) as con:
+    with connect() as con:
         # A draft that is not finished is thrown away, so it needs no log.
         options = f"TYPE duckdb, STORAGE_VERSION '{_OLDEST_CLIENT}', RECOVERY_MODE no_wal_writes"
         con.execute(f"ATTACH ? AS draft ({options})", [str(draft)])
@@ -100,7 +106,7 @@ def prepare_for_writing(db: Path) -> None:
             name = table.replace('"', '""')
             con.sql(f'SELECT max(hash(COLUMNS(*))) FROM "{name}"').fetchall()  # reading checks each block
     if _beside(db, ".wal").exists():
-        with closing(connect()) as con:
+        with connect() as con:
             try:
                 con.execute("ATTACH ? AS stored (TYPE duckdb)", [str(db)])
                 con.execute("CHECKPOINT stored")

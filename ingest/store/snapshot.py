@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 from duckdb import DuckDBPyConnection
@@ -33,7 +33,7 @@ def snapshot(db: Path, settings: Settings | None) -> Iterator[DuckDBPyConnection
     writer = Writer(db, Settings(runner_aliases=settings.runner_aliases if settings else ()))
     pulls = [record for record in records if isinstance(record, PullRequest)]
     writer.add(pulls, [record for record in records if isinstance(record, Comment)], "sample")
-    with closing(file.connect()) as con:
+    with file.connect() as con:
         con.execute(STORED)
         batch.apply(con, writer.batch, writer.parser)
         yield con

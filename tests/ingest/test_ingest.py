@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import threading
+from functools import partial
 
 import pytest
 
@@ -172,7 +173,8 @@ def test_a_fetch_that_stops_says_so_keeps_its_pages_and_is_completed_later(
 def test_a_signal_leaves_a_whole_database_with_its_progress(hub, ingest, db, name):
     hub.before = lambda _: primary_limit(seconds=3000) if len(hub.requests) > 4 else None
     command = [sys.executable, "-m", "ingest", REPO, "--api-url", hub.url]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as job:
+    heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background shell ignores it
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c) as job:
         next(line for line in job.stderr if "Waiting" in line)
         while name == "SIGKILL" and not (db.exists() and len(times(db)) == 199):
             assert job.poll() is None  # it publishes while it waits
