@@ -98,7 +98,8 @@ def _edits_as_runs(read: list[tuple[Copy, Run | Notice]]) -> Iterator[Event]:
 
 def _with_page(history: list[Event], page: list[Event]) -> list[Event]:
     """Adds what is new on the page, next to the neighbours that it has there."""
-    twins = _twins(history, page) if history else {}
+    twins = _twins_by_figures(history, page) if history else {}
+    twins |= _twins_by_place(history, page, twins)
     before: dict[Event, list[Event]] = {}
     after: dict[Event, list[Event]] = {}
     new: list[Event] = []
@@ -116,8 +117,8 @@ def _with_page(history: list[Event], page: list[Event]) -> list[Event]:
     return placed + unanchored
 
 
-def _twins(history: list[Event], page: list[Event]) -> dict[Event, Event]:
-    """Pairs the page's events with known ones: first by equal figures, then as copies that were cut off."""
+def _twins_by_figures(history: list[Event], page: list[Event]) -> dict[Event, Event]:
+    """Pairs the page's runs with known ones: first by equal figures, then as copies that were cut off."""
     twins: dict[Event, Event] = {}
     taken: set[Event] = set()
     for length in (None, 1):
@@ -125,13 +126,37 @@ def _twins(history: list[Event], page: list[Event]) -> dict[Event, Event]:
         for known in (known for known in history if known not in taken):
             for start in {_figures(content)[:length] for content in (known.content, *known.earlier)}:
                 candidates[start].append(known)
-        for event in (event for event in page if event not in twins):
+        for event in (event for event in page if event not in twins and _is_measured(event)):
             rivals = candidates[_figures(event.content)[:length]]
             if twin := next((known for known in rivals if known not in taken and _same(known, event)), None):
                 twins[event] = twin
                 taken.add(twin)
                 rivals.remove(twin)
     return twins
+
+
+def _twins_by_place(history: list[Event], page: list[Event], twins: dict[Event, Event]) -> dict[Event, Event]:
+    """Empty runs and notices all look alike, so each is sought only between its neighbours' twins."""
+    places = {known: place for place, known in enumerate(history)}
+    ends, end = {}, len(history)
+    for event in reversed(page):
+        ends[event] = end = places[twins[event]] if event in twins else end
+    found, taken, start = {}, set(twins.values()), 0
+    for event in page:
+        if not _is_measured(event):
+            between = (history[place] for place in range(start, ends[event]))
+            alike = (known for known in between if known not in taken and not _is_measured(known))
+            same = (k for k in alike if _figures(k.content) == _figures(event.content) and _same(k, event))
+            if twin := next(same, None):
+                found[event] = twin
+                taken.add(twin)
+        if twin := twins.get(event) or found.get(event):
+            start = places[twin] + 1
+    return found
+
+
+def _is_measured(event: Event) -> bool:
+    return isinstance(event.content, Run) and bool(event.content.comparisons)
 
 
 def _same(known: Event, event: Event) -> bool:

@@ -12,7 +12,7 @@ from ingest.store.drafter import Drafter
 from ingest.store.writer import Writer
 
 # Publishing copies the whole file, so it gets rarer as the file grows. `kill -9` loses one period's pages.
-_PERIOD_S, _PERIOD_S_PER_MB = 0.3, 0.025
+_PERIOD_S, _PERIOD_S_PER_MB = 0.3, 0.04
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import permutations
 
@@ -88,6 +89,13 @@ def test_a_comment_is_one_run_by_whichever_routes_it_arrives(db, order):
         load(db, routes[route])
     assert times(db) == [*figures, 120]
     assert read_tables(db, None).runs["posted_at"].to_list() == [at(85), at(145), at(205), at(240), None]
+
+
+def test_an_empty_run_is_matched_by_its_place_on_the_page(db):
+    save(db, None, [], [run(7, 110, 2), run(7, None, 3)])
+    load(db, page(100, None, 110, None))
+    assert times(db) == [100, None, 110, None]
+    assert read_tables(db, None).runs["posted_at"].to_list() == [None, None, at(2), at(3)]
 
 
 def test_a_copy_that_was_cut_off_or_lost_its_marks_yields_to_the_whole_one(db):
@@ -203,6 +211,22 @@ def test_a_reader_and_a_writer_do_not_block_each_other(db):
         writer.publish()
         assert times(db) == [100, 110]
         assert open_page.sql("SELECT count(*) FROM runs").fetchall() == [(1,)]
+
+
+def test_readers_on_several_threads_each_get_their_own_rows(db):
+    save(db, None, [], [run(pr, 100 + pr, pr) for pr in range(1, 5)])
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(lambda pr: times(db, pr), range(1, 5))) == [[101], [102], [103], [104]]
+
+
+def test_what_another_client_left_in_its_log_survives_the_next_write(db):
+    save(db, None, [], [run(1, 100)])
+    code = "import duckdb, os, sys; c = duckdb.connect(sys.argv[1]); c.execute(sys.argv[2]); os._exit(0)"
+    subprocess.run([sys.executable, "-c", code, db, "CREATE TABLE mine AS SELECT 42"], check=True)
+    assert db.with_name(f"{db.name}.wal").exists()
+    save(db, None, [], [run(1, 110, 1)])
+    with file.opened(db) as con:
+        assert con.sql("FROM mine, (SELECT count(*) FROM runs)").fetchall() == [(42, 2)]
 
 
 def test_a_second_writer_leaves_with_a_clear_message(db):
