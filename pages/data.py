@@ -1,5 +1,6 @@
 """The rows behind everything, in and out."""
 
+import polars.selectors as cs
 import streamlit as st
 
 from ingest.text import counted
@@ -8,7 +9,8 @@ from speedstats.notes import notes_table
 from speedstats.ui import display, filters, ingestion, router, text
 
 FORMATS = {"csv": "CSV", "json": "JSON", "parquet": "Parquet"}
-SHOWN = 20_000  # rows on the page; a download has them all
+LEADING = ["pr", "title", "run", "benchmark", "verdict", "kind", "change_pct", "subject_ms", "reference_ms"]
+SHOWN = 50_000  # rows on the page; a download has them all
 
 context = router.begin(needs_runs=False)
 history = context.history
@@ -17,8 +19,14 @@ text.title("Data")
 if len(history.runs):
     selection = filters.filter_bar(history)
     name = st.segmented_control(
-        "Table", ["comparisons", "changes"], default="comparisons", required=True, key="table", bind="query-params", label_visibility="collapsed"
-    )  # fmt: skip
+        "Table",
+        ["comparisons", "changes"],
+        default="comparisons",
+        required=True,
+        key="table",
+        bind="query-params",
+        label_visibility="collapsed",
+    )
     rows, as_table = (
         (selection.changes(history), changes_table)
         if name == "changes"
@@ -29,10 +37,11 @@ if len(history.runs):
     else:
         more = f" The table has the last {SHOWN:,}; a download has them all." if len(rows) > SHOWN else ""
         text.caption(f"{counted(len(rows), 'row')}.{more}")
-        table = as_table(history, rows.tail(SHOWN)).drop(
-            "repo", "subject", "reference", "model", strict=False
-        )
-        display.table(history, table.select(column for column in table.columns if table[column].count()))
+        table = as_table(history, rows.tail(SHOWN)).drop("repo", "subject", "reference", strict=False)
+        if history.benchmarks["mode"].n_unique() == 1:
+            table = table.drop("mode", strict=False)
+        table = table.select(cs.by_name(LEADING, require_all=False), cs.exclude(LEADING))
+        display.table(history, table.sort("pr", descending=True, maintain_order=True))
     with st.container(horizontal=True):
         for file_format, label in FORMATS.items():
             display.download(f"Download {label}", lambda: as_table(history, rows), name, file_format)

@@ -40,7 +40,8 @@ gates = health.gate_table(history, rows)
 if gates["checked"].sum():
     text.section(
         "Gates",
-        f"By each benchmark's last {health.GATE_RUNS} runs. A suggested limit passes its ordinary runs and stops one beyond their noise.",
+        f"By each benchmark's last {health.GATE_RUNS} runs. A suggested limit passes "
+        "its ordinary runs and stops one beyond their noise.",
     )
     listing = [
         {
@@ -59,14 +60,17 @@ if gates["checked"].sum():
     display.table(history, pl.DataFrame(listing, infer_schema_length=None), most_rows=8)
     display.download("Download gates", lambda: gates.with_columns(repo=pl.lit(history.repo)), "gates")
 else:
-    text.section("Gates", "The bot prints no gates. “speedstats report --check” can serve as one.")
+    text.section("Gates", "The bot prints no gates. `speedstats report --check` can serve as one.")
 
 noise = health.noise_table(rows)
 text.section(
     "Noise",
-    "One run of one benchmark stands out from this size on. Several benchmarks or runs together can show less."
+    "One run of one benchmark stands out from this size on. "
+    "Several benchmarks or runs together can show less."
     if len(noise)
-    else "No benchmark has a baseline yet, so its noise is unknown. More merged pull requests will bring one.",
+    else (
+        "No benchmark has a baseline yet, so its noise is unknown. More merged pull requests will bring one."
+    ),
 )
 if len(noise):
     display.table(history, noise)

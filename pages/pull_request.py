@@ -54,14 +54,13 @@ if len(own):
                 )
         if bars := charts.change_bars(history, rows):
             with st.container(key="half-bars"):
-                display.chart(
-                    bars, "If both bars move together, it was the machine." if history.reference else ""
+                control = (
+                    f"It was the machine if {history.reference} follows in most benchmarks, not just in one."
                 )
+                display.chart(bars, control if history.reference else "")
     columns = ["benchmark", "verdict", "baseline_ms", "subject_ms", "change_pct", "noise_pct", "reference_ms"]
     columns += ["reference_change_pct", "relative_speed", "time_gate", "speed_gate"]
-    display.table(
-        history, worst_first(rows).select(name for name in columns if rows[name].count()), most_rows=14
-    )
+    display.table(history, worst_first(rows).select(columns), most_rows=14)
 
     text.section("Run by run")
     display.chart(

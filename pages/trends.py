@@ -1,6 +1,5 @@
 """When did the main line shift, and who did it?"""
 
-import polars as pl
 import streamlit as st
 
 from speedstats.charts.trends import BAND, View, trends
@@ -81,8 +80,6 @@ if len(changes):
     )
     display.table(
         history,
-        changes_table(history, changes)
-        .select(columns)
-        .with_columns(pl.col("kind").replace("environment", "machine")),
+        changes_table(history, changes).select(columns),
     )
     display.download("Download CSV", lambda: changes_table(history, changes), "changes")

@@ -6,7 +6,6 @@ from datetime import timedelta
 
 import polars as pl
 
-from ingest.errors import SpeedstatsError
 from ingest.text import counted
 from speedstats.analysis.coverage import expected_in
 from speedstats.analysis.levels import MIN_POINTS, THIN
@@ -37,9 +36,7 @@ class Assessment:
 
 
 def assess(history: History, pr: int) -> Assessment:
-    pull = history.pull(pr)
-    if pull is None:
-        raise SpeedstatsError(f"Nothing is stored of #{pr}. Fetch it with `speedstats ingest --pr {pr}`.")
+    pull = history.require_pull(pr)
     own, runs = history.comparisons.filter(pr=pr), history.runs.filter(pr=pr)
     rows = worst_first(deciding(own))
     latest = runs.drop_nulls("suite").filter(pl.col("run") == pl.max("run").over("suite"))
@@ -96,7 +93,10 @@ def _summary(history: History, pull: Row, rows: pl.DataFrame) -> str:
     if found:
         return ", but ".join(found)
     if "unchanged" in by_verdict:
-        return f"no change beyond noise in {counted(by_verdict['unchanged']['benchmark'].n_unique(), 'benchmark')}"
+        return (
+            "no change beyond noise in "
+            f"{counted(by_verdict['unchanged']['benchmark'].n_unique(), 'benchmark')}"
+        )
     return f"there is no baseline on {rows['runner'][0] or 'this runner'}"
 
 
@@ -137,7 +137,7 @@ def _baseline(history: History, lead: Row) -> str:
             f"No merged PR has a run before it, so the baseline is the {lead['baseline_runs']} earlier runs "
             f"on {runner}, whichever PR they belong to."
         )
-    newest = history.pull(lead["baseline_pr"]) or {}
+    newest = history.require_pull(lead["baseline_pr"])
     merged = history.pulls.filter(
         pl.col("merge") <= newest["merge"],
         pl.col("merged_at") > newest["merged_at"] - timedelta(days=RETIRED_AFTER_DAYS),
@@ -178,6 +178,14 @@ def _gaps(history: History, pull: Row, rows: pl.DataFrame, missing: list[str]) -
 
     if len(rows) and pull["runs"] > pull["judged_run"]:
         yield f"The latest run with results is run {pull['judged_run']}; what came after it is empty."
+    runs = history.runs.filter(pr=pull["pr"]).drop_nulls("suite").sort("run")
+    for (runner,), group in runs.join(rows, on="runner", how="anti", nulls_equal=True).group_by(
+        "runner", maintain_order=True
+    ):
+        yield (
+            f"Run {listed(map(str, group['run']))} ran on {runner or NO_RUNNER}, "
+            "which counts as another machine."
+        )
     if missing:
         yield f"Not measured: {named('family', missing)}."
     if unjudged := rows.filter(verdict="no_baseline")["benchmark"].to_list():

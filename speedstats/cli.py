@@ -20,7 +20,7 @@ from speedstats.history import History
 from speedstats.launch import serve
 from speedstats.loading import choose, load_histories
 from speedstats.markup import to_markdown
-from speedstats.notes import notes_table, read_notes
+from speedstats.notes import STATUSES, notes_table, read_notes, save_note
 from speedstats.report import failure, render_report
 
 CHECK_FAILED = 3
@@ -154,6 +154,25 @@ def report(
     if (check or strict) and (why := failure(verdict, note, strict=strict)):
         say(f"#{pr} fails the check: {why}.")
         sys.exit(CHECK_FAILED)
+
+
+@main.command(cls=Command)
+@click.option("--pr", type=PR_NUMBER, metavar="N", required=True, help="The pull request.")
+@click.option(
+    "--status", type=click.Choice(STATUSES), required=True, help="With expected or not real, --check passes."
+)
+@click.option("--text", help="The note. Default: keep the one that is there.")
+@_repo_option
+@db_option
+@config_option
+def note(
+    pr: int, status: str, text: str | None, repo: str | None, db: Path, settings: Settings | None
+) -> None:
+    """Set a pull request's status and note."""
+    history = choose(_histories(db, settings), repo, settings)
+    history.require_pull(pr)
+    save_note(db, history.repo, pr, status, text)
+    say(f"#{pr} is marked {status}.")
 
 
 def _since(_context: click.Context, _option: click.Parameter, text: str) -> datetime:

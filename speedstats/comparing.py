@@ -43,7 +43,8 @@ def difference(compared: pl.DataFrame, other: pl.DataFrame) -> str:
     ours, theirs = compared.row(0, named=True), other.row(0, named=True)
     low, high = compared.select(low=pl.min("change_pct"), high=pl.max("change_pct")).row(0)
     text = (
-        f"Run {ours['run']} against run {theirs['run']} of #{theirs['pr']}: from {signed(low)} to {signed(high)} "
+        f"Run {ours['run']} against run {theirs['run']} of #{theirs['pr']}: "
+        f"from {signed(low)} to {signed(high)} "
         f"in {counted(len(compared), 'benchmark')}"
     )
     if ours["runner"] != theirs["runner"]:

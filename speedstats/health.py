@@ -6,6 +6,7 @@ from datetime import datetime
 import polars as pl
 
 from ingest.text import counted
+from speedstats.analysis.coverage import is_recent
 from speedstats.analysis.noise import BEYOND_NOISE, MIN_CHANGE
 from speedstats.history import History, Row
 from speedstats.naming import describe
@@ -15,7 +16,8 @@ GATE_RUNS = 50  # a gate is judged by this many of the latest runs
 MIN_GATE_RUNS = 5
 
 _ALWAYS = 0.95
-_OFTEN = 0.1
+_OFTEN_RED = 0.25
+_OFTEN_EMPTY = 0.1
 _NORMAL_MAD = 1.4826
 
 
@@ -30,7 +32,8 @@ class Problem:
 def noise_table(rows: pl.DataFrame) -> pl.DataFrame:
     """A row for each benchmark on each runner: its latest baseline, noise, and least detectable change."""
     return (
-        rows.select("benchmark", "runner", "place", "baseline_ms", "noise_pct")
+        rows.select("benchmark", "runner", "place", "placed_at", "baseline_ms", "noise_pct")
+        .filter(is_recent())
         .drop_nulls("noise_pct")
         .group_by("benchmark", "runner", maintain_order=True)
         .agg(pl.col("baseline_ms", "noise_pct").get(pl.col("place").arg_max()))
@@ -40,15 +43,16 @@ def noise_table(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def gate_table(history: History, rows: pl.DataFrame) -> pl.DataFrame:
-    """A row for each gate of each benchmark, printed or not, on its busiest runner; the useless ones first.
+    """A row for each gate of each benchmark, printed or not; the useless ones first.
 
-    The suggested limit would pass the ordinary runs of late and stop one that is beyond their noise.
+    The suggested limit passes the busiest runner's ordinary runs, and stops one beyond their noise.
     """
     recent = (
         rows.select(
             "benchmark",
             "runner",
             "place",
+            "placed_at",
             "verdict",
             "subject_ms",
             "relative_speed",
@@ -56,9 +60,8 @@ def gate_table(history: History, rows: pl.DataFrame) -> pl.DataFrame:
             "speed_gate",
         )
         .filter(pl.col("place").rank("ordinal", descending=True).over("benchmark") <= GATE_RUNS)
-        .filter(
-            pl.len().over("benchmark", "runner")
-            == pl.len().over("benchmark", "runner").max().over("benchmark")
+        .with_columns(
+            busiest=pl.col("runner").eq_missing(pl.col("runner").mode().sort().first().over("benchmark"))
         )
         .join(history.benchmarks.select("benchmark"), on="benchmark", maintain_order="right_left")
     )
@@ -71,7 +74,7 @@ def gate_table(history: History, rows: pl.DataFrame) -> pl.DataFrame:
         pl.when(pl.col("checked") == 0).then(pl.lit("absent"))
         .when(pl.col("checked") < MIN_GATE_RUNS).then(pl.lit("too few runs"))
         .when(share >= _ALWAYS).then(pl.lit("always red"))
-        .when(share >= _OFTEN).then(pl.lit("often red"))
+        .when(share >= _OFTEN_RED).then(pl.lit("often red"))
         .otherwise(pl.lit("mostly green"))
     )  # fmt: skip
     order = pl.Enum(["always red", "often red", "absent", "mostly green", "too few runs"])
@@ -79,13 +82,18 @@ def gate_table(history: History, rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _gates(recent: pl.DataFrame, name: str, gate: str, value: str, direction: int) -> pl.DataFrame:
-    usual = pl.col(value).filter(~pl.col("verdict").is_in(["regressed", "suspect", "environment"])).log()
+    usual = (
+        pl.col(value)
+        .filter("busiest", is_recent(), ~pl.col("verdict").is_in(["regressed", "suspect", "environment"]))
+        .log()
+    )
     noise = _NORMAL_MAD * (usual - usual.median()).abs().median()
     limit = (usual.median() + direction * (BEYOND_NOISE * noise).clip(MIN_CHANGE)).exp()
     return (
         recent.drop_nulls(value)
-        .group_by("benchmark", "runner", maintain_order=True)
+        .group_by("benchmark", maintain_order=True)
         .agg(
+            pl.col("runner").filter("busiest").first(),
             gate=pl.lit(name),
             checked=pl.col(gate).count(),
             failed=(pl.col(gate) == "fail").sum(),
@@ -129,7 +137,10 @@ def _outages(history: History, families: set[str]) -> list[Problem]:
             text = (
                 f"Missing since {start}, for {runs}: {names}."
                 if ongoing
-                else f"Missing for {runs}, from {start} until run {outage['until_run']} of #{outage['until_pr']}: {names}."
+                else (
+                    f"Missing for {runs}, from {start} until run {outage['until_run']} "
+                    f"of #{outage['until_pr']}: {names}."
+                )
             )
             found.append(
                 Problem(f"missing {outage['since_pr']} {outage['since_run']}", outage["since"], text, ongoing)
@@ -166,12 +177,15 @@ def _of_runs(history: History) -> list[Problem]:
         found.append(Problem(f"runner {runner}", run["sorted_at"], text, False))
     latest = history.runs.tail(GATE_RUNS)
     troubles = {
-        "are empty": (latest.filter(pl.col("suite").is_null()), _OFTEN * GATE_RUNS),
+        "are empty": (latest.filter(pl.col("suite").is_null()), _OFTEN_EMPTY * GATE_RUNS),
         "have lines that could not be read": (latest.join(history.warnings, on=["pr", "run"], how="semi"), 1),
     }
     for what, (runs, least) in troubles.items():
         if len(runs) >= least:
             last = runs.sort("place").row(-1, named=True)
-            text = f"{len(runs)} of the last {len(latest)} runs {what}, most recently run {last['run']} of #{last['pr']}."
+            text = (
+                f"{len(runs)} of the last {len(latest)} runs {what}, "
+                f"most recently run {last['run']} of #{last['pr']}."
+            )
             found.append(Problem(f"{what} {day(last['sorted_at'])[:7]}", last["sorted_at"], text, True))
     return found

@@ -1,12 +1,13 @@
 """One repository's history with everything that the analysis adds. All that reads, reads this."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from typing import Any
 
 import polars as pl
 
+from ingest.errors import SpeedstatsError
 from ingest.reading import Tables
 from speedstats.analysis import coverage
 from speedstats.analysis.changes import find_changes
@@ -14,6 +15,7 @@ from speedstats.analysis.standing import standings
 from speedstats.analysis.timeline import build_timeline, with_sort_time
 from speedstats.analysis.trend import with_levels
 from speedstats.analysis.verdicts import judge
+from speedstats.naming import with_kinds
 
 Row = dict[str, Any]
 
@@ -77,15 +79,18 @@ class History:
     def pull(self, pr: int) -> Row | None:
         return next(self.pulls.filter(pr=pr).iter_rows(named=True), None)
 
+    def require_pull(self, pr: int) -> Row:
+        if pull := self.pull(pr):
+            return pull
+        raise SpeedstatsError(f"Nothing is stored of #{pr}. Check the number, or run `speedstats ingest`.")
+
     def _name(self, column: str, otherwise: str) -> str:
         names = self.benchmarks.filter(pl.col("has_reference") | (column == "subject"))[column].unique()
         return str(names[0]) if len(names) == 1 and names[0] else otherwise
 
 
 def analyse(tables: Tables) -> dict[str, History]:
-    """Each repository's history, by its name. An empty database gives one empty history, named ""."""
-    if tables.repos.is_empty():
-        tables = replace(tables, repos=tables.repos.clear(1).with_columns(repo=pl.lit("")))
+    """Each repository's history, by its name. A database always holds one at least."""
     return {repo: _analyse(tables, repo) for repo in tables.repos["repo"]}
 
 
@@ -165,4 +170,5 @@ def _benchmarks(comparisons: pl.DataFrame, changes: pl.DataFrame) -> pl.DataFram
         comparisons.group_by("benchmark", maintain_order=True)
         .agg(pl.first(*described), has_reference=pl.col("reference_ms").is_not_null().any())
         .join(moved, on="benchmark", how="left", maintain_order="left")
+        .pipe(with_kinds)
     )

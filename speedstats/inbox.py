@@ -73,10 +73,18 @@ def findings(
         .filter(verdict="regressed")
         .pipe(selection.narrow, history, "placed_at")
         .select(
-            "pr", "runner", "benchmark", "change_pct", before_ms="baseline_ms", after_ms="subject_ms",
-            merged_at="placed_at", kind=pl.lit("slower"), candidates=pl.concat_list("pr"), chance=pl.lit(1.0),
+            "pr",
+            "runner",
+            "benchmark",
+            "change_pct",
+            before_ms="baseline_ms",
+            after_ms="subject_ms",
+            merged_at="placed_at",
+            kind=pl.lit("slower"),
+            candidates=pl.concat_list("pr"),
+            chance=pl.lit(1.0),
         )
-    )  # fmt: skip
+    )
     recovered = pl.col("recovered_by")
     # The busiest runner has the best figures, so it speaks for the change where it saw it.
     rank = {runner: index for index, runner in enumerate(history.runners)}
@@ -105,18 +113,20 @@ def findings(
 
 def explain(history: History, finding: Finding) -> str:
     """What moved, by how much, who else may have done it, and what became of it."""
-    names = describe(history.benchmarks.filter(pl.col("benchmark").is_in(finding.benchmarks)), 2)
+    names = describe(history.benchmarks.filter(pl.col("benchmark").is_in(finding.benchmarks)))
     most = "up to " if len(finding.benchmarks) > 1 else ""
     when = "Merged" if finding.blames else "Seen on"
     parts = [
-        f"{names}: {most}{signed(finding.change_pct)} ({duration(finding.before_ms)} → {duration(finding.after_ms)}).",
+        f"{names}: {most}{signed(finding.change_pct)} ({duration(finding.before_ms)} "
+        f"→ {duration(finding.after_ms)}).",
         f"{when} {day(finding.at)}." if finding.kind != "slower" else _fate(finding),
     ]
     if finding.kind == "environment":
         parts.append(f"{finding.runner or 'The runner'} changed, not the code.")
     elif not finding.blames:
         parts.append(
-            f"Any of {len(finding.candidates):,} merges may have done it, such as {listed_prs(finding.candidates[:3])}."
+            f"Any of {len(finding.candidates):,} merges may have done it, "
+            f"such as {listed_prs(finding.candidates[:3])}."
         )
     elif len(finding.candidates) > 1:
         parts.append(f"It may also be {listed_prs(finding.candidates[1:])}.")
@@ -130,7 +140,9 @@ def explain(history: History, finding: Finding) -> str:
 def _fate(finding: Finding) -> str:
     if finding.state == "merged":
         later = (
-            "later merges do not show it" if finding.faded else "too few merges have followed to confirm it"
+            "later merges do not show it"
+            if finding.faded
+            else "too few merges have runs to tell whether this PR brought it"
         )
         return f"Merged {day(finding.at)}; {later}."
     state = {"closed": "Closed without merging", "open": "Still open"}.get(
@@ -161,7 +173,10 @@ def latest_shift(history: History, found: list[Finding]) -> str:
     shifts = [f for f in found if f.kind in ("regression", "improvement")]
     if shifts:
         last = max(shifts, key=lambda f: f.at.timestamp() if f.at else 0)
-        return f"The main line last shifted {'with' if last.blames else 'around'} #{last.pr}. {explain(history, last)}"
+        return (
+            f"The main line last shifted {'with' if last.blames else 'around'} "
+            f"#{last.pr}. {explain(history, last)}"
+        )
     merges = history.runs.drop_nulls("merge")["pr"].n_unique()
     if merges >= _CONFIRMING_MERGES:
         return "The main line has no lasting step here."

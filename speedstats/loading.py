@@ -39,8 +39,6 @@ def load_histories(db: Path, settings: Settings | None) -> dict[str, History]:
 def choose(histories: dict[str, History], repo: str | None, settings: Settings | None) -> History:
     """The repository that was asked for, else that of the settings, else the only one."""
     by_name = {name.casefold(): history for name, history in histories.items()}
-    if "" in histories:
-        raise SpeedstatsError("The database is empty. Run `speedstats ingest` or `speedstats import` first.")
     if repo is None and len(histories) == 1:
         return next(iter(histories.values()))
     wanted = repo or (settings and settings.repo)
@@ -53,7 +51,7 @@ def choose(histories: dict[str, History], repo: str | None, settings: Settings |
 @cache
 def _analysis_version() -> str:
     package = Path(__file__).parent
-    sources = [package / "history.py", *sorted(package.glob("analysis/*.py"))]
+    sources = [package / "history.py", package / "naming.py", *sorted(package.glob("analysis/*.py"))]
     return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()[:12]
 
 

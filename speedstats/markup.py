@@ -7,6 +7,7 @@ from collections.abc import Callable
 from ingest.text import printable
 
 _PR = re.compile(r"#(\d{1,10})\b")
+_COMMAND = re.compile(r"`(speedstats [\w /-]+)`")  # as our own messages write one
 _MARKDOWN = re.compile(r"[\\`*_\[\]|~$!]")
 # GitHub finds mentions, references, emoji and addresses even in escaped text; a joiner hides them.
 _LIVE = re.compile(r"@|#(?=\d)|(?<=GH)-(?=\d)|:(?=\S)|(?<=www)\.", re.IGNORECASE)
@@ -19,7 +20,7 @@ def to_html(text: str, link_to_pr: Callable[[int], str | None] | None = None) ->
         url = link_to_pr and link_to_pr(int(found[1]))
         return anchor(found[0], url) if url else found[0]
 
-    return _PR.sub(linked, html.escape(printable(text), quote=False))
+    return _COMMAND.sub(r"<code>\1</code>", _PR.sub(linked, html.escape(printable(text), quote=False)))
 
 
 def anchor(text: str, url: str) -> str:

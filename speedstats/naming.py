@@ -5,25 +5,24 @@ from itertools import pairwise
 import polars as pl
 
 from ingest.text import counted
-from speedstats.wording import MODES, listed
+from speedstats.wording import listed
 
-SIZE = pl.coalesce("batch_size", "num_workers")
-# What the benchmarks of one row of a grid share: all but their size.
-KIND = pl.concat_str(
-    "model",
-    pl.when(pl.col("mode") == "ddp").then(pl.lit(MODES["ddp"])),
-    pl.format("({})", "qualifiers"),
-    separator=" ",
-    ignore_nulls=True,
-)
+
+def with_kinds(benchmarks: pl.DataFrame) -> pl.DataFrame:
+    """Add `kind`: a name for all that a benchmark is but its size. The mode is said where a model has two."""
+    is_ddp = pl.col("mode") == "ddp"
+    mode = pl.when(is_ddp).then(pl.lit("DDP")).when(is_ddp.any().over("model")).then(pl.lit("single GPU"))
+    return benchmarks.with_columns(
+        kind=pl.concat_str("model", mode, pl.format("({})", "qualifiers"), separator=" ", ignore_nulls=True)
+    )
 
 
 def families_of(benchmarks: pl.DataFrame) -> pl.DataFrame:
-    """A row for each family, with its `kind` and `size`: kinds together, and small sizes first."""
+    """A row for each family, with its `size`: kinds together, and small sizes first."""
     return (
         benchmarks.group_by("family", maintain_order=True)
-        .agg(pl.first("model", "mode", "qualifiers", "batch_size", "num_workers"), pl.max("moved_pct"))
-        .with_columns(kind=KIND, size=SIZE)
+        .agg(pl.first("model", "kind", "batch_size", "num_workers"), pl.max("moved_pct"))
+        .with_columns(size=pl.coalesce("batch_size", "num_workers"))
         .with_row_index("printed")
         .sort(pl.min("printed").over("model"), pl.min("printed").over("kind"), "size", "printed")
         .drop("printed")
@@ -50,7 +49,11 @@ def describe(benchmarks: pl.DataFrame, most: int = 3) -> str:
     names = [phrase for phrase, _ in phrases[:most]]
     if others := sum(count for _, count in phrases[most:]):
         names.append(counted(others, "other benchmark"))
-    return "; ".join(names) if any(" and " in name for name in names) else listed(names, len(names))
+    return (
+        "; ".join(names)
+        if any(" at " in name or " with " in name for name in names)
+        else listed(names, len(names))
+    )
 
 
 def _sizes(sizes: list[int]) -> str:

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import polars as pl
 
-from ingest.errors import SpeedstatsError
 from speedstats.sidecar import Sidecar
 
 STATUSES = ("new", "expected", "investigating", "fixed", "not real")
@@ -41,12 +40,12 @@ def notes_table(db: Path, repos: list[str]) -> pl.DataFrame:
     return frame.with_columns(pl.col("saved_at").str.to_datetime(time_zone="UTC")).sort("repo", "pr")
 
 
-def save_note(db: Path, repo: str, pr: int, status: str, text: str) -> None:
-    if status not in STATUSES:
-        raise SpeedstatsError(f"{status!r} is not a status. Choose one of: {', '.join(STATUSES)}.")
-    note = Note(repo, pr, status, text.strip(), datetime.now(UTC).isoformat(timespec="seconds"))
+def save_note(db: Path, repo: str, pr: int, status: str, text: str | None) -> None:
+    """With `text` None, the note stays as it is."""
+    key, now = f"{repo.casefold()}#{pr}", datetime.now(UTC).isoformat(timespec="seconds")
     with _file(db).editing() as entries:
-        entries[f"{repo.casefold()}#{pr}"] = asdict(note)
+        text = entries.get(key, {}).get("note", "") if text is None else text.strip()
+        entries[key] = asdict(Note(repo, pr, status, text, now))
 
 
 def _all_notes(db: Path) -> list[Note]:

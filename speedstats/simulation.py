@@ -24,9 +24,21 @@ _VERBS = ("Fuse", "Refactor", "Fix", "Vectorize", "Cache", "Simplify", "Add chec
 _PARTS = ("conv backward", "the allocator", "all-reduce", "batch norm", "op dispatch", "the data reader")
 
 # Batch size (or workers), OneFlow's time in ms and its noise, PyTorch's time and its noise.
-_SINGLE = [(16, 128, 0.25, 141, 0.8), (8, 75, 0.4, 85, 1.5), (4, 48, 1.0, 60, 3), (2, 37, 2.0, 45, 5), (1, 31, 3.0, 42, 6)]  # fmt: skip
+_SINGLE = [
+    (16, 128, 0.25, 141, 0.8),
+    (8, 75, 0.4, 85, 1.5),
+    (4, 48, 1.0, 60, 3),
+    (2, 37, 2.0, 45, 5),
+    (1, 31, 3.0, 42, 6),
+]
 _LOADER = [(1, 250, 2.5, 150, 1), (4, 69, 4.0, 42, 2), (8, 41, 3.5, 22, 2)]
-_DDP = [(16, 139, 0.2, 162, 1.3), (8, 85, 0.5, 104, 4), (4, 58, 0.6, 79, 4), (2, 46, 1.0, 60, 6), (1, 52, 1.5, 50, 6)]  # fmt: skip
+_DDP = [
+    (16, 139, 0.2, 162, 1.3),
+    (8, 85, 0.5, 104, 4),
+    (4, 58, 0.6, 79, 4),
+    (2, 46, 1.0, 60, 6),
+    (1, 52, 1.5, 50, 6),
+]
 _SIZE, _SUBJECT_MS, _SUBJECT_NOISE, _REFERENCE_MS, _REFERENCE_NOISE = np.array(_SINGLE + _LOADER + _DDP).T
 _KIND = np.repeat(["single", "loader", "ddp"], [len(_SINGLE), len(_LOADER), len(_DDP)])
 _COUNT = len(_KIND)

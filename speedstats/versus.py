@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from ingest.text import counted
-from speedstats.analysis.timeline import RETIRED_AFTER_DAYS
+from speedstats.analysis.coverage import is_recent
 from speedstats.history import History
 from speedstats.naming import describe, families_of
 from speedstats.wording import between, day, listed_prs
@@ -37,12 +37,7 @@ def position(history: History, rows: pl.DataFrame) -> Position | None:
     if rows.is_empty():
         return None
     points = _points(history, rows)
-    age = pl.col("placed_at").max() - pl.col("placed_at")
-    now = (
-        points.group_by("family", maintain_order=True)
-        .last()
-        .filter((age < pl.duration(days=RETIRED_AFTER_DAYS)).fill_null(True))
-    )
+    now = points.group_by("family", maintain_order=True).last().filter(is_recent())
     lagging = now.filter(_speed < 1).sort("relative_speed")
     count = counted(len(now), "benchmark")
     headline = (
@@ -104,7 +99,10 @@ def _was_behind(history: History, past: pl.DataFrame, rows: pl.DataFrame, now: p
             speeds = rows.filter(pl.col("family") == spell["family"], pl.col("pr").is_in(spell["pr"]))[
                 "relative_speed"
             ].sort()
-            detail = f"on {listed_prs(spell['pr'])} ({between(speeds[0], speeds[-1])} in {counted(len(speeds), 'run')})"
+            detail = (
+                f"on {listed_prs(spell['pr'])} ({between(speeds[0], speeds[-1])} "
+                f"in {counted(len(speeds), 'run')})"
+            )
         else:
             detail = (
                 f"for {len(spell['pr']):,} merges between {day(spell['first'])} and {day(spell['last'])} "

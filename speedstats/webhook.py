@@ -27,7 +27,10 @@ def deliver(db: Path, url: str, history: History, items: list[Item], since: date
     """
     file = Sidecar(db.with_name(f"{db.name}.sent.json"))
     # The address is a secret, so only its digest is stored.
-    channel = f"{hashlib.sha256(url.encode()).hexdigest()[:16]} {history.source['origin'][0] == 'sample'} {history.repo}"
+    channel = (
+        f"{hashlib.sha256(url.encode()).hexdigest()[:16]} "
+        f"{history.source['origin'][0] == 'sample'} {history.repo}"
+    )
     with file.editing() as entries:
         state = entries.setdefault(channel, {"sent": {}, "waiting": {}})
         for item in items:

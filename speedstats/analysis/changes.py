@@ -1,6 +1,8 @@
 """Join the steps of single series into changes of the main line, and say what kind each is."""
 
+import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -20,20 +22,18 @@ _CLEAR_ALONE = 6.0  # the same, where a busier runner saw nothing
 _LASTING = 3  # points
 _RECOVERED = 0.75  # the share of a regression that must be won back
 
-_SCHEMA = pl.Schema(
-    {
-        "pr": pl.Int64,
-        "candidates": pl.List(pl.Int64),
-        "chance": pl.Float64,
-        "kind": pl.String,
-        "runner": pl.String,
-        "benchmark": pl.String,
-        "before_ms": pl.Float64,
-        "after_ms": pl.Float64,
-        "noise_pct": pl.Float64,
-        "reference_change_pct": pl.Float64,
-    }
-)
+_SCHEMA: dict[str, Any] = {
+    "pr": pl.Int64,
+    "candidates": pl.List(pl.Int64),
+    "chance": pl.Float64,
+    "kind": pl.String,
+    "runner": pl.String,
+    "benchmark": pl.String,
+    "before_ms": pl.Float64,
+    "after_ms": pl.Float64,
+    "noise_pct": pl.Float64,
+    "reference_change_pct": pl.Float64,
+}
 
 
 @dataclass
@@ -78,8 +78,14 @@ def _with_recoveries(changes: pl.DataFrame) -> pl.DataFrame:
     ratio = pl.col("after_ms") / pl.col("before_ms")
     changes = changes.with_row_index().with_columns(change_pct=100 * (ratio - 1))
     code = changes.filter(pl.col("kind") != "environment").select(
-        "index", "pr", "kind", "runner", "benchmark", size=ratio.log(), total=ratio.log().cum_sum().over("runner", "benchmark")
-    )  # fmt: skip
+        "index",
+        "pr",
+        "kind",
+        "runner",
+        "benchmark",
+        size=ratio.log(),
+        total=ratio.log().cum_sum().over("runner", "benchmark"),
+    )
     recoveries = (
         code.filter(kind="regression")
         .join(code, on=["runner", "benchmark"], nulls_equal=True, suffix="_later")
@@ -115,7 +121,7 @@ def _gap(step: Step) -> int:
 
 def _kinship(cluster: _Cluster, step: Step) -> float:
     """Breaks ties across a gap: a step belongs with the change that has steps of its size."""
-    return -min(abs(np.log(step.size / other.size)) for other in cluster.steps)
+    return -min(abs(math.log(step.size / other.size)) for other in cluster.steps)
 
 
 def _is_real(steps: list[Step], all_series: list[Series]) -> bool:

@@ -15,6 +15,11 @@ _TIME = (
 )
 
 
+def is_recent() -> pl.Expr:
+    """Whether a row is from the half-year before the latest one. An undated row is."""
+    return (pl.max("placed_at") - pl.col("placed_at") < _RETIREMENT).fill_null(True)
+
+
 def with_suites(comparisons: pl.DataFrame) -> pl.DataFrame:
     """Add `suite`, which benchmarks share if they are ever reported in the same comment.
 

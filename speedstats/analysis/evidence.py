@@ -38,7 +38,7 @@ def weigh(deviation: Floats, spread: Floats, spike_rate: float, groups: Mask, me
     unmoved = normal_density(deviation, spread**2) + spike_rate * jump
     moved = normal_density(deviation[:, None] - _SIZES, spread[:, None] ** 2 + (_SIZE_SPREAD * _SIZES) ** 2)
     exact = (moved + spike_rate * jump[:, None]) / unmoved[:, None] * memory
-    ratios = exact + ((deviation > 2 * spread) * _ANY_SIZE * jump / unmoved)[:, None]
+    ratios = exact + ((deviation > 3 * spread) * _ANY_SIZE * jump / unmoved)[:, None]
 
     # Hypotheses, each at every size: one benchmark moved, a related group, or any scattering.
     chances = np.array([min(3 / len(deviation), 0.3), 0.7])[:, None, None]

@@ -45,8 +45,8 @@ class Levels:
 
     @property
     def spike_rate(self) -> float:
-        """The share of points that stood out. Starts at 1% and never trusts a series below 0.2%."""
-        return max((self._spikes + 2) / (self._points + 200), 0.002)
+        """The share of points that stood out. Starts at 1% and allows for one more in fifty runs."""
+        return (self._spikes + 2 + 0.02 * self._updates) / (self._points + 200)
 
     def doubt(self) -> Floats:
         """How far each level may just have stepped; 0 where nothing suggests that it has."""

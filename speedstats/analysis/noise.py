@@ -28,7 +28,8 @@ def noise_of(differences: Floats, floor: float = MIN_NOISE) -> Floats:
     quartile = np.take_along_axis(sizes, (np.maximum(counts - 1, 0) * 3 // 4)[None], axis=0)
     kept = sizes <= _OUTLIER * quartile / _UPPER_QUARTILE
     variance = np.where(kept, sizes**2, 0).sum(axis=0) / np.maximum(kept.sum(axis=0), 1) / 2
-    return np.maximum(np.sqrt(variance), floor)
+    noise: Floats = np.maximum(np.sqrt(variance), floor)
+    return noise
 
 
 def series_noise(values: Floats, floor: float = MIN_NOISE) -> float:

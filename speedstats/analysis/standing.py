@@ -21,35 +21,29 @@ def deciding(comparisons: pl.DataFrame) -> pl.DataFrame:
 
 
 def standings(runs: pl.DataFrame, comparisons: pl.DataFrame) -> pl.DataFrame:
-    """A row for each PR with a run: its `standing`, and its worst regression if it has one."""
-    regressed = _verdict == "regressed"
+    """A row for each PR with a run: how many `runs`, the latest with results, and its `standing`."""
     found = (
-        deciding(comparisons.select("pr", "run", "suite", "benchmark", "verdict", "change_pct"))
+        deciding(comparisons.select("pr", "run", "suite", "benchmark", "verdict"))
         .group_by("pr")
         .agg(
             verdicts=_verdict.unique(),
             judged_run=pl.max("run"),
-            slower=pl.col("benchmark").filter(regressed).n_unique(),
-            worst_pct=pl.col("change_pct").filter(regressed).max(),
-            worst_benchmark=pl.col("benchmark")
-            .filter(regressed)
-            .sort_by(pl.col("change_pct").filter(regressed))
-            .last(),
         )
     )
     has = pl.col("verdicts").list.contains
+    ends_empty = pl.col("runs") > pl.col("judged_run")
     standing = (
         pl.when(has("regressed") & has("improved")).then(pl.lit("mixed"))
         .when(has("regressed")).then(pl.lit("slower"))
         .when(pl.col("judged_run").is_null()).then(pl.lit("cannot tell"))
-        .when(has("suspect") | has("environment") | (pl.col("runs") > pl.col("judged_run"))).then(pl.lit("run again"))
+        .when(has("suspect") | has("environment") | ends_empty).then(pl.lit("run again"))
         .when(has("improved")).then(pl.lit("faster"))
         .when(has("unchanged")).then(pl.lit("unchanged"))
         .otherwise(pl.lit("cannot tell"))
     )  # fmt: skip
     return (
         runs.group_by("pr")
-        .agg(runs=pl.max("run"), last_run_at=pl.max("sorted_at"), last_place=pl.max("place"))
+        .agg(runs=pl.max("run"))
         .join(found, on="pr", how="left")
         .with_columns(standing=standing)
         .drop("verdicts")

@@ -1,5 +1,6 @@
 """Replay a history in order, and judge each run by what was known when it was posted."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -15,6 +16,7 @@ from speedstats.analysis.timeline import Merge, Run, Timeline
 _LIKELY = 0.4  # the chance of a change at which we say so; the model errs on the doubtful side
 _VISIBLE = 2.0  # in units of noise: what a benchmark must show to be part of a change
 _CLEAR = 2.8  # and what at least one of them must show
+_WITNESS = 1.0  # and what another must show to bear it out
 _SHOWN_BEFORE = 10.0  # a likelihood ratio
 
 
@@ -144,7 +146,8 @@ class _Replay:
             verdicts[(scores > BEYOND_NOISE) & (deviation - reference > unexplained)] = Verdict.suspect
             return verdicts
 
-        verdicts[scores > BEYOND_NOISE] = Verdict.suspect
+        # Among hundreds of benchmarks, the largest deviation is larger by chance alone.
+        verdicts[scores > max(BEYOND_NOISE, 1.7 + math.sqrt(2 * math.log(len(scores))))] = Verdict.suspect
         benchmarks = run.benchmarks[baseline.known]
         earlier, memory = self._memories.get(run.pr, _Memory(benchmarks)), _Memory(benchmarks)
         for sign in directions:
@@ -156,7 +159,8 @@ class _Replay:
             members = (evidence.shares > 0.5) & (sign * scores > _VISIBLE)
             if evidence.chance < _LIKELY or not (sign * scores[members] > _CLEAR).any():
                 continue
-            if (evidence.shares > 0.5).sum() > 1 or recalled[members].max() > _SHOWN_BEFORE:
+            witnesses = (evidence.shares > 0.5) & (sign * scores > _WITNESS)
+            if witnesses.sum() > 1 or recalled[members].max() > _SHOWN_BEFORE:
                 verdicts[members] = Verdict.regressed if sign > 0 else Verdict.improved
         self._memories[run.pr] = memory
         return verdicts

@@ -26,7 +26,7 @@ class TimeAxis:
             else end
             for end in (low, high)
         )
-        days = self.runs.filter(pl.col("x").is_between(*ends))["placed_at"].drop_nulls().dt.date()
+        days = self.runs.filter(pl.col("x").is_between(ends[0], ends[1]))["placed_at"].drop_nulls().dt.date()
         return (days[0], days[-1]) if len(days) else None
 
 

@@ -1,5 +1,6 @@
 """Small multiples: a panel for each family of benchmarks, sizes across and kinds down."""
 
+import math
 from dataclasses import dataclass
 
 import plotly.graph_objects as go
@@ -13,7 +14,8 @@ MAX_PANELS = 12  # where benchmarks have no sizes to be arranged by
 _MAX_ROWS = 6
 _MAX_COLUMNS = 6
 _WRAP = 3
-_HEADING_PX, _TITLE_PX, _AXIS_PX = 22, 20, 44
+_LEAST_SPAN = 0.04
+_HEADING_PX, _TITLE_PX, _AXIS_PX = 22, 20, 50
 _GAP = 0.062  # between columns, as a share of the width: room for an axis with its unit
 
 
@@ -69,7 +71,7 @@ def small_multiples(
     """`contents` gives each panel's traces and y axis. All panels share the x axis."""
     rows, columns = panels[-1].row + 1, columns_of(panels)
     header = _TITLE_PX + _HEADING_PX * any(panel.heading for panel in panels)
-    plot_px = 340 if rows == 1 else 150
+    plot_px = 340 if rows == 1 else 165
     row_px = header + plot_px + _AXIS_PX
     total_px = rows * row_px - _AXIS_PX
     width = (1 - _GAP * (columns - 1)) / columns
@@ -112,7 +114,11 @@ def value_axis(
     """A y axis around `values`, and the values at its bottom and top."""
     scaled = values.log10() if log else values
     low, high = scaled.to_frame("v").select(low=pl.min("v"), high=pl.max("v")).row(0)
-    reach = (high - low) or 0.02 * abs(high) or 1
+    # A panel spans some per cent at least, or a quiet benchmark would look wild.
+    least = 2 if suffix == "%" else math.log10(1 + _LEAST_SPAN) if log else _LEAST_SPAN * abs(high)
+    spare = max(least - (high - low), 0) / 2
+    low, high = low - spare, high + spare
+    reach = high - low
     low, high = low - 0.08 * reach, high + headroom * reach
     axis = {"range": [low, high], "ticksuffix": suffix, "type": "log" if log else "linear"}
     return (axis | {"minorloglabels": "complete"}, 10**low, 10**high) if log else (axis, low, high)

@@ -17,14 +17,18 @@ from speedstats.wording import NO_RUNNER, day, duration, signed
 
 MAX_ROWS = 24
 
-CHANGE_COLOURS = [[0, style.FASTER], [0.5, style.BLANK], [1, style.SLOWER]]
+CHANGE_COLOURS = [[0, "#3fc3a0"], [0.5, style.BLANK], [1, "#ee7099"]]  # light enough for dark text
 
 _MAX_COLUMNS = 40
 _MAX_LABELLED_COLUMNS = 12
 _ROW_PX = 30
 _PERIODS = (
-    ("1d", 1, "%Y-%m-%d"), ("1w", 7, "%Y-%m-%d"), ("1mo", 30.5, "%b %Y"), ("1q", 91.5, "%b %Y"), ("1y", math.inf, "%Y"),
-)  # fmt: skip
+    ("1d", 1, "%Y-%m-%d"),
+    ("1w", 7, "%Y-%m-%d"),
+    ("1mo", 30.5, "%b %Y"),
+    ("1q", 91.5, "%b %Y"),
+    ("1y", math.inf, "%Y"),
+)
 
 
 def heat_map(
@@ -50,7 +54,11 @@ def heat_map(
         "showscale": "colorbar" in look,
     }
     if "text" in cells.columns:
-        trace |= {"text": matrix("text", ""), "texttemplate": "%{text}", "textfont": {"size": 12}}
+        trace |= {
+            "text": matrix("text", ""),
+            "texttemplate": "%{text}",
+            "textfont": {"size": 12, "color": "#111"},
+        }
     if "pr" in cells.columns:  # the cells of a heat map cannot be clicked, so unseen markers lie on them
         traces = [
             trace | look | {"hoverinfo": "skip"},
@@ -130,11 +138,14 @@ def overview_map(history: History, rows: pl.DataFrame) -> Chart:
         rows.with_columns(value=pl.col("relative_speed") if relative else pl.col("subject_ms") / start)
         .group_by("family", "column", maintain_order=True)
         .agg(
-            pl.median("value", "subject_ms", "reference_ms"), pl.last("pr", "posted_at"),
-            runner=pl.col("runner").mode().sort().first(), runs=pl.len(), prs=pl.n_unique("pr"),
+            pl.median("value", "subject_ms", "reference_ms"),
+            pl.last("pr", "posted_at"),
+            runner=pl.col("runner").mode().sort().first(),
+            runs=pl.len(),
+            prs=pl.n_unique("pr"),
         )
         .join(history.pulls.select("pr", "title"), on="pr", maintain_order="left")
-    )  # fmt: skip
+    )
     columns = cells["column"].unique(maintain_order=True).to_list()
     by_pr = columns[0].startswith("#")
     shown = [f"{value:.2f}" if relative else signed(100 * (value - 1)) for value in cells["value"]]
@@ -142,7 +153,10 @@ def overview_map(history: History, rows: pl.DataFrame) -> Chart:
         f"<b>{cell['column']}</b> {plain(cell['title']) if by_pr else ''}<br>{plain(cell['family'])}: {text}"
         f"<br>{plain(history.subject)} {duration(cell['subject_ms'])}"
         + (f" · {plain(history.reference)} {duration(cell['reference_ms'])}" if relative else "")
-        + f"<br>Median of {counted(cell['runs'], 'run')} · {day(cell['posted_at'])} · {plain(cell['runner'] or NO_RUNNER)}"
+        + (
+            f"<br>Median of {counted(cell['runs'], 'run')} · {day(cell['posted_at'])} "
+            f"· {plain(cell['runner'] or NO_RUNNER)}"
+        )
         for cell, text in zip(cells.iter_rows(named=True), shown, strict=True)
     ]
     drawn = cells.select(
@@ -151,9 +165,14 @@ def overview_map(history: History, rows: pl.DataFrame) -> Chart:
     if len(columns) <= _MAX_LABELLED_COLUMNS:
         drawn = drawn.with_columns(text=pl.Series(shown))
     table = cells.select(
-        pl.lit(history.repo).alias("repo"), pl.col("family").alias("benchmark"), pl.col("column").alias("period"),
-        pl.col("value").alias("relative_speed" if relative else "time_ratio"), "subject_ms", "reference_ms", "runs",
-    )  # fmt: skip
+        pl.lit(history.repo).alias("repo"),
+        pl.col("family").alias("benchmark"),
+        pl.col("column").alias("period"),
+        pl.col("value").alias("relative_speed" if relative else "time_ratio"),
+        "subject_ms",
+        "reference_ms",
+        "runs",
+    )
     return Chart("heat map", heat_map(drawn, families, columns, _overview_look(relative)), lambda: table)
 
 
@@ -170,7 +189,7 @@ def _overview_look(relative: bool) -> Spec:
     }
     if relative:
         # Steep near 1.0, since which side a benchmark is on matters more than how far.
-        colours = [[0, "#b86e00"], [0.38, "#f3c466"], [0.5, style.BLANK], [0.62, "#9cc3ee"], [1, "#1b5fae"]]
+        colours = [[0, "#dd8f0a"], [0.38, "#f6d088"], [0.5, style.BLANK], [0.62, "#b0cff2"], [1, "#4690e0"]]
         ticks = {"tickvals": [-1, 0, 1], "ticktext": ["0.5 behind", "1.0 level", "2.0 ahead"]}
         return {"colorscale": colours, "zmin": -1, "zmax": 1, "colorbar": bar | ticks}
     ends = [math.log2(0.8), 0, math.log2(1.25)]

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 
-from speedstats.analysis.noise import BEYOND_NOISE
 from speedstats.analysis.trend import thinned
 from speedstats.assessment import SAME_DAYS, company, worst_first
 from speedstats.charts import style
@@ -15,7 +14,7 @@ from speedstats.charts.style import Chart, Spec, plain
 from speedstats.charts.trends import BAND
 from speedstats.export import comparisons_table
 from speedstats.history import History
-from speedstats.naming import KIND, families_of, size_label
+from speedstats.naming import families_of, size_label
 from speedstats.notes import Note
 from speedstats.wording import VERDICTS, signed, unit_for
 
@@ -30,7 +29,7 @@ def change_map(history: History, rows: pl.DataFrame) -> Chart | None:
     families = families_of(history.benchmarks.join(rows, on="benchmark", how="semi"))
     if not fits_grid(families) or not rows["change_pct"].count():
         return None
-    cells = style.with_hovers(history, rows.unique("family", keep="first", maintain_order=True), {})
+    cells = style.with_hovers(history, _with_kind(history, rows).unique("family", keep="first"), {})
     sizes = families.sort(pl.col("batch_size").is_null(), "size").select("batch_size", "num_workers")
     columns = list(dict.fromkeys(_size(*size) for size in sizes.iter_rows()))
     words = VERDICTS | {"unchanged": "", None: ""}
@@ -45,15 +44,22 @@ def change_map(history: History, rows: pl.DataFrame) -> Chart | None:
         .otherwise(pl.col("change_pct").sign() * pl.col("change_pct").abs().sqrt())
     )
     drawn = cells.select(
-        "hover", row=KIND, z=shade.fill_null(0), text=pl.Series(texts),
+        "hover",
+        row="kind",
+        z=shade.fill_null(0),
+        text=pl.Series(texts),
         column=pl.Series([_size(*size) for size in cells.select("batch_size", "num_workers").iter_rows()]),
-    )  # fmt: skip
+    )
     look = {"colorscale": CHANGE_COLOURS, "zmin": -4, "zmax": 4}
     figure = heat_map(drawn, families["kind"].unique(maintain_order=True).to_list(), columns, look, row_px=52)
     figure.update_xaxes(
         tickvals=list(range(len(columns))), ticktext=[name.replace(" ", "<br>") for name in columns]
     )
     return Chart("change by size and mode", figure, lambda: comparisons_table(history, rows))
+
+
+def _with_kind(history: History, rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.join(history.benchmarks.select("benchmark", "kind"), on="benchmark", maintain_order="left")
 
 
 def _size(batch_size: int | None, num_workers: int | None) -> str:
@@ -66,7 +72,7 @@ def change_bars(history: History, rows: pl.DataFrame) -> Chart | None:
     if judged.is_empty():
         return None
     judged = style.with_hovers(history, judged, {})
-    y, reach = list(range(len(judged))), BEYOND_NOISE * judged["noise_pct"]
+    y, reach = list(range(len(judged))), BAND * judged["noise_pct"]
     bar = {
         "type": "bar",
         "orientation": "h",
@@ -74,7 +80,7 @@ def change_bars(history: History, rows: pl.DataFrame) -> Chart | None:
         "hovertext": judged["hover"].to_list(),
         "hoverinfo": "text",
     }
-    noise = {"name": "Within noise", "x": (2 * reach).to_list(), "base": (-reach).to_list(), "width": 0.9}
+    noise = {"name": "Usual noise", "x": (2 * reach).to_list(), "base": (-reach).to_list(), "width": 0.9}
     traces = [bar | noise | {"marker": {"color": style.tint(style.NEUTRAL, 0.2)}, "hoverinfo": "skip"}]
     sides = [
         (history.subject, "change_pct", style.SUBJECT),
@@ -88,7 +94,7 @@ def change_bars(history: History, rows: pl.DataFrame) -> Chart | None:
         )
     figure = style.figure(
         traces,
-        30 * len(judged) + 100,
+        24 * len(judged) + 100,
         barmode="overlay",
         xaxis={
             "ticksuffix": "%",
@@ -196,11 +202,11 @@ def _runs_panel(history: History, own: pl.DataFrame, near: pl.DataFrame) -> tupl
 
 def by_batch_size(history: History, rows: pl.DataFrame) -> Chart | None:
     """One run's latency and relative speed against batch size, a row of panels for each model."""
-    sized = rows.drop_nulls("batch_size").sort("batch_size").with_columns(kind=KIND)
+    sized = _with_kind(history, rows).drop_nulls("batch_size").sort("batch_size")
     if sized["batch_size"].n_unique() < 2:
         return None
     sizes = sized["batch_size"].unique().sort().to_list()
-    kinds = sized["kind"].unique().sort().to_list()
+    kinds = sized.sort("mode", "kind", descending=True)["kind"].unique(maintain_order=True).to_list()
     sized = style.with_hovers(history, sized.with_columns(x=pl.col("batch_size").rank("dense")), {})
     panels, contents = [], []
     for row, model in enumerate(sized.partition_by("model")[:_MAX_MODELS]):

@@ -12,7 +12,7 @@ from speedstats.history import History
 from speedstats.inbox import Finding
 from speedstats.wording import NO_RUNNER, unit_for
 
-_RUNNER_LOOKS = (("#5c7cfa", ""), ("#22b8cf", "/"), ("#9775fa", "."), ("#74b816", "\\"), ("#a9826b", "-"))
+_RUNNER_LOOKS = (("#8d99a6", ""), ("#9775fa", "/"), ("#22b8cf", "."), ("#74b816", "\\"), ("#a9826b", "-"))
 
 
 def before_and_after(history: History, finding: Finding) -> Chart:

@@ -14,7 +14,7 @@ from speedstats.wording import day, duration, listed_prs, signed
 
 _NARROWEST_PX = 660  # of all panels in a row together, on the smallest screen that we lay out for
 _LABEL_PX = 36
-_TIERS = (0.94, 0.84)  # the heights of labels, as shares of the panel
+_TIERS = (0.81, 0.89)  # the heights of labels, as shares of the panel
 
 
 def steps_to_draw(
@@ -57,7 +57,7 @@ def _described(step: Row, note: Note | None) -> tuple[str, str]:
 def step_traces(
     steps: pl.DataFrame, axis: TimeAxis, bottom: float, top: float, columns: int, *, log: bool
 ) -> list[Spec]:
-    """A rule for each step, and its label where there is room. Hovering its head always names it."""
+    """A pointer for each step, which names it when hovered; and where there is room, a rule with a label."""
     if steps.is_empty():
         return []
 
@@ -83,17 +83,22 @@ def step_traces(
     )
 
     traces = []
-    for (colour,), alike in steps.group_by("colour", maintain_order=True):
+    for (colour,), alike in steps.drop_nulls("label_y").group_by("colour", maintain_order=True):
         x = [value for x in alike["x"] for value in (x, x, None)]
-        traces.append(
-            style.line(x, [bottom, height(0.77), None] * len(alike), style.tint(colour, 0.45), width=1)
-        )
-    heads = style.points(steps, {"color": steps["colour"].to_list(), "size": 5, "symbol": "triangle-down"})
+        y = [value for end in alike["label_y"] for value in (bottom, end, None)]
+        traces.append(style.line(x, y, style.tint(colour, 0.3), width=1))
+    heads = style.points(steps, {"color": steps["colour"].to_list(), "size": 6, "symbol": "triangle-down"})
     named = steps.drop_nulls("label_y").with_columns(x="centre")
     font = {"size": 10, "color": named["colour"].to_list()}
-    labels = style.points(named, {"opacity": 0, "size": 12}, "label_y")
+    labels = style.points(named, {"opacity": 0, "size": 2}, "label_y")
     return [
         *traces,
         heads,
-        labels | {"mode": "markers+text", "text": named["label"].to_list(), "textfont": font},
+        labels
+        | {
+            "mode": "markers+text",
+            "text": named["label"].to_list(),
+            "textfont": font,
+            "textposition": "top center",
+        },
     ]

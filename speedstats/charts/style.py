@@ -54,9 +54,18 @@ def figure(traces: list[Spec], height: int, **layout: Any) -> go.Figure:
         "height": height,
         "margin": {"l": 4, "r": 12, "t": 6, "b": 4},
         "hovermode": "closest",
+        "dragmode": "zoom",
         "hoverlabel": {"align": "left"},
-        "legend": {"orientation": "h", "yref": "container", "y": 1, "yanchor": "top", "x": 0, "itemclick": False, "itemdoubleclick": False},
-    }  # fmt: skip
+        "legend": {
+            "orientation": "h",
+            "yref": "container",
+            "y": 1,
+            "yanchor": "top",
+            "x": 0,
+            "itemclick": False,
+            "itemdoubleclick": False,
+        },
+    }
     # Checking a hundred traces would take longer than drawing them. The tests do check them.
     return go.Figure({"data": traces, "layout": usual | layout}, _validate=False)
 
@@ -113,11 +122,18 @@ def points(rows: pl.DataFrame, marker: Spec, y: str = "y") -> Spec:
 def measurements(rows: pl.DataFrame, size: float) -> list[Spec]:
     """The subject's points, with the marks for behind the reference, a failed gate and each verdict."""
     behind = (pl.col("relative_speed") < 1).fill_null(False)
+    colour = tint(SUBJECT, 1 if size >= 5 else 0.55)  # small points are many, and must not hide the line
     parts = [
-        (rows.filter(~behind), {"color": SUBJECT, "size": size}),
-        (rows.filter(behind), {"color": SUBJECT, "size": size + 1, "symbol": BEHIND_SYMBOL}),
-        (rows.filter(_FAILED), GATE_MARK | {"size": size + 3}),
-        *((rows.filter(verdict=verdict), mark) for verdict, mark in VERDICT_MARKS.items()),
+        (rows.filter(~behind), {"color": colour, "size": size}),
+        (rows.filter(behind), {"color": colour, "size": size + 1, "symbol": BEHIND_SYMBOL}),
+        (
+            rows.filter(_FAILED),
+            GATE_MARK | {"size": 1.4 * size, "line": {"width": size / 4, "color": NEUTRAL}},
+        ),
+        *(
+            (rows.filter(verdict=verdict), mark | {"size": size + 3.5})
+            for verdict, mark in VERDICT_MARKS.items()
+        ),
     ]
     return [points(part, marker) for part, marker in parts if len(part)]
 
@@ -156,7 +172,10 @@ def with_hovers(history: History, rows: pl.DataFrame, notes: Mapping[int, Note])
     for pr, title, run, at, runner, ours, theirs, verdict, change, failed in titled.select(
         *columns, _FAILED
     ).iter_rows():
-        text = f"<b>#{pr}</b> {plain(title)}<br>Run {run} · {day(at)} · {plain(runner or NO_RUNNER)}<br>{subject} {duration(ours)}"
+        text = (
+            f"<b>#{pr}</b> {plain(title)}<br>Run {run} · {day(at)} · "
+            f"{plain(runner or NO_RUNNER)}<br>{subject} {duration(ours)}"
+        )
         if theirs is not None:
             text += f" · {reference} {duration(theirs)} · relative speed {theirs / ours:.2f}"
         if change is not None and verdict is not None:

@@ -21,6 +21,12 @@ from speedstats.wording import NO_RUNNER, unit_for
 POINTS = 700  # for the whole figure, beside those that are flagged
 BAND = 2  # the noise band reaches this many times the noise to each side
 
+_BRANCH_MARKS: dict[str | None, Spec] = {
+    None: {"symbol": "circle", "color": style.NEUTRAL},
+    "regressed": style.VERDICT_MARKS["regressed"],
+    "improved": style.VERDICT_MARKS["improved"],
+}
+
 
 @dataclass(frozen=True, kw_only=True)
 class View:
@@ -108,9 +114,11 @@ def _drawn(
     if every_run:
         skipped = pl.col("place").diff().over(SERIES) > MIN_OUTAGE_RUNS
         drawn = drawn.with_columns(
-            level_ms="subject_ms", reference_level_ms="reference_ms", noise_pct=pl.lit(None, pl.Float64),
+            level_ms="subject_ms",
+            reference_level_ms="reference_ms",
+            noise_pct=pl.lit(None, pl.Float64),
             stretch=skipped.fill_null(False) & history.is_short,
-        ).with_columns(pl.col("stretch").cum_sum().over(SERIES))  # fmt: skip
+        ).with_columns(pl.col("stretch").cum_sum().over(SERIES))
     return style.with_hovers(history, _with_values(drawn, view), notes)
 
 
@@ -125,8 +133,8 @@ def _with_values(rows: pl.DataFrame, view: View) -> pl.DataFrame:
         return rows
     start = pl.coalesce(pl.col("level").drop_nulls().first(), pl.first("y")).over(SERIES)
     return rows.with_columns(
-        100 * (pl.col("y", "level", "low", "high") / start - 1),
-        100 * (pl.col("control") / pl.col("control").drop_nulls().first().over(SERIES) - 1),
+        (pl.col("y", "level", "low", "high") / start - 1) * 100,
+        (pl.col("control") / pl.col("control").drop_nulls().first().over(SERIES) - 1) * 100,
     )
 
 
@@ -140,7 +148,7 @@ def _panel(
     at_par = view.relative and view.scale != "percent"
     values = pl.concat([rows["y"], rows["control"], pl.Series([1.0] * at_par, dtype=pl.Float64)])
     y_axis, bottom, top = value_axis(
-        values, suffix, log=view.scale == "log", headroom=0.3 if labelled else 0.08
+        values, suffix, log=view.scale == "log", headroom=0.42 if labelled else 0.08
     )
     traces = []
     if at_par:
@@ -149,22 +157,27 @@ def _panel(
             style.band(ends, [bottom] * 2, [1, 1], style.REFERENCE, 0.13),
             style.line(ends, [1, 1], style.REFERENCE),
         ]
+    branches = rows.filter("is_branch")
+    traces += [
+        style.points(part, {"symbol": mark["symbol"], "color": style.tint(mark["color"], 0.35), "size": 4})
+        for verdict, mark in _BRANCH_MARKS.items()
+        if len(part := branches.filter(pl.when(FLAGGED).then("verdict").eq_missing(verdict)))
+    ]
     for part in rows.filter("on_line").partition_by(*SERIES, "stretch"):
         order, x = history.runners.index(part["runner"][0]), part["x"].to_list()
         dash, width = style.DASHES[order % len(style.DASHES)], 1 if order else 1.6
+        ours, theirs = (
+            style.tint(colour, 0.5 if order else 1) for colour in (style.SUBJECT, style.REFERENCE)
+        )
         if not order and not part["low"].has_nulls():
             traces.append(style.band(x, part["low"].to_list(), part["high"].to_list(), style.SUBJECT, 0.2))
         if part["control"].count():
-            control = style.line(x, part["control"].to_list(), style.REFERENCE, width=width, dash=dash)
+            control = style.line(x, part["control"].to_list(), theirs, width=width, dash=dash)
             traces.append(
                 control | ({"mode": "lines+markers", "marker": {"size": 4}} if history.is_short else {})
             )
-        traces.append(style.line(x, part["level"].to_list(), style.SUBJECT, width=width, dash=dash))
-    marked = rows.filter("is_point")
-    faint = marked.filter("is_branch", ~FLAGGED)
-    if len(faint):
-        traces.append(style.points(faint, {"color": style.tint(style.NEUTRAL, 0.4), "size": 3}))
-    traces += style.measurements(marked.filter(~pl.col("is_branch") | FLAGGED), 5 if history.is_short else 3)
+        traces.append(style.line(x, part["level"].to_list(), ours, width=width, dash=dash))
+    traces += style.measurements(rows.filter("is_point", ~pl.col("is_branch")), 5 if history.is_short else 3)
     return traces, y_axis, bottom, top
 
 
@@ -182,9 +195,5 @@ def _legend(history: History, drawn: pl.DataFrame, steps: pl.DataFrame, view: Vi
     if drawn["is_branch"].any():
         keys.append(style.key("Branch run", marker={"color": style.tint(style.NEUTRAL, 0.5), "size": 5}))
     if steps["family"].count():
-        keys.append(
-            style.key(
-                "Step", marker={"symbol": "line-ns", "size": 10, "line": {"width": 1, "color": style.SLOWER}}
-            )
-        )
+        keys.append(style.key("Step", marker={"symbol": "triangle-down", "size": 8, "color": style.NEUTRAL}))
     return keys + style.measurement_keys(history, drawn.filter("is_point"))

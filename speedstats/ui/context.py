@@ -34,9 +34,8 @@ def load_context() -> Context:
     st.session_state["_version"] = version = _version()
     db, settings = database_path(), load_settings()
     histories = _histories(version, db, settings)
-    repos = sorted(
-        histories, key=lambda repo: repo.casefold() != (settings and settings.repo or "").casefold()
-    )
+    preferred = settings.repo.casefold() if settings and settings.repo else None
+    repos = sorted(histories, key=lambda repo: repo.casefold() != preferred)
     repo = repos[0]
     if len(repos) > 1:
         repo = st.selectbox(

@@ -9,11 +9,13 @@ import streamlit as st
 from speedstats.charts.style import Chart
 from speedstats.export import MEDIA_TYPES, encode
 from speedstats.history import History
+from speedstats.inbox import KINDS
 from speedstats.ui import text
 from speedstats.wording import MODES, VERDICTS, capitalised, unit_for
 
 _CONFIG = {"displayModeBar": False, "doubleClick": False}
 _TABLE_ROWS = 12
+_ROW_PX = 33
 
 
 def chart(shown: Chart | None, note: str = "", *, clickable: bool = False, rows: bool = True) -> None:
@@ -32,17 +34,17 @@ def chart(shown: Chart | None, note: str = "", *, clickable: bool = False, rows:
         )
         for point in event["selection"]["points"]:
             if str(point.get("customdata", here)) != str(here):
-                open_pr(point["customdata"])
+                _open_pr(point["customdata"])
     else:
         st.plotly_chart(shown.figure, key=f"chart-{name}", config=_CONFIG, alt=shown.name)
     if rows:
-        with st.container(horizontal=True, vertical_alignment="top", wrap=False):
+        with st.container(horizontal=True, vertical_alignment="center", wrap=False):
             text.caption(note)
             download("Chart data", shown.rows, name, quiet=True)
 
 
-def open_pr(pr: int) -> NoReturn:
-    st.switch_page("pages/pull_request.py", query_params={**text.filters_in_url(), "pr": str(pr)})
+def _open_pr(pr: int) -> NoReturn:
+    st.switch_page("pages/pull_request.py", query_params={"pr": str(pr)})
 
 
 def download(
@@ -62,10 +64,11 @@ def download(
 
 
 def table(history: History, rows: pl.DataFrame, *, most_rows: int = _TABLE_ROWS) -> None:
-    """Rows under a reader's headings, with times in a unit that suits them."""
+    """Rows under a reader's headings, with times in a unit that suits them, less the empty columns."""
+    rows = rows.select(name for name in rows.columns if rows[name].count())
     times = [name for name in rows.columns if name.endswith("_ms")]
     size, unit = unit_for(rows.select(pl.coalesce(times).median()).item() or 1) if times else (1, "ms")
-    words: dict[str, Mapping[str, str]] = {"verdict": VERDICTS, "mode": MODES}
+    words: dict[str, Mapping[str, str]] = {"verdict": VERDICTS, "mode": MODES, "kind": KINDS}
     rows = rows.with_columns(
         pl.col(times) / size,
         *(pl.col(name).replace(labels) for name, labels in words.items() if name in rows.columns),
@@ -91,8 +94,10 @@ def table(history: History, rows: pl.DataFrame, *, most_rows: int = _TABLE_ROWS)
             config[name] = st.column_config.NumberColumn(label, format=pattern)
         else:
             config[name] = st.column_config.Column(label, width="medium" if name == "title" else None)
-    height = "content" if len(rows) <= most_rows else 35 * (most_rows + 1)
-    st.dataframe(rows, column_config=config, hide_index=True, placeholder="", height=height)  # type: ignore[call-overload]
+    height = _ROW_PX * (min(len(rows), most_rows) + 1) + 3
+    st.dataframe(
+        rows, column_config=config, hide_index=True, placeholder="", height=height, row_height=_ROW_PX
+    )
 
 
 def _headings(history: History) -> dict[str, str]:

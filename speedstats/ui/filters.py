@@ -52,7 +52,7 @@ def filter_bar(history: History) -> Selection:
         if history.newest_at:
             days = st.date_input(
                 "Dates",
-                (),
+                [],
                 date(2000, 1, 1),
                 date(2100, 1, 1),
                 key="dates",

@@ -14,12 +14,13 @@ def state(history: History) -> None:
     source = history.source.row(0, named=True)
     facts = [
         f"{counted(len(history.pulls), 'pull request')}, {counted(len(history.runs), 'run')} and "
-        f"{counted(len(history.comparisons), 'comparison')}; {counted(len(history.warnings), 'unreadable line')}."
+        f"{counted(len(history.comparisons), 'comparison')}; "
+        f"{counted(len(history.warnings), 'unreadable line')}."
     ]
     if source["fetched_at"]:
         facts.append(f"Last fetched from GitHub on {source['fetched_at']:%Y-%m-%d at %H:%M} UTC.")
     if source["complete"] is None:
-        facts.append("It was never fetched from GitHub. “speedstats ingest OWNER/REPO” gets a whole history.")
+        facts.append("It was never fetched from GitHub. `speedstats ingest OWNER/REPO` gets a whole history.")
     else:
         facts.append(
             "The history is complete." if source["complete"] else f"Incomplete. {source['problem'] or ''}"

@@ -16,9 +16,15 @@ _MATCHES = 10
 def chosen_pr(history: History) -> int:
     """The PR that was searched for, else the URL's, else the one with the latest run."""
     query = st.text_input(
-        "Find a pull request", key="find", placeholder="Find a pull request by number or title", on_change=_open_if_unique,
-        args=(history,), icon=":material/search:", label_visibility="collapsed", width=420,
-    )  # fmt: skip
+        "Find a pull request",
+        key="find",
+        placeholder="Find a pull request by number or title",
+        on_change=_open_if_unique,
+        args=(history,),
+        icon=":material/search:",
+        label_visibility="collapsed",
+        width=420,
+    )
     if query.strip():
         matches = _matches(history, query)
         links = [
@@ -34,6 +40,9 @@ def chosen_pr(history: History) -> int:
         st.query_params["pr"] = asked = str(history.runs["pr"][-1])
     if not _is_number(asked):
         raise SpeedstatsError(f"“{asked[:40]}” is not the number of a pull request. Search for one above.")
+    if st.session_state.get("_pr", asked) != asked:  # a choice of runs belongs to one PR
+        st.session_state.update(run=None, against=None, against_run=None, comment=None)
+    st.session_state["_pr"] = asked
     return int(asked)
 
 
@@ -91,4 +100,4 @@ def _open_if_unique(history: History) -> None:
     found = [int(number)] if _is_number(number) else _matches(history, query)["pr"].to_list()
     if query and len(found) == 1:
         st.query_params["pr"] = str(found[0])
-        st.session_state.update(find="", run=None, against=None, against_run=None)
+        st.session_state["find"] = ""

@@ -21,7 +21,9 @@ _PAGES = {
     "data": "Data",
 }
 _LABELS = {
-    "sample": "Bundled sample: real runs from five pull requests. Run “speedstats ingest” for the whole history.",
+    "sample": (
+        "Bundled sample: real runs from five pull requests. Run `speedstats ingest` for the whole history."
+    ),
     "simulated": "Simulated data: nothing here was measured, and none of these pull requests exists.",
 }
 
@@ -50,8 +52,8 @@ def begin(*, needs_runs: bool = True) -> Context:
         st.rerun()
     if needs_runs and context.history.runs.is_empty():
         raise SpeedstatsError(
-            "The database has no runs yet. Fetch some with “speedstats ingest”, or upload a file on the Data "
-            "page. If comments were fetched, “speedstats try --pr N” shows why none counts as a run."
+            "The database has no runs yet. Fetch some with `speedstats ingest`, or upload a file on the Data "
+            "page. If comments were fetched, `speedstats try --pr N` shows why none counts as a run."
         )
     return context
 

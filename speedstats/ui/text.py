@@ -13,13 +13,10 @@ Tone = Literal["bad", "good", "warn", "plain"]
 FILTERS = ("repo", "model", "mode", "batch", "benchmark", "search", "runner", "first_pr", "last_pr", "dates")
 
 
-def filters_in_url() -> dict[str, list[str]]:
-    return {name: values for name in FILTERS if (values := st.query_params.get_all(name))}
-
-
 def page_url(page: str, **query: object) -> str:
     """An address within the dashboard that carries the current filters along."""
-    return f"./{page}?{urlencode(filters_in_url() | query, doseq=True)}".removesuffix("?")
+    filters = {name: values for name in FILTERS if (values := st.query_params.get_all(name))}
+    return f"./{page}?{urlencode(filters | query, doseq=True)}".removesuffix("?")
 
 
 def pr_url(pr: int) -> str:

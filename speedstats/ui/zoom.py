@@ -13,7 +13,7 @@ export default function ({ setTriggerValue }) {
     if (!chart) return;
     if (chart.reportZoom) chart.removeListener("plotly_relayout", chart.reportZoom);
     chart.reportZoom = (moved) => {
-      const end = (n) => Object.entries(moved).find(([name]) => /^xaxis/.test(name) && name.endsWith(`.range[${n}]`));
+      const end = (n) => Object.entries(moved).find(([name]) => name.endsWith(`.range[${n}]`));
       if (end(0) && end(1)) setTriggerValue("range", [end(0)[1], end(1)[1]]);
     };
     chart.on("plotly_relayout", chart.reportZoom);

@@ -1,0 +1,81 @@
+import json
+import threading
+from datetime import UTC, datetime, timedelta
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from tests.stories import HOSTILE, Story, by
+
+
+@pytest.fixture
+def hook():
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            text = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["text"]
+            server.texts += [text] * (server.status == 200)
+            self.send_response(server.status)
+            self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.texts, server.status, server.url = [], 200, f"http://127.0.0.1:{server.server_port}/a-secret"
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def week(db):
+    """#130 slowed the main line a month ago, #139 this week, and #148 is open and slower."""
+    story = Story(db, start=datetime.now(UTC) - timedelta(days=36)).quiet(30)
+    story.land(by(9))
+    story.quiet(8).wait(26)
+    story.land(by(6, 16, 8), title=f"<!channel> {HOSTILE}")
+    story.quiet(8, only=(16, 8, 4, 2)).run(story.open(), by(12))
+    return story.save()
+
+
+def test_the_digest_has_the_periods_news(cli, week):
+    text = cli("digest").stdout.replace("\u2060", "")
+    assert "Regression, #139" in text
+    assert "Slower PR, #148" in text
+    assert "Missing for 8 runs" in text
+    assert "#130" not in text
+    assert "#130" in cli("digest", "--since", "6w").stdout.replace("\u2060", "")
+    assert "7d" in cli("digest", "--since", "lately", status=2).stderr
+
+
+def test_a_quiet_period_says_how_old_the_data_is(cli):
+    assert "No news. The latest run is of 2023-02-20." in cli("digest").stdout
+
+
+def test_each_item_is_sent_once(cli, week, hook):
+    cli("digest", "--webhook", hook.url)
+    cli("digest", "--webhook", hook.url)
+    later = week.run(week.open(), by(15))
+    week.save()
+    cli("digest", "--webhook", hook.url)
+    first, second = hook.texts
+    assert ("#139" in first, "#148" in first) == (True, True)
+    assert (f"#{later}" in second, "#148" in second) == (True, False)
+    assert "&lt;!channel&gt;" in first
+    assert "@someone" not in first
+
+
+def test_a_failed_delivery_is_tried_again_even_after_its_period(cli, week, hook, tmp_path):
+    hook.status = 500
+    failed = cli("digest", "--webhook", hook.url, status=1)
+    hook.status = 200
+    cli("digest", "--webhook", hook.url, "--since", "1h")
+    assert "answered 500" in failed.stderr
+    assert "#139" in hook.texts[0]
+    assert "a-secret" not in failed.output + (tmp_path / "test.duckdb.sent.json").read_text()
+
+
+def test_a_bad_address_is_one_sentence_that_does_not_repeat_it(cli, week):
+    error = cli("digest", "--webhook", "a-secret", status=1).stderr
+    assert "could not be reached" in error
+    assert "a-secret" not in error

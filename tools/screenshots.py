@@ -1,0 +1,34 @@
+"""Make the screenshots of the docs: `make screenshots`."""
+
+import tempfile
+from pathlib import Path
+
+from speedstats.demo import demo_database
+from tools.browser import chromium, serving, settle
+
+IMAGES = Path(__file__).resolve().parent.parent / "docs" / "images"
+ON_THE_SAMPLE = {
+    "overview": ("", 900),
+    "pull-request": ("pull_request?pr=9277", 1000),
+    "health": ("health", 1050),
+}
+ON_THE_DEMO = {
+    "trends": ("trends?dates=2024-01-01&dates=2024-06-28", 1200),
+    "regressions": ("regressions", 900),
+}
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as empty, chromium() as browser:
+        for db, shots in ((Path(empty, "none.duckdb"), ON_THE_SAMPLE), (demo_database(), ON_THE_DEMO)):
+            with serving(db) as server:
+                for name, (path, height) in shots.items():
+                    page = browser.new_page(viewport={"width": 1440, "height": height})
+                    page.goto(f"{server.url}/{path}")
+                    settle(page)
+                    page.wait_for_timeout(1500)  # for fonts, and for tables to paint
+                    page.screenshot(path=IMAGES / f"{name}.png")
+
+
+if __name__ == "__main__":
+    main()
