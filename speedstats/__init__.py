@@ -1,10 +1,24 @@
 """Performance history from the benchmark comments on pull requests.
 
-The public names are `load`, `change_points` and `SpeedstatsError`. Every module is internal.
+The public names are those of `__all__`. Every module is internal.
 """
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from ingest.errors import SpeedstatsError
-from speedstats.analysis.steps import change_points
-from speedstats.api import load
+
+if TYPE_CHECKING:
+    from speedstats.analysis.steps import change_points
+    from speedstats.api import load
 
 __all__ = ["SpeedstatsError", "change_points", "load"]
+
+# Imported on first use, so that a command which needs neither NumPy nor Polars starts at once.
+_HOMES = {"change_points": "speedstats.analysis.steps", "load": "speedstats.api"}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'speedstats' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from speedstats.analysis.culprits import joint_profile, suspects
+from speedstats.analysis.culprits import suspects
 from speedstats.analysis.noise import Floats, Ints, reference_moved_too, series_noise
 from speedstats.analysis.series import Series, Step, main_series, steps_of
 from speedstats.analysis.timeline import Timeline
 
 _SAME_PLACE = 6.0  # log odds: what a step may lose by moving to where the others are
-_MIN_STRENGTH = 9.0
-_STRENGTH_BY_CHANCE = 2.5
-_MIN_SHARPNESS = 2.0
-_SHARPNESS_BY_CHANCE = 2.0
+_SAME_SIZE = 9.0  # and what more, if it is of just their size
+_ELSEWHERE = 20.0  # the most that one series can hold against a place
+# Log odds that a change must gather, after each of its steps has paid for what chance gives.
+_MIN_STRENGTH, _STRENGTH_BY_CHANCE = 9.0, 2.5
+_MIN_SHARPNESS, _SHARPNESS_BY_CHANCE = 0.0, 2.2
 _CLEAR = 2.5  # in units of noise: one step of a change must be this large, or it is drift
 _CLEAR_ALONE = 6.0  # the same, where a busier runner saw nothing
-_LASTING = 3  # points
 _RECOVERED = 0.75  # the share of a regression that must be won back
 
 _SCHEMA: dict[str, Any] = {
@@ -44,14 +44,16 @@ class _Cluster:
     merges: Ints
     scores: Floats
 
-    def loss(self, step: Step) -> float:
-        """How much worse everything fits if `step` has to share the place."""
+    def welcome(self, step: Step) -> float:
+        """The log odds that `step` belongs here: what a like size is worth, less what the place costs."""
         first, last = step.reach
         if last < self.merges[0] or first > self.merges[-1]:
-            return np.inf
+            return -math.inf
         if any(other.series is step.series for other in self.steps):
-            return np.inf
-        return float(self.scores.max() - (self.scores + step.profile(self.merges)).max())
+            return -math.inf
+        loss = float(self.scores.max() - (self.scores + step.profile(self.merges)).max())
+        unlike = abs(math.log(step.size / np.median([other.size for other in self.steps])))
+        return _SAME_PLACE + _SAME_SIZE * max(1 - unlike / math.log(2), 0) - loss
 
 
 def find_changes(timeline: Timeline, judged: pl.DataFrame) -> pl.DataFrame:
@@ -105,23 +107,18 @@ def _clusters(steps: list[Step]) -> list[list[Step]]:
     clusters: dict[bool, list[_Cluster]] = {True: [], False: []}
     for step in strong_first:
         alike = clusters[step.size > 0]
-        best = min(alike, key=lambda cluster: cluster.loss(step) - _kinship(cluster, step), default=None)
-        if best is not None and best.loss(step) < _SAME_PLACE:
+        best = max(alike, key=lambda cluster: cluster.welcome(step), default=None)
+        if best is not None and best.welcome(step) > 0:
             best.steps.append(step)
-            best.scores += np.maximum(step.profile(best.merges), -_SAME_PLACE * 2)
+            best.scores += np.maximum(step.profile(best.merges), -_ELSEWHERE)
         else:
-            merges, scores = joint_profile([step])
-            alike.append(_Cluster([step], merges, scores))
+            merges = np.arange(step.reach[0], step.reach[1] + 1)
+            alike.append(_Cluster([step], merges, np.maximum(step.profile(merges), -_ELSEWHERE)))
     return [cluster.steps for alike in clusters.values() for cluster in alike]
 
 
 def _gap(step: Step) -> int:
     return int(step.series.merges[step.after.start] - step.series.merges[step.before.stop - 1])
-
-
-def _kinship(cluster: _Cluster, step: Step) -> float:
-    """Breaks ties across a gap: a step belongs with the change that has steps of its size."""
-    return -min(abs(math.log(step.size / other.size)) for other in cluster.steps)
 
 
 def _is_real(steps: list[Step], all_series: list[Series]) -> bool:
@@ -130,7 +127,7 @@ def _is_real(steps: list[Step], all_series: list[Series]) -> bool:
     if sum(step.sharpness - _SHARPNESS_BY_CHANCE for step in steps) < _MIN_SHARPNESS:
         return False
     clear = _CLEAR_ALONE if _is_denied(steps, all_series) else _CLEAR
-    return any(abs(step.size) > clear * step.series.noise and min(step.points) >= _LASTING for step in steps)
+    return any(abs(step.size) > clear * step.series.noise and step.lasts for step in steps)
 
 
 def _is_denied(steps: list[Step], all_series: list[Series]) -> bool:

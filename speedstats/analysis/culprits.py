@@ -6,25 +6,24 @@ from speedstats.analysis.noise import Floats, Ints
 from speedstats.analysis.series import Step
 from speedstats.analysis.timeline import Timeline
 
-MAX_DISSENT = 12.0  # log odds: one series alone cannot rule a merge out by more
-
+_MAX_DISSENT = 12.0  # log odds: one series alone cannot rule a merge out by more
 _UNMEASURED_ODDS = 0.25  # CI is mostly skipped for PRs that touch no code
 _SHOWS_IT = 0.65  # the chance that a branch run which can have the change does have it
 _MAX_RUN_ODDS = 6.0
 _PLAUSIBLE = 0.01
 
 
-def joint_profile(steps: list[Step]) -> tuple[Ints, Floats]:
+def _joint_profile(steps: list[Step]) -> tuple[Ints, Floats]:
     """The merges within reach of the steps, and the log likelihood of all of them being at each."""
     reaches = np.array([step.reach for step in steps])
     merges = np.arange(reaches[:, 0].min(), reaches[:, 1].max() + 1)
-    return merges, np.sum([np.maximum(step.profile(merges), -MAX_DISSENT) for step in steps], axis=0)
+    return merges, np.sum([np.maximum(step.profile(merges), -_MAX_DISSENT) for step in steps], axis=0)
 
 
 def suspects(timeline: Timeline, steps: list[Step]) -> dict[int, float]:
     """Each merge that may have brought the steps, with its chance, the likeliest first."""
-    merges, scores = joint_profile(steps)
-    near = scores > scores.max() - MAX_DISSENT
+    merges, scores = _joint_profile(steps)
+    near = scores > scores.max() - _MAX_DISSENT
     merges, by_main_line = merges[near], scores[near]
     last_runs = [timeline.merges[merge].last_run for merge in merges]
     unmeasured = np.array([run is None for run in last_runs])

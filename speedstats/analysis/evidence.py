@@ -15,7 +15,6 @@ _SIZES = np.geomspace(MIN_CHANGE, 2.0, 18)  # of a change
 _SIZE_PRIOR = 1 / (1 + _SIZES / 0.3) / (1 / (1 + _SIZES / 0.3)).sum()
 _SIZE_SPREAD = 0.2  # how far the benchmarks of one change differ, as a share of its size
 _ANY_SIZE = 0.1  # the chance that a benchmark moves by some other amount altogether
-_PRIOR_ODDS = 0.02  # of a change in one direction
 _SHAPES = (0.15, 0.75, 0.1)  # how often a change hits one benchmark, a related group, or any others
 _MEMORY = (0.7, 1e4)  # bounds on what earlier runs can say, since any push may change the code
 _MAX_GROUPS = 200
@@ -26,7 +25,7 @@ _UNSHARED = 0.9  # the part of the noise that is left without the shared wobble
 class Evidence:
     """For a change in one direction."""
 
-    chance: float  # that the run has one
+    ratio: float  # how much likelier the run is with one than without
     shares: Floats  # if it has, the chance that each benchmark is part of it
     memory: Floats  # benchmarks by sizes: the likelihood ratios that the PR's next run starts from
 
@@ -52,8 +51,7 @@ def weigh(deviation: Floats, spread: Floats, spike_rate: float, groups: Mask, me
     total = alone.sum() + related.sum() + scatter.sum()
     shares = alone.sum(axis=1) + related.sum(axis=1) @ groups
     shares += (scatter[:, None] * chances * ratios / scattered).sum(axis=(0, 2))
-    odds = _PRIOR_ODDS * total * np.exp(min(best, 50))
-    return Evidence(float(odds / (1 + odds)), shares / total, np.clip(exact, *_MEMORY))
+    return Evidence(float(total * np.exp(min(best, 50))), shares / total, np.clip(exact, *_MEMORY))
 
 
 def no_memory(benchmarks: int) -> Floats:

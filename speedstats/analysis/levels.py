@@ -48,6 +48,10 @@ class Levels:
         """The share of points that stood out. Starts at 1% and allows for one more in fifty runs."""
         return (self._spikes + 2 + 0.02 * self._updates) / (self._points + 200)
 
+    def spread(self, series: Ints) -> Floats:
+        """How far the next point is likely to be from the level."""
+        return np.sqrt(self.noise[series] ** 2 + self.variance[series])
+
     def doubt(self) -> Floats:
         """How far each level may just have stepped; 0 where nothing suggests that it has."""
         return np.where(self._rival_odds > _ODDS_TO_DOUBT, self._rival - self.level, 0)
@@ -65,8 +69,8 @@ class Levels:
         self.count[series] += 1
         self._updates += 1
         young = count < MIN_POINTS
-        stepped = np.zeros(len(series), dtype=bool)
-        stepped[~young] = self._filter(series[~young], values[~young], step_chance[~young], spike_chance)
+        grown, stepped = ~young, np.zeros(len(series), dtype=bool)
+        stepped[grown] = self._filter(series[grown], values[grown], step_chance[grown], spike_chance)
         if self._updates % _RELEARN_EVERY == 0 or (count < 3 * THIN).any():
             self._learn_noise(series)
         if young.any():

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -33,7 +33,7 @@ class Baseline:
     points: Ints
     newest_pr: Ints
     spike_rate: float
-    is_older: bool  # the run fits a level that the main line has since left
+    is_older: bool = False  # the run fits a level that the main line has since left
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +55,20 @@ class _Runner:
         self.latest: deque[float] = deque([-np.inf], maxlen=3)  # the times of the last points
         self.doubt: Floats | None = None
 
+    def baseline(self, known: Mask, columns: Ints) -> Baseline:
+        subject, reference = self.subject, self.reference
+        return Baseline(
+            known=known,
+            level=subject.level[columns],
+            noise=subject.noise[columns],
+            spread=subject.spread(columns),
+            reference=np.where(reference.count[columns] >= MIN_POINTS, reference.level[columns], np.nan),
+            reference_spread=reference.spread(columns),
+            points=subject.count[columns],
+            newest_pr=self.newest_pr[columns],
+            spike_rate=subject.spike_rate,
+        )
+
 
 class MainLine:
     """Grows by `count_merge` and `add`, in time order, so that it never knows the future."""
@@ -64,6 +78,7 @@ class MainLine:
         self._runners: dict[str | None, _Runner] = {}
         self._merges = 0
         self._merge_measured = np.zeros(benchmarks, dtype=np.int64)  # on any runner
+        self._baselines: dict[object, Baseline] = {}  # the runs between two merges share theirs
 
     def count_merge(self) -> None:
         self._merges += 1
@@ -79,6 +94,7 @@ class MainLine:
         """Take a run as the newest point. `moved` and `machine` pass on what its verdicts found."""
         if run.runner not in self._runners:
             self._runners[run.runner] = _Runner(self._size)
+        self._baselines.clear()
         runner, columns = self._runners[run.runner], run.benchmarks
         subject, reference = runner.subject, runner.reference
         retired = columns[_retired(runner, columns, at)]
@@ -114,39 +130,31 @@ class MainLine:
         runner = self._runners.get(run.runner)
         if runner is None:
             return None
-        subject, reference, columns = runner.subject, runner.reference, run.benchmarks
         known = (
-            (subject.count[columns] >= MIN_POINTS)
-            & (self._merge_measured[columns] >= self._merges - MAX_UNMEASURED_MERGES)
-            & ~_retired(runner, columns, run.at)
+            (runner.subject.count[run.benchmarks] >= MIN_POINTS)
+            & (self._merge_measured[run.benchmarks] >= self._merges - MAX_UNMEASURED_MERGES)
+            & ~_retired(runner, run.benchmarks, run.at)
         )
-        columns = columns[known]
+        columns = run.benchmarks[known]
         if not len(columns):
             return None
-        level, noise = subject.level[columns], subject.noise[columns]
-        variance = noise**2 + subject.variance[columns]
-        deviation, is_older = run.subject[known] - level, False
+        key = run.runner, known.tobytes(), columns.tobytes()
+        if key not in self._baselines:
+            self._baselines[key] = runner.baseline(known, columns)
+        best = current = self._baselines[key]
+
+        deviation, variance = run.subject[known] - current.level, current.spread**2
         misfits = _misfits(deviation, variance)
+        if misfits.max() < _FITS:
+            return current
         least = misfits.sum() - _COST_OF_OTHER_LEVEL
-        best_shift, best_variance = np.zeros(len(columns)), variance
-        if misfits.max() > _FITS:
-            for shift, uncertainty, older in self._other_levels(runner, run, columns, deviation):
-                wider = variance + uncertainty
-                misfit = (_misfits(deviation - shift, wider) + 0.5 * np.log(wider / variance)).sum()
-                if misfit < least:
-                    least, best_shift, best_variance, is_older = misfit, shift, wider, older
-        return Baseline(
-            known=known,
-            level=level + best_shift,
-            noise=noise,
-            spread=np.sqrt(best_variance),
-            reference=np.where(reference.count[columns] >= MIN_POINTS, reference.level[columns], np.nan),
-            reference_spread=np.sqrt(reference.noise[columns] ** 2 + reference.variance[columns]),
-            points=subject.count[columns],
-            newest_pr=runner.newest_pr[columns],
-            spike_rate=subject.spike_rate,
-            is_older=is_older,
-        )
+        for shift, uncertainty, is_older in self._other_levels(runner, run, columns, deviation):
+            wider = variance + uncertainty
+            misfit = (_misfits(deviation - shift, wider) + 0.5 * np.log(wider / variance)).sum()
+            if misfit < least:
+                least = misfit
+                best = replace(current, level=current.level + shift, spread=np.sqrt(wider), is_older=is_older)
+        return best
 
     def _other_levels(
         self, own: _Runner, run: Run, columns: Ints, deviation: Floats

@@ -13,6 +13,7 @@ from speedstats.analysis.timeline import Timeline
 _COST_SHARE = 0.55  # of the usual cost of a step, since other benchmarks will vouch for it or not
 _COST_WHERE_EXPECTED = 2.5
 _SPIKE_RATE = 0.01
+_LASTING = 3  # points
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,11 @@ class Step:
     @property
     def points(self) -> tuple[int, int]:
         return self.before.stop - self.before.start, self.after.stop - self.after.start
+
+    @property
+    def lasts(self) -> bool:
+        """Whether enough points lie on both sides, even if other steps come between."""
+        return _LASTING <= self.after.start <= len(self.series.merges) - _LASTING
 
     @cached_property
     def strength(self) -> float:

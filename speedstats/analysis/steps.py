@@ -40,14 +40,16 @@ def find_steps(series: Floats, cost: float | Floats) -> list[int]:
     starts = _cheapest_split(series / noise, np.broadcast_to(cost, series.shape))
     least = max(_MIN_STEP * noise, MIN_CHANGE)
     while True:
-        kept = [
-            start
+        sizes = {
+            start: after - before
             for start, (before, after) in zip(starts, levels_around(series, starts), strict=True)
-            if abs(after - before) >= least
-        ]
-        if kept == starts:
+        }
+        # Where steps are cheap, a spike can pass for two. Without the second, the first is measured anew.
+        turns_back = {start for start, size in sizes.items() if size * sizes.get(start - 1, 0) < 0}
+        dropped = turns_back or {start for start, size in sizes.items() if abs(size) < least}
+        if not dropped:
             return starts
-        starts = kept
+        starts = [start for start in starts if start not in dropped]
 
 
 def sides_of(length: int, starts: list[int]) -> list[tuple[slice, slice]]:

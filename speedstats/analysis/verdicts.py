@@ -1,7 +1,6 @@
 """Replay a history in order, and judge each run by what was known when it was posted."""
 
-import math
-from collections import Counter
+from collections import Counter, deque
 from dataclasses import dataclass, field
 from enum import IntEnum
 
@@ -13,11 +12,15 @@ from speedstats.analysis.main_line import Baseline, MainLine
 from speedstats.analysis.noise import BEYOND_NOISE, MIN_CHANGE, Floats, Ints, Mask, reference_moved_too
 from speedstats.analysis.timeline import Merge, Run, Timeline
 
-_LIKELY = 0.4  # the chance of a change at which we say so; the model errs on the doubtful side
+# The likelihood ratio at which we call a change. A PR's first run tests all of its code and a later
+# one only a push, so a change is likelier in the first.
+_ENOUGH_AT_FIRST, _ENOUGH_LATER = 6.0, 60.0
 _VISIBLE = 2.0  # in units of noise: what a benchmark must show to be part of a change
 _CLEAR = 2.8  # and what at least one of them must show
 _WITNESS = 1.0  # and what another must show to bear it out
 _SHOWN_BEFORE = 10.0  # a likelihood ratio
+_RERUN_SHARE = 0.2  # at most about this share of ordinary runs is called suspect
+_MIN_PEAKS = 20
 
 
 class Verdict(IntEnum):
@@ -38,6 +41,7 @@ class _Memory:
 
     benchmarks: Ints
     ratios: dict[int, Floats] = field(default_factory=dict)
+    regressed: bool = False
 
     def recall(self, direction: int, benchmarks: Ints) -> Floats:
         ratios = no_memory(len(benchmarks))
@@ -70,21 +74,29 @@ class _Replay:
         self._main_line = MainLine(len(timeline.benchmarks))
         self._has_merge = False
         self._memories: dict[int, _Memory] = {}
+        self._judged: set[int] = set()
         self._runs_left = Counter(run.pr for run in timeline.runs)
+        self._peaks: deque[float] = deque(maxlen=200)  # the highest score of each ordinary run
         self._groups: dict[bytes, Mask] = {}
         size = len(timeline.measurements)
         self._verdicts = np.zeros(size, dtype=np.int64)
-        self._figures = np.full((6, size), np.nan)
+        self._figures = np.full((5, size), np.nan)
+        self._older = np.zeros(size, dtype=bool)
         self._from_merges = np.zeros(size, dtype=bool)
 
     def post(self, run: Run) -> None:
         if baseline := self._main_line.baseline_for(run):
             rows = run.rows.start + baseline.known.nonzero()[0]
             self._verdicts[rows] = self._judge(run, baseline)
-            figures = self._figures
-            figures[0, rows], figures[1, rows] = baseline.level, baseline.noise
-            figures[2, rows], figures[3, rows] = baseline.reference, baseline.points
-            figures[4, rows], figures[5, rows] = baseline.newest_pr, baseline.is_older
+            self._figures[:, rows] = (
+                baseline.level,
+                baseline.noise,
+                baseline.reference,
+                baseline.points,
+                baseline.newest_pr,
+            )
+            self._older[run.rows] = baseline.is_older
+            self._judged.add(run.pr)
             self._from_merges[run.rows] = self._has_merge
         self._runs_left[run.pr] -= 1
         if not self._runs_left[run.pr]:
@@ -104,7 +116,7 @@ class _Replay:
         self._add(runs[-1], at, trusted=True)
 
     def result(self) -> pl.DataFrame:
-        level, noise, reference, points, newest_pr, older = (
+        level, noise, reference, points, newest_pr = (
             pl.Series(row, nan_to_null=True) for row in self._figures
         )
         names = pl.Series([verdict.name for verdict in Verdict])
@@ -118,7 +130,7 @@ class _Replay:
             reference_baseline_ms=reference.exp(),
             baseline_runs=points.cast(pl.Int64),
             baseline_pr=newest_pr.cast(pl.Int64),
-            baseline_is_older=older.cast(pl.Boolean),
+            baseline_is_older=pl.Series(self._older),
             baseline_is_merged=pl.Series(self._from_merges),
         )
 
@@ -131,9 +143,13 @@ class _Replay:
         deviation, spread = run.subject[baseline.known] - baseline.level, baseline.spread
         verdicts = np.full(len(deviation), _UNCHANGED)
         scores = deviation / spread * (np.abs(deviation) > MIN_CHANGE)  # in units of noise
-        directions = [sign for sign, most in ((1, scores.max()), (-1, -scores.min())) if most > _CLEAR]
+        # A slowdown that was called must not vanish through one lucky run.
+        earlier = self._memories.get(run.pr)
+        clear = _VISIBLE if earlier and earlier.regressed else _CLEAR
+        directions = [sign for sign, most in ((1, scores.max()), (-1, -scores.min())) if most > clear]
         if not directions:
             self._memories.pop(run.pr, None)
+            self._peaks.append(0.0)
             return verdicts
 
         reference = run.reference[baseline.known] - baseline.reference
@@ -146,10 +162,10 @@ class _Replay:
             verdicts[(scores > BEYOND_NOISE) & (deviation - reference > unexplained)] = Verdict.suspect
             return verdicts
 
-        # Among hundreds of benchmarks, the largest deviation is larger by chance alone.
-        verdicts[scores > max(BEYOND_NOISE, 1.7 + math.sqrt(2 * math.log(len(scores))))] = Verdict.suspect
+        verdicts[scores > self._unusual(scores.max())] = Verdict.suspect
         benchmarks = run.benchmarks[baseline.known]
-        earlier, memory = self._memories.get(run.pr, _Memory(benchmarks)), _Memory(benchmarks)
+        earlier, memory = earlier or _Memory(benchmarks), _Memory(benchmarks)
+        enough = _ENOUGH_LATER if run.pr in self._judged else _ENOUGH_AT_FIRST
         for sign in directions:
             recalled = earlier.recall(sign, benchmarks)
             evidence = weigh(
@@ -157,13 +173,25 @@ class _Replay:
             )
             memory.ratios[sign] = evidence.memory
             members = (evidence.shares > 0.5) & (sign * scores > _VISIBLE)
-            if evidence.chance < _LIKELY or not (sign * scores[members] > _CLEAR).any():
+            if evidence.ratio < enough or not (sign * scores[members] > clear).any():
                 continue
             witnesses = (evidence.shares > 0.5) & (sign * scores > _WITNESS)
             if witnesses.sum() > 1 or recalled[members].max() > _SHOWN_BEFORE:
                 verdicts[members] = Verdict.regressed if sign > 0 else Verdict.improved
         self._memories[run.pr] = memory
+        memory.regressed = Verdict.regressed in verdicts
+        if not memory.regressed:
+            self._peaks.append(float(scores.max()))
         return verdicts
+
+    def _unusual(self, peak: float) -> float:
+        """The score from which a lone benchmark is worth another run.
+
+        Among hundreds of benchmarks nearly every run has a spike, and running again would never end.
+        """
+        if peak <= BEYOND_NOISE or len(self._peaks) < _MIN_PEAKS:
+            return BEYOND_NOISE
+        return max(BEYOND_NOISE, sorted(self._peaks)[int((1 - _RERUN_SHARE) * len(self._peaks))])
 
     def _related(self, benchmarks: Ints) -> Mask:
         key = benchmarks.tobytes()
