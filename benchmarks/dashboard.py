@@ -26,7 +26,7 @@ _BARE = (
     *(sys.executable, "-m", "streamlit", "run", str(Path(__file__).with_name("bare_page.py"))),
     *("--server.address=127.0.0.1", "--browser.gatherUsageStats=false", "--server.fileWatcherType=none"),
 )
-_DRAWN = f"document.querySelector('{CHART} .trace, {CHART} .hm')"
+_DRAWN = f"document.querySelector('{CHART} :is(.trace, .hm)')?.checkVisibility({{visibilityProperty: true}})"
 _CONTENT = f"JSON.stringify(document.querySelector('{CHART}')?._fullData?.map(trace => trace.z ?? trace.x))"
 _PAINTED = "new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
 

@@ -6,7 +6,7 @@ import streamlit as st
 from ingest.text import counted
 from speedstats.export import changes_table, comparisons_table
 from speedstats.notes import notes_table
-from speedstats.ui import display, filters, ingestion, router, text
+from speedstats.ui import display, filters, ingestion, router, tables, text
 
 FORMATS = {"csv": "CSV", "json": "JSON", "parquet": "Parquet"}
 LEADING = ["pr", "title", "run", "benchmark", "verdict", "kind", "change_pct", "subject_ms", "reference_ms"]
@@ -41,7 +41,7 @@ if len(history.runs):
         if history.benchmarks["mode"].n_unique() == 1:
             table = table.drop("mode", strict=False)
         table = table.select(cs.by_name(LEADING, require_all=False), cs.exclude(LEADING))
-        display.table(history, table.sort("pr", descending=True, maintain_order=True))
+        tables.grid(history, table.sort("pr", descending=True, maintain_order=True))
     with st.container(horizontal=True):
         for file_format, label in FORMATS.items():
             display.download(f"Download {label}", lambda: as_table(history, rows), name, file_format)

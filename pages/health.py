@@ -6,7 +6,7 @@ import streamlit as st
 from ingest.text import counted
 from speedstats import health
 from speedstats.charts.small import runs_by_runner
-from speedstats.ui import display, filters, router, text
+from speedstats.ui import display, filters, router, tables, text
 from speedstats.wording import duration, listed_prs
 
 context = router.begin()
@@ -34,7 +34,7 @@ latest = f", most recently on {listed_prs(empty['pr'].unique(maintain_order=True
 text.section(
     "Runners and empty runs", f"{len(empty):,} of {counted(len(runs), 'run')} gave no result{latest}."
 )
-display.chart(runs_by_runner(history, runs))
+display.chart(runs_by_runner(history, runs), wide=True)
 
 gates = health.gate_table(history, rows)
 if gates["checked"].sum():
@@ -57,7 +57,7 @@ if gates["checked"].sum():
         }
         for gate in gates.iter_rows(named=True)
     ]
-    display.table(history, pl.DataFrame(listing, infer_schema_length=None), most_rows=8)
+    tables.table(history, pl.DataFrame(listing, infer_schema_length=None))
     display.download("Download gates", lambda: gates.with_columns(repo=pl.lit(history.repo)), "gates")
 else:
     text.section("Gates", "The bot prints no gates. `speedstats report --check` can serve as one.")
@@ -73,7 +73,7 @@ text.section(
     ),
 )
 if len(noise):
-    display.table(history, noise)
+    tables.table(history, noise)
     display.download("Download CSV", lambda: noise.with_columns(repo=pl.lit(history.repo)), "noise")
 
 warnings = history.warnings.join(runs, on=["pr", "run"], how="semi")
@@ -81,4 +81,4 @@ text.section(
     "Unreadable lines", f"{counted(len(warnings), 'line')} looked like a result and could not be read."
 )
 if len(warnings):
-    display.table(history, warnings.select("pr", "run", "line_number", "reason", "line").reverse())
+    tables.table(history, warnings.select("pr", "run", "line_number", "reason", "line").reverse())

@@ -11,7 +11,7 @@ from speedstats.export import comparisons_table
 from speedstats.inbox import findings
 from speedstats.report import render_report
 from speedstats.selection import Selection
-from speedstats.ui import display, pull_choice, router, text, triage
+from speedstats.ui import display, pull_choice, router, tables, text, triage
 from speedstats.wording import day, listed
 
 TONES: dict[str, text.Tone] = {"slower": "bad", "mixed": "bad", "faster": "good", "run again": "warn"}
@@ -60,25 +60,28 @@ if len(own):
                 display.chart(bars, control if history.reference else "")
     columns = ["benchmark", "verdict", "baseline_ms", "subject_ms", "change_pct", "noise_pct", "reference_ms"]
     columns += ["reference_change_pct", "relative_speed", "time_gate", "speed_gate"]
-    display.table(history, worst_first(rows).select(columns), most_rows=14)
+    tables.table(history, worst_first(rows).select(columns))
 
     text.section("Run by run")
     display.chart(
         charts.run_by_run(history, own, context.notes),
         "Click a grey point to open that pull request.",
         clickable=True,
+        wide=True,
     )
     if by_size := charts.by_batch_size(history, rows):
         text.section(f"Against batch size, in run {rows['run'][0]}")
-        display.chart(by_size)
+        display.chart(by_size, wide=True)
 
 empty = runs.filter(pl.col("suite").is_null())["run"]
 text.section("Did everything run?", f"Empty: run {listed(map(str, empty), 12)}." if len(empty) else "")
 display.chart(
-    coverage_map(history, pr), "Runs go across. ● is measured, ✕ is missing, and ? could not be read."
+    coverage_map(history, pr),
+    "Runs go across. ● is measured, ✕ is missing, and ? could not be read.",
+    wide=True,
 )
 if len(warnings := history.warnings.filter(pr=pr)):
-    display.table(history, warnings.select("run", "line_number", "reason", "line"))
+    tables.table(history, warnings.select("run", "line_number", "reason", "line"))
 if len(notices := history.notices.filter(pr=pr)):
     failures = (
         f"{job} failed after run {run}." if run else f"{job} failed before the first run."

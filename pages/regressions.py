@@ -63,4 +63,4 @@ for finding, chart in shown:
             )
             triage.note_form(context, finding.pr, finding.kind)
         with picture:
-            display.chart(chart, clickable=True, rows=False)
+            display.plot(chart, clickable=True)

@@ -5,7 +5,7 @@ import streamlit as st
 from speedstats.charts.trends import BAND, View, trends
 from speedstats.export import changes_table
 from speedstats.inbox import findings, latest_shift
-from speedstats.ui import display, filters, router, text, zoom
+from speedstats.ui import display, filters, router, tables, text, zoom
 
 SCALES = {"Linear": "linear", "Log": "log", "Per cent": "percent"}
 
@@ -60,7 +60,7 @@ if history.runs["sorted_at"].has_nulls():
     notes.append("Pull requests with no known date are in the order of their numbers.")
 elif history.runs["posted_at"].has_nulls():
     notes.append("A run with no date stands at its pull request's merge or last known activity.")
-display.chart(drawn.chart, " ".join(notes), clickable=True)
+display.chart(drawn.chart, " ".join(notes), clickable=True, wide=True)
 zoom.refilter_on_zoom(drawn.axis)
 
 changes = selection.changes(history).sort("merge", descending=True, maintain_order=True)
@@ -78,8 +78,5 @@ if len(changes):
         "change_pct",
         "recovered_by",
     )
-    display.table(
-        history,
-        changes_table(history, changes).select(columns),
-    )
+    tables.table(history, changes_table(history, changes).select(columns), most=30)
     display.download("Download CSV", lambda: changes_table(history, changes), "changes")

@@ -3,10 +3,11 @@
 import click
 
 import ingest.cli
+from speedstats.launch import dashboard, demo
 
 
 class _Commands(click.Group):
-    """Loads the commands that read only when needed: their libraries take half a second to import."""
+    """Loads `speedstats.commands` only when needed: its libraries take half a second to import."""
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.commands:
@@ -23,7 +24,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=list(ingest.cli.COMMANDS),
+    commands=[dashboard, demo, *ingest.cli.COMMANDS],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="speedstats")

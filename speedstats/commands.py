@@ -16,7 +16,6 @@ from speedstats.assessment import assess
 from speedstats.digest import news, render_digest
 from speedstats.export import MEDIA_TYPES, TABLES, encode, table_of
 from speedstats.history import History
-from speedstats.launch import serve
 from speedstats.loading import choose, load_histories
 from speedstats.markup import to_markdown
 from speedstats.notes import STATUSES, notes_table, read_notes, save_note
@@ -31,35 +30,6 @@ _repo_option = click.option(
     callback=checked_repo,
     help="Which repository, if the database has several.",
 )
-_port_option = click.option(
-    "--port",
-    type=click.IntRange(1, 65535),
-    metavar="N",
-    help="The port on 127.0.0.1. Default: 8501, or the next free one.",
-)
-_read_only_option = click.option(
-    "--read-only", is_flag=True, help="Turn off notes and uploads, for a shared deployment."
-)
-
-
-@click.command(cls=Command)
-@_port_option
-@_read_only_option
-@db_option
-@config_option
-def dashboard(port: int | None, read_only: bool, db: Path, settings: Settings | None) -> None:
-    """Open the dashboard."""
-    serve(db, port, read_only=read_only)
-
-
-@click.command(cls=Command)
-@_port_option
-@_read_only_option
-def demo(port: int | None, read_only: bool) -> None:
-    """Open the dashboard on three simulated years."""
-    from speedstats.demo import demo_database
-
-    serve(demo_database(), port, read_only=read_only)
 
 
 @click.command(cls=Command)
@@ -253,4 +223,4 @@ def _write(data: bytes, output: Path | None, db: Path) -> None:
         say(f"Wrote {output}.")
 
 
-COMMANDS = (dashboard, demo, export, report, note, digest, snapshot)
+COMMANDS = (export, report, note, digest, snapshot)

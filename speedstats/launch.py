@@ -1,15 +1,51 @@
-"""Start the dashboard, from a checkout or an install, in any folder."""
+"""The commands that start the dashboard, from a checkout or an install, in any folder."""
 
 import os
 import socket
+import threading
+from contextlib import suppress
 from pathlib import Path
 
+import click
+
 from ingest.errors import SpeedstatsError
+from ingest.options import Command, config_option, db_option
+from ingest.settings import Settings
 
 READ_ONLY_VARIABLE = "SPEEDSTATS_READ_ONLY"
 
+_port_option = click.option(
+    "--port",
+    type=click.IntRange(1, 65535),
+    metavar="N",
+    help="The port on 127.0.0.1. Default: 8501, or the next free one.",
+)
+_read_only_option = click.option(
+    "--read-only", is_flag=True, help="Turn off notes and uploads, for a shared deployment."
+)
 
-def serve(db: Path, port: int | None, *, read_only: bool) -> None:
+
+@click.command(cls=Command)
+@_port_option
+@_read_only_option
+@db_option
+@config_option
+def dashboard(port: int | None, read_only: bool, db: Path, settings: Settings | None) -> None:
+    """Open the dashboard."""
+    _serve(db, port, read_only=read_only)
+
+
+@click.command(cls=Command)
+@_port_option
+@_read_only_option
+def demo(port: int | None, read_only: bool) -> None:
+    """Open the dashboard on three simulated years."""
+    from speedstats.demo import demo_database
+
+    _serve(demo_database(), port, read_only=read_only)
+
+
+def _serve(db: Path, port: int | None, *, read_only: bool) -> None:
     """Runs until interrupted. Streamlit takes its settings from `.streamlit/` beside the script."""
     from streamlit.web.cli import main as streamlit
 
@@ -20,8 +56,17 @@ def serve(db: Path, port: int | None, *, read_only: bool) -> None:
         os.environ[READ_ONLY_VARIABLE] = "1"
     if port and _is_taken(port):
         raise SpeedstatsError(f"Port {port} is in use. Choose another with --port.")
+    threading.Thread(target=_load_ahead, daemon=True).start()
     flags = [f"--server.port={port}"] if port else []
     streamlit(["run", str(root / "dashboard.py"), *flags], prog_name="streamlit")
+
+
+def _load_ahead() -> None:
+    """While the server and the browser start."""
+    from speedstats.latest import newest
+
+    with suppress(SpeedstatsError):  # the first page will say it
+        newest()
 
 
 def _is_taken(port: int) -> bool:

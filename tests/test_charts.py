@@ -36,7 +36,7 @@ def test_every_chart_is_valid_plotly_keeps_text_as_text_and_has_rows(story):
     story.run(story.open(), runner=HOSTILE)
     pr = story.land(by(9), title=HOSTILE)
     for chart in all_charts(story.quiet(15).history(), pr):
-        checked = go.Figure(chart.figure.to_dict())
+        checked = go.Figure(chart.figure)
         assert "<b>d</b>" not in str(checked.to_dict())
         assert set(chart.rows()["repo"]) == {REPO}
 
@@ -45,13 +45,13 @@ def test_runners_and_inferred_ddp_are_never_joined_in_one_line(sample):
     figure = trends(
         sample, Selection(families=["resnet50, DDP, batch 1"]), View(by_date=False), {}
     ).chart.figure
-    lines = [trace for trace in figure.data if trace.mode == "lines" and not trace.name]
+    lines = [trace for trace in go.Figure(figure).data if trace.mode == "lines" and not trace.name]
     assert sorted(len(trace.x) for trace in lines) == [1, 5, 26]
 
 
 def test_behind_and_a_failed_gate_have_different_shapes(sample):
     figure = trends(sample, Selection(), View(relative=True), {}).chart.figure
-    symbols = {trace.name: trace.marker.symbol for trace in figure.data}
+    symbols = {trace.name: trace.marker.symbol for trace in go.Figure(figure).data}
     assert symbols["Behind PyTorch"] != symbols["CI gate failed"]
 
 
@@ -59,7 +59,7 @@ def test_a_step_is_labelled_with_its_culprit_and_its_note(story):
     pr = story.land(by(9, 16, 8))
     notes = {pr: Note(REPO, pr, "expected", "It buys accuracy", "now")}
     figure = trends(story.quiet(15).history(), Selection(batch_sizes=[16]), View(), notes).chart.figure
-    (labels,) = [trace for trace in figure.data if trace.text]
+    (labels,) = [trace for trace in go.Figure(figure).data if trace.text]
     assert list(labels.text) == [f"#{pr}✎"]
     assert "It buys accuracy" in labels.hovertext[0]
 

@@ -50,7 +50,8 @@ class Levels:
 
     def spread(self, series: Ints) -> Floats:
         """How far the next point is likely to be from the level."""
-        return np.sqrt(self.noise[series] ** 2 + self.variance[series])
+        variance: Floats = self.noise[series] ** 2 + self.variance[series]
+        return np.sqrt(variance)
 
     def doubt(self) -> Floats:
         """How far each level may just have stepped; 0 where nothing suggests that it has."""

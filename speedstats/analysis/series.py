@@ -55,7 +55,7 @@ class Step:
     @property
     def lasts(self) -> bool:
         """Whether enough points lie on both sides, even if other steps come between."""
-        return _LASTING <= self.after.start <= len(self.series.merges) - _LASTING
+        return _LASTING <= int(self.after.start) <= len(self.series.merges) - _LASTING
 
     @cached_property
     def strength(self) -> float:

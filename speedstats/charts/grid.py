@@ -3,9 +3,9 @@
 import math
 from dataclasses import dataclass
 
-import plotly.graph_objects as go
 import polars as pl
 
+from speedstats.charts.packing import packed
 from speedstats.charts.style import GRID, Spec, figure, plain
 from speedstats.naming import families_of, size_label
 
@@ -16,6 +16,7 @@ _MAX_COLUMNS = 6
 _WRAP = 3
 _LEAST_SPAN = 0.04
 _HEADING_PX, _TITLE_PX, _AXIS_PX = 22, 20, 50
+_MARGIN = {"l": 56, "r": 14, "t": 30, "b": 44}  # fixed, since Plotly draws again for each that it must find
 _GAP = 0.062  # between columns, as a share of the width: room for an axis with its unit
 
 
@@ -67,7 +68,7 @@ def columns_of(panels: list[Panel]) -> int:
 
 def small_multiples(
     panels: list[Panel], contents: list[tuple[list[Spec], Spec]], x_axis: Spec, legend: list[Spec]
-) -> go.Figure:
+) -> Spec:
     """`contents` gives each panel's traces and y axis. All panels share the x axis."""
     rows, columns = panels[-1].row + 1, columns_of(panels)
     header = _TITLE_PX + _HEADING_PX * any(panel.heading for panel in panels)
@@ -80,7 +81,7 @@ def small_multiples(
         suffix = "" if number == 1 else number
         x, y = f"x{suffix}", f"y{suffix}"
         left, top = panel.column * (width + _GAP), 1 - (panel.row * row_px + header) / total_px
-        usual = {"tickfont": {"size": 10}, "gridcolor": GRID, "zeroline": False, "automargin": True}
+        usual = {"tickfont": {"size": 10}, "gridcolor": GRID, "zeroline": False, "ticklabeloverflow": "allow"}
         across = {
             "domain": [left, min(left + width, 1)],
             "anchor": y,
@@ -96,11 +97,18 @@ def small_multiples(
         }
         layout[f"xaxis{suffix}"] = usual | across | x_axis | ({"matches": "x"} if suffix else {})
         layout[f"yaxis{suffix}"] = usual | down | y_axis
-        traces += [trace | {"xaxis": x, "yaxis": y} for trace in own]
+        traces += [trace | {"xaxis": x, "yaxis": y} for trace in packed(own)]
         labels.append(_label(plain(panel.title, 96 // columns), left, top, 2, 12))
         if panel.heading:
             labels.append(_label(f"<b>{plain(panel.heading)}</b>", 0, top, _TITLE_PX, 14))
-    return figure(legend + traces, total_px + _AXIS_PX + 44, annotations=labels, showlegend=True, **layout)
+    return figure(
+        legend + traces,
+        total_px + _MARGIN["t"] + _MARGIN["b"],
+        annotations=labels,
+        margin=_MARGIN,
+        showlegend=True,
+        **layout,
+    )
 
 
 def _label(text: str, x: float, y: float, lift_px: int, size: int) -> Spec:

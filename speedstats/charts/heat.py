@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from datetime import timedelta
 
-import plotly.graph_objects as go
 import polars as pl
 
 from ingest.text import counted
@@ -33,7 +32,7 @@ _PERIODS = (
 
 def heat_map(
     cells: pl.DataFrame, rows: Sequence[str], columns: Sequence[str], look: Spec, *, row_px: int = _ROW_PX
-) -> go.Figure:
+) -> Spec:
     """`cells` has `row`, `column`, `z` and `hover`, and may have `text` and `pr`."""
     # Positions and not names go on the axes, where Plotly would take "2022" for a number.
     cells = cells.with_columns(

@@ -52,9 +52,10 @@ def change_map(history: History, rows: pl.DataFrame) -> Chart | None:
     )
     look = {"colorscale": CHANGE_COLOURS, "zmin": -4, "zmax": 4}
     figure = heat_map(drawn, families["kind"].unique(maintain_order=True).to_list(), columns, look, row_px=52)
-    figure.update_xaxes(
-        tickvals=list(range(len(columns))), ticktext=[name.replace(" ", "<br>") for name in columns]
-    )
+    figure["layout"]["xaxis"] |= {
+        "tickvals": list(range(len(columns))),
+        "ticktext": [name.replace(" ", "<br>") for name in columns],
+    }
     return Chart("change by size and mode", figure, lambda: comparisons_table(history, rows))
 
 

@@ -82,18 +82,17 @@ def step_traces(
         y=height(0.77), colour=pl.col("kind").replace_strict(style.KIND_COLOURS, default=style.NEUTRAL)
     )
 
-    traces = []
-    for (colour,), alike in steps.drop_nulls("label_y").group_by("colour", maintain_order=True):
-        x = [value for x in alike["x"] for value in (x, x, None)]
-        y = [value for end in alike["label_y"] for value in (bottom, end, None)]
-        traces.append(style.line(x, y, style.tint(colour, 0.3), width=1))
-    heads = style.points(steps, {"color": steps["colour"].to_list(), "size": 6, "symbol": "triangle-down"})
+    traces = [
+        style.points(alike, {"color": colour, "size": 6, "symbol": "triangle-down"})
+        for (colour,), alike in steps.group_by("colour", maintain_order=True)
+    ]
+    for x, end in steps.select("x", "label_y").drop_nulls().iter_rows():
+        traces.append(style.line([x, x], [bottom, end], style.tint(style.NEUTRAL, 0.4), width=1))
     named = steps.drop_nulls("label_y").with_columns(x="centre")
     font = {"size": 10, "color": named["colour"].to_list()}
     labels = style.points(named, {"opacity": 0, "size": 2}, "label_y")
     return [
         *traces,
-        heads,
         labels
         | {
             "mode": "markers+text",

@@ -8,7 +8,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import plotly.graph_objects as go
 import polars as pl
 
 from ingest.text import shortened
@@ -16,7 +15,7 @@ from speedstats.history import History
 from speedstats.notes import Note
 from speedstats.wording import NO_RUNNER, VERDICTS, day, duration, signed
 
-Spec = dict[str, Any]  # a trace, an axis or a layout, as Plotly takes it
+Spec = dict[str, Any]  # a figure, a trace or an axis, as Plotly takes it
 
 SUBJECT = "#2f7ed8"
 REFERENCE = "#e69f00"
@@ -24,10 +23,11 @@ SLOWER = "#d6336c"
 FASTER = "#0ca678"
 NEUTRAL = "#868e96"
 BLANK = "#eef0f2"
+CLEAR = "rgba(0,0,0,0)"
 GRID = "rgba(134,142,150,0.18)"
 DASHES = ("solid", "dot", "dash", "dashdot", "longdash")
 
-GATE_MARK = {"symbol": "x-thin", "size": 7, "line": {"width": 1.2, "color": NEUTRAL}}
+GATE_MARK = {"symbol": "x-thin-open", "size": 7, "color": NEUTRAL}
 BEHIND_SYMBOL = "square-open"
 VERDICT_MARKS: dict[str, Spec] = {
     "regressed": {"symbol": "diamond", "color": SLOWER, "size": 9},
@@ -45,17 +45,29 @@ class Chart:
     """A point whose `customdata` is a number stands for that pull request."""
 
     name: str  # for its file, and for screen readers
-    figure: go.Figure
+    figure: Spec
     rows: Callable[[], pl.DataFrame]  # what it draws, before any thinning
 
 
-def figure(traces: list[Spec], height: int, **layout: Any) -> go.Figure:
+def figure(traces: list[Spec], height: int, **layout: Any) -> Spec:
     usual = {
         "height": height,
         "margin": {"l": 4, "r": 12, "t": 6, "b": 4},
         "hovermode": "closest",
         "dragmode": "zoom",
-        "hoverlabel": {"align": "left"},
+        # Streamlit hands a figure to Plotly more than once. With these two settled, that draws nothing.
+        "datarevision": 1,
+        "clickmode": "event+select",
+        "hoverlabel": {
+            "align": "left",
+            "bgcolor": "#2b3036",
+            "bordercolor": NEUTRAL,
+            "font": {"color": "white"},
+        },
+        # No theme of Plotly's: the page shows through, and its style sheet colours the text.
+        "font": {"family": "Source Sans, system-ui, sans-serif"},
+        "paper_bgcolor": CLEAR,
+        "plot_bgcolor": CLEAR,
         "legend": {
             "orientation": "h",
             "yref": "container",
@@ -66,8 +78,7 @@ def figure(traces: list[Spec], height: int, **layout: Any) -> go.Figure:
             "itemdoubleclick": False,
         },
     }
-    # Checking a hundred traces would take longer than drawing them. The tests do check them.
-    return go.Figure({"data": traces, "layout": usual | layout}, _validate=False)
+    return {"data": traces, "layout": usual | layout}
 
 
 def plain(text: str | None, most: int = 70) -> str:
@@ -128,7 +139,7 @@ def measurements(rows: pl.DataFrame, size: float) -> list[Spec]:
         (rows.filter(behind), {"color": colour, "size": size + 1, "symbol": BEHIND_SYMBOL}),
         (
             rows.filter(_FAILED),
-            GATE_MARK | {"size": 1.4 * size, "line": {"width": size / 4, "color": NEUTRAL}},
+            GATE_MARK | {"size": 1.5 * size},
         ),
         *(
             (rows.filter(verdict=verdict), mark | {"size": size + 3.5})

@@ -18,9 +18,13 @@ from speedstats.notes import Note
 from speedstats.selection import Selection
 from speedstats.wording import NO_RUNNER, unit_for
 
-POINTS = 700  # for the whole figure, beside those that are flagged
+POINTS = 500  # for the whole figure, beside those that are flagged
 BAND = 2  # the noise band reaches this many times the noise to each side
 
+_DRAWN = (
+    *SERIES, "family", "pr", "stretch", "is_point", "on_line", "is_branch", "x", "y", "level", "low", "high",
+    "control", "hover", "verdict", "relative_speed", "time_gate", "speed_gate",
+)  # fmt: skip
 _BRANCH_MARKS: dict[str | None, Spec] = {
     None: {"symbol": "circle", "color": style.NEUTRAL},
     "regressed": style.VERDICT_MARKS["regressed"],
@@ -119,7 +123,9 @@ def _drawn(
             noise_pct=pl.lit(None, pl.Float64),
             stretch=skipped.fill_null(False) & history.is_short,
         ).with_columns(pl.col("stretch").cum_sum().over(SERIES))
-    return style.with_hovers(history, _with_values(drawn, view), notes)
+    drawn = _with_values(drawn, view).with_row_index()
+    hovers = style.with_hovers(history, drawn.filter("is_point"), notes).select("index", "hover")
+    return drawn.join(hovers, on="index", how="left", maintain_order="left").select(_DRAWN)
 
 
 def _with_values(rows: pl.DataFrame, view: View) -> pl.DataFrame:

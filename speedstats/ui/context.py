@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,11 +10,10 @@ import streamlit as st
 
 from ingest.errors import SpeedstatsError
 from ingest.locations import database_path
-from ingest.reading import data_version
 from ingest.settings import Settings, load_settings
 from speedstats.history import History
+from speedstats.latest import newest
 from speedstats.launch import READ_ONLY_VARIABLE
-from speedstats.loading import load_histories
 from speedstats.notes import Note, read_notes
 from speedstats.ui import text
 
@@ -31,9 +31,11 @@ class Context:
 
 def load_context() -> Context:
     """Draws the choice of repository, if there is one to make."""
-    st.session_state["_version"] = version = _version()
+    st.session_state["_version"] = None
     db, settings = database_path(), load_settings()
-    histories = _histories(version, db, settings)
+    with st.spinner("Judging the history…"):
+        st.session_state["_version"], analysis = newest()
+    histories = analysis.result()
     preferred = settings.repo.casefold() if settings and settings.repo else None
     repos = sorted(histories, key=lambda repo: repo.casefold() != preferred)
     repo = repos[0]
@@ -50,20 +52,14 @@ def load_context() -> Context:
     return Context(db, settings, histories[repo], notes, read_only)
 
 
-@st.fragment(run_every=_WATCH_EVERY_S)
 def watch_for_new_data() -> None:
-    if st.session_state.pop("_watching", False) and _version() != st.session_state.get("_version"):
-        st.rerun()
+    st.session_state["_watching"] = False  # this first call is part of drawing the page
+    _watch()
+
+
+@st.fragment(run_every=_WATCH_EVERY_S)
+def _watch() -> None:
+    with suppress(SpeedstatsError):  # the page says what is wrong, and is drawn again when it is mended
+        if st.session_state["_watching"] and newest()[0] != st.session_state.get("_version"):
+            st.rerun()
     st.session_state["_watching"] = True
-
-
-def _version() -> str:
-    try:
-        return data_version(database_path(), load_settings())
-    except (SpeedstatsError, OSError) as error:
-        return str(error)  # the page says it, and is drawn again when it is mended
-
-
-@st.cache_resource(max_entries=1, show_spinner="Judging the history…")
-def _histories(version: str, _db: Path, _settings: Settings | None) -> dict[str, History]:
-    return load_histories(_db, _settings)

@@ -32,6 +32,8 @@ def route() -> None:
     st.set_page_config(layout="wide", page_icon="⏱️")
     page = _navigation()
     st.html(Path(__file__).with_name("style.css"))
+    with st.container(key="watcher"):
+        watch_for_new_data()
     try:
         context = load_context()
         _source_line(context.history)
@@ -39,8 +41,6 @@ def route() -> None:
         page.run()
     except SpeedstatsError as error:
         text.callout(str(error), "bad")
-    finally:
-        watch_for_new_data()
 
 
 def begin(*, needs_runs: bool = True) -> Context:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from statistics import fmean
 
+import plotly.graph_objects as go
 import polars as pl
 import pytest
 
@@ -62,7 +63,11 @@ def test_later_history_never_changes_a_verdict(truth, history, db):
 def test_thinning_never_drops_a_flagged_point(history, branches):
     drawn = trends(history, Selection(), View(branches=branches), {})
     rows = history.comparisons if branches else history.comparisons.drop_nulls("merge")
-    marks = [t for t in drawn.chart.figure.data if t.marker.symbol in ("diamond", "star") and t.customdata]
+    marks = [
+        t
+        for t in go.Figure(drawn.chart.figure).data
+        if t.marker.symbol in ("diamond", "star") and t.customdata
+    ]
     assert drawn.drawn < drawn.total / 5
     assert sorted(pr for trace in marks for pr in trace.customdata) == sorted(rows.filter(FLAGGED)["pr"])
 

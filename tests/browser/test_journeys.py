@@ -135,7 +135,9 @@ def test_a_table_bot_from_its_settings_to_a_named_culprit(dashboard, page, cli, 
         expect(page.locator(".callout")).to_contain_text("µs")
         for name in ("Pull request", "Regressions", "Health", "Data", "Overview", "Trends"):
             go_to(page, name)
-            expect(page.locator("body")).not_to_contain_text(re.compile("OneFlow|PyTorch|DDP|GPU|[Bb]atch size"))
+            expect(page.locator("body")).not_to_contain_text(
+                re.compile("OneFlow|PyTorch|DDP|GPU|[Bb]atch size")
+            )
         page.get_by_role("textbox", name="Search benchmarks").fill("case_499")
         page.keyboard.press("Enter")
         expect(page.locator(f"{CHART} .annotation")).to_have_text(["case_499"])
