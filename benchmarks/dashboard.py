@@ -87,9 +87,8 @@ def crowd(browser: Browser, db: Path, story: Simulation) -> None:
         viewers = {pr: browser.new_page() for pr in prs}
         command = [*SPEEDSTATS, "ingest", REPO, "--api-url", hub.url]
         with subprocess.Popen(command, env=os.environ | settings, stderr=subprocess.DEVNULL) as job:
-            right = finished = 0
-            while finished < 2:
-                finished += job.poll() is not None
+            right = 0
+            while job.poll() is None:
                 for path in ("trends", "data?first_pr={0}&last_pr={0}"):
                     for pr, page in viewers.items():
                         page.goto(f"{server.url}/{path.format(pr)}", wait_until="commit", timeout=120_000)

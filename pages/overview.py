@@ -42,7 +42,7 @@ with words:
     if standing and (claims := standing.behind + standing.was_behind):
         text.section(f"Against {history.reference}", items=map(with_evidence, claims))
     items = [f"{triage.heading(f)}<br>{triage.story(context, f)}" for f in needing_attention(found)]
-    text.section("Needs attention", tally(found), items)
+    text.section("Needs attention", tally(found) if standing else "", items)
     st.page_link("pages/regressions.py", label="All regressions", icon=":material/arrow_forward:")
 
 with picture:

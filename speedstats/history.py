@@ -36,7 +36,7 @@ class History:
     pulls: pl.DataFrame  # with each one's standing, if it has a run
     runs: pl.DataFrame  # in time order, empty ones too
     comparisons: pl.DataFrame  # by PR and run, with verdicts; titles and links are in `pulls` and `runs`
-    benchmarks: pl.DataFrame  # in printed order; `moved_pct` is the size of the largest finding
+    benchmarks: pl.DataFrame  # in printed order; `interest` is higher for those that moved
     changes: pl.DataFrame  # a row for each benchmark on each runner that a change moved
     expectations: pl.DataFrame
     outages: pl.DataFrame
@@ -160,11 +160,15 @@ def _judged(
 def _benchmarks(comparisons: pl.DataFrame, changes: pl.DataFrame) -> pl.DataFrame:
     found = pl.concat(
         [
-            changes.filter(pl.col("kind") != "environment").select("benchmark", "change_pct"),
-            comparisons.filter(verdict="regressed").select("benchmark", "change_pct"),
+            changes.filter(pl.col("kind") != "environment").select("pr", "benchmark", "change_pct"),
+            comparisons.filter(verdict="regressed").select("pr", "benchmark", "change_pct"),
         ]
     )
-    moved = found.group_by("benchmark").agg(moved_pct=pl.col("change_pct").abs().max())
+    # The further benchmarks of one PR count for less, or one wide change would fill every page.
+    size = pl.col("change_pct").abs()
+    found = found.group_by("pr", "benchmark", maintain_order=True).agg(size.max())
+    found = found.with_columns(size / size.rank("ordinal", descending=True).over("pr"))
+    moved = found.group_by("benchmark").agg(interest=size.max())
     described = "family", "model", "mode", "qualifiers", "batch_size", "num_workers", "subject", "reference"
     return (
         comparisons.group_by("benchmark", maintain_order=True)

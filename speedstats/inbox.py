@@ -151,12 +151,14 @@ def _fate(finding: Finding) -> str:
     return f"{state}; last run {day(finding.at)}."
 
 
-def needing_attention(found: list[Finding], most: int = 2) -> list[Finding]:
-    """The latest open findings: `most` slower PRs, and as many regressions of the main line."""
+def needing_attention(found: list[Finding], most: int = 4) -> list[Finding]:
+    """The latest open findings, shared fairly between slower PRs and regressions of the main line."""
     latest = sorted(
         (f for f in found if f.is_open), key=lambda f: f.at.timestamp() if f.at else f.pr, reverse=True
     )
-    return [f for kind in ("slower", "regression") for f in [f for f in latest if f.kind == kind][:most]]
+    slower, lasting = ([f for f in latest if f.kind == kind] for kind in ("slower", "regression"))
+    slower = slower[: max(most // 2, most - len(lasting))]
+    return slower + lasting[: most - len(slower)]
 
 
 def tally(found: list[Finding]) -> str:

@@ -21,7 +21,7 @@ def families_of(benchmarks: pl.DataFrame) -> pl.DataFrame:
     """A row for each family, with its `size`: kinds together, and small sizes first."""
     return (
         benchmarks.group_by("family", maintain_order=True)
-        .agg(pl.first("model", "kind", "batch_size", "num_workers"), pl.max("moved_pct"))
+        .agg(pl.first("model", "kind", "batch_size", "num_workers"), pl.max("interest"))
         .with_columns(size=pl.coalesce("batch_size", "num_workers"))
         .with_row_index("printed")
         .sort(pl.min("printed").over("model"), pl.min("printed").over("kind"), "size", "printed")

@@ -45,8 +45,14 @@ def test_runners_and_inferred_ddp_are_never_joined_in_one_line(sample):
     figure = trends(
         sample, Selection(families=["resnet50, DDP, batch 1"]), View(by_date=False), {}
     ).chart.figure
-    lines = [trace for trace in go.Figure(figure).data if trace.mode == "lines" and not trace.name]
-    assert sorted(len(trace.x) for trace in lines) == [1, 5, 26]
+    lines = [t["x"] for t in figure["data"] if t["mode"] == "lines" and "name" not in t]
+    pieces = [
+        list(xs)
+        for line in lines
+        for is_gap, xs in itertools.groupby(line, lambda x: x is None)
+        if not is_gap
+    ]
+    assert sorted(map(len, pieces)) == [1, 5, 26]
 
 
 def test_behind_and_a_failed_gate_have_different_shapes(sample):

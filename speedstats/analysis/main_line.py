@@ -176,11 +176,12 @@ class MainLine:
                 unmet = runner is not own and past.until > own.latest[0]
                 if inherited or unmet:
                     step = subject.level[columns] - past.level[columns]
-                    step[np.isnan(step)] = 0
+                    moved = np.abs(step) > subject.noise[columns]  # the rest only wandered
+                    step, variance = np.where(moved, step, 0), moved * past.variance[columns]
                     if inherited:
-                        yield -step, past.variance[columns], True
+                        yield -step, variance, True
                     if unmet:
-                        yield step, past.variance[columns] + subject.variance[columns], False
+                        yield step, variance + moved * subject.variance[columns], False
 
 
 def _retired(runner: _Runner, columns: Ints, now: float) -> Mask:

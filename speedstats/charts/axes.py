@@ -9,6 +9,12 @@ from speedstats.charts.style import Spec
 from speedstats.history import History
 
 _BETWEEN_PRS = 4  # places left empty in a short history, so that each PR stands apart
+_DATE_FORMATS = [  # on two lines, to fit a narrow panel
+    {"dtickrange": [None, 86_399_999], "value": "%H:%M<br>%b %-d"},
+    {"dtickrange": [86_400_000, 27 * 86_400_000], "value": "%b %-d<br>%Y"},
+    {"dtickrange": ["M1", "M11"], "value": "%b<br>%Y"},
+    {"dtickrange": ["M12", None], "value": "%Y"},
+]
 
 
 @dataclass(frozen=True)
@@ -36,7 +42,7 @@ def time_axis(history: History, runs: pl.DataFrame, *, by_date: bool, columns: i
     ticks = max(3, 10 // columns)
     if by_date and not runs["placed_at"].has_nulls():
         runs = runs.with_columns(x=pl.col("placed_at").dt.epoch("ms").cast(pl.Float64))
-        spec: Spec = {"type": "date", "nticks": ticks + 1, "tickangle": 0}
+        spec: Spec = {"type": "date", "nticks": ticks + 1, "tickangle": 0, "tickformatstops": _DATE_FORMATS}
         least = 86_400_000.0
     else:
         gaps = _BETWEEN_PRS * history.is_short * pl.col("pr").rle_id()

@@ -15,8 +15,8 @@ _MAX_ROWS = 6
 _MAX_COLUMNS = 6
 _WRAP = 3
 _LEAST_SPAN = 0.04
-_HEADING_PX, _TITLE_PX, _AXIS_PX = 22, 20, 50
-_MARGIN = {"l": 56, "r": 14, "t": 30, "b": 44}  # fixed, since Plotly draws again for each that it must find
+_SPACE_PX, _HEADING_PX, _TITLE_PX, _AXIS_PX = 10, 22, 20, 42
+_MARGIN = {"l": 56, "r": 20, "t": 30, "b": 44}  # fixed, since Plotly draws again for each that it must find
 _GAP = 0.062  # between columns, as a share of the width: room for an axis with its unit
 
 
@@ -29,11 +29,11 @@ class Panel:
     heading: str | None = None  # of the row, on its first panel
 
 
-def arrange(benchmarks: pl.DataFrame, first: str = "moved_pct") -> list[Panel]:
+def arrange(benchmarks: pl.DataFrame, first: str = "interest") -> list[Panel]:
     """Panels for rows of `History.benchmarks`. Of too many, those stay that are highest in `first`."""
-    families = families_of(benchmarks.with_columns(moved_pct=pl.col(first)))
+    families = families_of(benchmarks.with_columns(interest=pl.col(first)))
     if not fits_grid(families):
-        chosen = families.sort("moved_pct", descending=True, nulls_last=True, maintain_order=True).head(
+        chosen = families.sort("interest", descending=True, nulls_last=True, maintain_order=True).head(
             MAX_PANELS
         )
         return [Panel(name, name, *divmod(index, _WRAP)) for index, name in enumerate(chosen["family"])]
@@ -71,7 +71,7 @@ def small_multiples(
 ) -> Spec:
     """`contents` gives each panel's traces and y axis. All panels share the x axis."""
     rows, columns = panels[-1].row + 1, columns_of(panels)
-    header = _TITLE_PX + _HEADING_PX * any(panel.heading for panel in panels)
+    header = _SPACE_PX + _TITLE_PX + _HEADING_PX * any(panel.heading for panel in panels)
     plot_px = 340 if rows == 1 else 165
     row_px = header + plot_px + _AXIS_PX
     total_px = rows * row_px - _AXIS_PX

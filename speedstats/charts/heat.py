@@ -20,7 +20,7 @@ CHANGE_COLOURS = [[0, "#3fc3a0"], [0.5, style.BLANK], [1, "#ee7099"]]  # light e
 
 _MAX_COLUMNS = 40
 _MAX_LABELLED_COLUMNS = 12
-_ROW_PX = 30
+_ROW_PX, _MAP_PX = 30, 520
 _PERIODS = (
     ("1d", 1, "%Y-%m-%d"),
     ("1w", 7, "%Y-%m-%d"),
@@ -105,7 +105,7 @@ def leading_families(history: History, rows: pl.DataFrame) -> list[str]:
         pl.col("family").is_in(rows["family"].unique().to_list())
     )
     if len(families) > MAX_ROWS:
-        families = families.sort("moved_pct", descending=True, nulls_last=True, maintain_order=True).head(
+        families = families.sort("interest", descending=True, nulls_last=True, maintain_order=True).head(
             MAX_ROWS
         )
     return families["family"].to_list()
@@ -172,7 +172,13 @@ def overview_map(history: History, rows: pl.DataFrame) -> Chart:
         "reference_ms",
         "runs",
     )
-    return Chart("heat map", heat_map(drawn, families, columns, _overview_look(relative)), lambda: table)
+    return Chart(
+        "heat map",
+        heat_map(
+            drawn, families, columns, _overview_look(relative), row_px=min(_ROW_PX, _MAP_PX // len(families))
+        ),
+        lambda: table,
+    )
 
 
 def _overview_look(relative: bool) -> Spec:

@@ -102,6 +102,7 @@ def change_bars(history: History, rows: pl.DataFrame) -> Chart | None:
             "title": {"text": "Change in time; right is slower"},
             "gridcolor": style.GRID,
             "showgrid": True,
+            "automargin": True,
             "fixedrange": True,
         },
         yaxis={

@@ -1,5 +1,6 @@
 """Steps of the main line and people's notes, drawn into a panel of Trends."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 
 import polars as pl
@@ -14,7 +15,7 @@ from speedstats.wording import day, duration, listed_prs, signed
 
 _NARROWEST_PX = 660  # of all panels in a row together, on the smallest screen that we lay out for
 _LABEL_PX = 36
-_TIERS = (0.81, 0.89)  # the heights of labels, as shares of the panel
+_HEAD, _TIERS = 0.77, (0.81, 0.89)  # the heights of pointers and of labels, as shares of the panel
 
 
 def steps_to_draw(
@@ -37,7 +38,8 @@ def steps_to_draw(
     )
     described = [_described(row, notes.get(row["pr"])) for row in rows.iter_rows(named=True)]
     texts = pl.DataFrame(described, schema={"label": pl.String, "hover": pl.String}, orient="row")
-    return rows.select("family", "pr", "x", "kind").hstack(texts)
+    colour = pl.col("kind").replace_strict(style.KIND_COLOURS, default=style.NEUTRAL)
+    return rows.select("family", "pr", "x", colour=colour).hstack(texts)
 
 
 def _described(step: Row, note: Note | None) -> tuple[str, str]:
@@ -66,38 +68,27 @@ def step_traces(
 
     room = (axis.high - axis.low) * _LABEL_PX * columns / _NARROWEST_PX
     taken: dict[float, list[float]] = {tier: [] for tier in _TIERS}
-    places = []
-    for x in steps["x"]:
-        centre = min(max(x, axis.low + room / 2), axis.high - room / 2)
-        tier = next(
-            (tier for tier in _TIERS if all(abs(centre - other) >= room for other in taken[tier])), None
-        )
+    heads: dict[str, list[Row]] = defaultdict(list)
+    rules, named = [], []
+    for step in steps.iter_rows(named=True):
+        heads[step["colour"]].append(step | {"y": height(_HEAD)})
+        centre = min(max(step["x"], axis.low + room / 2), axis.high - room / 2)
+        tier = next((t for t in _TIERS if all(abs(centre - other) >= room for other in taken[t])), None)
         if tier is not None:
             taken[tier].append(centre)
-        places.append((centre, tier and height(tier)))
-    steps = steps.hstack(
-        pl.DataFrame(places, schema={"centre": pl.Float64, "label_y": pl.Float64}, orient="row")
-    )
-    steps = steps.with_columns(
-        y=height(0.77), colour=pl.col("kind").replace_strict(style.KIND_COLOURS, default=style.NEUTRAL)
-    )
-
-    traces = [
-        style.points(alike, {"color": colour, "size": 6, "symbol": "triangle-down"})
-        for (colour,), alike in steps.group_by("colour", maintain_order=True)
-    ]
-    for x, end in steps.select("x", "label_y").drop_nulls().iter_rows():
-        traces.append(style.line([x, x], [bottom, end], style.tint(style.NEUTRAL, 0.4), width=1))
-    named = steps.drop_nulls("label_y").with_columns(x="centre")
-    font = {"size": 10, "color": named["colour"].to_list()}
-    labels = style.points(named, {"opacity": 0, "size": 2}, "label_y")
+            named.append(step | {"x": centre, "y": height(tier)})
+            rules.append(
+                style.line([step["x"]] * 2, [bottom, height(tier)], style.tint(style.NEUTRAL, 0.4), width=1)
+            )
+    labels = style.points(pl.DataFrame(named), {"opacity": 0, "size": 2}) | {
+        "mode": "markers+text",
+        "text": [step["label"] for step in named],
+        "textfont": {"size": 10, "color": [step["colour"] for step in named]},
+        "textposition": "top center",
+    }
+    pointer = {"size": 6, "symbol": "triangle-down"}
     return [
-        *traces,
-        labels
-        | {
-            "mode": "markers+text",
-            "text": named["label"].to_list(),
-            "textfont": font,
-            "textposition": "top center",
-        },
+        *rules,
+        *(style.points(pl.DataFrame(own), pointer | {"color": colour}) for colour, own in heads.items()),
+        labels,
     ]

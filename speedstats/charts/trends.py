@@ -22,8 +22,8 @@ POINTS = 500  # for the whole figure, beside those that are flagged
 BAND = 2  # the noise band reaches this many times the noise to each side
 
 _DRAWN = (
-    *SERIES, "family", "pr", "stretch", "is_point", "on_line", "is_branch", "x", "y", "level", "low", "high",
-    "control", "hover", "verdict", "relative_speed", "time_gate", "speed_gate",
+    *SERIES, "order", "family", "pr", "stretch", "is_point", "on_line", "is_branch", "x", "y", "level",
+    "low", "high", "control", "hover", "verdict", "relative_speed", "time_gate", "speed_gate",
 )  # fmt: skip
 _BRANCH_MARKS: dict[str | None, Spec] = {
     None: {"symbol": "circle", "color": style.NEUTRAL},
@@ -123,7 +123,13 @@ def _drawn(
             noise_pct=pl.lit(None, pl.Float64),
             stretch=skipped.fill_null(False) & history.is_short,
         ).with_columns(pl.col("stretch").cum_sum().over(SERIES))
+    runners = [runner for runner in history.runners if runner in set(drawn["runner"].unique())]
     drawn = _with_values(drawn, view).with_row_index()
+    drawn = drawn.with_columns(order=pl.Series([runners.index(runner) for runner in drawn["runner"]]))
+    if not history.is_short:  # the reference on the busiest runner is enough; a filter shows another's
+        drawn = drawn.with_columns(
+            pl.when(pl.col("order") == pl.min("order").over("benchmark")).then("control")
+        )
     hovers = style.with_hovers(history, drawn.filter("is_point"), notes).select("index", "hover")
     return drawn.join(hovers, on="index", how="left", maintain_order="left").select(_DRAWN)
 
@@ -167,10 +173,11 @@ def _panel(
     traces += [
         style.points(part, {"symbol": mark["symbol"], "color": style.tint(mark["color"], 0.35), "size": 4})
         for verdict, mark in _BRANCH_MARKS.items()
-        if len(part := branches.filter(pl.when(FLAGGED).then("verdict").eq_missing(verdict)))
+        if len(branches)
+        and len(part := branches.filter(pl.when(FLAGGED).then("verdict").eq_missing(verdict)))
     ]
     for part in rows.filter("on_line").partition_by(*SERIES, "stretch"):
-        order, x = history.runners.index(part["runner"][0]), part["x"].to_list()
+        order, x = part["order"][0], part["x"].to_list()
         dash, width = style.DASHES[order % len(style.DASHES)], 1 if order else 1.6
         ours, theirs = (
             style.tint(colour, 0.5 if order else 1) for colour in (style.SUBJECT, style.REFERENCE)
@@ -191,13 +198,10 @@ def _legend(history: History, drawn: pl.DataFrame, steps: pl.DataFrame, view: Vi
     keys = [style.key(history.subject, line={"color": style.SUBJECT})]
     if history.reference and (drawn["control"].count() or view.relative):
         keys.append(style.key(history.reference, line={"color": style.REFERENCE}))
-    shown = set(drawn["runner"])
-    if len(history.runners) > 1:
-        for order, runner in enumerate(history.runners[: len(style.DASHES)]):
-            if runner in shown:
-                keys.append(
-                    style.key(runner or NO_RUNNER, line={"color": style.NEUTRAL, "dash": style.DASHES[order]})
-                )
+    runners = drawn.unique("order").sort("order")["runner"]
+    if len(runners) > 1:
+        for runner, dash in zip(runners, style.DASHES, strict=False):
+            keys.append(style.key(runner or NO_RUNNER, line={"color": style.NEUTRAL, "dash": dash}))
     if drawn["is_branch"].any():
         keys.append(style.key("Branch run", marker={"color": style.tint(style.NEUTRAL, 0.5), "size": 5}))
     if steps["family"].count():

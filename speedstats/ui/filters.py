@@ -37,12 +37,12 @@ def filter_bar(history: History) -> Selection:
                 width=230,
                 **_BOUND,
             )
-        chosen_models = _choice("Model", "model", models if len(models) < len(families) else [], 150)
+        chosen_models = _choice("Model", "model", models if len(models) < len(families) else [], 140)
         chosen_modes = _choice("Mode", "mode", list(modes), 140)
         batch_sizes = _choice(
             "Batch size", "batch", benchmarks["batch_size"].drop_nulls().unique().sort().to_list(), 140
         )
-        chosen_families = _choice("Benchmark", "benchmark", families, 190)
+        chosen_families = _choice("Benchmark", "benchmark", families, 175)
         runners = _choice("Runner", "runner", [runner or NO_RUNNER for runner in history.runners], 150)
         first_pr, last_pr = (
             st.number_input(label, 1, MAX_PR, None, key=key, placeholder=label, width=100, **_BOUND)
@@ -57,7 +57,7 @@ def filter_bar(history: History) -> Selection:
                 date(2100, 1, 1),
                 key="dates",
                 format="YYYY-MM-DD",
-                width=215,
+                width=250,
                 **_BOUND,
             )
         selection = Selection(

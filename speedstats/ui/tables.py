@@ -18,7 +18,7 @@ _WORDS: dict[str, Mapping[str, str]] = {"verdict": VERDICTS, "mode": MODES, "kin
 def table(history: History, rows: pl.DataFrame, most: int = 150) -> None:
     """Plain HTML, which loads far sooner than a grid and can link to pull requests."""
     total, rows = len(rows), _worded(rows.head(most))
-    looks = ['class="figure"' if kind.is_numeric() else "" for kind in rows.dtypes]
+    looks = [_look(name, kind) for name, kind in rows.schema.items()]
     writers = [_writer(name, kind) for name, kind in rows.schema.items()]
     head = "".join(
         f"<th {look}>{to_html(_heading(history, name))}</th>"
@@ -67,6 +67,12 @@ def _worded(rows: pl.DataFrame) -> pl.DataFrame:
         for name in rows.columns
         if rows[name].count()
     )
+
+
+def _look(name: str, kind: pl.DataType) -> str:
+    if name in ("benchmark", "title", "line", "reason"):
+        return 'class="long"'
+    return 'class="figure"' if kind.is_numeric() else ""
 
 
 def _writer(name: str, kind: pl.DataType) -> Callable[[Any], str]:

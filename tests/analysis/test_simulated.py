@@ -3,7 +3,6 @@
 from dataclasses import replace
 from statistics import fmean
 
-import plotly.graph_objects as go
 import polars as pl
 import pytest
 
@@ -63,13 +62,12 @@ def test_later_history_never_changes_a_verdict(truth, history, db):
 def test_thinning_never_drops_a_flagged_point(history, branches):
     drawn = trends(history, Selection(), View(branches=branches), {})
     rows = history.comparisons if branches else history.comparisons.drop_nulls("merge")
-    marks = [
-        t
-        for t in go.Figure(drawn.chart.figure).data
-        if t.marker.symbol in ("diamond", "star") and t.customdata
-    ]
+    clouds = [t for t in drawn.chart.figure["data"] if t["mode"] == "markers" and "customdata" in t]
+    marks = [mark for t in clouds for mark in zip(t["customdata"], t["marker"]["symbol"], strict=True)]
     assert drawn.drawn < drawn.total / 5
-    assert sorted(pr for trace in marks for pr in trace.customdata) == sorted(rows.filter(FLAGGED)["pr"])
+    assert sorted(pr for pr, symbol in marks if symbol in ("diamond", "star")) == sorted(
+        rows.filter(FLAGGED)["pr"]
+    )
 
 
 def test_a_narrow_period_is_drawn_in_full(history):
