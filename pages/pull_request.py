@@ -15,6 +15,10 @@ from speedstats.ui import display, pull_choice, router, tables, text, triage
 from speedstats.wording import day, listed
 
 TONES: dict[str, text.Tone] = {"slower": "bad", "mixed": "bad", "faster": "good", "run again": "warn"}
+COLUMNS = (
+    "benchmark", "verdict", "baseline_ms", "subject_ms", "change_pct", "noise_pct", "reference_ms",
+    "reference_change_pct", "relative_speed", "time_gate", "speed_gate",
+)  # fmt: skip
 
 context = router.begin()
 history = context.history
@@ -42,36 +46,35 @@ with st.container(horizontal=True):
     triage.note_form(context, pr, "page")
 
 if len(own):
-    text.section("What changed")
-    rows, difference = pull_choice.chosen_run(history, pr)
-    if difference:
-        text.callout(difference)
-    with st.container(horizontal=True, gap="medium"):
-        if grid := charts.change_map(history, rows):
-            with st.container(key="half-map"):
-                display.chart(
-                    grid, f"Change in {history.subject}'s time. Pale is within noise; n/a has no baseline."
-                )
-        if bars := charts.change_bars(history, rows):
-            with st.container(key="half-bars"):
-                control = (
-                    f"It was the machine if {history.reference} follows in most benchmarks, not just in one."
-                )
-                display.chart(bars, control if history.reference else "")
-    columns = ["benchmark", "verdict", "baseline_ms", "subject_ms", "change_pct", "noise_pct", "reference_ms"]
-    columns += ["reference_change_pct", "relative_speed", "time_gate", "speed_gate"]
-    tables.table(history, worst_first(rows).select(columns))
-
-    text.section("Run by run")
-    display.chart(
-        charts.run_by_run(history, own, context.notes),
-        "Click a grey point to open that pull request.",
-        clickable=True,
-        wide=True,
+    # Only the open tab is drawn, which keeps the verdict quick.
+    views = ["What changed", "Run by run"] + ["Against batch size"] * (
+        own["batch_size"].drop_nulls().n_unique() > 1
     )
-    if by_size := charts.by_batch_size(history, rows):
-        text.section(f"Against batch size, in run {rows['run'][0]}")
-        display.chart(by_size, wide=True)
+    changed, by_run, *by_size = st.tabs(views, key="view", bind="query-params", on_change="rerun")
+    if by_run.open:
+        with by_run:
+            note = "Grey points are other pull requests of those days; click one to open it."
+            display.chart(charts.run_by_run(history, own, context.notes), note, clickable=True, wide=True)
+    elif by_size and by_size[0].open:
+        with by_size[0]:
+            display.chart(charts.by_batch_size(history, pull_choice.chosen_run(history, pr)), wide=True)
+    else:
+        with changed:
+            rows, difference = pull_choice.chosen_comparison(history, pr)
+            if difference:
+                text.callout(difference)
+            with st.container(horizontal=True, gap="medium"):
+                if grid := charts.change_map(history, rows):
+                    with st.container(key="half-map"):
+                        display.chart(
+                            grid,
+                            f"Change in {history.subject}'s time. Pale is within noise; n/a has no baseline.",
+                        )
+                if bars := charts.change_bars(history, rows):
+                    with st.container(key="half-bars"):
+                        control = f"It was the machine if {history.reference} follows in most benchmarks."
+                        display.chart(bars, control if history.reference else "")
+            tables.table(history, worst_first(rows).select(COLUMNS))
 
 empty = runs.filter(pl.col("suite").is_null())["run"]
 text.section("Did everything run?", f"Empty: run {listed(map(str, empty), 12)}." if len(empty) else "")

@@ -2,7 +2,9 @@
 
 import streamlit as st
 
-from speedstats.charts.trends import BAND, View, trends
+from speedstats.charts.style import BAND
+from speedstats.charts.trend_rows import View
+from speedstats.charts.trends import trends
 from speedstats.export import changes_table
 from speedstats.inbox import findings, latest_shift
 from speedstats.ui import display, filters, router, tables, text, zoom

@@ -9,8 +9,8 @@ from ingest.text import printable
 _PR = re.compile(r"#(\d{1,10})\b")
 _COMMAND = re.compile(r"`(speedstats [\w /-]+)`")  # as our own messages write one
 _MARKDOWN = re.compile(r"[\\`*_\[\]|~$!]")
-# GitHub finds mentions, references, emoji and addresses even in escaped text; a joiner hides them.
-_LIVE = re.compile(r"@|#(?=\d)|(?<=GH)-(?=\d)|:(?=\S)|(?<=www)\.", re.IGNORECASE)
+# GitHub finds mentions, emoji and addresses even in escaped text; a joiner hides them.
+_LIVE = re.compile(r"@|(?<=GH)-(?=\d)|:(?=\S)|(?<=www)\.", re.IGNORECASE)
 
 
 def to_html(text: str, link_to_pr: Callable[[int], str | None] | None = None) -> str:
@@ -30,4 +30,5 @@ def anchor(text: str, url: str) -> str:
 def to_markdown(text: str) -> str:
     """One line for GitHub that cannot break a table, format, link or notify."""
     text = _LIVE.sub("\\g<0>\u2060", " ".join(printable(text).split()))
-    return _MARKDOWN.sub(r"\\\g<0>", html.escape(text, quote=False))
+    text = _MARKDOWN.sub(r"\\\g<0>", html.escape(text, quote=False))
+    return _PR.sub(r"`\g<0>`", text)  # a bare reference would leave a backlink in that pull request

@@ -33,6 +33,8 @@ def render_report(history: History, verdict: Assessment, note: Note | None, sett
     blocks = [f"{REPORT_MARKER}\n{_ICONS[verdict.standing]} **{_text(verdict.headline)}**"]
     if history.label:
         blocks.append(f"_{history.label}._")
+    if history.source["complete"][0] is False:
+        blocks.append("_The stored history is incomplete, so the baseline may be out of date._")
     if note and (note.status != "new" or note.note):
         blocks.append(f"Marked **{_text(note.status)}**. {_text(note.note)}".strip())
     ending = ["\n".join(f"- {_text(reason)}" for reason in verdict.reasons)]

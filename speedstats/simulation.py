@@ -23,24 +23,13 @@ _RUNNERS = ("Simulated GPU A", "Simulated GPU B")
 _VERBS = ("Fuse", "Refactor", "Fix", "Vectorize", "Cache", "Simplify", "Add checks to", "Rewrite")
 _PARTS = ("conv backward", "the allocator", "all-reduce", "batch norm", "op dispatch", "the data reader")
 
-# Batch size (or workers), OneFlow's time in ms and its noise, PyTorch's time and its noise.
-_SINGLE = [
-    (16, 128, 0.25, 141, 0.8),
-    (8, 75, 0.4, 85, 1.5),
-    (4, 48, 1.0, 60, 3),
-    (2, 37, 2.0, 45, 5),
-    (1, 31, 3.0, 42, 6),
-]
-_LOADER = [(1, 250, 2.5, 150, 1), (4, 69, 4.0, 42, 2), (8, 41, 3.5, 22, 2)]
-_DDP = [
-    (16, 139, 0.2, 162, 1.3),
-    (8, 85, 0.5, 104, 4),
-    (4, 58, 0.6, 79, 4),
-    (2, 46, 1.0, 60, 6),
-    (1, 52, 1.5, 50, 6),
-]
-_SIZE, _SUBJECT_MS, _SUBJECT_NOISE, _REFERENCE_MS, _REFERENCE_NOISE = np.array(_SINGLE + _LOADER + _DDP).T
-_KIND = np.repeat(["single", "loader", "ddp"], [len(_SINGLE), len(_LOADER), len(_DDP)])
+# A column for each benchmark. The size is the batch size or the number of workers; noise is in per cent.
+_KIND = np.repeat(["single", "loader", "ddp"], [5, 3, 5])
+_SIZE = np.array([16, 8, 4, 2, 1, 1, 4, 8, 16, 8, 4, 2, 1])
+_SUBJECT_MS = np.array([128, 75, 48, 37, 31, 250, 69, 41, 139, 85, 58, 46, 52])
+_SUBJECT_NOISE = np.array([0.25, 0.4, 1, 2, 3, 2.5, 4, 3.5, 0.2, 0.5, 0.6, 1, 1.5])
+_REFERENCE_MS = np.array([141, 85, 60, 45, 42, 150, 42, 22, 162, 104, 79, 60, 50])
+_REFERENCE_NOISE = np.array([0.8, 1.5, 3, 5, 6, 1, 2, 2, 1.3, 4, 4, 6, 6])
 _COUNT = len(_KIND)
 
 

@@ -11,7 +11,8 @@ from plotly.offline import get_plotlyjs
 
 from speedstats.charts.heat import overview_map
 from speedstats.charts.style import Chart
-from speedstats.charts.trends import View, trends
+from speedstats.charts.trend_rows import View
+from speedstats.charts.trends import trends
 from speedstats.history import History
 from speedstats.inbox import KINDS, Finding, explain, findings, latest_shift, tally
 from speedstats.markup import to_html

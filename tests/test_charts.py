@@ -4,7 +4,8 @@ import plotly.graph_objects as go
 import pytest
 
 from speedstats.charts import heat, pull, small
-from speedstats.charts.trends import View, trends
+from speedstats.charts.trend_rows import View
+from speedstats.charts.trends import trends
 from speedstats.comparing import run_of
 from speedstats.inbox import findings
 from speedstats.notes import Note

@@ -39,12 +39,12 @@ def week(db):
 
 
 def test_the_digest_has_the_periods_news(cli, week):
-    text = cli("digest").stdout.replace("\u2060", "")
-    assert "Regression, #139" in text
-    assert "Slower PR, #148" in text
+    text = cli("digest").stdout
+    assert "Regression, `#139`" in text
+    assert "Slower PR, `#148`" in text
     assert "Missing for 8 runs" in text
     assert "#130" not in text
-    assert "#130" in cli("digest", "--since", "6w").stdout.replace("\u2060", "")
+    assert "#130" in cli("digest", "--since", "6w").stdout
     assert "7d" in cli("digest", "--since", "lately", status=2).stderr
 
 

@@ -77,6 +77,8 @@ def two_bots(db):
 def test_every_page_copes(db, prepare, page, expected):
     prepare(db)
     texts = {name: words(visit(name)) for name in PAGES}
+    for view in ("Run by run", "Against batch size"):
+        visit("pull_request", view=view)
     assert expected in texts[page]
 
 
@@ -95,7 +97,8 @@ def test_filters_that_match_nothing_say_what_to_do(page):
         ({"pr": "9277", "against": "8820"}, "against run 2 of #8820"),
         ({"pr": "9277", "against_run": "3"}, "Run 3 of #9277 has no results"),
         ({"pr": "9277"}, "cuda-misc failed after run 1"),
-        ({"pr": "6084", "run": "1"}, "Against batch size, in run 1"),
+        ({"pr": "9277", "view": "Run by run"}, "Grey points"),
+        ({"pr": "9277", "run": "2", "against_run": "1"}, "different machines"),
     ],
 )
 def test_the_pull_request_page(query, expected):

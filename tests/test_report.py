@@ -90,8 +90,9 @@ def test_names_and_notes_stay_text(cli, story):
         "td",
         "ul",
         "li",
+        "code",
     }
-    assert not re.search(r"@\w|#\d|://|:smile|www\.e", html)
+    assert not re.search(r"@\w|(?<!<code>)#\d|://|:smile|www\.e", html)
     assert "*b* __c__" in html
 
 

@@ -10,6 +10,7 @@ IMAGES = Path(__file__).resolve().parent.parent / "docs" / "images"
 ON_THE_SAMPLE = {
     "overview": ("", 900),
     "pull-request": ("pull_request?pr=9277", 1000),
+    "run-by-run": ("pull_request?pr=9277&view=Run+by+run", 1350),
     "health": ("health", 1050),
 }
 ON_THE_DEMO = {

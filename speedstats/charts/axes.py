@@ -23,6 +23,7 @@ class TimeAxis:
     spec: Spec
     low: float
     high: float
+    columns: int  # how many panels share the width
 
     def period(self, low: float | str, high: float | str) -> tuple[date, date] | None:
         """The days between two values that Plotly reported; None if no dated run is there."""
@@ -50,7 +51,9 @@ def time_axis(history: History, runs: pl.DataFrame, *, by_date: bool, columns: i
         spec, least = _pr_ticks(history, runs, ticks), 1.0
     low, high = runs["x"][0], runs["x"][-1]
     margin = 0.03 * (high - low) or least
-    return TimeAxis(runs, spec | {"range": [low - margin, high + margin]}, low - margin, high + margin)
+    return TimeAxis(
+        runs, spec | {"range": [low - margin, high + margin]}, low - margin, high + margin, columns
+    )
 
 
 def _pr_ticks(history: History, runs: pl.DataFrame, ticks: int) -> Spec:

@@ -29,6 +29,26 @@ class Panel:
     heading: str | None = None  # of the row, on its first panel
 
 
+@dataclass(frozen=True)
+class ValueAxis:
+    """On a `log` axis, `low` and `high` are powers of ten, as Plotly has them."""
+
+    low: float
+    high: float
+    suffix: str
+    log: bool
+
+    @property
+    def spec(self) -> Spec:
+        scale = {"type": "log", "minorloglabels": "complete"} if self.log else {}
+        return {"range": [self.low, self.high], "ticksuffix": self.suffix, **scale}
+
+    def at(self, share: float) -> float:
+        """The value at this share of the height."""
+        value = self.low + share * (self.high - self.low)
+        return 10**value if self.log else value
+
+
 def arrange(benchmarks: pl.DataFrame, first: str = "interest") -> list[Panel]:
     """Panels for rows of `History.benchmarks`. Of too many, those stay that are highest in `first`."""
     families = families_of(benchmarks.with_columns(interest=pl.col(first)))
@@ -67,7 +87,7 @@ def columns_of(panels: list[Panel]) -> int:
 
 
 def small_multiples(
-    panels: list[Panel], contents: list[tuple[list[Spec], Spec]], x_axis: Spec, legend: list[Spec]
+    panels: list[Panel], contents: list[tuple[list[Spec], ValueAxis]], x_axis: Spec, legend: list[Spec]
 ) -> Spec:
     """`contents` gives each panel's traces and y axis. All panels share the x axis."""
     rows, columns = panels[-1].row + 1, columns_of(panels)
@@ -96,7 +116,7 @@ def small_multiples(
             "fixedrange": True,
         }
         layout[f"xaxis{suffix}"] = usual | across | x_axis | ({"matches": "x"} if suffix else {})
-        layout[f"yaxis{suffix}"] = usual | down | y_axis
+        layout[f"yaxis{suffix}"] = usual | down | y_axis.spec
         traces += [trace | {"xaxis": x, "yaxis": y} for trace in packed(own)]
         labels.append(_label(plain(panel.title, 96 // columns), left, top, 2, 12))
         if panel.heading:
@@ -116,17 +136,10 @@ def _label(text: str, x: float, y: float, lift_px: int, size: int) -> Spec:
     return place | {"text": text, "yshift": lift_px, "showarrow": False, "font": {"size": size}}
 
 
-def value_axis(
-    values: pl.Series, suffix: str, *, log: bool = False, headroom: float = 0.08
-) -> tuple[Spec, float, float]:
-    """A y axis around `values`, and the values at its bottom and top."""
+def value_axis(values: pl.Series, suffix: str, *, log: bool = False, headroom: float = 0.08) -> ValueAxis:
+    """An axis around `values`. It spans some per cent at least, or a quiet benchmark would look wild."""
     scaled = values.log10() if log else values
     low, high = scaled.to_frame("v").select(low=pl.min("v"), high=pl.max("v")).row(0)
-    # A panel spans some per cent at least, or a quiet benchmark would look wild.
     least = 2 if suffix == "%" else math.log10(1 + _LEAST_SPAN) if log else _LEAST_SPAN * abs(high)
-    spare = max(least - (high - low), 0) / 2
-    low, high = low - spare, high + spare
-    reach = high - low
-    low, high = low - 0.08 * reach, high + headroom * reach
-    axis = {"range": [low, high], "ticksuffix": suffix, "type": "log" if log else "linear"}
-    return (axis | {"minorloglabels": "complete"}, 10**low, 10**high) if log else (axis, low, high)
+    reach, middle = max(high - low, least), (low + high) / 2
+    return ValueAxis(middle - 0.58 * reach, middle + (0.5 + headroom) * reach, suffix, log)

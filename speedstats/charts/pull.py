@@ -8,10 +8,9 @@ import polars as pl
 from speedstats.analysis.trend import thinned
 from speedstats.assessment import SAME_DAYS, company, worst_first
 from speedstats.charts import style
-from speedstats.charts.grid import Panel, arrange, fits_grid, small_multiples, value_axis
+from speedstats.charts.grid import Panel, ValueAxis, arrange, fits_grid, small_multiples, value_axis
 from speedstats.charts.heat import CHANGE_COLOURS, heat_map
-from speedstats.charts.style import Chart, Spec, plain
-from speedstats.charts.trends import BAND
+from speedstats.charts.style import BAND, Chart, Spec, plain
 from speedstats.export import comparisons_table
 from speedstats.history import History
 from speedstats.naming import families_of, size_label
@@ -22,6 +21,7 @@ MAX_BARS = 15
 
 _COMPANY_POINTS = 40  # for each panel
 _MAX_MODELS = 4
+_OTHER_RUNNER = {"symbol": "circle-open", "size": 15, "color": style.NEUTRAL}
 
 
 def change_map(history: History, rows: pl.DataFrame) -> Chart | None:
@@ -158,9 +158,6 @@ def run_by_run(history: History, rows: pl.DataFrame, notes: Mapping[int, Note]) 
     return Chart("run by run", figure, lambda: comparisons_table(history, pl.concat([rows, others])))
 
 
-_OTHER_RUNNER = {"symbol": "circle-open", "size": 15, "color": style.NEUTRAL}
-
-
 def _between_runs(own: pl.DataFrame, others: pl.DataFrame) -> pl.Series:
     """Where other runs fall in time between the PR's own, on an axis of run numbers."""
     if others.is_empty():
@@ -171,7 +168,7 @@ def _between_runs(own: pl.DataFrame, others: pl.DataFrame) -> pl.Series:
     return pl.Series(np.interp(others["posted_at"].dt.epoch("s"), *known))
 
 
-def _runs_panel(history: History, own: pl.DataFrame, near: pl.DataFrame) -> tuple[list[Spec], Spec]:
+def _runs_panel(history: History, own: pl.DataFrame, near: pl.DataFrame) -> tuple[list[Spec], ValueAxis]:
     size, unit = unit_for(own["subject_ms"][0])
     reach, level = 1 + BAND * pl.col("noise_pct") / 100, pl.col("baseline_ms") / size
     own = own.with_columns(y=pl.col("subject_ms") / size, low=level / reach, high=level * reach)
@@ -190,22 +187,20 @@ def _runs_panel(history: History, own: pl.DataFrame, near: pl.DataFrame) -> tupl
                 part["x"].to_list(),
                 part["y"].to_list(),
                 style.SUBJECT,
-                dash=style.DASHES[order % len(style.DASHES)],
+                dash=style.dash(order),
             )
         )
     usual_runner = min(own["runner"], key=history.runners.index)
     traces.append(style.points(own.filter(pl.col("runner").ne_missing(usual_runner)), _OTHER_RUNNER))
     typical = near["y"].clip(near["y"].quantile(0.05), near["y"].quantile(0.95))
-    axis, _, _ = value_axis(
-        pl.concat([own["y"], own["low"], own["high"], typical]), f" {unit}", headroom=0.12
-    )
+    axis = value_axis(pl.concat([own["y"], own["low"], own["high"], typical]), f" {unit}", headroom=0.12)
     return traces + style.measurements(own, 6), axis
 
 
 def by_batch_size(history: History, rows: pl.DataFrame) -> Chart | None:
     """One run's latency and relative speed against batch size, a row of panels for each model."""
     sized = _with_kind(history, rows).drop_nulls("batch_size").sort("batch_size")
-    if sized["batch_size"].n_unique() < 2:
+    if sized.is_empty():
         return None
     sizes = sized["batch_size"].unique().sort().to_list()
     kinds = sized.sort("mode", "kind", descending=True)["kind"].unique(maintain_order=True).to_list()
@@ -219,16 +214,12 @@ def by_batch_size(history: History, rows: pl.DataFrame) -> Chart | None:
             measures.append(("Relative speed", "×", {"relative_speed": style.SUBJECT}))
         for column, (title, suffix, colours) in enumerate(measures):
             panels.append(Panel("", f"{title}, {model['model'][0]}", row, column))
-            axis, bottom, _ = value_axis(
+            axis = value_axis(
                 pl.concat([*(model[name] for name in colours), pl.Series([float(column)])]), suffix
             )
-            ends = [0.5, len(sizes) + 0.5]
-            traces = [
-                style.band(ends, [bottom] * 2, [1, 1], style.REFERENCE, 0.13),
-                style.line(ends, [1, 1], style.REFERENCE),
-            ] * column
+            traces = style.parity([0.5, len(sizes) + 0.5], axis.at(0)) if column else []
             for part in model.partition_by("kind"):
-                dash = style.DASHES[kinds.index(part["kind"][0]) % len(style.DASHES)]
+                dash = style.dash(kinds.index(part["kind"][0]))
                 for name, colour in colours.items():
                     look = {"mode": "lines+markers", "line": {"color": colour, "dash": dash}}
                     traces.append(style.points(part, {"color": colour, "size": 7}, name) | look)

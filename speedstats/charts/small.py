@@ -40,7 +40,7 @@ def before_and_after(history: History, finding: Finding) -> Chart:
         style.points(drawn[: len(before)], {"color": style.SUBJECT, "size": 5}),
         style.points(drawn[len(before) :], {"color": colour, "size": 6, "symbol": "diamond"}),
     ]
-    y_axis, _, _ = value_axis(pl.concat([drawn["y"], pl.Series(levels)]), f" {unit}")
+    y_axis = value_axis(pl.concat([drawn["y"], pl.Series(levels)]), f" {unit}")
     names = ["before", "its runs" if finding.kind == "slower" else "after"]
     usual = {
         "fixedrange": True,
@@ -50,7 +50,7 @@ def before_and_after(history: History, finding: Finding) -> Chart:
         "gridcolor": style.GRID,
     }
     x_axis = {"tickvals": [edge / 2, (edge + len(rows) - 0.5) / 2], "ticktext": names, "showgrid": False}
-    figure = style.figure(traces, 110, xaxis=usual | x_axis, yaxis=usual | y_axis | {"nticks": 4})
+    figure = style.figure(traces, 110, xaxis=usual | x_axis, yaxis=usual | y_axis.spec | {"nticks": 4})
     return Chart(f"{finding.kind} {finding.pr}", figure, lambda: comparisons_table(history, rows))
 
 

@@ -7,6 +7,7 @@ import polars as pl
 
 from speedstats.charts import style
 from speedstats.charts.axes import TimeAxis
+from speedstats.charts.grid import ValueAxis
 from speedstats.charts.style import Spec
 from speedstats.history import History, Row
 from speedstats.inbox import KINDS, LIKELY_CULPRIT
@@ -56,29 +57,26 @@ def _described(step: Row, note: Note | None) -> tuple[str, str]:
     return label + "✎" * (note is not None), hover + style.note_hover(note)
 
 
-def step_traces(
-    steps: pl.DataFrame, axis: TimeAxis, bottom: float, top: float, columns: int, *, log: bool
-) -> list[Spec]:
+def step_traces(steps: pl.DataFrame, axis: TimeAxis, y_axis: ValueAxis) -> list[Spec]:
     """A pointer for each step, which names it when hovered; and where there is room, a rule with a label."""
     if steps.is_empty():
         return []
 
-    def height(share: float) -> float:
-        return float(bottom * (top / bottom) ** share) if log else bottom + share * (top - bottom)
-
-    room = (axis.high - axis.low) * _LABEL_PX * columns / _NARROWEST_PX
+    room = (axis.high - axis.low) * _LABEL_PX * axis.columns / _NARROWEST_PX
     taken: dict[float, list[float]] = {tier: [] for tier in _TIERS}
     heads: dict[str, list[Row]] = defaultdict(list)
     rules, named = [], []
     for step in steps.iter_rows(named=True):
-        heads[step["colour"]].append(step | {"y": height(_HEAD)})
+        heads[step["colour"]].append(step | {"y": y_axis.at(_HEAD)})
         centre = min(max(step["x"], axis.low + room / 2), axis.high - room / 2)
         tier = next((t for t in _TIERS if all(abs(centre - other) >= room for other in taken[t])), None)
         if tier is not None:
             taken[tier].append(centre)
-            named.append(step | {"x": centre, "y": height(tier)})
+            named.append(step | {"x": centre, "y": y_axis.at(tier)})
             rules.append(
-                style.line([step["x"]] * 2, [bottom, height(tier)], style.tint(style.NEUTRAL, 0.4), width=1)
+                style.line(
+                    [step["x"]] * 2, [y_axis.at(0), y_axis.at(tier)], style.tint(style.NEUTRAL, 0.4), width=1
+                )
             )
     labels = style.points(pl.DataFrame(named), {"opacity": 0, "size": 2}) | {
         "mode": "markers+text",

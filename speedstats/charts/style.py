@@ -27,6 +27,8 @@ CLEAR = "rgba(0,0,0,0)"
 GRID = "rgba(134,142,150,0.18)"
 DASHES = ("solid", "dot", "dash", "dashdot", "longdash")
 
+BAND = 2  # a noise band reaches this many times the noise to each side
+
 GATE_MARK = {"symbol": "x-thin-open", "size": 7, "color": NEUTRAL}
 BEHIND_SYMBOL = "square-open"
 VERDICT_MARKS: dict[str, Spec] = {
@@ -113,6 +115,15 @@ def line(x: list[Any], y: list[Any], colour: str, *, width: float = 1.5, dash: s
 def band(x: list[Any], low: list[float], high: list[float], colour: str, alpha: float = 0.16) -> Spec:
     outline = line([*x, *x[::-1]], [*high, *low[::-1]], colour, width=0)
     return outline | {"fill": "toself", "fillcolor": tint(colour, alpha)}
+
+
+def parity(ends: list[float], bottom: float) -> list[Spec]:
+    """The line where relative speed is 1, with the side that is behind shaded."""
+    return [band(ends, [bottom] * 2, [1, 1], REFERENCE, 0.13), line(ends, [1, 1], REFERENCE)]
+
+
+def dash(order: int) -> str:
+    return DASHES[order % len(DASHES)]
 
 
 def points(rows: pl.DataFrame, marker: Spec, y: str = "y") -> Spec:

@@ -46,13 +46,19 @@ def chosen_pr(history: History) -> int:
     return int(asked)
 
 
-def chosen_run(history: History, pr: int) -> tuple[pl.DataFrame, str | None]:
-    """One run's comparisons; against another run if one is chosen, and then with a sentence on them."""
+def chosen_run(history: History, pr: int) -> pl.DataFrame:
+    """One run's comparisons."""
     runs = history.comparisons.filter(pr=pr)["run"].unique().sort(descending=True).to_list()
+    run = st.selectbox(
+        "Run", runs, None, key="run", placeholder=f"{runs[0]} (latest)", bind="query-params", width=130
+    )
+    return comparing.run_of(history, pr, run)
+
+
+def chosen_comparison(history: History, pr: int) -> tuple[pl.DataFrame, str | None]:
+    """`chosen_run`; against another run if one is chosen, and then with a sentence on the two."""
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        run = st.selectbox(
-            "Run", runs, None, key="run", placeholder=f"{runs[0]} (latest)", bind="query-params", width=130
-        )
+        rows = chosen_run(history, pr)
         other_pr = st.number_input(
             "Against PR",
             1,
@@ -73,7 +79,6 @@ def chosen_run(history: History, pr: int) -> tuple[pl.DataFrame, str | None]:
             bind="query-params",
             width=150,
         )
-    rows = comparing.run_of(history, pr, run)
     if other_pr is None and other_run is None:
         return rows, None
     try:

@@ -8,7 +8,8 @@ import pytest
 
 from ingest.store import save
 from speedstats.analysis.trend import FLAGGED
-from speedstats.charts.trends import View, trends
+from speedstats.charts.trend_rows import View
+from speedstats.charts.trends import trends
 from speedstats.loading import load_histories
 from speedstats.selection import Selection
 from speedstats.simulation import REPO, simulate

@@ -50,6 +50,8 @@ def test_from_the_overview_through_a_point_to_that_prs_csv(dashboard, page):
         settle(page)
         click_on(page, page.locator(f"{CHART} .cartesianlayer .point").first)
         expect(page.get_by_role("heading", name="#8820 CI test time")).to_be_visible()
+        page.get_by_role("tab", name="Against batch size").click()
+        expect(page.get_by_text("Relative speed, resnet50")).to_be_visible()
         rows = downloaded(page)
         assert (len(rows), {row["pr"] for row in rows}) == (26, {"8820"})
 
