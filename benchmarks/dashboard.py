@@ -19,7 +19,7 @@ from speedstats.simulation import REPO, USUAL_PULLS, Simulation, simulate
 from tests.loopback_github import LoopbackGitHub
 from tools.browser import CHART, SPEEDSTATS, chromium, serving, settle
 
-REPEATS = 5
+REPEATS = 3
 VIEWERS = 10
 
 _BARE = (

@@ -34,10 +34,12 @@ def download(api_url: str) -> float:
     start = time.perf_counter()
     with requests.Session() as session:
         session.trust_env = False
+        session.headers["User-Agent"] = "speedstats-benchmark"
         for path in ("pulls?state=all&per_page=100", "issues/comments?per_page=100"):
             url: str | None = f"{api_url}/repos/{REPO}/{path}"
             while url:
                 reply = session.get(url, timeout=60)
+                reply.raise_for_status()
                 reply.json()
                 url = reply.links.get("next", {}).get("url")
     return time.perf_counter() - start

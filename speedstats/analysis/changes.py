@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from speedstats.analysis.culprits import suspects
-from speedstats.analysis.noise import Floats, Ints, reference_moved_too, series_noise
+from speedstats.analysis.noise import Floats, Ints, median, reference_moved_too, series_noise
 from speedstats.analysis.series import Series, Step, main_series, steps_of
 from speedstats.analysis.timeline import Timeline
 
@@ -52,7 +52,7 @@ class _Cluster:
         if any(other.series is step.series for other in self.steps):
             return -math.inf
         loss = float(self.scores.max() - (self.scores + step.profile(self.merges)).max())
-        unlike = abs(math.log(step.size / np.median([other.size for other in self.steps])))
+        unlike = abs(math.log(step.size / self.steps[0].size))
         return _SAME_PLACE + _SAME_SIZE * max(1 - unlike / math.log(2), 0) - loss
 
 
@@ -153,7 +153,7 @@ def _reference_step(step: Step) -> tuple[float, float]:
     if not len(before) or not len(after):
         return np.nan, np.nan
     noise = series_noise(np.concatenate([before, after]))
-    return np.median(after) - np.median(before), 1.25 * noise * np.sqrt(1 / len(before) + 1 / len(after))
+    return median(after) - median(before), 1.25 * noise * np.sqrt(1 / len(before) + 1 / len(after))
 
 
 def _rows(

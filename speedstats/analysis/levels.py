@@ -17,7 +17,7 @@ MIN_POINTS = 4  # fewer give no baseline
 THIN = 12  # fewer make a thin baseline
 
 _NOISE_WINDOW = 150
-_RELEARN_EVERY = 10
+_RELEARN_EVERY = 15
 _DRIFT = 1 / 80  # variance that a level gains with each point, as a share of the noise's
 _ODDS_TO_STEP = 3.0
 _ODDS_TO_DOUBT = 0.02

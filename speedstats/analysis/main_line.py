@@ -55,8 +55,14 @@ class _Runner:
         self.latest: deque[float] = deque([-np.inf], maxlen=3)  # the times of the last points
         self.doubt: Floats | None = None
 
-    def baseline(self, known: Mask, columns: Ints) -> Baseline:
+    def baseline(self, run: Run, measured: Mask) -> Baseline | None:
         subject, reference = self.subject, self.reference
+        known = (
+            measured & (subject.count[run.benchmarks] >= MIN_POINTS) & ~_retired(self, run.benchmarks, run.at)
+        )
+        columns = run.benchmarks[known]
+        if not len(columns):
+            return None
         return Baseline(
             known=known,
             level=subject.level[columns],
@@ -78,10 +84,11 @@ class MainLine:
         self._runners: dict[str | None, _Runner] = {}
         self._merges = 0
         self._merge_measured = np.zeros(benchmarks, dtype=np.int64)  # on any runner
-        self._baselines: dict[object, Baseline] = {}  # the runs between two merges share theirs
+        self._baselines: dict[object, Baseline | None] = {}
 
     def count_merge(self) -> None:
         self._merges += 1
+        self._baselines.clear()
 
     def is_thin_for(self, run: Run) -> bool:
         runner = self._runners.get(run.runner)
@@ -130,24 +137,20 @@ class MainLine:
         runner = self._runners.get(run.runner)
         if runner is None:
             return None
-        known = (
-            (runner.subject.count[run.benchmarks] >= MIN_POINTS)
-            & (self._merge_measured[run.benchmarks] >= self._merges - MAX_UNMEASURED_MERGES)
-            & ~_retired(runner, run.benchmarks, run.at)
-        )
-        columns = run.benchmarks[known]
-        if not len(columns):
-            return None
-        key = run.runner, known.tobytes(), columns.tobytes()
+        # The runs of one day between two merges share their baseline.
+        key = run.runner, run.at // DAY, run.benchmarks.tobytes()
         if key not in self._baselines:
-            self._baselines[key] = runner.baseline(known, columns)
+            measured = self._merge_measured[run.benchmarks] >= self._merges - MAX_UNMEASURED_MERGES
+            self._baselines[key] = runner.baseline(run, measured)
         best = current = self._baselines[key]
+        if current is None:
+            return None
 
-        deviation, variance = run.subject[known] - current.level, current.spread**2
+        deviation, variance = run.subject[current.known] - current.level, current.spread**2
         misfits = _misfits(deviation, variance)
         if misfits.max() < _FITS:
             return current
-        least = misfits.sum() - _COST_OF_OTHER_LEVEL
+        columns, least = run.benchmarks[current.known], misfits.sum() - _COST_OF_OTHER_LEVEL
         for shift, uncertainty, is_older in self._other_levels(runner, run, columns, deviation):
             wider = variance + uncertainty
             misfit = (_misfits(deviation - shift, wider) + 0.5 * np.log(wider / variance)).sum()
@@ -185,7 +188,7 @@ class MainLine:
 
 
 def _retired(runner: _Runner, columns: Ints, now: float) -> Mask:
-    return runner.measured_at[columns] < now - RETIRED_AFTER_DAYS * DAY
+    return runner.measured_at[columns] < (now // DAY - RETIRED_AFTER_DAYS) * DAY
 
 
 def _misfits(deviation: Floats, variance: Floats) -> Floats:

@@ -3,6 +3,8 @@
 Times are handled as natural logarithms throughout the analysis, so 0.01 is about one per cent.
 """
 
+import statistics
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -35,6 +37,11 @@ def noise_of(differences: Floats, floor: float = MIN_NOISE) -> Floats:
 def series_noise(values: Floats, floor: float = MIN_NOISE) -> float:
     """The noise of one series without gaps."""
     return float(noise_of(np.diff(values)[:, None], floor)[0]) if len(values) > 1 else floor
+
+
+def median(values: Floats) -> float:
+    """For a handful of values, ten times as quick as NumPy's."""
+    return float(statistics.median(values.tolist()))
 
 
 def normal_density(deviation: Floats, variance: Floats) -> Floats:

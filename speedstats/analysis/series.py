@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from speedstats.analysis.noise import Floats, Ints, jump_density, normal_density, series_noise
+from speedstats.analysis.noise import Floats, Ints, jump_density, median, normal_density, series_noise
 from speedstats.analysis.steps import find_steps, sides_of, step_cost
 from speedstats.analysis.timeline import Timeline
 
@@ -63,7 +63,7 @@ class Step:
         near = self.series.subject[self.before.start : self.after.stop]
         is_after = np.arange(len(near)) >= self.points[0]
         stepped = near - np.where(is_after, self.level_after, self.level_before)
-        flat = (self._fit(near - level).sum() for level in (np.median(near), near.mean()))
+        flat = (self._fit(near - level).sum() for level in (median(near), near.mean()))
         return float(self._fit(stepped).sum() - max(flat))
 
     @cached_property
@@ -72,8 +72,9 @@ class Step:
         near = self.series.subject[self.before.start : self.after.stop]
         levels = np.repeat([self.level_before, self.level_after], self.points)
         margin = 3 * self.series.noise
-        place = np.arange(len(near))
-        slope = np.polyval(np.polyfit(place, np.clip(near, levels - margin, levels + margin), 1), place)
+        place = np.arange(len(near)) - (len(near) - 1) / 2
+        calm = np.clip(near, levels - margin, levels + margin)
+        slope = calm.mean() + place * (place @ calm) / (place @ place)
         return float(self._fit(near - levels).sum() - self._fit(near - slope).sum())
 
     def favour(self, values: Floats) -> Floats:
@@ -134,8 +135,8 @@ def steps_of(series: Series, expected: list[int]) -> list[Step]:
             series,
             before,
             after,
-            float(np.median(series.subject[before])),
-            float(np.median(series.subject[after])),
+            median(series.subject[before]),
+            median(series.subject[after]),
         )
         for before, after in sides_of(length, starts)
     ]

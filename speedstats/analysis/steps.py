@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from speedstats.analysis.noise import MIN_CHANGE, MIN_NOISE, Floats, series_noise
+from speedstats.analysis.noise import MIN_CHANGE, MIN_NOISE, Floats, median, series_noise
 
 NEARBY = 15  # points on each side that measure a step; more would take drift for a step
 
@@ -64,8 +64,7 @@ def sides_of(length: int, starts: list[int]) -> list[tuple[slice, slice]]:
 def levels_around(series: Floats, starts: list[int]) -> list[tuple[float, float]]:
     """For each step, the level just before and just after it."""
     return [
-        (float(np.median(series[before])), float(np.median(series[after])))
-        for before, after in sides_of(len(series), starts)
+        (median(series[before]), median(series[after])) for before, after in sides_of(len(series), starts)
     ]
 
 
