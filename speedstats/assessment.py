@@ -120,7 +120,8 @@ def _findings(history: History, own: pl.DataFrame, rows: pl.DataFrame) -> Iterat
     if control is not None:
         meaning = "within its own noise" if control / change > 0.5 else "so it was not the machine"
         meaning = "as a change of the machine would have it" if lead["verdict"] == "environment" else meaning
-        yield f"{capitalised(history.reference or '')} moved {signed(control)} there, {meaning}."
+        where = "there" if len(alike) == 1 else f"across the {len(alike)} affected (median)"
+        yield f"{capitalised(history.reference or '')} moved {signed(control)} {where}, {meaning}."
     if lead["verdict"] in ("regressed", "improved"):
         yield _onset(own.filter(pl.col("benchmark") == lead["benchmark"], pl.col("run") <= lead["run"]), lead)
     others = company(history, alike.head(1)).group_by("pr").agg(pl.median("subject_ms"))
@@ -131,11 +132,11 @@ def _findings(history: History, own: pl.DataFrame, rows: pl.DataFrame) -> Iterat
 
 
 def _baseline(history: History, lead: Row) -> str:
-    runner = lead["runner"] or NO_RUNNER
+    where = f" on {lead['runner'] or NO_RUNNER}" if any(history.runners) else ""
     if not lead["baseline_is_merged"]:
         return (
-            f"No merged PR has a run before it, so the baseline is the {lead['baseline_runs']} earlier runs "
-            f"on {runner}, whichever PR they belong to."
+            f"No merged PR has a run before it, so the baseline is the {lead['baseline_runs']} earlier runs"
+            f"{where}, whichever PR they belong to."
         )
     newest = history.require_pull(lead["baseline_pr"])
     merged = history.pulls.filter(
@@ -148,9 +149,9 @@ def _baseline(history: History, lead: Row) -> str:
     prs = merged.join(measured, on="pr", how="semi").sort("merge", descending=True)["pr"]
     age = lead["placed_at"] - newest["merged_at"]
     if len(prs) < THIN:
-        text = f"The baseline is thin: {lead['baseline_runs']} runs of {listed_prs(prs)} on {runner}"
+        text = f"The baseline is thin: {lead['baseline_runs']} runs of {listed_prs(prs)}{where}"
     else:
-        text = f"The baseline is the main line on {runner}, most recently {listed_prs(prs[:3])}"
+        text = f"The baseline is the main line{where}, most recently {listed_prs(prs[:3])}"
     text += f", {'about ' if lead['posted_at'] is None else ''}{span(age)} earlier."
     if lead["baseline_is_older"]:
         text += " The branch seems to lack a later change of the main line, so the level before that applies."

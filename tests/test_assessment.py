@@ -45,7 +45,7 @@ def test_the_reasons_can_be_checked(sample):
     assert verdict.headline.startswith("Mixed: up to 9.7% more time on resnet50 DDP at batch 4, 8 and 16")
     text = " ".join(verdict.reasons)
     for fact in (
-        "153.2 ms in run 13 against 139.6 ms (+9.7%)",
+        "153.2 ms in run 13 against 139.7 ms (+9.7%)",
         "usual noise is 0.2%",
         "12 runs of #9267",
         "about 3 months earlier",

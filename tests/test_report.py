@@ -40,8 +40,8 @@ def test_only_what_changed_is_unfolded(cli, tmp_path):
     (tmp_path / "speedstats.toml").write_text('dashboard_url = "https://perf.example/"')
     shown, folded = cli("report", "--pr", 9277).stdout.split("<details>")
     assert (
-        "| resnet50, DDP, batch 16, world size 2 | slower | 139.6 ms | "
-        "153.2 ms | **+9.7%** | 0.2% | +1.5% | 1.08 |" in shown
+        "| resnet50, DDP, batch 16, world size 2 | slower | 139.7 ms | "
+        "153.2 ms | **+9.7%** | 0.2% | +1.4% | 1.08 |" in shown
     )
     assert (rendered(shown).count("<tr>"), rendered(folded).count("<tr>")) == (1 + 4, 1 + 9)
     assert "Bundled sample" in shown

@@ -11,12 +11,14 @@ from speedstats.analysis.noise import (
     jump_density,
     noise_of,
     normal_density,
+    toward_typical,
 )
 
 MIN_POINTS = 4  # fewer give no baseline
 THIN = 12  # fewer make a thin baseline
 
 _NOISE_WINDOW = 150
+_FAINT = MIN_NOISE / 2  # noise below this is as good as none
 _RELEARN_EVERY = 15
 _DRIFT = 1 / 80  # variance that a level gains with each point, as a share of the noise's
 _ODDS_TO_STEP = 3.0
@@ -80,8 +82,9 @@ class Levels:
 
     def _learn_noise(self, series: Ints) -> None:
         # Few points often look quieter than they are. This widens as Student's t does in its tails.
-        caution = 1 + 4 / np.maximum(self.count[series] - 1, 1)
-        self.noise[series] = np.maximum(caution * noise_of(self._differences[:, series], 0), MIN_NOISE)
+        doubt = 1 / np.maximum(self.count[series] - 1, 1)
+        noise = toward_typical(noise_of(self._differences[:, series], _FAINT), doubt)
+        self.noise[series] = np.maximum((1 + 4 * doubt) * noise, MIN_NOISE)
 
     def _start(self, series: Ints, values: Floats) -> None:
         self._first[self.count[series] - 1, series] = values

@@ -34,6 +34,17 @@ def noise_of(differences: Floats, floor: float = MIN_NOISE) -> Floats:
     return noise
 
 
+def toward_typical(noise: Floats, doubt: Floats) -> Floats:
+    """Raise the quieter estimates toward the median, as far as chance explains how they differ.
+
+    Among hundreds of short series, some look quiet by luck. `doubt` is the variance of each logarithm.
+    """
+    logs = np.log(noise)
+    weight = doubt / np.maximum(logs.var(), doubt)
+    raised: Floats = noise * np.exp(weight * np.maximum(median(logs) - logs, 0))
+    return raised
+
+
 def series_noise(values: Floats, floor: float = MIN_NOISE) -> float:
     """The noise of one series without gaps."""
     return float(noise_of(np.diff(values)[:, None], floor)[0]) if len(values) > 1 else floor

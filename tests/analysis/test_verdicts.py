@@ -1,9 +1,12 @@
+import tomllib
 from dataclasses import replace
 from datetime import timedelta
 
+import polars as pl
 import pytest
 
-from tests.stories import ALL, Story, by, found, verdicts
+from ingest.settings import settings_from
+from tests.stories import ALL, TABLE_SETTINGS, Story, TableStory, by, found, verdicts
 
 
 def test_a_slowdown_of_several_benchmarks_is_a_regression_of_just_those(story):
@@ -146,6 +149,17 @@ def test_without_noise_a_change_must_still_be_large_enough_to_matter(db):
     same, tiny, real = (story.run(story.open(), by(percent)) for percent in (0, 0.5, 2))
     history = story.history()
     assert [found(history, pr) for pr in (same, tiny, real)] == [{"unchanged"}, {"unchanged"}, {"regressed"}]
+
+
+def test_among_hundreds_of_young_benchmarks_none_is_quiet_by_luck(db):
+    story = TableStory(db, 500).quiet(20)
+    pr = story.run(story.open(), by(25, "case_3", "case_4"))
+    rows = story.history(settings_from(tomllib.loads(TABLE_SETTINGS))).comparisons
+    flagged = rows.filter(~pl.col("verdict").is_in(["unchanged", "no_baseline"]))
+    assert flagged.select("pr", "benchmark", "verdict").rows() == [
+        (pr, "case_3", "regressed"),
+        (pr, "case_4", "regressed"),
+    ]
 
 
 def test_repeats_in_a_run_share_its_verdict_and_are_each_kept(story):

@@ -152,6 +152,6 @@ def test_a_snapshot_works_with_no_server(page, cli, story, tmp_path):
     page.goto((tmp_path / "snapshot.html").as_uri())
     expect(page.locator(CHART)).to_have_count(3)
     expect(page.get_by_role("cell", name=f"#{culprit} </script> {HOSTILE}")).to_be_visible()
-    point = page.locator(CHART).nth(1).locator(".cartesianlayer .point").first
-    point.hover(force=True)
-    expect(page.locator(".hovertext")).to_contain_text("OneFlow")
+    step = page.locator(CHART).nth(1).locator(".cartesianlayer .point").first
+    step.hover(force=True)
+    expect(page.locator(".hovertext")).to_contain_text(f"#{culprit}")
