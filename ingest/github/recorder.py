@@ -13,6 +13,7 @@ from ingest.store.writer import Writer
 
 # Publishing copies the whole file, so it gets rarer as the file grows. `kill -9` loses one period's pages.
 _PERIOD_S, _PERIOD_S_PER_MB = 0.3, 0.04
+_BACKLOG = 1500  # comments; from a quick server, more would leave a long wait at the end
 
 
 @contextmanager
@@ -47,7 +48,9 @@ def _record(
             unpublished = True
         except Empty:
             pass
-        if steps.empty() and (started := time.monotonic()) >= due:  # pages that are waiting go in first
+        started = time.monotonic()
+        is_due = started >= due or len(writer.batch.comments) >= _BACKLOG
+        if is_due and steps.empty():  # pages that are waiting go in first
             writer.publish(drafter)
             due, unpublished = started + _PERIOD_S + _PERIOD_S_PER_MB * writer.db.stat().st_size / 1e6, False
 

@@ -107,8 +107,9 @@ def _clusters(steps: list[Step]) -> list[list[Step]]:
     clusters: dict[bool, list[_Cluster]] = {True: [], False: []}
     for step in strong_first:
         alike = clusters[step.size > 0]
-        best = max(alike, key=lambda cluster: cluster.welcome(step), default=None)
-        if best is not None and best.welcome(step) > 0:
+        welcomes = [cluster.welcome(step) for cluster in alike]
+        if max(welcomes, default=0) > 0:
+            best = alike[welcomes.index(max(welcomes))]
             best.steps.append(step)
             best.scores += np.maximum(step.profile(best.merges), -_ELSEWHERE)
         else:

@@ -55,11 +55,11 @@ def median(values: Floats) -> float:
     return float(statistics.median(values.tolist()))
 
 
-def normal_density(deviation: Floats, variance: Floats) -> Floats:
+def normal_density(deviation: Floats, variance: Floats | float) -> Floats:
     return np.exp(-0.5 * deviation**2 / variance) / np.sqrt(2 * np.pi * variance)
 
 
-def jump_density(deviation: Floats, noise: Floats) -> Floats:
+def jump_density(deviation: Floats, noise: Floats | float) -> Floats:
     """The density of a spike or a step: beyond the noise, no size is likelier than its double."""
     return 0.2 / np.maximum(np.abs(deviation), 3 * noise)
 

@@ -89,7 +89,7 @@ class Step:
         return scores
 
     def _fit(self, deviation: Floats) -> Floats:
-        noise = np.full_like(deviation, self.series.noise)
+        noise = self.series.noise
         spike = _SPIKE_RATE * jump_density(np.maximum(np.abs(deviation), abs(self.size)), noise)
         return np.log(normal_density(deviation, 1.1 * noise**2) + spike)
 

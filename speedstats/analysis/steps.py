@@ -77,20 +77,15 @@ def _cheapest_split(series: Floats, costs: Floats) -> list[int]:
     levels = np.unique(np.round(series * 2)) / 2
     if len(levels) > _MAX_LEVELS:
         levels = np.unique(np.quantile(series, np.linspace(0, 1, _MAX_LEVELS), method="nearest"))
-    total = np.zeros(len(levels))
-    stepped = np.empty((len(series), len(levels)), dtype=bool)
-    best_before = []
-    misfits = np.log1p((series[:, None] - levels) ** 2 / 4)
-    for misfit, cost, row in zip(misfits, costs.tolist(), stepped, strict=True):
-        best = total.argmin()
-        best_before.append(best)
-        by_stepping = total[best] + cost
-        np.greater(total, by_stepping, out=row)
-        np.minimum(total, by_stepping, out=total)
-        total += misfit
-    level, starts = total.argmin(), []
-    for index in range(len(series) - 1, 0, -1):
-        if stepped[index, level]:
-            starts.append(index)
-            level = best_before[index]
+    # Each row starts as its point's cost at each level, and ends as the least cost of all points so far.
+    totals = np.log1p((series[:, None] - levels) ** 2 / 4)
+    ceilings = []
+    for (before, row), cost in zip(pairwise(totals), costs[1:].tolist(), strict=True):
+        ceilings.append(before[before.argmin()] + cost)
+        row += np.minimum(before, ceilings[-1])
+    level, starts = totals[-1].argmin(), []
+    for index in reversed(range(len(ceilings))):
+        if totals[index, level] > ceilings[index]:
+            starts.append(index + 1)
+            level = totals[index].argmin()
     return starts[::-1]
