@@ -1,3 +1,4 @@
+import hashlib
 import json
 import threading
 from datetime import UTC, datetime, timedelta
@@ -79,3 +80,16 @@ def test_a_bad_address_is_one_sentence_that_does_not_repeat_it(cli, week):
     error = cli("digest", "--webhook", "a-secret", status=1).stderr
     assert "could not be reached" in error
     assert "a-secret" not in error
+
+
+def test_a_record_of_format_1_is_honoured(cli, week, hook, tmp_path):
+    channel = f"{hashlib.sha256(hook.url.encode()).hexdigest()[:16]} False {week.history().repo}"
+    state = {
+        "sent": {"regression 139": "2026-01-05T09:00:00+00:00"},
+        "waiting": {"older": ["New health problems", "Left over from last time", None]},
+    }
+    record = {"format_version": 1, "entries": {channel: state}}
+    (tmp_path / "test.duckdb.sent.json").write_text(json.dumps(record))
+    cli("digest", "--webhook", hook.url)
+    [text] = hook.texts
+    assert ("Left over from last time" in text, "#139" in text, "#148" in text) == (True, False, True)
