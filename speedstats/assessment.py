@@ -9,6 +9,7 @@ import polars as pl
 from ingest.text import counted
 from speedstats.analysis.coverage import expected_in
 from speedstats.analysis.levels import MIN_POINTS, THIN
+from speedstats.analysis.main_line import EARLIER, LATER
 from speedstats.analysis.standing import deciding
 from speedstats.analysis.timeline import RETIRED_AFTER_DAYS
 from speedstats.history import History, Row
@@ -153,8 +154,10 @@ def _baseline(history: History, lead: Row) -> str:
     else:
         text = f"The baseline is the main line{where}, most recently {listed_prs(prs[:3])}"
     text += f", {'about ' if lead['posted_at'] is None else ''}{span(age)} earlier."
-    if lead["baseline_is_older"]:
+    if lead["baseline_when"] == EARLIER:
         text += " The branch seems to lack a later change of the main line, so the level before that applies."
+    if lead["baseline_when"] == LATER:
+        text += " It allows for a step that the latest merges suggest, perhaps on another runner."
     if age > _OLD_BASELINE and lead["verdict"] != "unchanged":
         text += " At that age, the change may be inherited from the main line."
     return text

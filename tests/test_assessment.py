@@ -92,3 +92,16 @@ def test_a_run_can_be_compared_with_any_other(sample):
     assert "different machines" in difference(against(run_of(sample, 9277, 1), elsewhere), elsewhere)
     with pytest.raises(SpeedstatsError, match="no benchmark in common"):
         against(run_of(sample, 9267, None), run_of(sample, 6084, None))
+
+
+def test_a_baseline_other_than_the_current_level_is_explained(story):
+    story.quiet(15, runner="B")
+    stale, old_level = story.open(), story.level
+    story.land(by(10))
+    story.quiet(3)
+    story.run(stale, level=old_level)
+    elsewhere, usual = story.run(story.open(), runner="B"), story.run(story.open())
+    history = story.history()
+    said = [" ".join(assess(history, pr).reasons) for pr in (stale, elsewhere, usual)]
+    assert ["seems to lack a later change" in text for text in said] == [True, False, False]
+    assert ["allows for a step" in text for text in said] == [False, True, False]

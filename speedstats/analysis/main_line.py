@@ -12,6 +12,7 @@ from speedstats.analysis.timeline import DAY, RETIRED_AFTER_DAYS, Run
 
 STALE_BRANCH_DAYS = 5  # a branch may start from a main line this much older than its PR
 MAX_UNMEASURED_MERGES = 25  # after more, nobody knows the level any longer
+EARLIER, LATER = -1, 1  # a level that the main line has left, and one that it seems to have stepped to
 
 _STEP_CHANCE = 0.006  # for one benchmark at one merge
 _MAX_PAST_LEVELS = 12
@@ -33,7 +34,7 @@ class Baseline:
     points: Ints
     newest_pr: Ints
     spike_rate: float
-    is_older: bool = False  # the run fits a level that the main line has since left
+    when: int = 0  # EARLIER or LATER, if the run fits another level than the current one
 
 
 @dataclass(frozen=True, slots=True)
@@ -151,18 +152,18 @@ class MainLine:
         if misfits.max() < _FITS:
             return current
         columns, least = run.benchmarks[current.known], misfits.sum() - _COST_OF_OTHER_LEVEL
-        for shift, uncertainty, is_older in self._other_levels(runner, run, columns, deviation):
+        for shift, uncertainty, when in self._other_levels(runner, run, columns, deviation):
             wider = variance + uncertainty
             misfit = (_misfits(deviation - shift, wider) + 0.5 * np.log(wider / variance)).sum()
             if misfit < least:
                 least = misfit
-                best = replace(current, level=current.level + shift, spread=np.sqrt(wider), is_older=is_older)
+                best = replace(current, level=current.level + shift, spread=np.sqrt(wider), when=when)
         return best
 
     def _other_levels(
         self, own: _Runner, run: Run, columns: Ints, deviation: Floats
-    ) -> Iterator[tuple[Floats, Floats, bool]]:
-        """Shifts of the current level, each with its variance and whether it leads back in time.
+    ) -> Iterator[tuple[Floats, Floats, int]]:
+        """Shifts of the current level, each with its variance and the way that it leads in time.
 
         A step seen on any runner counts, since the code is the same on all: a stale branch lacks
         it, and a runner that is seldom used may not have met it yet.
@@ -173,7 +174,7 @@ class MainLine:
             if runner.doubt is not None and (runner is own or runner.latest[-1] > own.latest[0]):
                 doubt = runner.doubt[columns]
                 doubt = doubt * (np.abs(deviation - doubt) < np.abs(deviation))
-                yield doubt, (doubt != 0) * subject.noise[columns] ** 2, False
+                yield doubt, (doubt != 0) * subject.noise[columns] ** 2, LATER
             for past in runner.past:
                 inherited = past.until >= since
                 unmet = runner is not own and past.until > own.latest[0]
@@ -182,9 +183,9 @@ class MainLine:
                     moved = np.abs(step) > subject.noise[columns]  # the rest only wandered
                     step, variance = np.where(moved, step, 0), moved * past.variance[columns]
                     if inherited:
-                        yield -step, variance, True
+                        yield -step, variance, EARLIER
                     if unmet:
-                        yield step, variance + moved * subject.variance[columns], False
+                        yield step, variance + moved * subject.variance[columns], LATER
 
 
 def _retired(runner: _Runner, columns: Ints, now: float) -> Mask:

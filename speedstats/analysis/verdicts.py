@@ -81,7 +81,7 @@ class _Replay:
         size = len(timeline.measurements)
         self._verdicts = np.zeros(size, dtype=np.int64)
         self._figures = np.full((5, size), np.nan)
-        self._older = np.zeros(size, dtype=bool)
+        self._when = np.zeros(size, dtype=np.int8)
         self._from_merges = np.zeros(size, dtype=bool)
 
     def post(self, run: Run) -> None:
@@ -95,7 +95,7 @@ class _Replay:
                 baseline.points,
                 baseline.newest_pr,
             )
-            self._older[run.rows] = baseline.is_older
+            self._when[run.rows] = baseline.when
             self._judged.add(run.pr)
             self._from_merges[run.rows] = self._has_merge
         self._runs_left[run.pr] -= 1
@@ -130,7 +130,7 @@ class _Replay:
             reference_baseline_ms=reference.exp(),
             baseline_runs=points.cast(pl.Int64),
             baseline_pr=newest_pr.cast(pl.Int64),
-            baseline_is_older=pl.Series(self._older),
+            baseline_when=pl.Series(self._when),
             baseline_is_merged=pl.Series(self._from_merges),
         )
 
