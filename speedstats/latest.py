@@ -39,7 +39,8 @@ class _Keeper:
 
     def get(self, version: str, settings: Settings | None) -> Analysis:
         self._collect()
-        if self._done is None:
+        # An error is tried again, since some pass with no change to the file, as another program's lock does.
+        if self._done is None or self._done[1].exception():
             self._done = version, self._worker.submit(load_histories, self._db, settings)
             wait([self._done[1]])
         elif self._done[0] != version and self._next is None and time.monotonic() >= self._rest_until:

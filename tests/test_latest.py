@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import time
 
 import pytest
@@ -34,3 +36,15 @@ def test_a_damaged_database_is_an_error_only_until_it_is_mended(story, db):
     db.unlink()
     story.save()
     assert pulls_in(analysis_after(version)) == 30
+
+
+def test_an_error_that_passes_without_a_change_to_the_file_is_not_kept(story, db):
+    story.save()
+    hold = "import duckdb, sys; con = duckdb.connect(sys.argv[1]); print(flush=True); sys.stdin.read()"
+    with subprocess.Popen(
+        [sys.executable, "-c", hold, db], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as client:
+        client.stdout.readline()
+        with pytest.raises(SpeedstatsError, match="open for writing"):
+            newest()[1].result()
+    assert pulls_in(newest()) == 30

@@ -34,8 +34,9 @@ def load_context() -> Context:
     st.session_state["_version"] = None
     db, settings = database_path(), load_settings()
     with st.spinner("Judging the history…"):
-        st.session_state["_version"], analysis = newest()
+        version, analysis = newest()
     histories = analysis.result()
+    st.session_state["_version"] = version  # only now, so that a page that shows an error tries again
     preferred = settings.repo.casefold() if settings and settings.repo else None
     repos = sorted(histories, key=lambda repo: repo.casefold() != preferred)
     repo = repos[0]
