@@ -10,7 +10,7 @@ import click
 
 from ingest.errors import SpeedstatsError
 from ingest.options import Command, config_option, db_option
-from ingest.settings import Settings
+from ingest.settings import CONFIG_VARIABLE, Settings
 
 READ_ONLY_VARIABLE = "SPEEDSTATS_READ_ONLY"
 
@@ -42,6 +42,7 @@ def demo(port: int | None, read_only: bool) -> None:
     """Open the dashboard on three simulated years."""
     from speedstats.demo import demo_database
 
+    os.environ[CONFIG_VARIABLE] = os.devnull  # the user's authors and formats would leave nothing of it
     _serve(demo_database(), port, read_only=read_only)
 
 
