@@ -45,9 +45,9 @@ def toward_typical(noise: Floats, doubt: Floats) -> Floats:
     return raised
 
 
-def series_noise(values: Floats, floor: float = MIN_NOISE) -> float:
+def series_noise(values: Floats) -> float:
     """The noise of one series without gaps."""
-    return float(noise_of(np.diff(values)[:, None], floor)[0]) if len(values) > 1 else floor
+    return float(noise_of(np.diff(values)[:, None])[0]) if len(values) > 1 else MIN_NOISE
 
 
 def median(values: Floats) -> float:

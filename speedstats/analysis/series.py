@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from speedstats.analysis.noise import Floats, Ints, jump_density, median, normal_density, series_noise
-from speedstats.analysis.steps import find_steps, sides_of, step_cost
+from speedstats.analysis.steps import find_steps, levels_around, sides_of, step_cost
 from speedstats.analysis.timeline import Timeline
 
 _COST_SHARE = 0.55  # of the usual cost of a step, since other benchmarks will vouch for it or not
@@ -130,13 +130,5 @@ def steps_of(series: Series, expected: list[int]) -> list[Step]:
     costs = np.full(length + 1, _COST_SHARE * step_cost(length))
     costs[np.searchsorted(series.merges, expected)] = _COST_WHERE_EXPECTED
     starts = find_steps(series.subject, costs[:-1])
-    return [
-        Step(
-            series,
-            before,
-            after,
-            median(series.subject[before]),
-            median(series.subject[after]),
-        )
-        for before, after in sides_of(length, starts)
-    ]
+    pieces = zip(sides_of(length, starts), levels_around(series.subject, starts), strict=True)
+    return [Step(series, *sides, *levels) for sides, levels in pieces]

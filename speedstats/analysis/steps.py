@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from speedstats.analysis.noise import MIN_CHANGE, MIN_NOISE, Floats, median, series_noise
+from speedstats.analysis.noise import MIN_CHANGE, Floats, median, series_noise
 
 NEARBY = 15  # points on each side that measure a step; more would take drift for a step
 
@@ -36,7 +36,7 @@ def step_cost(length: int) -> float:
 
 def find_steps(series: Floats, cost: float | Floats) -> list[int]:
     """`change_points` for logarithms without gaps, where a step may cost less at some points."""
-    noise = series_noise(series, MIN_NOISE)
+    noise = series_noise(series)
     starts = _cheapest_split(series / noise, np.broadcast_to(cost, series.shape))
     least = max(_MIN_STEP * noise, MIN_CHANGE)
     while True:
