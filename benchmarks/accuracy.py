@@ -7,10 +7,10 @@ from statistics import fmean
 
 import polars as pl
 
-from ingest.store import save
-from speedstats.history import History
-from speedstats.loading import load_histories
-from speedstats.simulation import REPO, Simulation, simulate
+from ingest.store.writer import save
+from speedstats.demo.simulation import REPO, Simulation, simulate
+from speedstats.history.build import History
+from speedstats.history.cache import load_histories
 
 SEEDS = range(1, 5)
 CONDITIONS: dict[str, dict[str, float]] = {

@@ -13,9 +13,9 @@ from statistics import median
 
 from playwright.sync_api import Browser, Page, expect
 
-from ingest.store import save
-from speedstats.loading import load_histories
-from speedstats.simulation import REPO, USUAL_PULLS, Simulation, simulate
+from ingest.store.writer import save
+from speedstats.demo.simulation import REPO, USUAL_PULLS, Simulation, simulate
+from speedstats.history.cache import load_histories
 from tests.loopback_github import LoopbackGitHub
 from tools.browser import CHART, SPEEDSTATS, chromium, serving, settle
 

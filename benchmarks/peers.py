@@ -13,9 +13,9 @@ from otava.analysis import compute_change_points
 
 from benchmarks.accuracy import Culprits, blame, culprits, histories
 from speedstats import change_points
-from speedstats.analysis.noise import Floats
-from speedstats.analysis.steps import levels_around
-from speedstats.history import History
+from speedstats.history.build import History
+from speedstats.stats.noise import Floats
+from speedstats.stats.steps import levels_around
 
 Detector = Callable[[Floats], list[int]]
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import requests
 
-from speedstats.simulation import REPO, USUAL_PULLS, simulate
+from speedstats.demo.simulation import REPO, USUAL_PULLS, simulate
 from tests.loopback_github import LoopbackGitHub
 from tools.browser import SPEEDSTATS
 

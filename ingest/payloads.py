@@ -11,7 +11,7 @@ from typing import Any
 
 from ingest.errors import SpeedstatsError
 from ingest.limits import MAX_COMMENT_CHARS, MIB
-from ingest.records import MAX_PR, Comment, PullRequest
+from ingest.model import MAX_PR, Comment, PullRequest
 
 Json = dict[str, Any]
 

@@ -15,7 +15,7 @@ from ingest.files.decoding import decode
 from ingest.formats.cells import unit_scale
 from ingest.formats.spec import ACTIONS_BOT, PRESETS, Columns, Format
 from ingest.limits import MAX_SETTINGS_BYTES
-from ingest.records import repo_name
+from ingest.model import repo_name
 
 CONFIG_VARIABLE = "SPEEDSTATS_CONFIG"
 _KEYS = ("repo", "dashboard_url", "authors", "runner_aliases", "format")

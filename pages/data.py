@@ -4,9 +4,9 @@ import polars.selectors as cs
 import streamlit as st
 
 from ingest.text import counted
-from speedstats.export import changes_table, comparisons_table
-from speedstats.notes import notes_table
-from speedstats.ui import display, filters, ingestion, router, tables, text
+from speedstats.history.notes import notes_table
+from speedstats.outputs.export import changes_table, comparisons_table
+from speedstats.ui import display, filters, grids, ingestion, prose, router
 
 FORMATS = {"csv": "CSV", "json": "JSON", "parquet": "Parquet"}
 LEADING = ["pr", "title", "run", "benchmark", "verdict", "kind", "change_pct", "subject_ms", "reference_ms"]
@@ -14,7 +14,7 @@ SHOWN = 50_000  # rows on the page; a download has them all
 
 context = router.begin(needs_runs=False)
 history = context.history
-text.title("Data")
+prose.title("Data")
 
 if len(history.runs):
     selection = filters.filter_bar(history)
@@ -33,15 +33,15 @@ if len(history.runs):
         else (selection.comparisons(history), comparisons_table)
     )
     if rows.is_empty():
-        text.callout(f"There are no {name} for these filters. Widen them, or bring in more history below.")
+        prose.callout(f"There are no {name} for these filters. Widen them, or bring in more history below.")
     else:
         more = f" The table has the last {SHOWN:,}; a download has them all." if len(rows) > SHOWN else ""
-        text.caption(f"{counted(len(rows), 'row')}.{more}")
+        prose.caption(f"{counted(len(rows), 'row')}.{more}")
         table = as_table(history, rows.tail(SHOWN)).drop("repo", "subject", "reference", strict=False)
         if history.benchmarks["mode"].n_unique() == 1:
             table = table.drop("mode", strict=False)
         table = table.select(cs.by_name(LEADING, require_all=False), cs.exclude(LEADING))
-        tables.grid(history, table.sort("pr", descending=True, maintain_order=True))
+        grids.grid(history, table.sort("pr", descending=True, maintain_order=True))
     with st.container(horizontal=True):
         for file_format, label in FORMATS.items():
             display.download(f"Download {label}", lambda: as_table(history, rows), name, file_format)

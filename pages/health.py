@@ -4,10 +4,10 @@ import polars as pl
 import streamlit as st
 
 from ingest.text import counted
-from speedstats import health
+from speedstats.answers import health
 from speedstats.charts.small import runs_by_runner
-from speedstats.ui import display, filters, router, tables, text
-from speedstats.wording import duration, listed_prs
+from speedstats.ui import display, filters, grids, prose, router
+from speedstats.words.quantities import duration, listed_prs
 
 context = router.begin()
 history = context.history
@@ -19,26 +19,26 @@ filters.stop_if_empty(runs, history)
 problems = health.problems(history, rows)
 current = [problem.text for problem in problems if problem.is_current]
 with top:
-    text.title("Health")
+    prose.title("Health")
 lead = (
     f"{counted(len(current), 'problem')} with the benchmarks now."
     if current
     else "Nothing is wrong with the benchmarks now."
 )
-text.callout(lead, "warn" if current else "good", current[:8])
+prose.callout(lead, "warn" if current else "good", current[:8])
 if past := [problem.text for problem in problems if not problem.is_current]:
-    text.section("Earlier", items=map(text.sentence, past[:8]))
+    prose.section("Earlier", items=map(prose.sentence, past[:8]))
 
 empty = runs.filter(pl.col("suite").is_null()).reverse()
 latest = f", most recently on {listed_prs(empty['pr'].unique(maintain_order=True)[:3])}" if len(empty) else ""
-text.section(
+prose.section(
     "Runners and empty runs", f"{len(empty):,} of {counted(len(runs), 'run')} gave no result{latest}."
 )
 display.chart(runs_by_runner(history, runs), wide=True)
 
 gates = health.gate_table(history, rows)
 if gates["checked"].sum():
-    text.section(
+    prose.section(
         "Gates",
         f"By each benchmark's last {health.GATE_RUNS} runs. A suggested limit passes "
         "its ordinary runs and stops one beyond their noise.",
@@ -57,13 +57,13 @@ if gates["checked"].sum():
         }
         for gate in gates.iter_rows(named=True)
     ]
-    tables.table(history, pl.DataFrame(listing, infer_schema_length=None))
+    grids.table(history, pl.DataFrame(listing, infer_schema_length=None))
     display.download("Download gates", lambda: gates.with_columns(repo=pl.lit(history.repo)), "gates")
 else:
-    text.section("Gates", "The bot prints no gates. `speedstats report --check` can serve as one.")
+    prose.section("Gates", "The bot prints no gates. `speedstats report --check` can serve as one.")
 
 noise = health.noise_table(rows)
-text.section(
+prose.section(
     "Noise",
     "One run of one benchmark stands out from this size on. "
     "Several benchmarks or runs together can show less."
@@ -73,12 +73,12 @@ text.section(
     ),
 )
 if len(noise):
-    tables.table(history, noise)
+    grids.table(history, noise)
     display.download("Download CSV", lambda: noise.with_columns(repo=pl.lit(history.repo)), "noise")
 
 warnings = history.warnings.join(runs, on=["pr", "run"], how="semi")
-text.section(
+prose.section(
     "Unreadable lines", f"{counted(len(warnings), 'line')} looked like a result and could not be read."
 )
 if len(warnings):
-    tables.table(history, warnings.select("pr", "run", "line_number", "reason", "line").reverse())
+    grids.table(history, warnings.select("pr", "run", "line_number", "reason", "line").reverse())

@@ -2,11 +2,11 @@
 
 import streamlit as st
 
-from speedstats import health
+from speedstats.answers import health
+from speedstats.answers.inbox import findings, needing_attention, tally
+from speedstats.answers.versus import Claim, position
 from speedstats.charts.heat import MAX_ROWS, overview_map
-from speedstats.inbox import findings, needing_attention, tally
-from speedstats.ui import display, filters, router, text, triage
-from speedstats.versus import Claim, position
+from speedstats.ui import display, filters, prose, router, triage
 
 context = router.begin()
 history = context.history
@@ -17,12 +17,12 @@ filters.stop_if_empty(rows, history)
 standing = position(history, rows)
 found = findings(history, context.notes, selection)
 with top:
-    text.title(standing.headline if standing else tally(found))
+    prose.title(standing.headline if standing else tally(found))
 
 
 def with_evidence(claim: Claim) -> str:
-    trend = text.page_url("trends", benchmark=claim.families, show="Relative speed")
-    return text.sentence(claim.text, ("See the trend", trend))
+    trend = prose.page_url("trends", benchmark=claim.families, show="Relative speed")
+    return prose.sentence(claim.text, ("See the trend", trend))
 
 
 with st.container(horizontal=True, gap="medium"):
@@ -40,15 +40,15 @@ with picture:
 
 with words:
     if standing and (claims := standing.behind + standing.was_behind):
-        text.section(f"Against {history.reference}", items=map(with_evidence, claims))
+        prose.section(f"Against {history.reference}", items=map(with_evidence, claims))
     items = [f"{triage.heading(f)}<br>{triage.story(context, f)}" for f in needing_attention(found)]
-    text.section("Needs attention", tally(found) if standing else "", items)
+    prose.section("Needs attention", tally(found) if standing else "", items)
     st.page_link("pages/regressions.py", label="All regressions", icon=":material/arrow_forward:")
 
 with picture:
     problems = [problem for problem in health.problems(history, rows) if problem.is_current]
     if problems:
-        details = ("Details", text.page_url("health"))
-        text.section(
-            "The benchmarks themselves", items=(text.sentence(p.text, details) for p in problems[:3])
+        details = ("Details", prose.page_url("health"))
+        prose.section(
+            "The benchmarks themselves", items=(prose.sentence(p.text, details) for p in problems[:3])
         )

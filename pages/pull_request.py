@@ -3,18 +3,18 @@
 import polars as pl
 import streamlit as st
 
-from ingest.reading import read_bodies
-from speedstats.assessment import assess, worst_first
+from ingest.store.reading import read_bodies
+from speedstats.answers.assessment import assess, worst_first
+from speedstats.answers.inbox import findings
+from speedstats.answers.selection import Selection
 from speedstats.charts import pull as charts
 from speedstats.charts.heat import coverage_map
-from speedstats.export import comparisons_table
-from speedstats.inbox import findings
-from speedstats.report import render_report
-from speedstats.selection import Selection
-from speedstats.ui import display, pull_choice, router, tables, text, triage
-from speedstats.wording import day, listed
+from speedstats.outputs.export import comparisons_table
+from speedstats.outputs.report import render_report
+from speedstats.ui import display, grids, prose, pull_choice, router, triage
+from speedstats.words.quantities import day, listed
 
-TONES: dict[str, text.Tone] = {"slower": "bad", "mixed": "bad", "faster": "good", "run again": "warn"}
+TONES: dict[str, prose.Tone] = {"slower": "bad", "mixed": "bad", "faster": "good", "run again": "warn"}
 COLUMNS = (
     "benchmark", "verdict", "baseline_ms", "subject_ms", "change_pct", "noise_pct", "reference_ms",
     "reference_change_pct", "relative_speed", "time_gate", "speed_gate",
@@ -28,13 +28,13 @@ pull, own, runs = verdict.pull, history.comparisons.filter(pr=pr), history.runs.
 
 state = f"merged {day(pull['merged_at'])}" if pull["merged_at"] else pull["state"]
 facts = [state, pull["author"] and f"by {pull['author']}", f"{len(runs)} run{'s' * (len(runs) != 1)}"]
-text.title(f"#{pr} {pull['title'] or ''}", " · ".join(filter(None, facts)))
-text.callout(verdict.headline, TONES.get(verdict.standing, "plain"), verdict.reasons)
+prose.title(f"#{pr} {pull['title'] or ''}", " · ".join(filter(None, facts)))
+prose.callout(verdict.headline, TONES.get(verdict.standing, "plain"), verdict.reasons)
 for finding in findings(history, context.notes, Selection(first_pr=pr, last_pr=pr)):
     if finding.kind != "slower":
-        text.prose(f"<p>{text.tag('On the main line')}{triage.story(context, finding)}</p>")
+        prose.prose(f"<p>{prose.tag('On the main line')}{triage.story(context, finding)}</p>")
 if pr in context.notes:
-    text.prose(triage.note_line(context.notes[pr]))
+    prose.prose(triage.note_line(context.notes[pr]))
 
 with st.container(horizontal=True):
     if pull["url"]:
@@ -62,7 +62,7 @@ if len(own):
         with changed:
             rows, difference = pull_choice.chosen_comparison(history, pr)
             if difference:
-                text.callout(difference)
+                prose.callout(difference)
             with st.container(horizontal=True, gap="medium"):
                 if grid := charts.change_map(history, rows):
                     with st.container(key="half-map"):
@@ -74,26 +74,26 @@ if len(own):
                     with st.container(key="half-bars"):
                         control = f"It was the machine if {history.reference} follows in most benchmarks."
                         display.chart(bars, control if history.reference else "")
-            tables.table(history, worst_first(rows).select(COLUMNS))
+            grids.table(history, worst_first(rows).select(COLUMNS))
 
 empty = runs.filter(pl.col("suite").is_null())["run"]
-text.section("Did everything run?", f"Empty: run {listed(map(str, empty), 12)}." if len(empty) else "")
+prose.section("Did everything run?", f"Empty: run {listed(map(str, empty), 12)}." if len(empty) else "")
 display.chart(
     coverage_map(history, pr),
     "Runs go across. ● is measured, ✕ is missing, and ? could not be read.",
     wide=True,
 )
 if len(warnings := history.warnings.filter(pr=pr)):
-    tables.table(history, warnings.select("run", "line_number", "reason", "line"))
+    grids.table(history, warnings.select("run", "line_number", "reason", "line"))
 if len(notices := history.notices.filter(pr=pr)):
     failures = (
         f"{job} failed after run {run}." if run else f"{job} failed before the first run."
         for job, run in notices.select("job", "after_run").iter_rows()
     )
-    text.section("CI failures that the bot reported", items=map(text.sentence, failures))
+    prose.section("CI failures that the bot reported", items=map(prose.sentence, failures))
 
 if len(runs):
-    text.section("Raw comments")
+    prose.section("Raw comments")
     run = st.selectbox(
         "Comment of run",
         runs["run"],

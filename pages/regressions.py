@@ -3,10 +3,10 @@
 import polars as pl
 import streamlit as st
 
+from speedstats.answers.inbox import KINDS, findings, findings_table, tally
 from speedstats.charts.small import before_and_after
-from speedstats.inbox import KINDS, findings, findings_table, tally
-from speedstats.notes import STATUSES, notes_table
-from speedstats.ui import display, filters, router, text, triage
+from speedstats.history.notes import STATUSES, notes_table
+from speedstats.ui import display, filters, prose, router, triage
 
 PER_PAGE = 8
 
@@ -15,7 +15,7 @@ history = context.history
 top = st.container()
 found = findings(history, context.notes, filters.filter_bar(history))
 with top:
-    text.title("Regressions", f"{tally(found)} Open ones come first, and then the largest.")
+    prose.title("Regressions", f"{tally(found)} Open ones come first, and then the largest.")
 
 with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
     kinds, statuses = (
@@ -33,7 +33,7 @@ found = [
     f for f in found if (not kinds or KINDS[f.kind] in kinds) and (not statuses or f.note.status in statuses)
 ]
 if not found:
-    text.callout(
+    prose.callout(
         "Nothing here: no change of the main line and no slower pull request matches. Widen any filters.",
         "good",
     )
@@ -57,7 +57,7 @@ for finding, chart in shown:
     with cards.container(border=True):
         words, picture = st.columns([5, 3], vertical_alignment="center")
         with words:
-            text.prose(
+            prose.prose(
                 f"<h3>{triage.heading(finding)}</h3><p>{triage.story(context, finding)}</p>",
                 triage.note_line(finding.note),
             )

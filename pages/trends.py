@@ -2,12 +2,12 @@
 
 import streamlit as st
 
+from speedstats.answers.inbox import findings, latest_shift
 from speedstats.charts.style import BAND
 from speedstats.charts.trend_rows import View
 from speedstats.charts.trends import trends
-from speedstats.export import changes_table
-from speedstats.inbox import findings, latest_shift
-from speedstats.ui import display, filters, router, tables, text, zoom
+from speedstats.outputs.export import changes_table
+from speedstats.ui import display, filters, grids, prose, router, zoom
 
 SCALES = {"Linear": "linear", "Log": "log", "Per cent": "percent"}
 
@@ -16,7 +16,7 @@ history = context.history
 top = st.container()
 selection = filters.filter_bar(history)
 with top:
-    text.title("Trends", latest_shift(history, findings(history, context.notes, selection)))
+    prose.title("Trends", latest_shift(history, findings(history, context.notes, selection)))
 
 
 def switch(label: str, key: str, options: list[str]) -> str:
@@ -67,7 +67,7 @@ zoom.refilter_on_zoom(drawn.axis)
 
 changes = selection.changes(history).sort("merge", descending=True, maintain_order=True)
 if len(changes):
-    text.section("Steps of the main line")
+    prose.section("Steps of the main line")
     columns = (
         "merged_at",
         "pr",
@@ -80,5 +80,5 @@ if len(changes):
         "change_pct",
         "recovered_by",
     )
-    tables.table(history, changes_table(history, changes).select(columns), most=30)
+    grids.table(history, changes_table(history, changes).select(columns), most=30)
     display.download("Download CSV", lambda: changes_table(history, changes), "changes")

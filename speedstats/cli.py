@@ -2,7 +2,7 @@
 
 import click
 
-import ingest.cli
+import ingest.jobs.command_line
 from speedstats.launch import dashboard, demo
 
 
@@ -24,7 +24,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[dashboard, demo, *ingest.cli.COMMANDS],
+    commands=[dashboard, demo, *ingest.jobs.command_line.COMMANDS],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="speedstats")

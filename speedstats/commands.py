@@ -9,17 +9,25 @@ import click
 import polars as pl
 
 from ingest.errors import SpeedstatsError
-from ingest.options import PR_NUMBER, Command, api_url_option, checked_repo, config_option, db_option, say
+from ingest.jobs.options import (
+    PR_NUMBER,
+    Command,
+    api_url_option,
+    checked_repo,
+    config_option,
+    db_option,
+    say,
+)
 from ingest.settings import Settings
 from ingest.text import counted
-from speedstats.assessment import assess
-from speedstats.digest import news, render_digest
-from speedstats.export import MEDIA_TYPES, TABLES, encode, table_of
-from speedstats.history import History
-from speedstats.loading import choose, load_histories
-from speedstats.markup import to_markdown
-from speedstats.notes import STATUSES, notes_table, read_notes, save_note
-from speedstats.report import failure, render_report
+from speedstats.answers.assessment import assess
+from speedstats.history.build import History
+from speedstats.history.cache import choose, load_histories
+from speedstats.history.notes import STATUSES, notes_table, read_notes, save_note
+from speedstats.outputs.digest import news, render_digest
+from speedstats.outputs.export import MEDIA_TYPES, TABLES, encode, table_of
+from speedstats.outputs.report import failure, render_report
+from speedstats.words.escaping import to_markdown
 
 CHECK_FAILED = 3
 
@@ -181,7 +189,7 @@ def digest(
             db,
         )
         if webhook is not None:
-            from speedstats.webhook import deliver
+            from speedstats.outputs.webhook import deliver
 
             say(f"Sent {counted(deliver(db, webhook, history, items, since), 'new item')}.")
 
@@ -193,7 +201,7 @@ def digest(
 @config_option
 def snapshot(output: Path, repo: str | None, db: Path, settings: Settings | None) -> None:
     """Write the overview, trends and changes as one HTML file."""
-    from speedstats.snapshot import render_snapshot
+    from speedstats.outputs.snapshot import render_snapshot
 
     history = choose(_histories(db, settings), repo, settings)
     _write(render_snapshot(history, read_notes(db, history.repo)).encode(), output, db)

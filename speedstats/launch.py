@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from ingest.errors import SpeedstatsError
-from ingest.options import Command, config_option, db_option
+from ingest.jobs.options import Command, config_option, db_option
 from ingest.settings import CONFIG_VARIABLE, Settings
 
 READ_ONLY_VARIABLE = "SPEEDSTATS_READ_ONLY"
@@ -40,7 +40,7 @@ def dashboard(port: int | None, read_only: bool, db: Path, settings: Settings | 
 @_read_only_option
 def demo(port: int | None, read_only: bool) -> None:
     """Open the dashboard on three simulated years."""
-    from speedstats.demo import demo_database
+    from speedstats.demo.database import demo_database
 
     os.environ[CONFIG_VARIABLE] = os.devnull  # the user's authors and formats would leave nothing of it
     _serve(demo_database(), port, read_only=read_only)
@@ -64,7 +64,7 @@ def _serve(db: Path, port: int | None, *, read_only: bool) -> None:
 
 def _load_ahead() -> None:
     """While the server and the browser start."""
-    from speedstats.latest import newest
+    from speedstats.history.latest import newest
 
     with suppress(SpeedstatsError):  # the first page will say it
         newest()

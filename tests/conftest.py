@@ -4,7 +4,7 @@ import pytest
 from click.testing import CliRunner
 
 from speedstats.cli import main
-from speedstats.loading import load_histories
+from speedstats.history.cache import load_histories
 from tests.stories import Story
 
 

@@ -22,7 +22,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from operator import attrgetter
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
-from ingest.records import Comment
+from ingest.model import Comment
 
 FIRST_ID = 5_000_000_000  # past 32 bits, as real ids are
 BOT = "github-actions[bot]"

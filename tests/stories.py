@@ -3,9 +3,9 @@
 import random
 from datetime import UTC, datetime, timedelta
 
-from ingest.records import Comment, PullRequest
-from ingest.store import save
-from speedstats.loading import load_histories
+from ingest.model import Comment, PullRequest
+from ingest.store.writer import save
+from speedstats.history.cache import load_histories
 
 REPO = "example/engine"
 BOT = "github-actions[bot]"

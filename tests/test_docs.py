@@ -5,9 +5,9 @@ import click
 import pytest
 
 from speedstats.cli import main
-from speedstats.export import CHANGES, COMPARISONS
-from speedstats.notes import notes_table
-from speedstats.ui.text import FILTERS
+from speedstats.history.notes import notes_table
+from speedstats.outputs.export import CHANGES, COMPARISONS
+from speedstats.ui.prose import FILTERS
 
 ROOT = Path(__file__).parent.parent
 REFERENCE = (ROOT / "docs/reference.md").read_text(encoding="utf-8")

@@ -3,7 +3,7 @@
 import tempfile
 from pathlib import Path
 
-from speedstats.demo import demo_database
+from speedstats.demo.database import demo_database
 from tools.browser import chromium, serving, settle
 
 IMAGES = Path(__file__).resolve().parent.parent / "docs" / "images"

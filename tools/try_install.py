@@ -11,7 +11,7 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
-from speedstats.simulation import REPO, simulate
+from speedstats.demo.simulation import REPO, simulate
 from tests.loopback_github import LoopbackGitHub
 from tools.browser import CHART, chromium, serving
 

@@ -13,7 +13,7 @@ from ingest.files.decoding import chunks
 from ingest.files.html import visible_text
 from ingest.files.pages import read_page
 from ingest.limits import MAX_COMMENT_CHARS, MAX_FILE_RECORDS, MAX_TEXT_CHARS, MAX_TEXT_LINES, MIB
-from ingest.records import Comment, PullRequest
+from ingest.model import Comment, PullRequest
 from ingest.text import without_log_marks
 
 _GH_LIST_CUT = 100  # `gh pr list` keeps this many comments of a pull request, and does not say so

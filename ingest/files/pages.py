@@ -13,8 +13,8 @@ from itertools import pairwise
 
 from ingest.formats import oneflow
 from ingest.formats.spec import ACTIONS_BOT
+from ingest.model import Comment, PullRequest, account
 from ingest.payloads import UNKNOWN_PR, UNKNOWN_REPO
-from ingest.records import Comment, PullRequest, account
 from ingest.text import plain_lines, shortened
 
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")

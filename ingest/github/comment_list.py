@@ -11,7 +11,7 @@ from datetime import datetime, timedelta
 from ingest import payloads
 from ingest.github.client import PAGE_SIZE, GitHub, Page, RefusedError, UnavailableError
 from ingest.github.pulls import CAPPED
-from ingest.records import Comment
+from ingest.model import Comment
 
 _SECOND = timedelta(seconds=1)
 _SMALLEST_PAGE = 25

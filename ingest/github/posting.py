@@ -9,7 +9,7 @@ from ingest.github import client
 from ingest.github.auth import find_token
 from ingest.github.client import PAGE_SIZE, GitHub, RefusedError, UnavailableError
 from ingest.github.progress import progress
-from ingest.records import REPORT_MARKER, Comment, repo_name
+from ingest.model import REPORT_MARKER, Comment, repo_name
 
 Outcome = Literal["created", "updated", "unchanged"]
 

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from ingest.errors import SpeedstatsError
-from ingest.options import say
-from ingest.records import Comment, PullRequest
+from ingest.jobs.options import say
+from ingest.model import Comment, PullRequest
 from ingest.text import counted, printable
 
 _LOG_EVERY_S = 10

@@ -6,8 +6,8 @@ from datetime import datetime
 
 from ingest import payloads
 from ingest.github.client import PAGE_SIZE, GitHub, Page, RefusedError
-from ingest.github.steps import OVERLAP, Cursor, Step, Walk
-from ingest.records import PullRequest
+from ingest.github.stages import OVERLAP, Cursor, Step, Walk
+from ingest.model import PullRequest
 
 CAPPED = 422  # how GitHub refuses a page too far down a list
 GONE = (404, 410)

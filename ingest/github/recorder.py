@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 from dataclasses import replace
 from queue import Empty, SimpleQueue
 
-from ingest.github.steps import Step
+from ingest.github.stages import Step
 from ingest.store.drafter import Drafter
 from ingest.store.writer import Writer
 

@@ -9,8 +9,8 @@ from ingest.github.client import GitHub, RefusedError
 from ingest.github.comments import reviews, thread, walk_comments, walk_reviews
 from ingest.github.pulls import one_pull, walk_pulls
 from ingest.github.recorder import recording
-from ingest.github.steps import Cursor, Step
-from ingest.records import repo_name
+from ingest.github.stages import Cursor, Step
+from ingest.model import repo_name
 from ingest.store.repos import Repo
 from ingest.store.writer import Writer
 

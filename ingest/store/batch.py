@@ -6,7 +6,7 @@ from pathlib import Path
 
 from duckdb import DuckDBPyConnection
 
-from ingest.parsing import Parser
+from ingest.formats.parsing import Parser
 from ingest.store import derive, file
 from ingest.store.derive import Row, Thread, append
 from ingest.store.repos import Repo, read_repos, write_repos

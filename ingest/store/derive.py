@@ -9,12 +9,11 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection
 
-from ingest import timeline
+from ingest.formats.parsing import Parser
 from ingest.formats.results import Notice
-from ingest.parsing import Parser
-from ingest.records import Comment, PullRequest
+from ingest.model import Comment, PullRequest
+from ingest.store.copies import Copy, Event, events, facts
 from ingest.store.schema import COMMENT_FIELDS, DERIVED, PER_PULL_TABLES, PULL_FIELDS
-from ingest.timeline import Copy, Event
 
 Thread = tuple[str, int]  # a repository and a pull request's number
 Row = tuple[Any, ...]
@@ -59,8 +58,8 @@ def refresh(con: DuckDBPyConnection, parser: Parser, threads: Collection[Thread]
         con.execute("CREATE OR REPLACE TEMP TABLE chosen (repo VARCHAR, pr BIGINT)")
         append(con, "chosen", ordered[start : start + _THREADS_AT_ONCE])
         rows: dict[str, list[Row]] = {table: [] for table in PER_PULL_TABLES}
-        for pull, events in _histories(con, parser):
-            _add_rows(rows, ids, pull, events, linked=pull.repo not in simulated)
+        for pull, found in _histories(con, parser):
+            _add_rows(rows, ids, pull, found, linked=pull.repo not in simulated)
         for table in PER_PULL_TABLES:
             con.execute(f"DELETE FROM {table} t USING chosen c WHERE t.repo = c.repo AND t.pr = c.pr")
             append(con, table, rows[table])
@@ -91,11 +90,11 @@ def _histories(con: DuckDBPyConnection, parser: Parser) -> Iterator[tuple[PullRe
         deleted[repo, pr].add(github_id)
 
     for thread in sorted(pulls.keys() | copies.keys()):
-        events = timeline.events(copies[thread], deleted[thread], parser)
+        found = events(copies[thread], deleted[thread], parser)
         if thread in pulls:
-            yield timeline.facts(pulls[thread]), events
-        elif events:
-            yield PullRequest(repo=thread[0], pr=thread[1]), events
+            yield facts(pulls[thread]), found
+        elif found:
+            yield PullRequest(repo=thread[0], pr=thread[1]), found
 
 
 def _add_rows(

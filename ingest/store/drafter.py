@@ -11,7 +11,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from ingest.parsing import Parser
+from ingest.formats.parsing import Parser
 from ingest.store.batch import Batch, Totals, write_draft
 
 WORTH_A_PROCESS = 500  # records in a batch; a routine fetch has fewer, and is done before one would start

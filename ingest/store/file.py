@@ -17,8 +17,8 @@ import duckdb
 from duckdb import DuckDBPyConnection
 
 from ingest.errors import SpeedstatsError
-from ingest.fingerprint import parser_fingerprint
 from ingest.settings import Settings, settings_from
+from ingest.store.fingerprint import parser_fingerprint
 from ingest.store.schema import FORMAT_VERSION, STORED
 
 _CONFIG = {"autoinstall_known_extensions": False, "python_enable_replacements": False}

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from duckdb import DuckDBPyConnection
 
-from ingest.records import DEFAULT_REPO
+from ingest.model import DEFAULT_REPO
 from ingest.settings import Settings
 
 

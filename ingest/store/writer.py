@@ -11,8 +11,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from ingest.errors import SpeedstatsError
-from ingest.parsing import Parser
-from ingest.records import Comment, PullRequest
+from ingest.formats.parsing import Parser
+from ingest.model import Comment, PullRequest
 from ingest.settings import Settings
 from ingest.store import file
 from ingest.store.batch import Batch, Listing, Totals, totals, write_draft

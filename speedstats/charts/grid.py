@@ -7,7 +7,7 @@ import polars as pl
 
 from speedstats.charts.packing import packed
 from speedstats.charts.style import GRID, Spec, figure, plain
-from speedstats.naming import families_of, size_label
+from speedstats.words.names import families_of, size_label
 
 MAX_PANELS = 12  # where benchmarks have no sizes to be arranged by
 

@@ -7,12 +7,12 @@ from datetime import timedelta
 import polars as pl
 
 from ingest.text import counted
-from speedstats.analysis.coverage import expected_in
 from speedstats.charts import style
 from speedstats.charts.style import Chart, Spec, plain
-from speedstats.history import History
-from speedstats.naming import families_of
-from speedstats.wording import NO_RUNNER, day, duration, signed
+from speedstats.history.build import History
+from speedstats.history.coverage import expected_in
+from speedstats.words.names import families_of
+from speedstats.words.quantities import NO_RUNNER, day, duration, signed
 
 MAX_ROWS = 24
 

@@ -5,17 +5,17 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 
-from speedstats.analysis.trend import thinned
-from speedstats.assessment import SAME_DAYS, company, worst_first
+from speedstats.answers.assessment import SAME_DAYS, company, worst_first
 from speedstats.charts import style
 from speedstats.charts.grid import Panel, ValueAxis, arrange, fits_grid, small_multiples, value_axis
 from speedstats.charts.heat import CHANGE_COLOURS, heat_map
 from speedstats.charts.style import BAND, Chart, Spec, plain
-from speedstats.export import comparisons_table
-from speedstats.history import History
-from speedstats.naming import families_of, size_label
-from speedstats.notes import Note
-from speedstats.wording import VERDICTS, signed, unit_for
+from speedstats.history.build import History
+from speedstats.history.notes import Note
+from speedstats.history.smoothing import thinned
+from speedstats.outputs.export import comparisons_table
+from speedstats.words.names import families_of, size_label
+from speedstats.words.quantities import VERDICTS, signed, unit_for
 
 MAX_BARS = 15
 

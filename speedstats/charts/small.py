@@ -2,15 +2,15 @@
 
 import polars as pl
 
-from speedstats.analysis.steps import NEARBY
+from speedstats.answers.inbox import Finding
 from speedstats.charts import style
 from speedstats.charts.grid import value_axis
 from speedstats.charts.heat import with_periods
 from speedstats.charts.style import Chart, plain
-from speedstats.export import comparisons_table
-from speedstats.history import History
-from speedstats.inbox import Finding
-from speedstats.wording import NO_RUNNER, unit_for
+from speedstats.history.build import History
+from speedstats.outputs.export import comparisons_table
+from speedstats.stats.steps import NEARBY
+from speedstats.words.quantities import NO_RUNNER, unit_for
 
 _RUNNER_LOOKS = (("#8d99a6", ""), ("#9775fa", "/"), ("#22b8cf", "."), ("#74b816", "\\"), ("#a9826b", "-"))
 

@@ -11,9 +11,9 @@ from typing import Any
 import polars as pl
 
 from ingest.text import shortened
-from speedstats.history import History
-from speedstats.notes import Note
-from speedstats.wording import NO_RUNNER, VERDICTS, day, duration, signed
+from speedstats.history.build import History
+from speedstats.history.notes import Note
+from speedstats.words.quantities import NO_RUNNER, VERDICTS, day, duration, signed
 
 Spec = dict[str, Any]  # a figure, a trace or an axis, as Plotly takes it
 

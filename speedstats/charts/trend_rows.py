@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from speedstats.analysis.coverage import MIN_OUTAGE_RUNS
-from speedstats.analysis.trend import FLAGGED, SERIES, at_corners, thinned
 from speedstats.charts.axes import TimeAxis
 from speedstats.charts.style import BAND, with_hovers
-from speedstats.history import History
-from speedstats.notes import Note
+from speedstats.history.build import History
+from speedstats.history.coverage import MIN_OUTAGE_RUNS
+from speedstats.history.notes import Note
+from speedstats.history.smoothing import FLAGGED, SERIES, at_corners, thinned
 
 IN_FULL = 1500  # up to this many points, all are drawn
 THINNED = 400  # and of more, about this many beside those that are flagged

@@ -5,18 +5,18 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from speedstats.analysis.trend import FLAGGED, SERIES
+from speedstats.answers.selection import Selection
 from speedstats.charts import style
 from speedstats.charts.axes import TimeAxis, time_axis
 from speedstats.charts.grid import ValueAxis, arrange, columns_of, small_multiples, value_axis
-from speedstats.charts.steps import step_traces, steps_to_draw
+from speedstats.charts.step_marks import step_traces, steps_to_draw
 from speedstats.charts.style import Chart, Spec
 from speedstats.charts.trend_rows import View, rows_to_draw
-from speedstats.export import comparisons_table
-from speedstats.history import History
-from speedstats.notes import Note
-from speedstats.selection import Selection
-from speedstats.wording import NO_RUNNER, unit_for
+from speedstats.history.build import History
+from speedstats.history.notes import Note
+from speedstats.history.smoothing import FLAGGED, SERIES
+from speedstats.outputs.export import comparisons_table
+from speedstats.words.quantities import NO_RUNNER, unit_for
 
 _BRANCH_MARKS: dict[str | None, Spec] = {
     None: {"symbol": "circle", "color": style.NEUTRAL},

@@ -11,11 +11,11 @@ import streamlit as st
 from ingest.errors import SpeedstatsError
 from ingest.locations import database_path
 from ingest.settings import Settings, load_settings
-from speedstats.history import History
-from speedstats.latest import newest
+from speedstats.history.build import History
+from speedstats.history.latest import newest
+from speedstats.history.notes import Note, read_notes
 from speedstats.launch import READ_ONLY_VARIABLE
-from speedstats.notes import Note, read_notes
-from speedstats.ui import text
+from speedstats.ui import prose
 
 _WATCH_EVERY_S = 5
 
@@ -48,7 +48,7 @@ def load_context() -> Context:
         notes = read_notes(db, repo)
     except SpeedstatsError as error:
         notes = {}
-        text.callout(str(error), "warn")
+        prose.callout(str(error), "warn")
     read_only = os.environ.get(READ_ONLY_VARIABLE, "0") not in ("", "0") or "--read-only" in sys.argv
     return Context(db, settings, histories[repo], notes, read_only)
 

@@ -8,8 +8,8 @@ import polars as pl
 import streamlit as st
 
 from speedstats.charts.style import Chart, Spec
-from speedstats.export import MEDIA_TYPES, encode
-from speedstats.ui import text
+from speedstats.outputs.export import MEDIA_TYPES, encode
+from speedstats.ui import prose
 
 _PAGE_PX = 1340  # as in style.css
 _CONFIG = {"displayModeBar": False, "doubleClick": False}
@@ -31,7 +31,7 @@ def chart(shown: Chart | None, note: str = "", *, clickable: bool = False, wide:
     if shown is not None:
         plot(shown, clickable=clickable, wide=wide)
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-            text.caption(note)
+            prose.caption(note)
             download("Chart data", shown.rows, shown.name.replace(" ", "-"), quiet=True)
 
 

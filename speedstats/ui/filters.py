@@ -7,13 +7,13 @@ from typing import Any, NoReturn, TypeVar
 import polars as pl
 import streamlit as st
 
-from ingest.records import MAX_PR
+from ingest.model import MAX_PR
+from speedstats.answers.selection import Selection
 from speedstats.charts.heat import MAX_ROWS
-from speedstats.history import History
-from speedstats.naming import families_of
-from speedstats.selection import Selection
-from speedstats.ui import text
-from speedstats.wording import MODES, NO_RUNNER
+from speedstats.history.build import History
+from speedstats.ui import prose
+from speedstats.words.names import families_of
+from speedstats.words.quantities import MODES, NO_RUNNER
 
 _Option = TypeVar("_Option")
 _BOUND: dict[str, Any] = {"bind": "query-params", "label_visibility": "collapsed"}
@@ -83,7 +83,7 @@ def stop_if_empty(rows: pl.DataFrame, history: History) -> None:
 
 
 def nothing_selected(history: History) -> NoReturn:
-    text.callout(
+    prose.callout(
         "No run has a result that could be read. The Health page lists what was wrong with them."
         if history.comparisons.is_empty()
         else "No results match these filters. Widen them, or press Clear."
@@ -100,6 +100,6 @@ def _choice(label: str, key: str, options: list[_Option], width: int) -> tuple[_
 
 
 def _clear() -> None:
-    for key in text.FILTERS:
+    for key in prose.FILTERS:
         if key != "repo" and key in st.session_state:
             st.session_state[key] = _EMPTY.get(key, [])

@@ -2,11 +2,11 @@
 
 import streamlit as st
 
-from ingest.importing import ImportResult, import_files
-from ingest.records import MAX_PR
+from ingest.jobs.importing import ImportResult, import_files
+from ingest.model import MAX_PR
 from ingest.text import counted
-from speedstats.history import History
-from speedstats.ui import text
+from speedstats.history.build import History
+from speedstats.ui import prose
 from speedstats.ui.context import Context
 
 
@@ -25,7 +25,7 @@ def state(history: History) -> None:
         facts.append(
             "The history is complete." if source["complete"] else f"Incomplete. {source['problem'] or ''}"
         )
-    text.section("Ingestion", items=map(text.sentence, facts))
+    prose.section("Ingestion", items=map(prose.sentence, facts))
 
 
 def uploads(context: Context) -> None:
@@ -35,9 +35,9 @@ def uploads(context: Context) -> None:
             if context.read_only
             else "Real data is kept out of the simulated history."
         )
-        text.section("Uploads are off", why)
+        prose.section("Uploads are off", why)
         return
-    text.section(
+    prose.section(
         "Upload",
         "Saved pages, pasted comments, or JSON from the GitHub API or “gh”. Importing twice changes nothing.",
     )
@@ -48,7 +48,7 @@ def uploads(context: Context) -> None:
             pr = st.number_input("PR, if the file does not say", 1, MAX_PR, None, width=220)
             submitted = st.form_submit_button("Import", type="primary")
     if submitted and not files:
-        text.callout("Choose a file first.", "warn")
+        prose.callout("Choose a file first.", "warn")
     elif submitted:
         contents = [(file.name, file.getvalue()) for file in files]
         st.session_state["_imported"] = import_files(
@@ -57,5 +57,5 @@ def uploads(context: Context) -> None:
         st.rerun()
     result: ImportResult | None = st.session_state.get("_imported")
     if result:
-        tone: text.Tone = "bad" if result.errors else "warn" if result.warnings else "good"
-        text.callout(result.summary, tone, result.errors + result.warnings)
+        tone: prose.Tone = "bad" if result.errors else "warn" if result.warnings else "good"
+        prose.callout(result.summary, tone, result.errors + result.warnings)

@@ -4,11 +4,11 @@ import polars as pl
 import streamlit as st
 
 from ingest.errors import SpeedstatsError
-from ingest.records import MAX_PR
-from speedstats import comparing
-from speedstats.history import History
-from speedstats.markup import anchor
-from speedstats.ui import text
+from ingest.model import MAX_PR
+from speedstats.answers import two_runs
+from speedstats.history.build import History
+from speedstats.ui import prose
+from speedstats.words.escaping import anchor
 
 _MATCHES = 10
 
@@ -28,11 +28,11 @@ def chosen_pr(history: History) -> int:
     if query.strip():
         matches = _matches(history, query)
         links = [
-            anchor(f"#{pr} {title or ''}", text.pr_url(pr))
+            anchor(f"#{pr} {title or ''}", prose.pr_url(pr))
             for pr, title in matches.head(_MATCHES).iter_rows()
         ]
         more = f"The latest {_MATCHES} of {len(matches):,}." if len(matches) > _MATCHES else ""
-        text.section(
+        prose.section(
             "Matches", more if links else "No title has those words. Try fewer, or the number.", links
         )
     asked = st.query_params.get("pr", "").strip().removeprefix("#")
@@ -52,7 +52,7 @@ def chosen_run(history: History, pr: int) -> pl.DataFrame:
     run = st.selectbox(
         "Run", runs, None, key="run", placeholder=f"{runs[0]} (latest)", bind="query-params", width=130
     )
-    return comparing.run_of(history, pr, run)
+    return two_runs.run_of(history, pr, run)
 
 
 def chosen_comparison(history: History, pr: int) -> tuple[pl.DataFrame, str | None]:
@@ -82,11 +82,11 @@ def chosen_comparison(history: History, pr: int) -> tuple[pl.DataFrame, str | No
     if other_pr is None and other_run is None:
         return rows, None
     try:
-        other = comparing.run_of(history, other_pr or pr, other_run)
-        compared = comparing.against(rows, other)
+        other = two_runs.run_of(history, other_pr or pr, other_run)
+        compared = two_runs.against(rows, other)
     except SpeedstatsError as error:
         return rows, f"{error} Until then, this is against the baseline."
-    return compared, comparing.difference(compared, other)
+    return compared, two_runs.difference(compared, other)
 
 
 def _is_number(text: str) -> bool:

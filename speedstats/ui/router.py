@@ -7,10 +7,10 @@ import streamlit as st
 
 from ingest.errors import SpeedstatsError
 from ingest.text import counted
-from speedstats.history import History
-from speedstats.ui import text
+from speedstats.history.build import History
+from speedstats.ui import prose
 from speedstats.ui.context import Context, load_context, watch_for_new_data
-from speedstats.wording import day, span
+from speedstats.words.quantities import day, span
 
 _PAGES = {
     "overview": "Overview",
@@ -40,7 +40,7 @@ def route() -> None:
         st.session_state["_context"] = context
         page.run()
     except SpeedstatsError as error:
-        text.callout(str(error), "bad")
+        prose.callout(str(error), "bad")
 
 
 def begin(*, needs_runs: bool = True) -> Context:
@@ -77,6 +77,6 @@ def _source_line(history: History) -> None:
         facts.append(f"last fetched {span(datetime.now(UTC) - source['fetched_at'])} ago")
     elif source["origin"] == "files":
         facts.append("imported from files")
-    text.source_line(_LABELS.get(source["origin"]), " · ".join(filter(None, facts)))
+    prose.source_line(_LABELS.get(source["origin"]), " · ".join(filter(None, facts)))
     if source["complete"] is False:
-        text.callout(f"This history is incomplete. {source['problem'] or ''}", "warn")
+        prose.callout(f"This history is incomplete. {source['problem'] or ''}", "warn")

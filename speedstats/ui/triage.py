@@ -4,14 +4,14 @@ import streamlit as st
 
 from ingest.errors import SpeedstatsError
 from ingest.text import shortened
-from speedstats.inbox import KINDS, Finding, explain
-from speedstats.markup import anchor, to_html
-from speedstats.notes import MAX_NOTE_LENGTH, STATUSES, Note, save_note
-from speedstats.ui import text
+from speedstats.answers.inbox import KINDS, Finding, explain
+from speedstats.history.notes import MAX_NOTE_LENGTH, STATUSES, Note, save_note
+from speedstats.ui import prose
 from speedstats.ui.context import Context
-from speedstats.wording import signed
+from speedstats.words.escaping import anchor, to_html
+from speedstats.words.quantities import signed
 
-_TONES: dict[str, text.Tone] = {
+_TONES: dict[str, prose.Tone] = {
     "regression": "bad",
     "slower": "warn",
     "improvement": "good",
@@ -22,10 +22,10 @@ _TONES: dict[str, text.Tone] = {
 def heading(finding: Finding) -> str:
     """HTML: its kind and size, and who is blamed."""
     tone = _TONES[finding.kind] if finding.is_open or finding.kind == "improvement" else "plain"
-    who = anchor(f"#{finding.pr} {shortened(finding.title or '', 90)}", text.pr_url(finding.pr))
+    who = anchor(f"#{finding.pr} {shortened(finding.title or '', 90)}", prose.pr_url(finding.pr))
     if not finding.blames:
-        who = text.sentence(f"around #{finding.pr}")
-    return text.tag(f"{KINDS[finding.kind]} {signed(finding.change_pct)}", tone) + who
+        who = prose.sentence(f"around #{finding.pr}")
+    return prose.tag(f"{KINDS[finding.kind]} {signed(finding.change_pct)}", tone) + who
 
 
 def story(context: Context, finding: Finding) -> str:
@@ -34,12 +34,12 @@ def story(context: Context, finding: Finding) -> str:
     families = benchmarks.filter(benchmarks["benchmark"].is_in(finding.benchmarks[:12]))["family"].unique(
         maintain_order=True
     )
-    trend = text.page_url("trends", benchmark=families.to_list())
-    return text.sentence(explain(context.history, finding), ("See the trend", trend))
+    trend = prose.page_url("trends", benchmark=families.to_list())
+    return prose.sentence(explain(context.history, finding), ("See the trend", trend))
 
 
 def note_line(note: Note) -> str:
-    return f"<p>{text.tag(note.status)}{to_html(note.note)}</p>" if note.saved_at else ""
+    return f"<p>{prose.tag(note.status)}{to_html(note.note)}</p>" if note.saved_at else ""
 
 
 def note_form(context: Context, pr: int, key: str) -> None:
@@ -63,6 +63,6 @@ def note_form(context: Context, pr: int, key: str) -> None:
             try:
                 save_note(context.db, note.repo, pr, status, words)
             except SpeedstatsError as error:
-                text.callout(str(error), "bad")
+                prose.callout(str(error), "bad")
             else:
                 st.rerun()

@@ -3,7 +3,7 @@ import re
 
 from playwright.sync_api import expect
 
-from speedstats.notes import read_notes
+from speedstats.history.notes import read_notes
 from tests.loopback_github import LoopbackGitHub
 from tests.stories import HOSTILE, REPO, TABLE_SETTINGS, Story, TableStory, by
 from tools.browser import CHART, settle

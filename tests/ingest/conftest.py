@@ -5,8 +5,8 @@ import click
 import pytest
 from click.testing import CliRunner
 
-from ingest.cli import COMMANDS
 from ingest.github import progress
+from ingest.jobs.command_line import COMMANDS
 
 
 @pytest.fixture

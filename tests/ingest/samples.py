@@ -2,10 +2,10 @@
 
 from datetime import UTC, datetime, timedelta
 
-from ingest.parsing import parse
-from ingest.reading import read_tables
-from ingest.records import Comment, PullRequest
+from ingest.formats.parsing import parse
+from ingest.model import Comment, PullRequest
 from ingest.settings import Settings
+from ingest.store.reading import read_tables
 
 REPO = "acme/flow"
 BOT = "github-actions[bot]"

@@ -9,11 +9,11 @@ import pytest
 
 from ingest.files import contents, decoding, json_stream
 from ingest.files.sources import Source
-from ingest.importing import import_files
+from ingest.formats.parsing import Parser
+from ingest.jobs.importing import import_files
 from ingest.locations import sample_path
-from ingest.parsing import Parser
-from ingest.reading import read_tables
 from ingest.settings import Settings
+from ingest.store.reading import read_tables
 from tests.ingest.samples import (
     BOT,
     REPO,

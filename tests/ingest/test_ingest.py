@@ -10,8 +10,8 @@ from functools import partial
 import pytest
 
 from ingest.github import client
-from ingest.reading import read_tables
 from ingest.store import drafter, save
+from ingest.store.reading import read_tables
 from tests.ingest.samples import REPO, at, comment, history, page, pull, run, times
 from tests.loopback_github import (
     BAD_GATEWAY,

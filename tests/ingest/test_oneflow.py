@@ -1,7 +1,7 @@
 import pytest
 
 from ingest.formats.results import Notice
-from ingest.records import REPORT_MARKER
+from ingest.model import REPORT_MARKER
 from ingest.settings import Settings
 from tests.ingest.samples import DDP, body, output, read, result, timing
 

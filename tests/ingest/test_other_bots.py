@@ -4,10 +4,10 @@ from dataclasses import replace
 import pytest
 
 from ingest.formats.cells import UnreadableError, milliseconds, plain
-from ingest.reading import read_bodies, read_tables
-from ingest.records import REPORT_MARKER
+from ingest.model import REPORT_MARKER
 from ingest.settings import settings_from
-from ingest.store import save
+from ingest.store.reading import read_bodies, read_tables
+from ingest.store.writer import save
 from tests.ingest.samples import REPO, at, body, comment, pull, read, result, times
 from tests.loopback_github import LoopbackGitHub
 

@@ -2,7 +2,7 @@ import pytest
 
 from ingest.errors import SpeedstatsError
 from ingest.github.posting import post_report
-from ingest.records import REPORT_MARKER
+from ingest.model import REPORT_MARKER
 from tests.ingest.samples import BOT, REPO, comment, pull
 from tests.loopback_github import BAD_GATEWAY, NO_PERMISSION, LoopbackGitHub
 

@@ -10,13 +10,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ingest import timeline
 from ingest.errors import SpeedstatsError
 from ingest.files.contents import read_contents
 from ingest.formats import oneflow
+from ingest.formats.parsing import Parser
 from ingest.formats.results import Run
-from ingest.parsing import Parser
 from ingest.settings import Settings, settings_from
+from ingest.store import copies
 from ingest.text import plain_lines
 from tests.ingest.samples import DDP, body, dated_page, page, pull, read, result, run, shown
 from tests.loopback_github import comment_json, pull_json
@@ -90,8 +90,8 @@ def test_any_copies_in_any_order_give_each_run_once(figures, rng):
     fetched = rng.randint(0, len(dated))
     sources = [undated, undated[: rng.randint(0, len(dated))], *([each] for each in dated[:fetched] * 2)]
     rng.shuffle(sources)
-    copies = [timeline.Copy("", str(n), each) for n, source in enumerate(sources) for each in source]
-    events = timeline.events(copies, (), Parser(Settings()))
+    seen = [copies.Copy("", str(n), each) for n, source in enumerate(sources) for each in source]
+    events = copies.events(seen, (), Parser(Settings()))
     assert [event.content for event in events] == [read(each.body) for each in dated]
     assert [event.posted_at for event in events] == [c.posted_at for c in dated[:fetched] + undated[fetched:]]
 

@@ -10,11 +10,11 @@ import polars as pl
 import pytest
 
 from ingest.errors import SpeedstatsError
-from ingest.importing import import_files
+from ingest.jobs.importing import import_files
 from ingest.locations import database_path, sample_path
-from ingest.reading import data_version, read_bodies, read_tables
 from ingest.settings import Settings
 from ingest.store import file, save
+from ingest.store.reading import data_version, read_bodies, read_tables
 from ingest.store.writer import writing
 from tests.ingest.samples import REPO, at, body, comment, dated_page, page, pull, result, run, shown, times
 from tests.loopback_github import comment_json

@@ -7,7 +7,7 @@ import pytest
 from ingest.github.client import GitHub, UnavailableError
 from ingest.github.comments import walk_comments
 from ingest.github.pulls import walk_pulls
-from ingest.github.steps import Cursor
+from ingest.github.stages import Cursor
 from tests.ingest.samples import REPO, at, comment, pull
 from tests.loopback_github import BAD_GATEWAY, LoopbackGitHub
 

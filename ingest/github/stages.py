@@ -1,0 +1,52 @@
+"""What a walk through GitHub's lists hands over after each page: its records, and where to resume."""
+
+import json
+from collections.abc import Generator, Sequence
+from dataclasses import asdict, dataclass, fields
+from datetime import datetime, timedelta
+from typing import Any, Self
+
+from ingest.model import Comment, PullRequest
+from ingest.store.batch import Listing
+
+# GitHub may show a change a little after its timestamp, so each fetch starts before the last one ended.
+OVERLAP = timedelta(minutes=5)
+
+
+@dataclass(frozen=True)
+class Cursor:
+    """How far a repository has been read. Every time here is from GitHub's data, never from our clock."""
+
+    floor_at: datetime | None = None  # with --since: what is older was never asked for
+    pulls_at: datetime | None = None
+    pulls_page: int | None = None  # while the first walk through all pull requests is unfinished
+    comments_at: datetime | None = None
+    reviews_at: datetime | None = None
+    # While comments are read one pull request at a time: the last one done, and when that began.
+    threads_after: int | None = None
+    threads_at: datetime | None = None
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self), default=datetime.isoformat)
+
+    @classmethod
+    def from_json(cls, text: str | None) -> Self:
+        saved = json.loads(text or "{}")
+        times = {
+            name: datetime.fromisoformat(at) for name, at in saved.items() if at and name.endswith("_at")
+        }
+        values: dict[str, Any] = saved | times
+        return cls(**{field.name: values[field.name] for field in fields(cls) if field.name in values})
+
+
+@dataclass(frozen=True)
+class Step:
+    """The records and the cursor are stored together, so the cursor is never ahead of the data."""
+
+    cursor: Cursor
+    pulls: Sequence[PullRequest] = ()
+    comments: Sequence[Comment] = ()
+    listing: Listing | None = None
+
+
+Walk = Generator[Step, None, Cursor]

@@ -1,0 +1,175 @@
+"""The commands that get data in. Each imports its machinery when it runs, so that `--help` is quick."""
+
+import signal
+from datetime import UTC, datetime
+from pathlib import Path
+
+import click
+
+from ingest.errors import SpeedstatsError
+from ingest.jobs.options import (
+    PR_NUMBER,
+    Command,
+    api_url_option,
+    checked_repo,
+    config_option,
+    db_option,
+    say,
+    show,
+)
+from ingest.settings import Settings
+from ingest.text import counted
+
+_STATUS_WARNINGS = 20
+_NO_TOKEN = (
+    "There is no token, so GitHub allows 60 requests an hour: about 6,000 comments, and 8 hours for a "
+    "history of 45,000. The job waits for each new hour, and keeps what it has if you stop it. With a "
+    "token in GH_TOKEN, or after `gh auth login`, it takes minutes."
+)
+
+
+def _date(_context: click.Context, _option: click.Parameter, text: str | None) -> datetime | None:
+    if text is None:
+        return None
+    try:
+        moment = datetime.fromisoformat(text)
+        moment = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except (ValueError, OverflowError) as error:
+        raise click.BadParameter(f"{text!r} is not a date. Write it as 2023-01-31.") from error
+    return max(moment, datetime.fromtimestamp(0, UTC))
+
+
+@click.command(cls=Command)
+@click.argument("repo", metavar="[OWNER/REPO]", required=False, callback=checked_repo)
+@click.option(
+    "--pr", "prs", type=PR_NUMBER, metavar="N", multiple=True, help="Only this pull request; repeatable."
+)
+@click.option("--since", metavar="DATE", callback=_date, help="Only what changed since this date (UTC).")
+@click.option("--full", is_flag=True, help="Read everything again, and retire comments that were deleted.")
+@click.option("--no-wait", is_flag=True, help="Stop at a rate limit or a failed request, and do not wait.")
+@api_url_option
+@db_option
+@config_option
+def ingest(
+    repo: str | None,
+    prs: tuple[int, ...],
+    since: datetime | None,
+    full: bool,
+    no_wait: bool,
+    api_url: str,
+    db: Path,
+    settings: Settings | None,
+) -> None:
+    """Fetch what is new on GitHub.
+
+    The repository defaults to that of the settings, else the database's only one, else Oneflow-Inc/oneflow.
+    The token comes from GH_TOKEN, GITHUB_TOKEN or `gh auth token`.
+    """
+    from ingest.github.auth import find_token
+    from ingest.github.client import GitHub
+    from ingest.github.progress import progress
+    from ingest.github.sync import Request, sync
+    from ingest.store.writer import writing
+
+    if prs and since:
+        raise click.UsageError("--pr fetches whole pull requests, so it does not go with --since.")
+    # A scheduler stops a job with SIGTERM, which should keep as much as Ctrl-C does.
+    usual_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    click.get_current_context().call_on_close(lambda: signal.signal(signal.SIGTERM, usual_handler))
+    token = find_token(api_url)
+    with writing(db, settings) as writer:
+        writer.catch_up()
+        before, asked = writer.totals, repo or writer.default_repo()
+        say(f"Fetching {asked} into {db}")
+        if token is None:
+            say(_NO_TOKEN)
+        with progress(patient=not no_wait) as shown, GitHub(api_url, token, shown.wait) as hub:
+            request = Request(asked, prs, since, full)
+            fetched = sync(hub, writer, request, lambda step: shown.advance(step.pulls, step.comments))
+    if fetched.repo.casefold() != asked.casefold():
+        say(f"{asked} is now called {fetched.repo}, and is stored under that name.")
+    say(f"Fetched {shown.fetched} in {counted(hub.requests, 'request')}: {writer.totals.news_since(before)}.")
+    if writer.totals.warnings > before.warnings:
+        say("Some lines could not be read. `speedstats status` lists them.")
+    if not writer.totals.runs:
+        say("No comment is a run. For a bot other than OneFlow's, declare a [[format]] in speedstats.toml.")
+
+
+@click.command("import", cls=Command)
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True)
+@click.option("--repo", metavar="OWNER/REPO", callback=checked_repo, help="Overrides what the files say.")
+@click.option("--pr", type=PR_NUMBER, metavar="N", help="The pull request; overrides what the files say.")
+@db_option
+@config_option
+def import_(
+    paths: tuple[str, ...], repo: str | None, pr: int | None, db: Path, settings: Settings | None
+) -> None:
+    """Read saved pages, pasted text and GitHub's JSON.
+
+    A PATH is a file (gzip too), a folder, a glob, or - for standard input.
+    """
+    from ingest.files.sources import sources
+    from ingest.jobs.importing import import_sources
+
+    found = sources(paths, lambda message: say(f"Warning: {message}"))
+    result = import_sources(db, settings, found, repo=repo, pr=pr)
+    for warning in result.warnings:
+        say(f"Warning: {warning}")
+    for error in result.errors:
+        say(f"Error: {error}")
+    say(result.summary)
+    if result.errors:
+        raise click.exceptions.Exit(1)
+
+
+@click.command(cls=Command)
+@click.option(
+    "--all", "every_warning", is_flag=True, help=f"List every warning, not the last {_STATUS_WARNINGS}."
+)
+@db_option
+@config_option
+def status(every_warning: bool, db: Path, settings: Settings | None) -> None:
+    """Show what is stored, how fresh it is, and the warnings."""
+    from ingest.jobs.status import describe
+    from ingest.store.reading import read_tables
+
+    most = None if every_warning else _STATUS_WARNINGS
+    for line in describe(db, read_tables(db, settings), datetime.now(UTC), most):
+        show(line)
+
+
+@click.command("try", cls=Command)
+@click.argument("path", metavar="[FILE]", required=False)
+@click.option(
+    "--pr", type=PR_NUMBER, metavar="N", help="Use this pull request's comments in place of a file."
+)
+@click.option("--repo", metavar="OWNER/REPO", callback=checked_repo, help="The repository of --pr.")
+@api_url_option
+@db_option
+@config_option
+def try_(
+    path: str | None, pr: int | None, repo: str | None, api_url: str, db: Path, settings: Settings | None
+) -> None:
+    """Show what the formats read from a comment, storing nothing.
+
+    FILE is anything that `import` reads. With --pr, the comments come from the database if it has them, and
+    otherwise from GitHub. The exit status is 1 if no comment is a run.
+    """
+    from ingest.formats.results import Run
+    from ingest.jobs.trying import explain, from_file, from_pull
+
+    if path is not None and pr is None:
+        comments, parser = from_file(path, db, settings)
+    elif pr is not None and path is None:
+        comments, parser = from_pull(repo, pr, api_url, db, settings)
+    else:
+        raise click.UsageError("Give either a FILE or --pr N.")
+    for line in explain(comments, parser):
+        show(line)
+    if not any(isinstance(parser(comment), Run) for comment in comments):
+        raise SpeedstatsError(
+            "No comment is a run. Check `authors`, `marker` and the format in the settings."
+        )
+
+
+COMMANDS = (ingest, import_, status, try_)

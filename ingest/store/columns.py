@@ -1,0 +1,104 @@
+"""What readers get of one repository, column by column. All of `speedstats` is built on these frames."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+import polars as pl
+
+TIME = pl.Datetime("us", "UTC")
+
+# A pull request. `branch` is its target, and null for the default branch. `state` is open, closed
+# (unmerged) or merged, and null where no source gave its facts.
+PULLS = pl.Schema({
+    "pr": pl.Int64, "title": pl.String, "author": pl.String, "state": pl.String, "branch": pl.String,
+    "created_at": TIME, "updated_at": TIME, "merged_at": TIME, "merge_commit": pl.String,
+    "head_commit": pl.String, "url": pl.String,
+})  # fmt: skip
+
+# A commit of the default branch that has a run. `pr` is the pull request that it merged, if that is known.
+COMMITS = pl.Schema({
+    "commit": pl.String, "pr": pl.Int64, "title": pl.String, "author": pl.String, "committed_at": TIME,
+    "url": pl.String,
+})  # fmt: skip
+
+# The figures of one job, empty ones too, ordered by `pr`, `commit` where that is null, and `run`.
+RUNS = pl.Schema({
+    "run_id": pl.Int64,
+    "pr": pl.Int64,
+    "commit": pl.String,  # what was measured, if known
+    "on_branch": pl.Boolean,  # it measures a row of COMMITS, and not the head of a pull request
+    # Its comment or file, counted from 1 within the pull request, or else the commit. Several runs share
+    # the number where one comment holds several jobs.
+    "run": pl.Int64,
+    "suite": pl.String,  # the job's name, such as a heading or a suite of data.js; null if it has none
+    "runner": pl.String,
+    "posted_at": TIME,
+    "url": pl.String,
+    "subject": pl.String,  # the names of the two sides
+    "reference": pl.String,
+    "only_changes": pl.Boolean,  # its bot lists only what changed, so nothing is missing and it is not empty
+})  # fmt: skip
+
+# One metric of one benchmark in one suite, in the order in which they were first printed.
+BENCHMARKS = pl.Schema({
+    "benchmark": pl.String,  # readable, and different for each row
+    "family": pl.String,  # shared by the benchmarks that are one to a reader
+    "model": pl.String,  # its own name, without runner, suite or metric
+    "qualifiers": pl.String, "mode": pl.String, "batch_size": pl.Int64, "world_size": pl.Int64,
+    "num_workers": pl.Int64,
+    "metric": pl.String,  # `time` for times and for rates of operations
+    "unit": pl.String,  # of its values: `ms` for time, `B` for sizes, else as printed
+    "worse": pl.Int8,  # 1 if a higher value is worse, -1 if a lower one is, null if that is not known
+    "rate": pl.String,  # for a time that was printed as a rate, that rate's unit per second, such as ops/s
+})  # fmt: skip
+
+# One printed figure, by run and then in printed order. A benchmark that a run repeats has several.
+MEASUREMENTS = pl.Schema({
+    "run_id": pl.Int64, "benchmark": pl.String, "value": pl.Float64,
+    "spread": pl.Float64,  # the printed ±, in the value's unit
+    "tick": pl.Float64,  # what its last printed digit is worth, in that unit; null if it was not rounded
+    "base": pl.Float64,  # the same benchmark built from the pull request's base, and timed in the same job
+    "base_spread": pl.Float64,
+    "reference": pl.Float64,  # a rival, timed in the same job
+    "iterations": pl.Int64, "printed_speed": pl.Float64, "time_gate": pl.String, "speed_gate": pl.String,
+})  # fmt: skip
+
+# A line that looked like a result and could not be read.
+WARNINGS = pl.Schema({
+    "run_id": pl.Int64, "line_number": pl.Int64, "line": pl.String, "reason": pl.String, "family": pl.String,
+})  # fmt: skip
+
+# The bot's word that a CI job failed.
+NOTICES = pl.Schema({
+    "pr": pl.Int64, "posted_at": TIME, "url": pl.String, "job": pl.String, "after_run": pl.Int64,
+})  # fmt: skip
+
+# A published release, oldest first. `at` is the date of its commit where that is known.
+RELEASES = pl.Schema({"tag": pl.String, "commit": pl.String, "at": TIME, "url": pl.String})
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where a repository's data came from, and how fresh it is."""
+
+    repo: str
+    origin: str  # github, files, sample or simulated
+    fetched_at: datetime | None
+    complete: bool | None
+    problem: str | None
+    former_names: tuple[str, ...]
+    version: str  # changes whenever its `Stored` could be different
+
+
+@dataclass(frozen=True)
+class Stored:
+    """Each frame has the schema of its name."""
+
+    pulls: pl.DataFrame
+    commits: pl.DataFrame
+    runs: pl.DataFrame
+    benchmarks: pl.DataFrame
+    measurements: pl.DataFrame
+    warnings: pl.DataFrame
+    notices: pl.DataFrame
+    releases: pl.DataFrame

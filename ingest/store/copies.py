@@ -1,0 +1,215 @@
+"""Folds everything seen of one pull request, by any route and in any order, into one history.
+
+Copies with GitHub's id are versions of one comment. A saved page has no ids, so its comments are matched
+by their figures, one to one: two comments with equal figures stay two runs.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, fields, replace
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
+
+from ingest.formats.results import Notice, Run
+from ingest.model import Comment, PullRequest
+
+_EARLIEST = datetime.min.replace(tzinfo=UTC)
+_Parse = Callable[[Comment], Run | Notice | None]
+
+
+class Copy(NamedTuple):
+    """A stored comment. `page` groups those without ids that arrived together."""
+
+    key: str
+    page: str | None
+    comment: Comment
+
+
+@dataclass(eq=False)
+class Event:
+    """A run or a notice, as its best copy gives it."""
+
+    copy: Copy
+    content: Run | Notice
+    posted_at: datetime | None
+    earlier: tuple[Run | Notice, ...] = ()  # what it said before it was corrected
+    deleted: bool = False
+
+
+def facts(seen: Sequence[PullRequest]) -> PullRequest:
+    """The newest value of each fact, from sightings in their order of arrival."""
+    best, *later = sorted(seen, key=lambda pull: (not pull.from_page, pull.updated_at or _EARLIEST))
+    for pull in later:
+        known = {field.name: value for field in fields(pull) if (value := getattr(pull, field.name))}
+        best = replace(best, **known)
+    if any(pull.state == "merged" or pull.merged_at for pull in seen):  # nothing undoes a merge
+        return replace(best, state="merged")
+    return replace(best, closed_at=None) if best.state == "open" else best
+
+
+def events(copies: Iterable[Copy], deleted: Collection[int], parse: _Parse) -> list[Event]:
+    """Each run and notice once, oldest first, from copies in their order of arrival."""
+    versions: dict[int, list[Copy]] = defaultdict(list)
+    pages: dict[str | None, list[Event]] = defaultdict(list)
+    for copy in copies:
+        if copy.comment.github_id is not None:
+            versions[copy.comment.github_id].append(copy)
+        elif content := parse(copy.comment):
+            pages[copy.page].append(Event(copy, content, copy.comment.posted_at))
+    history = []
+    for github_id in sorted(versions):
+        for event in _from_versions(versions[github_id], parse):
+            event.deleted |= github_id in deleted
+            history.append(event)
+    history = _by_date(history)
+    # The fullest page goes first because it knows most about the order.
+    for page in sorted(pages.values(), key=len, reverse=True):
+        history = _by_date(_with_page(history, page))
+    return [event for event in history if not event.deleted]
+
+
+def _from_versions(versions: list[Copy], parse: _Parse) -> list[Event]:
+    versions.sort(key=lambda copy: (copy.comment.updated_at or _EARLIEST, bool(copy.comment.posted_at)))
+    read = [(copy, content) for copy in versions if (content := parse(copy.comment))]
+    if not read:
+        return []
+    copy, content = read[-1]
+    if isinstance(content, Run) and content.edited_in_place:
+        return list(_edits_as_runs(read))
+    posted_at = next(filter(None, (version.comment.posted_at for version in reversed(versions))), None)
+    earlier = tuple(content for _, content in read[:-1])
+    return [Event(copy, content, posted_at, earlier, deleted=copy is not versions[-1])]
+
+
+def _edits_as_runs(read: list[tuple[Copy, Run | Notice]]) -> Iterator[Event]:
+    """A run for each new set of figures. "Running…" between two sets is not an empty run."""
+    # A review, or a copy from `gh`, has no time of edit. It counts if no dated copy has its figures.
+    dated = {_figures(content) for copy, content in read if copy.comment.updated_at}
+    previous = None
+    for copy, content in read:
+        figures = _figures(content)
+        if not copy.comment.updated_at and figures in dated:
+            continue
+        if figures != previous and (figures or copy is read[-1][0]):
+            first_posted_at = copy.comment.posted_at if previous is None else None
+            yield Event(copy, content, copy.comment.updated_at or first_posted_at)
+            previous = figures
+
+
+def _with_page(history: list[Event], page: list[Event]) -> list[Event]:
+    """Adds what is new on the page, next to the neighbours that it has there."""
+    twins = _twins_by_figures(history, page) if history else {}
+    twins |= _twins_by_place(history, page, twins)
+    before: dict[Event, list[Event]] = {}
+    after: dict[Event, list[Event]] = {}
+    new: list[Event] = []
+    unanchored = new
+    for event in page:
+        twin = twins.get(event)
+        if twin is None:
+            new.append(event)
+            continue
+        if not after:
+            before[twin], unanchored = new, []
+        new = after[twin] = []
+        _improve(twin, event)
+    placed = [each for event in history for each in (*before.get(event, ()), event, *after.get(event, ()))]
+    return placed + unanchored
+
+
+def _twins_by_figures(history: list[Event], page: list[Event]) -> dict[Event, Event]:
+    """Pairs the page's runs with known ones: first by equal figures, then as copies that were cut off."""
+    twins: dict[Event, Event] = {}
+    taken: set[Event] = set()
+    for length in (None, 1):
+        candidates: dict[Hashable, list[Event]] = defaultdict(list)
+        for known in (known for known in history if known not in taken):
+            for start in {_figures(content)[:length] for content in (known.content, *known.earlier)}:
+                candidates[start].append(known)
+        for event in (event for event in page if event not in twins and _is_measured(event)):
+            rivals = candidates[_figures(event.content)[:length]]
+            if twin := next((known for known in rivals if known not in taken and _same(known, event)), None):
+                twins[event] = twin
+                taken.add(twin)
+                rivals.remove(twin)
+    return twins
+
+
+def _twins_by_place(history: list[Event], page: list[Event], twins: dict[Event, Event]) -> dict[Event, Event]:
+    """Empty runs and notices all look alike, so each is sought only between its neighbours' twins."""
+    places = {known: place for place, known in enumerate(history)}
+    ends, end = {}, len(history)
+    for event in reversed(page):
+        ends[event] = end = places[twins[event]] if event in twins else end
+    found, taken, start = {}, set(twins.values()), 0
+    for event in page:
+        if not _is_measured(event):
+            between = (history[place] for place in range(start, ends[event]))
+            alike = (known for known in between if known not in taken and not _is_measured(known))
+            same = (k for k in alike if _figures(k.content) == _figures(event.content) and _same(k, event))
+            if twin := next(same, None):
+                found[event] = twin
+                taken.add(twin)
+        if twin := twins.get(event) or found.get(event):
+            start = places[twin] + 1
+    return found
+
+
+def _is_measured(event: Event) -> bool:
+    return isinstance(event.content, Run) and bool(event.content.comparisons)
+
+
+def _same(known: Event, event: Event) -> bool:
+    ours = set(_figures(event.content))
+    if known.posted_at and event.posted_at:
+        exact = not (known.copy.comment.hour_only or event.copy.comment.hour_only)
+        # Figures identify a run whatever the page's time zone; an empty run has only its date.
+        slack = timedelta(0) if exact else timedelta.max if ours else timedelta(days=1)
+        if abs(known.posted_at - event.posted_at) > slack:
+            return False
+    for content in (known.content, *known.earlier):
+        theirs = set(_figures(content))
+        runners = {each.runner for each in (content, event.content) if isinstance(each, Run)} - {None}
+        if len(runners) <= 1 and (ours <= theirs or theirs <= ours):
+            return True
+    return False
+
+
+def _improve(known: Event, event: Event) -> None:
+    """Takes from another copy what it has better. A copy with an id is the comment itself."""
+    if event.posted_at and (known.posted_at is None or _is_dated_better(event, known)):
+        known.posted_at = event.posted_at
+    if known.copy.comment.github_id is None and _quality(event) > _quality(known):
+        known.copy, known.content = event.copy, event.content
+
+
+def _is_dated_better(event: Event, known: Event) -> bool:
+    return known.copy.comment.hour_only and not event.copy.comment.hour_only
+
+
+def _quality(event: Event) -> tuple[int, ...]:
+    comment, content = event.copy.comment, event.content
+    whole = (-len(content.warnings), bool(content.runner)) if isinstance(content, Run) else ()
+    return len(_figures(content)), *whole, bool(comment.posted_at), not comment.hour_only, bool(comment.url)
+
+
+def _figures(content: Run | Notice) -> tuple[Hashable, ...]:
+    if isinstance(content, Notice):
+        return (content.job,)
+    return tuple(
+        (comparison.benchmark.name, side, ms)
+        for comparison in content.comparisons
+        for side, ms in enumerate((comparison.subject_ms, comparison.reference_ms))
+        if ms
+    )
+
+
+def _by_date(history: list[Event]) -> list[Event]:
+    """Sorts by date. An event with none, or with only its hour, stays behind the one that it follows."""
+    moments, last = {}, _EARLIEST
+    for event in history:
+        at = event.posted_at
+        if at and not (event.copy.comment.hour_only and timedelta(0) <= last - at < timedelta(hours=1)):
+            last = at
+        moments[event] = last
+    return sorted(history, key=moments.__getitem__)

@@ -1,1 +1,0 @@
-"""Statistics on runs: values in, values out. docs/method.md explains the reasoning."""

@@ -1,0 +1,1 @@
+"""One question each, answered as data."""

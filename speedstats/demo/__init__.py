@@ -1,0 +1,1 @@
+"""A simulated history whose truth is known."""

@@ -1,0 +1,1 @@
+"""What leaves through a command: reports, digests, exports and snapshots."""

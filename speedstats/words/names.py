@@ -1,0 +1,61 @@
+"""Short names for groups of benchmarks, from their parameters."""
+
+from itertools import pairwise
+
+import polars as pl
+
+from ingest.text import counted
+from speedstats.words.quantities import listed
+
+
+def with_kinds(benchmarks: pl.DataFrame) -> pl.DataFrame:
+    """Add `kind`: a name for all that a benchmark is but its size. The mode is said where a model has two."""
+    is_ddp = pl.col("mode") == "ddp"
+    mode = pl.when(is_ddp).then(pl.lit("DDP")).when(is_ddp.any().over("model")).then(pl.lit("single GPU"))
+    return benchmarks.with_columns(
+        kind=pl.concat_str("model", mode, pl.format("({})", "qualifiers"), separator=" ", ignore_nulls=True)
+    )
+
+
+def families_of(benchmarks: pl.DataFrame) -> pl.DataFrame:
+    """A row for each family, with its `size`: kinds together, and small sizes first."""
+    return (
+        benchmarks.group_by("family", maintain_order=True)
+        .agg(pl.first("model", "kind", "batch_size", "num_workers"), pl.max("interest"))
+        .with_columns(size=pl.coalesce("batch_size", "num_workers"))
+        .with_row_index("printed")
+        .sort(pl.min("printed").over("model"), pl.min("printed").over("kind"), "size", "printed")
+        .drop("printed")
+    )
+
+
+def size_label(batch_size: int | None, num_workers: int | None) -> str | None:
+    if batch_size is not None:
+        return f"batch {batch_size}"
+    return None if num_workers is None else counted(num_workers, "worker")
+
+
+def describe(benchmarks: pl.DataFrame, most: int = 3) -> str:
+    """Rows of `History.benchmarks` in few words, such as "resnet50 DDP at batch 4, 8 and 16"."""
+    phrases: list[tuple[str, int]] = []
+    for (kind,), rows in families_of(benchmarks).group_by("kind", maintain_order=True):
+        sizes = _sizes(rows["size"].drop_nulls().unique(maintain_order=True).to_list())
+        if rows["batch_size"].null_count() == 0:
+            phrases.append((f"{kind} at batch {sizes}", len(rows)))
+        elif rows["num_workers"].null_count() == 0:
+            phrases.append((f"{kind} with {sizes} worker{'' if sizes == '1' else 's'}", len(rows)))
+        else:
+            phrases += [(family, 1) for family in rows["family"]]
+    names = [phrase for phrase, _ in phrases[:most]]
+    if others := sum(count for _, count in phrases[most:]):
+        names.append(counted(others, "other benchmark"))
+    return (
+        "; ".join(names)
+        if any(" at " in name or " with " in name for name in names)
+        else listed(names, len(names))
+    )
+
+
+def _sizes(sizes: list[int]) -> str:
+    doubling = len(sizes) > 3 and all(2 * small == large for small, large in pairwise(sizes))
+    return f"{sizes[0]} to {sizes[-1]}" if doubling else listed(map(str, sizes), 8)

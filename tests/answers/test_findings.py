@@ -1,0 +1,95 @@
+"""The inbox, the position against the reference, and health."""
+
+import pytest
+
+from speedstats.answers import health
+from speedstats.answers.inbox import explain, findings, tally
+from speedstats.answers.selection import Selection
+from speedstats.answers.versus import position
+from speedstats.history.notes import Note
+from tests.stories import REPO, by
+
+
+def test_the_inbox_puts_the_worst_open_finding_first(story):
+    mended = story.land(by(30, 16, 8))
+    fix = story.quiet(8).land(by(-23, 16, 8))
+    lasting = story.quiet(8).land(by(5))
+    story.quiet(12).wait(10)
+    slow, accepted = story.run(story.open(), by(10, 2, 1)), story.run(story.open(), by(20))
+    history = story.history()
+    found = findings(history, {accepted: Note(REPO, accepted, "expected")})
+    assert [(f.pr, f.is_open) for f in found] == [
+        (slow, True),
+        (lasting, True),
+        (mended, False),
+        (accepted, False),
+        (fix, False),
+    ]
+    assert tally(found) == "1 pull request is slower, and the main line has 1 open regression."
+    assert f"Recovered by #{fix}." in explain(history, found[2])
+    assert {f.pr for f in findings(history, {}, Selection(batch_sizes=[4]))} == {lasting, accepted}
+
+
+def test_a_slowdown_that_later_merges_do_not_show_is_closed(story):
+    pr = story.merge(story.run(story.open(), by(10)))
+    history = story.quiet(12).history()
+    (finding,) = [f for f in findings(history, {}) if f.pr == pr]
+    assert not finding.is_open
+    assert "later merges do not show it" in explain(history, finding)
+
+
+def test_the_sample_is_behind_on_the_data_loader_and_was_on_ddp_at_batch_1(sample):
+    standing = position(sample, sample.comparisons)
+    assert standing.headline == "OneFlow is behind PyTorch in 3 of 13 benchmarks."
+    assert standing.behind[0].text.startswith("swin dataloader with 1, 4 and 8 workers is behind")
+    assert (
+        "DDP at batch 1 was behind on #6084 and #6444 (0.79 to 0.91 in 7 runs)" in standing.was_behind[0].text
+    )
+
+
+def test_a_long_history_is_told_by_its_main_line(story):
+    story.land(by(40, 1))
+    story.quiet(40).land(by(-40, 1) | by(40, 16))
+    history = story.quiet(30).history()
+    standing = position(history, history.comparisons)
+    assert [claim.families for claim in standing.behind] == [["net, batch 16"]]
+    assert [claim.families for claim in standing.was_behind] == [["net, batch 1"]]
+
+
+def test_the_samples_health(sample):
+    gate, outage, runner = health.problems(sample, sample.comparisons)
+    assert gate.is_current
+    assert "time gate of resnet50, DDP, batch 16, world size 2 is red in 25 of its last 25 runs" in gate.text
+    assert outage.text.startswith("Missing for 21 runs, from #9267 (2022-10-18) until run 12 of #9277")
+    assert "NVIDIA GeForce GTX 1080" in runner.text
+    loader = health.gate_table(sample, sample.comparisons).filter(benchmark="swin dataloader, 1 worker")
+    assert set(loader["state"]) == {"absent"}
+
+
+def test_a_suggested_limit_passes_ordinary_runs_and_stops_a_slow_one(story):
+    history = story.history()
+    limit = (
+        health.gate_table(history, history.comparisons)
+        .filter(benchmark="net, batch 16", gate="Time")["limit"]
+        .item()
+    )
+    assert history.comparisons.filter(batch_size=16)["subject_ms"].max() < limit < 140 * 1.03
+
+
+def test_noise_is_learned_for_each_benchmark(story):
+    noise = health.noise_table(story.quiet(60).history().comparisons)
+    assert noise["noise_pct"].to_list() == pytest.approx([0.4] * 5, rel=0.3)
+
+
+def test_what_is_wrong_now_is_a_current_problem(story):
+    pr = story.quiet(6, only=(16, 8)).open()
+    story.say(pr, story.body([(16, 140, 168), (8, float("nan"), 100)], "A"))
+    for _ in range(5):
+        story.run(pr, only=())
+    history = story.history()
+    texts = [problem.text for problem in health.problems(history, history.comparisons) if problem.is_current]
+    assert [text.split(",")[0] for text in texts] == [
+        "Missing since #130 (2023-01-05)",
+        "5 of the last 42 runs are empty",
+        "1 of the last 42 runs have lines that could not be read",
+    ]

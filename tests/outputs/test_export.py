@@ -1,0 +1,97 @@
+import csv
+import io
+import json
+
+import polars as pl
+import pytest
+
+import speedstats
+from speedstats.outputs.export import CHANGES, COMPARISONS
+from tests.stories import HOSTILE, Story, by
+
+
+def rows_of(result):
+    return list(csv.DictReader(io.StringIO(result.stdout_bytes.decode("utf-8-sig"))))
+
+
+def test_without_a_database_it_gives_the_sample_and_says_so(cli, db):
+    result = cli("export", "comparisons")
+    rows = rows_of(result)
+    assert (len(rows), tuple(rows[0])) == (227, COMPARISONS)
+    assert (rows[0]["subject_ms"], rows[0]["posted_at"], rows[0]["baseline_ms"]) == ("127.618", "", "")
+    assert "bundled sample" in result.stderr
+    assert list(db.parent.iterdir()) == []
+
+
+@pytest.mark.parametrize(("table", "columns"), [("comparisons", COMPARISONS), ("changes", CHANGES)])
+def test_every_format_and_python_give_the_same_table(cli, story, tmp_path, table, columns):
+    story.land(by(9))
+    story.quiet(8).save()
+    loaded = speedstats.load(table)
+    cli("export", table, "--output", "out.parquet")
+    from_json = json.loads(cli("export", table, "--format", "json").stdout)
+    from_csv = rows_of(cli("export", table))
+    assert tuple(loaded.columns) == tuple(from_json[0]) == tuple(from_csv[0]) == columns
+    assert pl.read_parquet(tmp_path / "out.parquet").equals(loaded)
+    assert (
+        from_json[-1]["change_pct"]
+        == float(from_csv[-1]["change_pct"])
+        == pytest.approx(loaded["change_pct"][-1])
+    )
+    assert from_csv[0].get("posted_at", from_csv[0].get("merged_at")).endswith(":00:00Z")
+
+
+@pytest.mark.parametrize("title", [HOSTILE, "+1", "-2+3", "@x", "\t=1", "  =1"])
+def test_a_title_stays_text_in_a_spreadsheet(cli, db, title):
+    story = Story(db)
+    story.land(title=title)
+    story.save()
+    result = cli("export", "comparisons")
+    assert result.stdout_bytes.startswith(b"\xef\xbb\xbf")
+    assert rows_of(result)[0]["title"] == "'" + speedstats.load("comparisons")["title"][0]
+    assert (
+        json.loads(cli("export", "comparisons", "--format", "json").stdout)[0]["title"].strip()
+        == title.strip()
+    )
+
+
+def test_pull_requests_and_repositories_can_be_chosen(cli, db):
+    for repo in ("example/one", "example/two"):
+        Story(db, repo=repo).quiet(3).save()
+    assert len(rows_of(cli("export", "comparisons", "--pr", 100, "--pr", 102))) == 20
+    assert {row["repo"] for row in rows_of(cli("export", "comparisons", "--repo", "Example/Two"))} == {
+        "example/two"
+    }
+    assert "no comparisons of #5" in cli("export", "comparisons", "--pr", 5).stderr
+    assert "--repo: example/one, example/two" in cli("report", "--pr", 100, status=1).stderr
+
+
+def test_a_database_with_no_runs_gives_the_columns_and_not_the_sample(cli, db):
+    story = Story(db)
+    pr = story.open()
+    story.save()
+    assert cli("export", "changes").stdout.lstrip("\ufeff").strip() == ",".join(CHANGES)
+    assert rows_of(cli("export", "comparisons")) == []
+    assert "no result, as no run was posted" in cli("report", "--pr", pr).stdout
+
+
+def test_a_bad_output_is_refused_and_nothing_is_lost(cli, story, db):
+    before = story.save().db.read_bytes()
+    assert "is the database" in cli("export", "comparisons", "--output", db, status=1).stderr
+    assert "No such file" in cli("export", "comparisons", "--output", "no/such.csv", status=1).stderr
+    assert db.read_bytes() == before
+
+
+def test_an_unknown_table_names_the_known_ones():
+    with pytest.raises(speedstats.SpeedstatsError, match="comparisons or changes"):
+        speedstats.load("runs")
+
+
+def test_the_cache_follows_the_data_and_may_be_damaged(story, db):
+    assert len(speedstats.load("comparisons", story.save().db)) == 150
+    first = speedstats.load("comparisons", story.quiet(1).save().db)
+    (cache,) = db.with_name("test.duckdb.cache").iterdir()
+    assert len(first) == 155
+    assert speedstats.load("comparisons").equals(first)
+    (cache / "0-comparisons.arrow").write_bytes(b"cut")
+    assert speedstats.load("comparisons").equals(first)

@@ -1,0 +1,112 @@
+import re
+from dataclasses import replace
+
+from markdown_it import MarkdownIt
+
+from ingest.settings import load_settings
+from speedstats.outputs.report import MAX_LENGTH
+from tests.loopback_github import LoopbackGitHub
+from tests.stories import HOSTILE, REPO, TABLE_SETTINGS, TableStory, by
+
+
+def rendered(markdown):
+    return MarkdownIt("commonmark").enable(["table", "strikethrough"]).render(markdown)
+
+
+def test_the_whole_story(cli, story):
+    pr = story.run(story.open(), by(8, 16, 8))
+    with LoopbackGitHub(story.pulls.values(), story.comments) as hub:
+
+        def review(*flags, status):
+            cli("ingest", REPO, "--api-url", hub.url)
+            cli("report", "--pr", pr, "--check", *flags, "--api-url", hub.url, status=status)
+            return [comment for comment in hub.thread(REPO, pr) if "speedstats:report" in comment.body]
+
+        assert review(status=3) == []
+        (slow,) = review("--post", status=3)
+        assert "**Slower: up to" in slow.body
+        assert review("--post", status=3) == [slow]
+
+        story.run(pr)
+        hub.add(comments=[replace(story.comments[-1], github_id=None, posted_at=None, updated_at=None)])
+        (mended,) = review("--post", status=0)
+        assert mended.github_id == slow.github_id
+        assert "**Unchanged" in mended.body
+        assert [request.method for request in hub.requests if request.method != "GET"] == ["POST", "PATCH"]
+    assert len(cli("export", "comparisons", "--pr", pr).stdout.splitlines()) == 1 + 2 * 5
+
+
+def test_only_what_changed_is_unfolded(cli, tmp_path):
+    (tmp_path / "speedstats.toml").write_text('dashboard_url = "https://perf.example/"')
+    shown, folded = cli("report", "--pr", 9277).stdout.split("<details>")
+    assert (
+        "| resnet50, DDP, batch 16, world size 2 | slower | 139.7 ms | "
+        "153.2 ms | **+9.7%** | 0.2% | +1.4% | 1.08 |" in shown
+    )
+    assert (rendered(shown).count("<tr>"), rendered(folded).count("<tr>")) == (1 + 4, 1 + 9)
+    assert "Bundled sample" in shown
+    assert "(https://perf.example/pull_request?pr=9277&" in shown
+
+
+def test_check_and_strict(cli, story):
+    runs = {
+        "clean": ({}, 0, 0),
+        "slower": ({"change": by(8)}, 3, 3),
+        "expected": ({"change": by(8)}, 0, 0),
+        "spike": ({"change": by(8, 16)}, 0, 3),
+        "missing": ({"only": (16,)}, 0, 3),
+        "empty": ({"only": ()}, 0, 3),
+    }
+    prs = {name: story.run(story.open(), **options) for name, (options, _, _) in runs.items()}
+    story.save()
+    cli("note", "--pr", prs["expected"], "--status", "expected")
+    for name, (_, plain, strict) in runs.items():
+        cli("report", "--pr", prs[name])
+        cli("report", "--pr", prs[name], "--check", status=plain)
+        cli("report", "--pr", prs[name], "--check", "--strict", status=strict)
+    assert "Nothing is stored of #5" in cli("report", "--pr", 5, "--check", status=1).stderr
+
+
+def test_the_sample_is_never_posted(cli):
+    with LoopbackGitHub() as hub:
+        assert "never posted" in cli("report", "--pr", 9277, "--post", "--api-url", hub.url, status=1).stderr
+        assert hub.requests == []
+
+
+def test_names_and_notes_stay_text(cli, story):
+    runner = HOSTILE.replace("多卡", "#12 :smile: www.example.org")
+    pr = story.quiet(6, runner=runner).run(story.open(), by(8), runner=runner)
+    story.save()
+    cli("note", "--pr", pr, "--status", "investigating", "--text", f"{HOSTILE}\n\n# heading\n</details>")
+    html = rendered(cli("report", "--pr", pr).stdout)
+    assert set(re.findall(r"<(\w+)", html)) == {
+        "p",
+        "strong",
+        "table",
+        "thead",
+        "tbody",
+        "tr",
+        "th",
+        "td",
+        "ul",
+        "li",
+        "code",
+    }
+    assert not re.search(r"@\w|(?<!<code>)#\d|://|:smile|www\.e", html)
+    assert "*b* __c__" in html
+
+
+def test_thousands_of_benchmarks_fit_with_the_worst_first(cli, db, tmp_path):
+    (tmp_path / "speedstats.toml").write_text(TABLE_SETTINGS)
+    story = TableStory(db, 2500)
+    story.times = story.level = {f"{name} 多卡 \\| x": time for name, time in story.times.items()}
+    names = list(story.times)
+    pr = story.quiet(12).run(story.open(), by(30, *names) | by(45, names[1234]))
+    story.save(load_settings())
+    report = cli("report", "--pr", pr).stdout
+    rows = re.findall(r"<tr>\n(<td.*?)</tr>", rendered(report), re.DOTALL)
+    assert 0.9 * MAX_LENGTH < len(report.encode()) < MAX_LENGTH
+    assert "case_1234 多卡 | x" in rows[0]
+    assert {row.count("<td") for row in rows} == {6}
+    assert f"{2500 - len(rows):,} more did not fit" in report
+    assert not re.search("OneFlow|PyTorch", report)
