@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 import polars as pl
 
-TIME = pl.Datetime("us", "UTC")
+TIME: Any = pl.Datetime("us", "UTC")
 
 # A pull request. `branch` is its target, and null for the default branch. `state` is open, closed
 # (unmerged) or merged, and null where no source gave its facts.

@@ -95,7 +95,7 @@ def read_sources(db: Path, settings: Settings | None) -> list[Source]:
     version = data_version(db, settings)
     query = "SELECT repo, origin, fetched_at, complete, problem, former_names FROM repos ORDER BY repo"
     with _snapshot(db, settings) as con:
-        return [Source(*row[:5], tuple(row[5]), version) for row in con.sql(query).fetchall()]
+        return [Source(*(*row[:5], tuple(row[5]), version)) for row in con.sql(query).fetchall()]  # type: ignore[call-arg]
 
 
 def read_stored(db: Path, settings: Settings | None, repos: Sequence[str]) -> Iterator[Stored]:
