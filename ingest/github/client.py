@@ -64,7 +64,6 @@ class GitHub:
         self._token = token
         self._session = requests.Session()
         self._session.headers.update(_HEADERS)
-        self._routes: dict[object, Any] = {}  # proxies and certificates, by origin
 
     def __enter__(self) -> Self:
         return self
@@ -124,7 +123,9 @@ class GitHub:
         host = urlsplit(self.api_url).netloc
         for _ in range(_MAX_REDIRECTS):
             try:
-                reply = self._exchange(requests.Request(method, url, json=body, auth=self._authorize))
+                reply = self._session.request(
+                    method, url, json=body, auth=self._authorize, allow_redirects=False, timeout=TIMEOUT_S
+                )
             except requests.exceptions.SSLError as error:
                 problem = f"The secure connection to {host} failed (a private CA goes in REQUESTS_CA_BUNDLE)"
                 raise UnavailableError(problem, answered=False) from error
@@ -137,14 +138,6 @@ class GitHub:
                 return reply
             url = urljoin(url, reply.headers["Location"])
         raise SpeedstatsError(f"{host} redirects without end. Check --api-url.")
-
-    def _exchange(self, request: requests.Request) -> requests.Response:
-        """As `Session.request`, less the millisecond that it spends each time looking for proxies."""
-        prepared = self._session.prepare_request(request)
-        origin = _origin(request.url)
-        if origin not in self._routes:
-            self._routes[origin] = self._session.merge_environment_settings(request.url, {}, None, None, None)
-        return self._session.send(prepared, allow_redirects=False, timeout=TIMEOUT_S, **self._routes[origin])
 
     def _authorize(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
         if self._token and _origin(request.url or "") == _origin(self.api_url):

@@ -68,7 +68,7 @@ def ingest(
     from ingest.github.auth import find_token
     from ingest.github.client import GitHub
     from ingest.github.progress import progress
-    from ingest.github.sync import Request, sync
+    from ingest.jobs.fetching import Request, sync
     from ingest.store.writer import writing
 
     if prs and since:

@@ -11,7 +11,7 @@ from ingest.formats.results import Notice, Run
 from ingest.github.auth import find_token
 from ingest.github.client import GitHub
 from ingest.github.progress import progress
-from ingest.github.sync import chosen_pulls
+from ingest.github.repository import chosen_pulls
 from ingest.jobs.importing import read_source
 from ingest.jobs.options import say
 from ingest.model import REPORT_MARKER, Comment

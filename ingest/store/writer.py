@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from operator import attrgetter
@@ -99,12 +99,12 @@ class Writer:
         )
         self.batch.renames.append((old, new))
 
-    def publish(self, write: Callable[[Path, Path, Batch, Parser], Totals | None] = write_draft) -> None:
+    def publish(self) -> None:
         """Makes what was added visible, all or nothing. If nothing is new, the file is not touched."""
         if not self.repos:
             return  # an empty file would only hide the sample
         with file.draft_of(self.db) as draft:
-            if written := write(self.db, draft, self.batch, self.parser):
+            if written := write_draft(self.db, draft, self.batch, self.parser):
                 file.put_in_place(draft, self.db)
                 self.totals = written
         self.batch = Batch(self.repos)

@@ -10,8 +10,9 @@ from functools import partial
 import pytest
 
 from ingest.github import client
-from ingest.store import drafter, save
+from ingest.jobs import fetching
 from ingest.store.reading import read_tables
+from ingest.store.writer import save
 from tests.ingest.samples import REPO, at, comment, history, page, pull, run, times
 from tests.loopback_github import (
     BAD_GATEWAY,
@@ -176,8 +177,6 @@ def test_a_signal_leaves_a_whole_database_with_its_progress(hub, ingest, db, nam
     heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background shell ignores it
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c) as job:
         next(line for line in job.stderr if "Waiting" in line)
-        while name == "SIGKILL" and not (db.exists() and len(times(db)) == 199):
-            assert job.poll() is None  # it publishes while it waits
         job.send_signal(getattr(signal, name))
         rest = job.stderr.read()
     assert job.returncode == (-9 if name == "SIGKILL" else 1)
@@ -201,21 +200,13 @@ def test_a_full_disk_leaves_the_database_as_it_was(hub, db):
     assert not list(db.parent.glob("*.new*"))
 
 
-@pytest.mark.parametrize("python", [sys.executable, "no-such-python"])
-def test_a_long_fetch_writes_in_a_second_process_or_does_without(hub, ingest, db, monkeypatch, python):
-    written_here, write_draft = [], drafter.write_draft
-    monkeypatch.setattr(drafter, "write_draft", lambda *job: written_here.append(job) or write_draft(*job))
-    monkeypatch.setattr(drafter, "WORTH_A_PROCESS", 1)
-    monkeypatch.setattr(sys, "executable", python)
-
-    def hold_the_last_page_until_something_is_published(_):
-        while len(hub.requests) == 7 and not db.exists():
-            threading.Event().wait(0.02)
-
-    hub.before = hold_the_last_page_until_something_is_published
+def test_a_long_fetch_publishes_as_it_goes(hub, ingest, db, monkeypatch):
+    monkeypatch.setattr(fetching, "_PERIOD_S", 0)
+    monkeypatch.setattr(fetching, "_PERIOD_S_PER_MB", 0)
+    stored = []
+    hub.before = lambda _: stored.append(len(times(db))) if len(hub.requests) == 5 else None
     ingest(hub)
-    assert sorted(times(db)) == EVERY_RUN
-    assert bool(written_here) == (python == "no-such-python")
+    assert (stored, sorted(times(db))) == ([199], EVERY_RUN)
 
 
 def test_what_cannot_begin_gets_one_sentence_and_no_database(ingest, db, slept):

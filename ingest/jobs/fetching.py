@@ -1,18 +1,20 @@
 """The ingestion job: brings a database up to date with a repository on GitHub."""
 
+import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from ingest.errors import SpeedstatsError
-from ingest.github.client import GitHub, RefusedError
-from ingest.github.comments import reviews, thread, walk_comments, walk_reviews
-from ingest.github.pulls import one_pull, walk_pulls
-from ingest.github.recorder import recording
+from ingest.github.client import GitHub
+from ingest.github.repository import chosen_pulls, everything_new, leads_to, look_up
 from ingest.github.stages import Cursor, Step
-from ingest.model import repo_name
+from ingest.limits import MIB
 from ingest.store.repos import Repo
 from ingest.store.writer import Writer
+
+# `kill -9` loses one period's pages. Publishing copies the whole file, so it gets rarer as the file grows.
+_PERIOD_S, _PERIOD_S_PER_MB = 5.0, 0.04
 
 _UNFINISHED = "A fetch is under way, or was stopped before it finished."
 _ONLY_RECENT = "Only what changed since {:%Y-%m-%d} was fetched, with --since."
@@ -42,15 +44,18 @@ def sync(hub: GitHub, writer: Writer, request: Request, report: Callable[[Step],
         cursor = _start(before, request)
         floor = _ONLY_RECENT.format(cursor.floor_at) if cursor.floor_at else None
         during, after = _marked(before, now, _UNFINISHED), _marked(before, now, floor)
-        steps = _everything_new(hub, name, cursor, writer.stored_prs(name), with_reviews)
+        steps = everything_new(hub, name, cursor, writer.stored_prs(name), with_reviews)
 
     writer.repos[name], anything = during, False
     try:
-        with recording(writer, name, keep_cursor=not request.prs) as record:
-            for step in steps:
-                record(step if request.full else replace(step, listing=None))
-                report(step)
-                anything = True
+        for step in _publishing(steps, hub, writer):
+            writer.add(step.pulls, step.comments)
+            if step.listing and request.full:
+                writer.retire_others(step.listing)
+            if not request.prs:
+                writer.repos[name] = replace(writer.repos[name], cursor=step.cursor.to_json())
+            report(step)
+            anything = True
     except (SpeedstatsError, KeyboardInterrupt) as error:
         reason = str(error) or "Interrupted."
         if not anything and not before.fetched_at:
@@ -68,31 +73,26 @@ def sync(hub: GitHub, writer: Writer, request: Request, report: Callable[[Step],
     return writer.repos[name]
 
 
-def chosen_pulls(hub: GitHub, repo: str, prs: Sequence[int], with_reviews: bool) -> Iterator[Step]:
-    missing = []
-    for pr in dict.fromkeys(prs):
-        if pull := one_pull(hub, repo, pr):
-            yield replace(thread(hub, repo, pr, Cursor()), pulls=[pull])
-            yield Step(Cursor(), comments=reviews(hub, repo, pr) if with_reviews else ())
-        else:
-            missing.append(f"#{pr}")
-    if missing:
-        raise SpeedstatsError(f"{repo} has no pull request {', '.join(missing)}. Check the number.")
+def _publishing(steps: Iterator[Step], hub: GitHub, writer: Writer) -> Iterator[Step]:
+    """The steps. What the caller stores of them is published now and then, and before a long wait."""
+    wait, due, unpublished = hub.wait, time.monotonic() + _PERIOD_S, False
 
+    def publish_if_due(within_s: float) -> None:
+        nonlocal due, unpublished
+        if unpublished and time.monotonic() + within_s >= due:
+            writer.publish()
+            due = time.monotonic() + _PERIOD_S + _PERIOD_S_PER_MB * writer.db.stat().st_size / MIB
+            unpublished = False
 
-def _everything_new(
-    hub: GitHub, repo: str, cursor: Cursor, prs: set[int], with_reviews: bool
-) -> Iterator[Step]:
-    def walks() -> Iterator[Step]:
-        reached = yield from walk_pulls(hub, repo, cursor)
-        reached = yield from walk_comments(hub, repo, reached, prs)
-        if with_reviews:
-            reached = yield from walk_reviews(hub, repo, reached)
-        yield Step(reached)
+    def publish_and_wait(seconds: float, reason: str) -> None:
+        publish_if_due(seconds)
+        wait(seconds, reason)
 
-    for step in walks():
-        prs.update(pull.pr for pull in step.pulls)
+    hub.wait = publish_and_wait
+    for step in steps:
         yield step
+        unpublished = True
+        publish_if_due(0)
 
 
 def _start(repo: Repo, request: Request) -> Cursor:
@@ -111,7 +111,7 @@ def _marked(repo: Repo, now: datetime, problem: str | None) -> Repo:
 
 def _identify(hub: GitHub, writer: Writer, asked: str) -> Repo:
     """The repository's row, under the name that GitHub has for it now."""
-    name, github_id, default_branch = _look_up(hub, asked)
+    name, github_id, default_branch = look_up(hub, asked)
     for stored in list(writer.repos.values()):
         named = stored.repo.casefold() in (asked.casefold(), name.casefold())
         if named and stored.origin == "simulated":
@@ -122,7 +122,7 @@ def _identify(hub: GitHub, writer: Writer, asked: str) -> Repo:
                 "Check --api-url, or choose another database with --db."
             )
         if stored.repo != name and (
-            named or (stored.github_id == github_id and _leads_to(hub, stored.repo, name))
+            named or (stored.github_id == github_id and leads_to(hub, stored.repo, name))
         ):
             writer.rename(stored.repo, name)
             writer.publish()
@@ -135,29 +135,3 @@ def _identify(hub: GitHub, writer: Writer, asked: str) -> Repo:
         default_branch=default_branch,
         former_names=tuple(sorted(former)),
     )
-
-
-def _look_up(hub: GitHub, asked: str) -> tuple[str, int | None, str | None]:
-    try:
-        found = hub.object(f"/repos/{asked}")
-    except RefusedError as error:
-        if error.status != 404:
-            raise
-        raise RefusedError(
-            404,
-            f"{asked} was not found at {hub.api_url}: check the name, and that the token may read it.",
-        ) from error
-    github_id, branch = found.get("id"), found.get("default_branch")
-    return (
-        repo_name(str(found.get("full_name", asked))),
-        github_id if isinstance(github_id, int) else None,
-        branch if isinstance(branch, str) else None,
-    )
-
-
-def _leads_to(hub: GitHub, old: str, name: str) -> bool:
-    """Equal ids are not proof, because each Enterprise server counts its own."""
-    try:
-        return _look_up(hub, old)[0] == name
-    except RefusedError:
-        return False
