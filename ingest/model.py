@@ -1,15 +1,20 @@
-"""The two records that every source gives: a pull request's facts and a comment."""
+"""The records that sources give, and the runs that formats read from them."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 from ingest.errors import SpeedstatsError
 
 DEFAULT_REPO = "Oneflow-Inc/oneflow"
 REPORT_MARKER = "<!-- speedstats:report -->"
 MAX_PR = 2**31 - 1
+NO_PR = 0
+TIME = "time"
+USUAL_WORLD_SIZE = 2
 
 _REPO = re.compile(r"(?:https?://[^/\s]+/)?(\w[\w.-]{0,99}/(?!\.+/?$)[\w.-]{1,100}?)(?:\.git)?/?", re.ASCII)
 
@@ -32,11 +37,12 @@ class PullRequest:
     merge_commit: str | None = None
     url: str | None = None
     from_page: bool = False  # read off a saved page, so it yields to what GitHub's data says
+    head_commit: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Comment:
-    """One copy of a comment. With neither an author nor an id, it is text that the user pasted."""
+    """One text of a comment, as of `updated_at`. With neither an author nor an id, the user pasted it."""
 
     repo: str
     pr: int
@@ -47,10 +53,174 @@ class Comment:
     updated_at: datetime | None = None
     url: str | None = None
     hour_only: bool = False  # the source gave no minutes for `posted_at`
+    node_id: str | None = None  # its id in GraphQL
+    commit: str | None = None  # that a review is about
+    edits_read: bool | None = None  # its earlier texts have been fetched, each as a comment of its own
 
     @property
     def pasted(self) -> bool:
         return self.author is None and self.github_id is None
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class ResultFile:
+    """A tool's output as it came, and what the user said of it. With no `pr`, it is of the default branch."""
+
+    repo: str
+    pr: int = NO_PR
+    name: str  # within the folder that was imported
+    content: bytes
+    commit: str | None = None
+    measured_at: datetime | None = None
+    runner: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Release:
+    repo: str
+    tag: str
+    commit: str | None = None
+    released_at: datetime | None = None
+    url: str | None = None
+
+
+Record = PullRequest | Comment | ResultFile | Release
+
+
+@dataclass(frozen=True)
+class Listing:
+    """Every comment that GitHub has now in a repository, or on one pull request of it."""
+
+    repo: str
+    pr: int | None
+    github_ids: Collection[int]
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    """One metric of a model with its parameters. `details` holds those that have no field of their own."""
+
+    model: str
+    mode: str = "single"
+    batch_size: int | None = None
+    world_size: int | None = None
+    num_workers: int | None = None
+    details: tuple[str, ...] = ()
+    inferred: bool = False  # DDP by its place in the comment, not by a label
+    metric: str = TIME  # a metric has one unit
+    unit: str = "ms"
+    worse: int | None = 1  # 1 if a higher value is worse, -1 if a lower one is
+    rate: str | None = None  # for a time that was printed as a rate, that rate's unit
+
+    @cached_property
+    def name(self) -> str:
+        return self._described("DDP (inferred)" if self.inferred else "DDP", self._world + self.details)
+
+    @cached_property
+    def family(self) -> str:
+        """The name to a reader, for whom inferred DDP and the usual world size are both just DDP."""
+        return self._described("DDP", (self.qualifiers,) if self.qualifiers else ())
+
+    @cached_property
+    def qualifiers(self) -> str | None:
+        usual = self.mode == "ddp" and self.world_size == USUAL_WORLD_SIZE
+        return ", ".join(self.details if usual else self._world + self.details) or None
+
+    @property
+    def _world(self) -> tuple[str, ...]:
+        return () if self.world_size is None else (f"world size {self.world_size}",)
+
+    def _described(self, ddp: str, rest: tuple[str, ...]) -> str:
+        parts = [self.model]
+        if self.mode == "ddp":
+            parts.append(ddp)
+        if self.batch_size is not None:
+            parts.append(f"batch {self.batch_size}")
+        if self.num_workers is not None:
+            parts.append(f"{self.num_workers} worker{'' if self.num_workers == 1 else 's'}")
+        return ", ".join([*parts, *rest] if self.metric == TIME else [*parts, *rest, self.metric])
+
+
+class Measurement(NamedTuple):
+    """One printed figure; `store/columns.py` explains the fields. A tuple, as a history has millions."""
+
+    benchmark: Benchmark
+    value: float
+    spread: float | None = None
+    tick: float | None = None
+    base: float | None = None
+    base_spread: float | None = None
+    reference: float | None = None
+    iterations: int | None = None
+    printed_speed: float | None = None
+    time_gate: str | None = None
+    speed_gate: str | None = None
+
+
+@dataclass(frozen=True)
+class Remark:
+    """Why a line of a comment gave no figure, or less than it should."""
+
+    line_number: int
+    line: str
+    reason: str
+    family: str | None = None
+
+
+@dataclass(frozen=True)
+class Commit:
+    """`pr` is the pull request that it merged, if its message says."""
+
+    sha: str
+    pr: int | None = None
+    title: str | None = None
+    author: str | None = None
+    committed_at: datetime | None = None
+    url: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    """The figures of one job. `warnings` are stored; `skipped` lines held nothing to lose."""
+
+    measurements: tuple[Measurement, ...] = ()
+    suite: str | None = None
+    runner: str | None = None
+    commit: Commit | None = None
+    measured_at: datetime | None = None  # else it has the time of its comment
+    subject: str | None = None
+    reference: str | None = None
+    only_changes: bool = False
+    warnings: tuple[Remark, ...] = ()
+    skipped: tuple[Remark, ...] = ()
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The runs that one comment holds, or one file holds of one commit. They share a number."""
+
+    runs: tuple[Run, ...]
+    edited_in_place: bool = False
+
+    @property
+    def measurements(self) -> list[Measurement]:
+        return [each for run in self.runs for each in run.measurements]
+
+    @property
+    def warnings(self) -> list[Remark]:
+        return [each for run in self.runs for each in run.warnings]
+
+
+@dataclass(frozen=True)
+class Notice:
+    """The bot's word that a CI job failed."""
+
+    job: str
+
+
+def is_time(ms: float) -> bool:
+    """False for zero, NaN and infinity, and for sizes whose ratios would overflow."""
+    return 1e-15 < ms < 1e15
 
 
 def repo_name(text: str) -> str:

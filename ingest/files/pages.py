@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from itertools import pairwise
 
-from ingest.formats import oneflow
+from ingest.formats.catalogue import run_starts
 from ingest.formats.spec import ACTIONS_BOT
 from ingest.model import Comment, PullRequest, account
 from ingest.payloads import UNKNOWN_PR, UNKNOWN_REPO
@@ -84,14 +84,14 @@ def _named_above(lines: list[str], is_bot: Callable[[str], bool]) -> Page | None
         return None
     opening = [line for line in lines[: heads[0][0]] if line]
     named_bot = any(is_bot(author) or author.endswith("[bot]") for _, author in heads)
-    if not named_bot and (len(opening) > 1 or heads[0][1].isupper() or any(map(_starts_run, opening))):
+    if not named_bot and (len(opening) > 1 or heads[0][1].isupper() or run_starts(opening)):
         return None
     # Within a comment, a name in brackets is a heading only if it stands apart, as headings do.
     apart = all(not lines[at - 1] for at, author in heads if at and is_bot(author))
     heads = [(at, name) for at, name in heads if not (apart and at and lines[at - 1]) or at == heads[0][0]]
     ends = [at for at, _ in heads[1:]] + [len(lines)]
     comments = [_comment(lines[at + 1 : end], author) for (at, author), end in zip(heads, ends, strict=True)]
-    if any(map(_starts_run, opening)):  # the selection began inside a comment
+    if run_starts(opening):  # the selection began inside a comment
         return Page(_facts(), [*_pasted(lines[: heads[0][0]]), *comments])
     author = None if is_bot(heads[0][1]) or not opening else heads[0][1]
     return Page(_facts(opening[-1] if opening else None, author), comments)
@@ -109,7 +109,7 @@ def _dated_below(lines: list[str], spaced: list[str]) -> Page | None:
     if not comments:
         return None
     rest = [line for line in spaced[start:] if line]
-    if any(map(_starts_run, rest)):  # the selection ended before the last comment's author
+    if run_starts(rest):  # the selection ended before the last comment's author
         comments += _pasted(lines[start:])
     title = next((after for line, after in pairwise(rest) if _MIRROR_FOOTER.fullmatch(line)), None)
     first = comments[0]
@@ -155,21 +155,9 @@ def _github_facts(lines: list[str], first: tuple[int, str]) -> PullRequest:
 
 
 def _pasted(lines: list[str]) -> Iterator[Comment]:
-    """One comment, or several where OneFlow's heading or its runner's name comes again."""
-    start, headed, named = 0, False, False
-    for at, line in enumerate(lines):
-        heading, runner = bool(oneflow.HEADING.match(line)), bool(oneflow.RUNNER.match(line))
-        timed = line.startswith(oneflow.REFERENCE)
-        if (heading and (headed or named)) or (runner and named):
-            yield _comment(lines[start:at], None)
-            start, headed, named = at, False, False
-        headed |= heading or runner
-        named |= headed and timed  # a machine with two cards may print its name twice before any result
-    yield _comment(lines[start:], None)
-
-
-def _starts_run(line: str) -> bool:
-    return bool(oneflow.HEADING.match(line) or oneflow.RUNNER.match(line))
+    """One comment, or several where a format sees another run begin."""
+    for start, end in pairwise([0, *run_starts(lines)[1:], len(lines)]):
+        yield _comment(lines[start:end], None)
 
 
 def _comment(lines: Sequence[str], author: str | None) -> Comment:

@@ -3,7 +3,7 @@
 import html
 import re
 
-from ingest.formats.results import is_time
+from ingest.model import is_time
 
 _MS_IN = {
     spelling: ms

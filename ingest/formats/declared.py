@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from ingest.formats.cells import UnreadableError, milliseconds, plain, unit_scale
-from ingest.formats.results import Benchmark, Comparison, Remark, Run
 from ingest.formats.spec import Columns, Format
 from ingest.formats.tables import Row, tables
 from ingest.limits import MAX_PATTERN_LINE_CHARS
+from ingest.model import Benchmark, Measurement, Remark, Run
 
 _ROLES = ("name", "value", "reference", "unit", "reference_unit", "runner", "iterations")
 _BATCH_PARAMETERS = ("batch", "batch size", "batch_size")
@@ -44,7 +44,7 @@ class _Unread:
 def parse(lines: Sequence[str], spec: Format) -> Run:
     found = list(_table_entries(lines, spec.table) if spec.table else _pattern_entries(lines, spec))
     entries = [entry for entry in found if isinstance(entry, _Entry)]
-    comparisons: list[Comparison] = []
+    measurements: list[Measurement] = []
     warnings: list[Remark] = []
     skipped: list[Remark] = []
 
@@ -69,18 +69,22 @@ def parse(lines: Sequence[str], spec: Format) -> Run:
     for entry, benchmark in zip(entries, _benchmarks(lines, entries, spec), strict=True):
         if not entry.name:
             remark(entry.line_number, "it has no name", bool(entry.value))
-        elif subject_ms := time(entry, entry.value, entry.unit, benchmark.family, needed=True):
-            reference_ms = time(entry, entry.reference, entry.reference_unit or entry.unit, benchmark.family)
+        elif ms := time(entry, entry.value, entry.unit, benchmark.family, needed=True):
+            reference = time(entry, entry.reference, entry.reference_unit or entry.unit, benchmark.family)
             iterations = int(entry.iterations) if _WHOLE_NUMBER.fullmatch(entry.iterations) else None
-            comparisons.append(Comparison(benchmark, subject_ms, reference_ms, iterations))
+            measurements.append(Measurement(benchmark, ms, reference=reference, iterations=iterations))
 
     runners = {entry.runner for entry in entries} - {""}
     runner = runners.pop() if len(runners) == 1 else next(iter(_matches(lines, spec.runner).values()), None)
     warnings.sort(key=lambda warning: warning.line_number)
     return Run(
-        tuple(comparisons), runner, spec.subject, spec.reference, tuple(warnings), tuple(skipped),
-        spec.edited_in_place,
-    )  # fmt: skip
+        measurements=tuple(measurements),
+        runner=runner,
+        subject=spec.subject,
+        reference=spec.reference,
+        warnings=tuple(warnings),
+        skipped=tuple(skipped),
+    )
 
 
 def _benchmarks(lines: Sequence[str], entries: list[_Entry], spec: Format) -> list[Benchmark]:

@@ -4,18 +4,19 @@ A result is up to three lines: each framework's time, in either order, and then 
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from functools import lru_cache
 
-from ingest.formats.oneflow_labels import BACKWARD_ON, benchmark_of, unlabelled_ddp
-from ingest.formats.results import Benchmark, Comparison, Remark, Run, is_time
+from ingest.formats.oneflow_labels import benchmark_of, unlabelled_ddp
+from ingest.model import Benchmark, Measurement, Remark, Run, is_time
 
 SUBJECT, REFERENCE = "OneFlow", "PyTorch"
-HEADING = re.compile(
+_HEADING = re.compile(
     r"(?:<details(?: open)?>\s*+)?(?:<summary>)?(?:<b>)?[#*▶►▸▼▾ ]*+Speed\s++stats\b", re.IGNORECASE
 )
-RUNNER = re.compile(r"(?:``` ?)?GPU\s++Name:(.*)")
+_RUNNER = re.compile(r"(?:``` ?)?GPU\s++Name:(.*)")
 
 _MS_IN = {"ms": 1.0, "s": 1000.0, None: 1000.0}
 _GATES = {
@@ -36,14 +37,6 @@ _RESULT = re.compile(
     """,
     re.VERBOSE,
 )
-_FIGURE = r"[0-9]{1,9}+\.[0-9]{1,5}+"
-_USUAL = re.compile(
-    rf"\n(✔ |❌ |)OneFlow (\w{{1,50}}+(?: \w{{1,50}}+)??) time: {_FIGURE}m?s "
-    rf"\(= ({_FIGURE})(m?s) / ([1-9][0-9]{{0,8}}+)(,[ -'*-~]*+)\)"
-    rf"\nPyTorch \2 time: {_FIGURE}m?s \(= ({_FIGURE})\4 / \5\6\)"
-    rf"\n(✔ |❌ |)Relative speed: ({_FIGURE}) \(= [0-9.ms /]*+\)(?=\n|$)"
-)
-_USUAL_GATES = {"✔ ": "pass", "❌ ": "fail", "": None}
 _MEAN = re.compile(rf"{_NUMBER} ?(?:m?s)?")
 
 
@@ -56,6 +49,7 @@ class _Time:
     benchmark: Benchmark | None
     labels: str = ""
     ms: float | None = None
+    tick: float | None = None
     iterations: int | None = None
     gate: str | None = None
 
@@ -82,46 +76,27 @@ class _Result:
 _Problem = tuple[int, str, int | None]  # the line's number, the reason, and which result it is about
 
 
-def parse(lines: Sequence[str]) -> Run:
-    return parse_usual(lines) or parse_any(lines)
+def is_headed(lines: Sequence[str]) -> bool:
+    return any(map(_HEADING.match, lines))
 
 
-def parse_usual(lines: Sequence[str]) -> Run | None:
-    """What `parse_any` gives, five times as quickly, if every result is whole and in today's shape."""
-    parts = _USUAL.split("\n" + "\n".join(lines))
-    between = "".join(parts[:: _USUAL.groups + 1])
-    if any(word in between for word in (SUBJECT, REFERENCE, "Relativ")):
-        return None
-    comparisons = []
-    columns = (parts[group :: _USUAL.groups + 1] for group in range(1, _USUAL.groups + 1))
-    for time_mark, model, total, unit, count, labels, their_total, speed_mark, speed in zip(
-        *columns, strict=True
-    ):
-        benchmark, scale, iterations = _usual_benchmark(model, labels), _MS_IN[unit], int(count)
-        ours, theirs, ratio = (
-            float(total) * scale / iterations,
-            float(their_total) * scale / iterations,
-            float(speed),
-        )
-        if not (benchmark and ours and theirs and ratio):
-            return None
-        gates = _USUAL_GATES[time_mark], _USUAL_GATES[speed_mark]
-        comparisons.append(Comparison(benchmark, ours, theirs, iterations, ratio, *gates))
-    return Run(tuple(comparisons), _runner(between.split("\n")), SUBJECT, REFERENCE)
-
-
-@lru_cache(maxsize=4096)
-def _usual_benchmark(model: str, labels: str) -> Benchmark | None:
-    odd = SUBJECT in model or REFERENCE in model or "  " in labels or BACKWARD_ON in labels
-    return None if odd else benchmark_of(model, labels)
+def run_starts(lines: Sequence[str]) -> Iterator[int]:
+    """Where each run begins in pasted text: at the heading, or at the runner's name."""
+    headed = timed = False
+    for at, line in enumerate(lines):
+        # A machine with two cards may print its name twice before any result.
+        if _HEADING.match(line) or (_RUNNER.match(line) and (timed or not headed)):
+            yield at
+            headed, timed = True, False
+        timed |= headed and line.startswith(REFERENCE)
 
 
 def _runner(lines: Sequence[str]) -> str | None:
-    names = (" ".join(found[1].split()) for line in lines if line and (found := RUNNER.match(line)))
+    names = (" ".join(found[1].split()) for line in lines if line and (found := _RUNNER.match(line)))
     return next(filter(None, names), None)
 
 
-def parse_any(lines: Sequence[str]) -> Run:
+def parse(lines: Sequence[str]) -> Run:
     results: list[_Result] = []
     problems: list[_Problem] = []
     for number, line in enumerate(lines, 1):
@@ -156,6 +131,7 @@ def _add_time(results: list[_Result], found: re.Match[str], number: int, before:
     if not is_time(ms) or not _MEAN.fullmatch(mean):
         return "the time is not a positive number"
     time.ms, time.iterations = ms, int(iterations)
+    time.tick = 10.0 ** int(Decimal(total).as_tuple().exponent) * _MS_IN[unit] / time.iterations
     time.gate, problem = _gate(before[-24:])
     return problem
 
@@ -208,14 +184,23 @@ def _run(lines: Sequence[str], results: list[_Result], problems: list[_Problem])
         if benchmark := benchmarks[place]:
             benchmarks[place] = replace(benchmark, mode="ddp", inferred=True)
 
-    comparisons = []
+    measurements = []
     for place, (result, benchmark) in enumerate(zip(results, benchmarks, strict=True)):
         pair = result.first, result.second
         ours, theirs = pair if result.first.framework == SUBJECT else pair[::-1]
         if ours and ours.ms and benchmark:
-            reference_ms = theirs.ms if theirs else None
-            figures = ours.ms, reference_ms, ours.iterations, result.speed, ours.gate, result.gate
-            comparisons.append(Comparison(benchmark, *figures))
+            measurements.append(
+                Measurement(
+                    benchmark,
+                    ours.ms,
+                    tick=ours.tick,
+                    reference=theirs.ms if theirs else None,
+                    iterations=ours.iterations,
+                    printed_speed=result.speed,
+                    time_gate=ours.gate,
+                    speed_gate=result.gate,
+                )
+            )
         elif ours is None and theirs and theirs.ms:
             problems.append((theirs.line_number, f"a {REFERENCE} time with no {SUBJECT} time", place))
 
@@ -223,4 +208,10 @@ def _run(lines: Sequence[str], results: list[_Result], problems: list[_Problem])
     for number, reason, about in sorted(problems, key=lambda problem: problem[0]):
         benchmark = None if about is None else benchmarks[about]
         warnings.append(Remark(number, lines[number - 1], reason, benchmark.family if benchmark else None))
-    return Run(tuple(comparisons), _runner(lines), SUBJECT, REFERENCE, tuple(warnings))
+    return Run(
+        measurements=tuple(measurements),
+        runner=_runner(lines),
+        subject=SUBJECT,
+        reference=REFERENCE,
+        warnings=tuple(warnings),
+    )

@@ -1,14 +1,13 @@
-"""Decides what a comment is: a run in one of the formats, a notice of failed CI, or neither."""
+"""Tries the formats on a comment or a file. A comment may also be a notice of failed CI, or nothing."""
 
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
 
-from ingest.formats import declared, oneflow
-from ingest.formats.results import Notice, Run
+from ingest.formats.catalogue import FILE_FORMATS, comment_formats
 from ingest.limits import MAX_WARNINGS_PER_RUN
-from ingest.model import REPORT_MARKER, Comment, account
+from ingest.model import REPORT_MARKER, Comment, Commit, Notice, Reading, ResultFile, Run, account
 from ingest.settings import Settings
 from ingest.text import plain_lines, shortened
 
@@ -31,47 +30,47 @@ class Parser:
     def is_bot(self, author: str | None) -> bool:
         return account(author or "") in self._accounts
 
-    def __call__(self, comment: Comment) -> Run | Notice | None:
+    def __call__(self, comment: Comment) -> Reading | Notice | None:
         if not comment.pasted and not self.is_bot(comment.author):
             return None
         return self._parse(comment.body, comment.author)
 
 
-def parse(body: str, author: str | None, settings: Settings) -> Run | Notice | None:
+def parse(body: str, author: str | None, settings: Settings) -> Reading | Notice | None:
     """Text with no author was pasted by the user, who vouches for it: it needs no marker either."""
     if REPORT_MARKER in body:
         return None
     lines = plain_lines(body)
     if "\n>" in "\n".join(["", *lines]):  # what is quoted was measured before
         lines = ["" if line.startswith(">") else line for line in lines]
-    runs = list(_runs(lines, author, settings))
-    if runs:
-        return _finished(next((run for run in runs if run.comparisons), runs[0]), settings)
+    if readings := list(_readings(lines, author, settings)):
+        return next((reading for reading in readings if reading.measurements), readings[0])
     if _is_among(author, settings.authors) and (notice := _NOTICE.match(next(filter(None, lines), ""))):
         return Notice(notice[1])
     return None
 
 
-def _runs(lines: list[str], author: str | None, settings: Settings) -> Iterator[Run]:
+def parse_file(file: ResultFile, settings: Settings) -> Iterator[Run]:
+    """Its runs. What the user said of the file fills in what the file does not say."""
+    found = next((each for each in FILE_FORMATS if each.claims(file)), None)
+    for run in found.read(file) if found else ():
+        commit = run.commit or (Commit(file.commit) if file.commit else None)
+        measured_at, runner = run.measured_at or file.measured_at, run.runner or file.runner
+        yield _finished(replace(run, commit=commit, measured_at=measured_at, runner=runner), settings)
+
+
+def _readings(lines: list[str], author: str | None, settings: Settings) -> Iterator[Reading]:
     """The comment as each format that claims it reads it."""
-    for spec in settings.formats:
-        if not _is_among(author, spec.authors) or (spec.unless and _has(lines, spec.unless)):
-            continue
-        marked = bool(spec.marker and _has(lines, spec.marker))
-        if marked or author is None or not spec.marker:
-            run = declared.parse(lines, spec if marked else replace(spec, marker=None))
-            if marked or run.comparisons or any(warning.family for warning in run.warnings):
-                yield run
-    if _is_among(author, settings.authors):
-        marked = any(map(oneflow.HEADING.match, lines))
-        if marked or author is None:
-            run = oneflow.parse(lines)
-            if marked or run.comparisons or run.warnings:
-                yield run
-
-
-def _has(lines: list[str], text: str) -> bool:
-    return " ".join(" ".join(plain_lines(text)).split()) in " ".join(" ".join(lines).split())
+    for each in comment_formats(settings.formats):
+        claim = _is_among(author, settings.authors if each.authors is None else each.authors) and each.claims(
+            lines
+        )
+        if claim or (claim is None and (author is None or not each.needs_marker)):
+            reading = Reading(
+                tuple(_finished(run, settings) for run in each.read(lines)), each.edited_in_place
+            )
+            if claim or reading.measurements or any(map(each.is_trace, reading.warnings)):
+                yield reading
 
 
 def _is_among(author: str | None, authors: Sequence[str]) -> bool:

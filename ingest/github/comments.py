@@ -10,8 +10,7 @@ from ingest.github.client import PAGE_SIZE, GitHub, RefusedError
 from ingest.github.comment_list import CommentList, ListError
 from ingest.github.pulls import GONE, updated_since
 from ingest.github.stages import OVERLAP, Cursor, Step, Walk
-from ingest.model import Comment
-from ingest.store.batch import Listing
+from ingest.model import Comment, Listing
 
 # A review can be edited without its pull request counting as updated, but only while CI runs after a push.
 _REVIEW_OVERLAP = timedelta(days=1)

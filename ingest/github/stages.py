@@ -6,8 +6,7 @@ from dataclasses import asdict, dataclass, fields
 from datetime import datetime, timedelta
 from typing import Any, Self
 
-from ingest.model import Comment, PullRequest
-from ingest.store.batch import Listing
+from ingest.model import Comment, Listing, PullRequest
 
 # GitHub may show a change a little after its timestamp, so each fetch starts before the last one ended.
 OVERLAP = timedelta(minutes=5)

@@ -131,10 +131,9 @@ def import_(
 def status(every_warning: bool, db: Path, settings: Settings | None) -> None:
     """Show what is stored, how fresh it is, and the warnings."""
     from ingest.jobs.status import describe
-    from ingest.store.reading import read_tables
 
     most = None if every_warning else _STATUS_WARNINGS
-    for line in describe(db, read_tables(db, settings), datetime.now(UTC), most):
+    for line in describe(db, settings, datetime.now(UTC), most):
         show(line)
 
 
@@ -155,8 +154,8 @@ def try_(
     FILE is anything that `import` reads. With --pr, the comments come from the database if it has them, and
     otherwise from GitHub. The exit status is 1 if no comment is a run.
     """
-    from ingest.formats.results import Run
     from ingest.jobs.trying import explain, from_file, from_pull
+    from ingest.model import Reading
 
     if path is not None and pr is None:
         comments, parser = from_file(path, db, settings)
@@ -166,7 +165,7 @@ def try_(
         raise click.UsageError("Give either a FILE or --pr N.")
     for line in explain(comments, parser):
         show(line)
-    if not any(isinstance(parser(comment), Run) for comment in comments):
+    if not any(isinstance(parser(comment), Reading) for comment in comments):
         raise SpeedstatsError(
             "No comment is a run. Check `authors`, `marker` and the format in the settings."
         )

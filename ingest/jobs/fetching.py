@@ -49,7 +49,7 @@ def sync(hub: GitHub, writer: Writer, request: Request, report: Callable[[Step],
     writer.repos[name], anything = during, False
     try:
         for step in _publishing(steps, hub, writer):
-            writer.add(step.pulls, step.comments)
+            writer.add(step.pulls, step.comments, origin="github")
             if step.listing and request.full:
                 writer.retire_others(step.listing)
             if not request.prs:

@@ -11,8 +11,7 @@ from ingest.errors import SpeedstatsError
 from ingest.files.contents import Contents, read_contents
 from ingest.files.sources import Source
 from ingest.formats.parsing import Parser, parse
-from ingest.formats.results import Run
-from ingest.model import MAX_PR, Comment, PullRequest, repo_name
+from ingest.model import MAX_PR, Comment, PullRequest, Reading, repo_name
 from ingest.payloads import UNKNOWN_PR, UNKNOWN_REPO
 from ingest.settings import Settings
 from ingest.store.writer import LOCK_WAIT_S, Writer, writing
@@ -66,13 +65,13 @@ def import_sources(
         for source, contents in sorted(files, key=lambda file: not (repo or _repos_named(file[1]))):
             try:
                 _place(contents, source, repo, pr, writer.default_repo())
-                _add(writer, contents)
+                _add(writer, contents, source.name)
             except SpeedstatsError as error:
                 result.errors.append(f"{source.name}: {error}")
                 continue
             loaded += 1
             result.warnings += [f"{source.name}: {warning}" for warning in contents.warnings]
-        repos = ", ".join(sorted({name for _, name, _ in [*writer.batch.pulls, *writer.batch.comments]}))
+        repos = ", ".join(sorted(name for name, _ in writer.batch.imports))
         writer.publish()
     read = counted(loaded, "file") + (f" of {repos}" if repos else "")
     result.summary = (
@@ -130,13 +129,13 @@ def _place(contents: Contents, source: Source, repo: str | None, pr: int | None,
     contents.comments = [placed(comment) for comment in contents.comments]
 
 
-def _add(writer: Writer, contents: Contents) -> None:
+def _add(writer: Writer, contents: Contents, name: str) -> None:
     parser = writer.parser
     found, problems, strangers = 0, [], set()
     for comment in contents.comments:
         content = parser(comment)
         found += content is not None
-        if isinstance(content, Run):
+        if isinstance(content, Reading):
             problems += [
                 f"PR {comment.pr}, line {w.line_number}: {w.reason}: {w.line}" for w in content.warnings
             ]
@@ -155,4 +154,4 @@ def _add(writer: Writer, contents: Contents) -> None:
     if strangers and not found:
         names = ", ".join(sorted(strangers)[:5])
         contents.warnings.append(f"results posted by {names} are not runs, unless `authors` names them.")
-    writer.add([] if contents.pasted else contents.pulls, contents.comments)
+    writer.add([] if contents.pasted else contents.pulls, contents.comments, name=name)

@@ -6,37 +6,39 @@ from pathlib import Path
 
 import polars as pl
 
-from ingest.store.reading import Tables
+from ingest.settings import Settings
+from ingest.store.reading import read_sources, read_stored
 from ingest.text import counted
 
 _ORIGINS = {"files": "imported from files", "sample": "the bundled sample", "simulated": "simulated"}
 _AGES = ((86_400, "day"), (3600, "hour"), (60, "minute"))
 
 
-def describe(db: Path, tables: Tables, now: datetime, most_warnings: int | None) -> Iterator[str]:
+def describe(db: Path, settings: Settings | None, now: datetime, most_warnings: int | None) -> Iterator[str]:
+    sources = read_sources(db, settings)
+    everything = read_stored(db, settings, [source.repo for source in sources])
     if db.exists():
         yield f"Database: {db} ({db.stat().st_size / 1e6:.1f} MB)"
     else:
         yield f"There is no database at {db} yet, so this is the bundled sample. Run `speedstats ingest`."
-    for repo in tables.repos.iter_rows(named=True):
-        here = pl.col("repo") == repo["repo"]
-        pulls, runs, comparisons = (t.filter(here) for t in (tables.pulls, tables.runs, tables.comparisons))
-        empty = runs.height - comparisons.select("pr", "run").n_unique()
+    for source, stored in zip(sources, everything, strict=True):
+        runs = stored.runs
+        empty = runs.filter(~pl.col("only_changes")).join(stored.measurements, on="run_id", how="anti").height
         yield ""
-        yield repo["repo"]
+        yield source.repo
         yield (
-            f"  {counted(pulls.height, 'pull request')}, {counted(runs.height, 'run')} ({empty:,} empty), "
-            f"{counted(comparisons.height, 'comparison')} of "
-            f"{counted(comparisons['benchmark'].n_unique(), 'benchmark')}"
+            f"  {counted(stored.pulls.height, 'pull request')}, {counted(runs.height, 'run')} "
+            f"({empty:,} empty), {counted(stored.measurements.height, 'comparison')} of "
+            f"{counted(stored.benchmarks.height, 'benchmark')}"
         )
         if isinstance(latest := runs["posted_at"].max(), datetime):
             yield f"  Latest dated run: {_when(latest, now)}"
-        if repo["fetched_at"]:
-            yield f"  Last fetched: {_when(repo['fetched_at'], now)}"
-            yield "  The history is complete." if repo["complete"] else f"  Incomplete. {repo['problem']}"
+        if source.fetched_at:
+            yield f"  Last fetched: {_when(source.fetched_at, now)}"
+            yield "  The history is complete." if source.complete else f"  Incomplete. {source.problem}"
         else:
-            yield f"  Never fetched: {_ORIGINS.get(repo['origin'], repo['origin'])}."
-        yield from _warnings(tables.warnings.filter(here), most_warnings)
+            yield f"  Never fetched: {_ORIGINS.get(source.origin, source.origin)}."
+        yield from _warnings(stored.warnings.join(runs, on="run_id", maintain_order="left"), most_warnings)
 
 
 def _warnings(warnings: pl.DataFrame, most: int | None) -> Iterator[str]:

@@ -7,23 +7,21 @@ from ingest.errors import SpeedstatsError
 from ingest.files.sources import sources
 from ingest.formats import declared
 from ingest.formats.parsing import Parser, parse
-from ingest.formats.results import Notice, Run
 from ingest.github.auth import find_token
 from ingest.github.client import GitHub
 from ingest.github.progress import progress
 from ingest.github.repository import chosen_pulls
 from ingest.jobs.importing import read_source
 from ingest.jobs.options import say
-from ingest.model import REPORT_MARKER, Comment
+from ingest.model import REPORT_MARKER, Comment, Notice, Reading, Run
 from ingest.settings import Settings
 from ingest.store import file
+from ingest.store.records import load
 from ingest.store.repos import default_repo, find_repo, read_repos
-from ingest.store.schema import COMMENT_FIELDS
 from ingest.text import counted, plain_lines, shortened
 
 _UNITS = ((1e3, "s"), (1.0, "ms"), (1e-3, "µs"))
 _LINE_CHARS = 100
-_STORED = f"SELECT {', '.join(COMMENT_FIELDS)} FROM seen_comments WHERE repo = ? AND pr = ? ORDER BY arrival"
 
 
 def from_file(path: str, db: Path, settings: Settings | None) -> tuple[list[Comment], Parser]:
@@ -49,9 +47,9 @@ def from_pull(
             repos = read_repos(con).values()
             repo = repo or default_repo(repos, parser.settings)
             stored = find_repo(repos, repo)
-            rows = con.sql(_STORED, params=[stored.repo if stored else repo, pr]).fetchall()
-        if rows:
-            return [Comment(**dict(zip(COMMENT_FIELDS, row, strict=True))) for row in rows], parser
+            seen = list(load(con, Comment, "WHERE repo = ? AND pr = ?", stored.repo if stored else repo, pr))
+        if seen:
+            return [each.record for each in seen], parser
     with progress() as shown, GitHub(api_url, find_token(api_url), shown.wait) as hub:
         steps = chosen_pulls(
             hub, repo or default_repo((), parser.settings), [pr], parser.settings.need_reviews
@@ -70,9 +68,10 @@ def explain(comments: Sequence[Comment], parser: Parser) -> Iterator[str]:
     for number, comment in enumerate(comments, 1):
         title = f"Comment {number}" + (f" by {comment.author}" if comment.author else "")
         content = parser(comment)
-        if isinstance(content, Run):
-            yield f"{title}: a run with {counted(len(content.comparisons), 'comparison')}"
-            yield from _run_lines(content)
+        if isinstance(content, Reading):
+            for run in content.runs:
+                yield f"{title}: a run with {counted(len(run.measurements), 'comparison')}"
+                yield from _run_lines(run)
         elif isinstance(content, Notice):
             yield f"{title}: a notice that the job {content.job} failed"
         else:
@@ -82,12 +81,10 @@ def explain(comments: Sequence[Comment], parser: Parser) -> Iterator[str]:
 
 def _run_lines(run: Run) -> Iterator[str]:
     yield f"  Runner: {run.runner or 'not named'}"
-    width = min(_LINE_CHARS, max((len(each.benchmark.name) for each in run.comparisons), default=0))
-    for each in run.comparisons:
-        reference = (
-            f"  {run.reference or 'reference'} {_time(each.reference_ms)}" if each.reference_ms else ""
-        )
-        yield f"  {each.benchmark.name:<{width}}  {_time(each.subject_ms):>12}{reference}"
+    width = min(_LINE_CHARS, max((len(each.benchmark.name) for each in run.measurements), default=0))
+    for each in run.measurements:
+        reference = f"  {run.reference or 'reference'} {_time(each.reference)}" if each.reference else ""
+        yield f"  {each.benchmark.name:<{width}}  {_time(each.value):>12}{reference}"
     remarks = [("warning", remark) for remark in run.warnings] + [
         ("skipped", remark) for remark in run.skipped
     ]
@@ -99,7 +96,7 @@ def _why_not(comment: Comment, parser: Parser) -> str:
     if REPORT_MARKER in comment.body:
         return "it is a report by speedstats"
     if not comment.pasted and not parser.is_bot(comment.author):
-        readable = isinstance(parse(comment.body, None, parser.settings), Run)
+        readable = isinstance(parse(comment.body, None, parser.settings), Reading)
         return "its author is not in `authors`" + (", though it has results" if readable else "")
     return "it has no format's marker" if comment.author else "no format finds its marker or any result"
 
@@ -110,7 +107,7 @@ def _near_misses(comment: Comment, parser: Parser) -> Iterator[str]:
         return
     for number, spec in enumerate(parser.settings.formats, 1):
         run = declared.parse(plain_lines(comment.body), spec)
-        if run.comparisons or comment.pasted:
+        if run.measurements or comment.pasted:
             marker = f" with the marker {spec.marker!r}" if spec.marker else ""
             yield f"  Format {number}, for {', '.join(spec.authors)}{marker}, would read:"
             yield from (f"  {line}" for line in _run_lines(run))

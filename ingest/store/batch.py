@@ -1,32 +1,22 @@
 """What has been collected since the last publish, and how it goes into a copy of the database."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from duckdb import DuckDBPyConnection
 
 from ingest.formats.parsing import Parser
+from ingest.model import Listing
 from ingest.store import derive, file
-from ingest.store.derive import Row, Thread, append
+from ingest.store.records import TABLES, Import, Thread, append, store
 from ingest.store.repos import Repo, read_repos, write_repos
 from ingest.text import counted
 
 
 @dataclass(frozen=True)
-class Listing:
-    """Every comment that GitHub has now in a repository, or on one pull request of it."""
-
-    repo: str
-    pr: int | None
-    github_ids: Collection[int]
-
-
-@dataclass(frozen=True)
 class Batch:
     repos: dict[str, Repo]  # all of them, as they are to be
-    pulls: dict[Row, Row] = field(default_factory=dict)  # by (key, repo, pr), as are the comments
-    comments: dict[Row, Row] = field(default_factory=dict)
+    imports: dict[tuple[str, str], Import] = field(default_factory=dict)  # by repository and kind
     listings: list[Listing] = field(default_factory=list)
     renames: list[tuple[str, str]] = field(default_factory=list)
 
@@ -63,15 +53,18 @@ def write_draft(db: Path, draft: Path, batch: Batch, parser: Parser) -> Totals |
 def apply(con: DuckDBPyConnection, batch: Batch, parser: Parser) -> bool:
     """Brings the connection's tables up to date, and says whether anything changed."""
     con.begin()
-    repos_changed = read_repos(con) != batch.repos
+    changed = read_repos(con) != batch.repos
     write_repos(con, batch.repos.values())
     for old, new in batch.renames:
-        for table in ("seen_pulls", "seen_comments", "deleted_comments"):
+        for table in (*TABLES.values(), "deleted_comments", "imports"):
             con.execute(f"UPDATE {table} SET repo = ? WHERE repo = ?", [new, old])
-    threads = _insert_new(con, "seen_pulls", batch.pulls.values())
+    threads: set[Thread] = set()
     for listing in batch.listings:  # before the new comments, some of which may be newer than it
         threads |= _retire(con, listing)
-    threads |= _insert_new(con, "seen_comments", batch.comments.values())
+    for arrived in batch.imports.values():
+        touched, written = store(con, arrived)
+        threads |= touched
+        changed |= written
     stale = bool(batch.renames) or not file.is_current(con, parser.settings)
     if stale:
         derive.rebuild(con, parser)
@@ -79,20 +72,7 @@ def apply(con: DuckDBPyConnection, batch: Batch, parser: Parser) -> bool:
     else:
         derive.refresh(con, parser, threads)
     con.commit()
-    return repos_changed or stale or bool(threads)
-
-
-def _insert_new(con: DuckDBPyConnection, table: str, rows: Collection[Row]) -> set[Thread]:
-    """Adds the rows that the table does not have yet, and gives their pull requests."""
-    if not rows:
-        return set()
-    con.execute("CREATE OR REPLACE TEMP TABLE offered (key VARCHAR, repo VARCHAR, pr BIGINT)")
-    append(con, "offered", [row[:3] for row in rows])
-    known = set(con.sql(f"FROM offered SEMI JOIN {table} USING (key, repo, pr)").fetchall())
-    new = [row for row in rows if row[:3] not in known]
-    [(last,)] = con.sql(f"SELECT coalesce(max(arrival), 0) FROM {table}").fetchall()
-    append(con, table, ((arrival, *row) for arrival, row in enumerate(new, last + 1)))
-    return {row[1:3] for row in new}
+    return changed or stale or bool(threads)
 
 
 def _retire(con: DuckDBPyConnection, listing: Listing) -> set[Thread]:

@@ -8,21 +8,13 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from datetime import UTC, datetime, timedelta
-from typing import NamedTuple
 
-from ingest.formats.results import Notice, Run
-from ingest.model import Comment, PullRequest
+from ingest.model import Comment, Notice, PullRequest, Reading
+from ingest.store.records import Seen
 
 _EARLIEST = datetime.min.replace(tzinfo=UTC)
-_Parse = Callable[[Comment], Run | Notice | None]
-
-
-class Copy(NamedTuple):
-    """A stored comment. `page` groups those without ids that arrived together."""
-
-    key: str
-    page: str | None
-    comment: Comment
+_Parse = Callable[[Comment], Reading | Notice | None]
+Copy = Seen[Comment]
 
 
 @dataclass(eq=False)
@@ -30,9 +22,9 @@ class Event:
     """A run or a notice, as its best copy gives it."""
 
     copy: Copy
-    content: Run | Notice
+    content: Reading | Notice
     posted_at: datetime | None
-    earlier: tuple[Run | Notice, ...] = ()  # what it said before it was corrected
+    earlier: tuple[Reading | Notice, ...] = ()  # what it said before it was corrected
     deleted: bool = False
 
 
@@ -52,10 +44,10 @@ def events(copies: Iterable[Copy], deleted: Collection[int], parse: _Parse) -> l
     versions: dict[int, list[Copy]] = defaultdict(list)
     pages: dict[str | None, list[Event]] = defaultdict(list)
     for copy in copies:
-        if copy.comment.github_id is not None:
-            versions[copy.comment.github_id].append(copy)
-        elif content := parse(copy.comment):
-            pages[copy.page].append(Event(copy, content, copy.comment.posted_at))
+        if copy.record.github_id is not None:
+            versions[copy.record.github_id].append(copy)
+        elif content := parse(copy.record):
+            pages[copy.page].append(Event(copy, content, copy.record.posted_at))
     history = []
     for github_id in sorted(versions):
         for event in _from_versions(versions[github_id], parse):
@@ -69,30 +61,30 @@ def events(copies: Iterable[Copy], deleted: Collection[int], parse: _Parse) -> l
 
 
 def _from_versions(versions: list[Copy], parse: _Parse) -> list[Event]:
-    versions.sort(key=lambda copy: (copy.comment.updated_at or _EARLIEST, bool(copy.comment.posted_at)))
-    read = [(copy, content) for copy in versions if (content := parse(copy.comment))]
+    versions.sort(key=lambda copy: (copy.record.updated_at or _EARLIEST, bool(copy.record.posted_at)))
+    read = [(copy, content) for copy in versions if (content := parse(copy.record))]
     if not read:
         return []
     copy, content = read[-1]
-    if isinstance(content, Run) and content.edited_in_place:
+    if isinstance(content, Reading) and content.edited_in_place:
         return list(_edits_as_runs(read))
-    posted_at = next(filter(None, (version.comment.posted_at for version in reversed(versions))), None)
+    posted_at = next(filter(None, (version.record.posted_at for version in reversed(versions))), None)
     earlier = tuple(content for _, content in read[:-1])
     return [Event(copy, content, posted_at, earlier, deleted=copy is not versions[-1])]
 
 
-def _edits_as_runs(read: list[tuple[Copy, Run | Notice]]) -> Iterator[Event]:
+def _edits_as_runs(read: list[tuple[Copy, Reading | Notice]]) -> Iterator[Event]:
     """A run for each new set of figures. "Running…" between two sets is not an empty run."""
     # A review, or a copy from `gh`, has no time of edit. It counts if no dated copy has its figures.
-    dated = {_figures(content) for copy, content in read if copy.comment.updated_at}
+    dated = {_figures(content) for copy, content in read if copy.record.updated_at}
     previous = None
     for copy, content in read:
         figures = _figures(content)
-        if not copy.comment.updated_at and figures in dated:
+        if not copy.record.updated_at and figures in dated:
             continue
         if figures != previous and (figures or copy is read[-1][0]):
-            first_posted_at = copy.comment.posted_at if previous is None else None
-            yield Event(copy, content, copy.comment.updated_at or first_posted_at)
+            first_posted_at = copy.record.posted_at if previous is None else None
+            yield Event(copy, content, copy.record.updated_at or first_posted_at)
             previous = figures
 
 
@@ -156,20 +148,20 @@ def _twins_by_place(history: list[Event], page: list[Event], twins: dict[Event, 
 
 
 def _is_measured(event: Event) -> bool:
-    return isinstance(event.content, Run) and bool(event.content.comparisons)
+    return isinstance(event.content, Reading) and bool(event.content.measurements)
 
 
 def _same(known: Event, event: Event) -> bool:
     ours = set(_figures(event.content))
     if known.posted_at and event.posted_at:
-        exact = not (known.copy.comment.hour_only or event.copy.comment.hour_only)
+        exact = not (known.copy.record.hour_only or event.copy.record.hour_only)
         # Figures identify a run whatever the page's time zone; an empty run has only its date.
         slack = timedelta(0) if exact else timedelta.max if ours else timedelta(days=1)
         if abs(known.posted_at - event.posted_at) > slack:
             return False
     for content in (known.content, *known.earlier):
         theirs = set(_figures(content))
-        runners = {each.runner for each in (content, event.content) if isinstance(each, Run)} - {None}
+        runners = {_runners(content), _runners(event.content)} - {()}
         if len(runners) <= 1 and (ours <= theirs or theirs <= ours):
             return True
     return False
@@ -179,28 +171,33 @@ def _improve(known: Event, event: Event) -> None:
     """Takes from another copy what it has better. A copy with an id is the comment itself."""
     if event.posted_at and (known.posted_at is None or _is_dated_better(event, known)):
         known.posted_at = event.posted_at
-    if known.copy.comment.github_id is None and _quality(event) > _quality(known):
+    if known.copy.record.github_id is None and _quality(event) > _quality(known):
         known.copy, known.content = event.copy, event.content
 
 
 def _is_dated_better(event: Event, known: Event) -> bool:
-    return known.copy.comment.hour_only and not event.copy.comment.hour_only
+    return known.copy.record.hour_only and not event.copy.record.hour_only
 
 
 def _quality(event: Event) -> tuple[int, ...]:
-    comment, content = event.copy.comment, event.content
-    whole = (-len(content.warnings), bool(content.runner)) if isinstance(content, Run) else ()
+    comment, content = event.copy.record, event.content
+    whole = (-len(content.warnings), bool(_runners(content))) if isinstance(content, Reading) else ()
     return len(_figures(content)), *whole, bool(comment.posted_at), not comment.hour_only, bool(comment.url)
 
 
-def _figures(content: Run | Notice) -> tuple[Hashable, ...]:
+def _runners(content: Reading | Notice) -> tuple[str, ...]:
+    return tuple(run.runner for run in content.runs if run.runner) if isinstance(content, Reading) else ()
+
+
+def _figures(content: Reading | Notice) -> tuple[Hashable, ...]:
     if isinstance(content, Notice):
         return (content.job,)
     return tuple(
-        (comparison.benchmark.name, side, ms)
-        for comparison in content.comparisons
-        for side, ms in enumerate((comparison.subject_ms, comparison.reference_ms))
-        if ms
+        (run.suite, each.benchmark.name, side, value)
+        for run in content.runs
+        for each in run.measurements
+        for side, value in enumerate((each.value, each.reference, each.base))
+        if value is not None
     )
 
 
@@ -209,7 +206,7 @@ def _by_date(history: list[Event]) -> list[Event]:
     moments, last = {}, _EARLIEST
     for event in history:
         at = event.posted_at
-        if at and not (event.copy.comment.hour_only and timedelta(0) <= last - at < timedelta(hours=1)):
+        if at and not (event.copy.record.hour_only and timedelta(0) <= last - at < timedelta(hours=1)):
             last = at
         moments[event] = last
     return sorted(history, key=moments.__getitem__)

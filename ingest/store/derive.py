@@ -1,54 +1,62 @@
 """Builds the derived tables from what was seen, pull request by pull request."""
 
-import gc
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import astuple, dataclass, field
+from datetime import UTC, datetime
+from itertools import count
 from operator import attrgetter
-from typing import Any
 
 from duckdb import DuckDBPyConnection
 
-from ingest.formats.parsing import Parser
-from ingest.formats.results import Notice
-from ingest.model import Comment, PullRequest
-from ingest.store.copies import Copy, Event, events, facts
-from ingest.store.schema import COMMENT_FIELDS, DERIVED, PER_PULL_TABLES, PULL_FIELDS
-
-Thread = tuple[str, int]  # a repository and a pull request's number
-Row = tuple[Any, ...]
+from ingest.formats.parsing import Parser, parse_file
+from ingest.model import NO_PR, Comment, Notice, PullRequest, Reading, ResultFile, Run
+from ingest.store.copies import Copy, events, facts
+from ingest.store.records import Row, Seen, Thread, append, load
+from ingest.store.schema import DERIVED, PER_PULL_TABLES
 
 _THREADS_AT_ONCE = 2000  # bounds the comments that are in memory together
-_benchmark_values = attrgetter(
-    "name", "family", "qualifiers", "model", "mode", "batch_size", "world_size", "num_workers"
-)
+_IDS_PER_PULL = 2**22  # so that a run's id depends on its own pull request alone, and fits a double
 _CHOSEN = "SEMI JOIN chosen USING (repo, pr)"
+_LATEST = datetime.max.replace(tzinfo=UTC)
+_benchmark_values = attrgetter(
+    "qualifiers",
+    "model",
+    "mode",
+    "batch_size",
+    "world_size",
+    "num_workers",
+    "metric",
+    "unit",
+    "worse",
+    "rate",
+)
 
 
-def append(con: DuckDBPyConnection, table: str, rows: Iterable[Row]) -> None:
-    with con.appender(table) as appender:
-        appender.append_rows(rows)
+@dataclass(frozen=True)
+class _Entry:
+    """What one comment or file adds to a history."""
+
+    key: str
+    content: Reading | Notice
+    posted_at: datetime | None
+    url: str | None = None
+    commit: str | None = None
 
 
-def rebuild(con: DuckDBPyConnection, parser: Parser) -> None:
-    """Creates the derived tables anew, in the connection's default database."""
+@dataclass(frozen=True)
+class _Rows:
+    benchmark_ids: dict[Row, int]
+    tables: dict[str, list[Row]] = field(default_factory=lambda: defaultdict(list))
+
+
+def rebuild(con: DuckDBPyConnection, parser: Parser, repos: Collection[str] | None = None) -> None:
+    """Creates the derived tables anew in the connection's default database, for `repos` or else for all."""
     con.execute(DERIVED)
-    threads = con.sql("SELECT repo, pr FROM seen_pulls UNION SELECT repo, pr FROM seen_comments").fetchall()
-    refresh(con, parser, threads)
+    seen = " UNION ".join(f"SELECT repo, pr FROM seen_{kind}" for kind in ("pulls", "comments", "files"))
+    refresh(con, parser, [each for each in con.sql(seen).fetchall() if repos is None or each[0] in repos])
 
 
-@contextmanager
-def _fewer_collections() -> Iterator[None]:
-    """By default, a third of the time goes on searching millions of new rows for reference cycles."""
-    usual = gc.get_threshold()
-    gc.set_threshold(200_000)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*usual)
-
-
-@_fewer_collections()
 def refresh(con: DuckDBPyConnection, parser: Parser, threads: Collection[Thread]) -> None:
     """Replaces the derived rows of these pull requests."""
     simulated = {repo for (repo,) in con.sql("SELECT repo FROM repos WHERE origin = 'simulated'").fetchall()}
@@ -57,88 +65,126 @@ def refresh(con: DuckDBPyConnection, parser: Parser, threads: Collection[Thread]
     for start in range(0, len(ordered), _THREADS_AT_ONCE):
         con.execute("CREATE OR REPLACE TEMP TABLE chosen (repo VARCHAR, pr BIGINT)")
         append(con, "chosen", ordered[start : start + _THREADS_AT_ONCE])
-        rows: dict[str, list[Row]] = {table: [] for table in PER_PULL_TABLES}
-        for pull, found in _histories(con, parser):
-            _add_rows(rows, ids, pull, found, linked=pull.repo not in simulated)
+        rows = _Rows(ids)
+        for pull, entries in _histories(con, parser):
+            _add_history(rows, pull, entries, linked=pull.repo not in simulated)
         for table in PER_PULL_TABLES:
             con.execute(f"DELETE FROM {table} t USING chosen c WHERE t.repo = c.repo AND t.pr = c.pr")
-            append(con, table, rows[table])
+            append(con, table, rows.tables[table])
     append(con, "benchmarks", [(number, *row) for row, number in ids.items() if number >= known])
 
 
-def _histories(con: DuckDBPyConnection, parser: Parser) -> Iterator[tuple[PullRequest, list[Event]]]:
+def _histories(con: DuckDBPyConnection, parser: Parser) -> Iterator[tuple[PullRequest, list[_Entry]]]:
     pulls: dict[Thread, list[PullRequest]] = defaultdict(list)
-    copies: dict[Thread, list[Copy]] = defaultdict(list)
-    for row in con.sql(
-        f"SELECT {', '.join(PULL_FIELDS)} FROM seen_pulls {_CHOSEN} ORDER BY arrival"
-    ).fetchall():
-        pulls[row[:2]].append(PullRequest(**dict(zip(PULL_FIELDS, row, strict=True))))
+    for _, _, pull in load(con, PullRequest, _CHOSEN):
+        pulls[pull.repo, pull.pr].append(pull)
     authors = con.sql(f"SELECT DISTINCT author FROM seen_comments {_CHOSEN}").fetchall()
     bots = [author for (author,) in authors if parser.is_bot(author)]
-    query = f"""
-        SELECT key, page, {", ".join(COMMENT_FIELDS)} FROM seen_comments {_CHOSEN}
-        WHERE author IS NULL OR list_contains(?::VARCHAR[], author) ORDER BY arrival
-    """
-    for key, page, *values in con.sql(query, params=[bots]).fetchall():
-        comment = Comment(**dict(zip(COMMENT_FIELDS, values, strict=True)))
-        thread = comment.repo, comment.pr
+    copies: dict[Thread, list[Copy]] = defaultdict(list)
+    for copy in load(
+        con, Comment, f"{_CHOSEN} WHERE author IS NULL OR list_contains(?::VARCHAR[], author)", bots
+    ):
+        thread = copy.record.repo, copy.record.pr
         # GitHub lists the comments of issues with those of pull requests.
-        if thread in pulls or f"/issues/{comment.pr}#" not in (comment.url or ""):
-            copies[thread].append(Copy(key, page, comment))
+        if thread in pulls or f"/issues/{copy.record.pr}#" not in (copy.record.url or ""):
+            copies[thread].append(copy)
     deleted: dict[Thread, set[int]] = defaultdict(set)
     for repo, pr, github_id in con.sql(f"FROM deleted_comments {_CHOSEN}").fetchall():
         deleted[repo, pr].add(github_id)
+    filed = _file_entries(load(con, ResultFile, _CHOSEN), parser)
 
-    for thread in sorted(pulls.keys() | copies.keys()):
-        found = events(copies[thread], deleted[thread], parser)
-        if thread in pulls:
-            yield facts(pulls[thread]), found
-        elif found:
-            yield PullRequest(repo=thread[0], pr=thread[1]), found
-
-
-def _add_rows(
-    rows: dict[str, list[Row]], ids: dict[Row, int], pull: PullRequest, events: Sequence[Event], linked: bool
-) -> None:
-    repo, pr = pull.repo, pull.pr
-    threads = ((event.copy.comment.url or "").partition("#")[0] for event in events)
-    pull_url = _first_link(pull.url, *threads, f"https://github.com/{repo}/pull/{pr}") if linked else None
-    moments = [
-        pull.created_at,
-        pull.updated_at,
-        pull.closed_at,
-        pull.merged_at,
-        *(e.posted_at for e in events),
-    ]
-    rows["pulls"].append((
-        repo, pr, pull.title, pull.author, pull.state, pull.base_branch, pull.default_branch, pull.created_at,
-        max(filter(None, moments), default=None), pull.closed_at, pull.merged_at, pull.merge_commit, pull_url,
-    ))  # fmt: skip
-    number = 0
-    for event in events:
-        run = event.content
-        url = _first_link(event.copy.comment.url, pull_url) if linked else None
-        if isinstance(run, Notice):
-            rows["notices"].append((repo, pr, event.posted_at, url, run.job, number))
-            continue
-        number += 1
-        rows["runs"].append(
-            (repo, pr, number, event.posted_at, url, run.runner, run.subject, run.reference, event.copy.key)
-        )
-        rows["warnings"] += [
-            (repo, pr, number, w.line_number, w.line, w.reason, w.family) for w in run.warnings
-        ]
-        rows["measurements"] += [
-            (
-                repo,
-                pr,
-                number,
-                position,
-                ids.setdefault(_benchmark_values(each.benchmark), len(ids)),
-                *each[1:],
+    for thread in sorted(pulls.keys() | copies.keys() | filed.keys()):
+        entries = [
+            _Entry(
+                event.copy.key,
+                event.content,
+                event.posted_at,
+                event.copy.record.url,
+                event.copy.record.commit,
             )
-            for position, each in enumerate(run.comparisons)
+            for event in events(copies[thread], deleted[thread], parser)
         ]
+        for entry in filed[thread]:  # the comments keep their order, as some have no date
+            place = len(entries)
+            while place and _is_later(entries[place - 1], entry):
+                place -= 1
+            entries.insert(place, entry)
+        if thread in pulls:
+            yield facts(pulls[thread]), entries
+        elif entries:
+            yield PullRequest(repo=thread[0], pr=thread[1]), entries
+
+
+def _is_later(entry: _Entry, other: _Entry) -> bool:
+    return bool(entry.posted_at and other.posted_at and entry.posted_at > other.posted_at)
+
+
+def _file_entries(files: Iterable[Seen[ResultFile]], parser: Parser) -> dict[Thread, list[_Entry]]:
+    """Oldest first. A newer history repeats the runs of an older one, and those count once."""
+    entries: dict[Thread, list[_Entry]] = defaultdict(list)
+    known: dict[Thread, set[Run]] = defaultdict(set)
+    for key, _, file in files:
+        thread = file.repo, file.pr
+        new: dict[tuple[str | None, datetime | None], list[Run]] = defaultdict(list)
+        for run in parse_file(file, parser.settings):
+            if run not in known[thread] and (run.commit or file.pr):
+                known[thread].add(run)
+                new[run.commit.sha if run.commit else None, run.measured_at].append(run)
+        entries[thread] += [
+            _Entry(key, Reading(tuple(runs)), at, commit=sha) for (sha, at), runs in new.items()
+        ]
+    for each in entries.values():
+        each.sort(key=lambda entry: entry.posted_at or _LATEST)
+    return entries
+
+
+def _add_history(rows: _Rows, pull: PullRequest, entries: list[_Entry], linked: bool) -> None:
+    thread, pull_url = (pull.repo, pull.pr), None
+    if pull.pr == NO_PR:
+        entries.sort(key=lambda entry: entry.commit or "")
+        runs = (run for entry in entries if isinstance(entry.content, Reading) for run in entry.content.runs)
+        commits = {run.commit.sha: run.commit for run in runs if run.commit}
+        rows.tables["commits"] += [
+            (*thread, *astuple(each)[:-1], _first_link(each.url)) for each in commits.values()
+        ]
+    else:
+        pages = ((entry.url or "").partition("#")[0] for entry in entries)
+        if linked:
+            pull_url = _first_link(pull.url, *pages, f"https://github.com/{pull.repo}/pull/{pull.pr}")
+        moments = [pull.created_at, pull.updated_at, pull.closed_at, pull.merged_at]
+        updated_at = max(filter(None, moments + [entry.posted_at for entry in entries]), default=None)
+        rows.tables["pulls"].append((
+            *thread, pull.title, pull.author, pull.state, pull.base_branch, pull.default_branch,
+            pull.created_at, updated_at, pull.closed_at, pull.merged_at, pull.merge_commit, pull.head_commit,
+            pull_url,
+        ))  # fmt: skip
+
+    run_ids, numbers = count(pull.pr * _IDS_PER_PULL), Counter[object]()
+    for entry in entries:
+        url, owner = _first_link(entry.url, pull_url) if linked else None, pull.pr or entry.commit
+        if isinstance(entry.content, Notice):
+            rows.tables["notices"].append((*thread, entry.posted_at, url, entry.content.job, numbers[owner]))
+            continue
+        numbers[owner] += 1
+        for run in entry.content.runs:
+            place = *thread, next(run_ids)
+            rows.tables["runs"].append((
+                *place, numbers[owner], run.commit.sha if run.commit else entry.commit, run.suite, run.runner,
+                run.measured_at or entry.posted_at, url, run.subject, run.reference, run.only_changes,
+                entry.key,
+            ))  # fmt: skip
+            _add_figures(rows, place, run)
+
+
+def _add_figures(rows: _Rows, place: Row, run: Run) -> None:
+    suite, ids = f"{run.suite}: " if run.suite else "", rows.benchmark_ids
+    for position, (benchmark, *figures) in enumerate(run.measurements):
+        described = suite + benchmark.name, suite + benchmark.family, *_benchmark_values(benchmark)
+        rows.tables["measurements"].append((*place, position, ids.setdefault(described, len(ids)), *figures))
+    rows.tables["warnings"] += [
+        (*place, each.line_number, each.line, each.reason, each.family and suite + each.family)
+        for each in run.warnings
+    ]
 
 
 def _first_link(*urls: str | None) -> str | None:

@@ -19,7 +19,7 @@ from duckdb import DuckDBPyConnection
 from ingest.errors import SpeedstatsError
 from ingest.settings import Settings, settings_from
 from ingest.store.fingerprint import parser_fingerprint
-from ingest.store.schema import FORMAT_VERSION, STORED
+from ingest.store.schema import FORMAT_1_AS_2, FORMAT_VERSION, MIGRATION, STORED
 
 _CONFIG = {"autoinstall_known_extensions": False, "python_enable_replacements": False}
 _OLDEST_CLIENT = "v1.0.0"  # people open the file with whichever DuckDB they have
@@ -46,7 +46,8 @@ def opened(db: Path) -> Iterator[DuckDBPyConnection]:
         try:
             con.execute("ATTACH ? AS stored (TYPE duckdb, READ_ONLY)", [str(db)])
             con.execute("SET search_path = 'memory.main,stored.main'")
-            _check_version(con, db)
+            if _format_version(con, db) == 1:
+                con.execute(FORMAT_1_AS_2)
             yield con
         except duckdb.Error as error:
             raise _unreadable(db, error) from error
@@ -70,7 +71,7 @@ def draft_of(db: Path) -> Iterator[Path]:
 
 @contextmanager
 def copied(db: Path, draft: Path) -> Iterator[DuckDBPyConnection]:
-    """A copy of the file to change, or a new database. On leaving, all of it is on the disk, in one file."""
+    """A copy of the file in today's format, or a new database. On leaving, all of it is on the disk."""
     draft.unlink(missing_ok=True)
     if db.exists():
         shutil.copy(db, draft)
@@ -81,6 +82,8 @@ def copied(db: Path, draft: Path) -> Iterator[DuckDBPyConnection]:
         con.execute("USE draft")
         if not db.exists():
             con.execute(STORED)
+        elif _format_version(con, db) == 1:
+            con.execute(MIGRATION)
         yield con
         con.execute("CHECKPOINT draft")
     with draft.open("rb+") as written:
@@ -141,7 +144,7 @@ def _meta(con: DuckDBPyConnection) -> dict[str, str]:
     return dict(con.sql("SELECT key, value FROM meta").fetchall())
 
 
-def _check_version(con: DuckDBPyConnection, db: Path) -> None:
+def _format_version(con: DuckDBPyConnection, db: Path) -> int:
     try:
         version = int(_meta(con)["format_version"])
     except (duckdb.CatalogException, duckdb.BinderException, KeyError, ValueError) as error:
@@ -151,6 +154,7 @@ def _check_version(con: DuckDBPyConnection, db: Path) -> None:
             f"{db} was written by a newer speedstats (format {version}; this one reads {FORMAT_VERSION}). "
             "Upgrade speedstats, or choose another file with --db."
         )
+    return version
 
 
 def _unreadable(db: Path, error: duckdb.Error) -> SpeedstatsError:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from ingest.locations import sample_path
+from ingest.model import DEFAULT_REPO
 from ingest.settings import Settings
 from ingest.store import columns
 from ingest.store.columns import Source, Stored
@@ -17,6 +18,47 @@ from ingest.store.fingerprint import parser_fingerprint
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
+
+_SOURCES = """
+SELECT repo, origin, fetched_at, complete, problem, former_names, default_branch, content
+FROM repos LEFT JOIN (
+    SELECT repo, sum(mark) AS content FROM (
+        SELECT repo, hash(arrival, key, pr, head_commit) AS mark FROM seen_pulls
+        UNION ALL SELECT repo, hash(arrival, key, pr, commit) FROM seen_comments
+        UNION ALL SELECT repo, hash(arrival, key, pr) FROM seen_files
+        UNION ALL SELECT repo, hash(arrival, key) FROM seen_releases
+        UNION ALL SELECT repo, hash(pr, github_id) FROM deleted_comments
+    ) GROUP BY repo
+) USING (repo) ORDER BY repo
+"""
+# Where no source names the default branch, it is the one that most pull requests go to. When master is
+# renamed to main, the pull requests that were merged before keep the old name.
+_PULLS = """
+SELECT *,
+    CASE WHEN base_branch != main AND (base_branch, main) != ('master', 'main') THEN base_branch END AS branch
+FROM pulls, (
+    SELECT coalesce(
+        (SELECT any_value(default_branch) FROM repos WHERE repo = $1),
+        arg_max(default_branch, coalesce(updated_at, 'epoch')),
+        mode(base_branch ORDER BY base_branch NOT IN ('main', 'master'), base_branch)
+    ) AS main FROM pulls WHERE repo = $1
+) WHERE repo = $1 ORDER BY pr
+"""
+_COMMITS = """
+SELECT * REPLACE (
+    coalesce((SELECT min(pr) FROM pulls p WHERE p.repo = $1 AND merge_commit = c.commit), merged_pr) AS pr
+) FROM commits c WHERE repo = $1 ORDER BY committed_at, commit
+"""
+_RUNS = """
+SELECT * REPLACE (nullif(pr, 0) AS pr), runs.pr = 0 AS on_branch FROM runs WHERE repo = $1 ORDER BY run_id
+"""
+_MEASUREMENTS = (
+    "SELECT * EXCLUDE (repo, pr, position) FROM measurements WHERE repo = $1 ORDER BY run_id, position"
+)
+_RELEASES = """
+SELECT *, released_at AS "at" FROM seen_releases WHERE repo = $1
+QUALIFY arrival = max(arrival) OVER (PARTITION BY tag) ORDER BY released_at, tag
+"""
 
 # Where no source names the default branch, it is the one that most pull requests go to.
 _REPOS = """
@@ -39,7 +81,9 @@ _QUERIES = {
     """,
     "runs": "SELECT repo, pr, run, posted_at, url, runner FROM runs ORDER BY repo, pr, run",
     "comparisons": "FROM comparisons",
-    "warnings": "FROM warnings ORDER BY repo, pr, run, line_number, reason",
+    "warnings": "SELECT repo, pr, run, line_number, line, reason, family FROM warnings "
+    "JOIN runs USING (repo, pr, run_id) "
+    "ORDER BY repo, pr, run, line_number, reason",
     "notices": "FROM notices ORDER BY repo, pr, after_run, posted_at, job",
 }
 
@@ -57,12 +101,11 @@ class Tables:
 
 
 def data_version(db: Path, settings: Settings | None) -> str:
-    """A token that changes whenever `read_tables` could give something else. It opens no database."""
+    """A token that changes whenever a read could give something else. It opens no database."""
     source = db if db.exists() else sample_path()
     status = source.stat()
     identity = source, status.st_ino, status.st_mtime_ns, status.st_size
-    parts = identity, parser_fingerprint(), settings and settings.to_json()
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:24]
+    return _token(identity, parser_fingerprint(), settings and settings.to_json())
 
 
 def read_tables(db: Path, settings: Settings | None) -> Tables:
@@ -73,59 +116,74 @@ def read_tables(db: Path, settings: Settings | None) -> Tables:
     return Tables(**{name: frame.with_columns(in_utc) for name, frame in frames.items()})
 
 
-def read_bodies(db: Path, settings: Settings | None, repo: str, pr: int) -> dict[int, str]:
-    """Each run's raw comment, by run number."""
-    query = """
-        SELECT run, body FROM runs JOIN seen_comments USING (repo, pr)
-        WHERE repo = ? AND pr = ? AND key = comment_key ORDER BY run
-    """
-    with _snapshot(db, settings) as con:
-        return dict(con.sql(query, params=[repo, pr]).fetchall())
-
-
-def _snapshot(db: Path, settings: Settings | None) -> AbstractContextManager["DuckDBPyConnection"]:
-    # A caller that finds its results cached under `data_version` never needs DuckDB.
-    from ingest.store.current import snapshot
-
-    return snapshot(db, settings)
-
-
 def read_sources(db: Path, settings: Settings | None) -> list[Source]:
-    """Each repository of the database, by name."""
-    version = data_version(db, settings)
-    query = "SELECT repo, origin, fetched_at, complete, problem, former_names FROM repos ORDER BY repo"
-    with _snapshot(db, settings) as con:
-        return [Source(*(*row[:5], tuple(row[5]), version)) for row in con.sql(query).fetchall()]  # type: ignore[call-arg]
+    """Each repository of the database, by name. It reads no figures, and parses nothing."""
+    if not db.exists():
+        return [Source(DEFAULT_REPO, "sample", None, None, None, (), data_version(db, settings))]
+    from ingest.store import file
+
+    with file.opened(db) as con:
+        reader = parser_fingerprint(), (settings or file.remembered_settings(con)).to_json()
+        rows = con.sql(_SOURCES).fetchall()
+    return [
+        Source(
+            repo, origin, fetched_at, complete, problem, tuple(names), _token(repo, origin, content, reader)
+        )
+        for repo, origin, fetched_at, complete, problem, names, *content in rows
+    ]
 
 
 def read_stored(db: Path, settings: Settings | None, repos: Sequence[str]) -> Iterator[Stored]:
-    """The frames of each of `repos`."""
-    tables = read_tables(db, settings)
+    """The frames of each of `repos`, all from one version of the file."""
+    with _snapshot(db, settings, repos) as con:
+        stored = [_stored(con, repo) for repo in repos]
+    return iter(stored)  # with the file closed: on Windows, a reader holds up the writer
 
-    def fitted(frame: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
-        return frame.match_to_schema(schema, missing_columns="insert", extra_columns="ignore")
 
-    for repo in repos:
-        rows = tables.comparisons.filter(repo=repo)
-        runs = tables.runs.filter(repo=repo).with_columns(
-            run_id=pl.int_range(pl.len()), on_branch=False, only_changes=False
-        )
-        names = rows.group_by("pr", "run").agg(pl.first("subject", "reference"))
-        runs = runs.join(names, on=["pr", "run"], how="left", maintain_order="left")
-        ids = runs.select("pr", "run", "run_id")
-        branch = pl.when(~pl.col("on_default_branch")).then(pl.lit("other"))
-        benchmarks = rows.unique("benchmark", keep="first", maintain_order=True).with_columns(
-            metric=pl.lit("time"), unit=pl.lit("ms"), worse=pl.lit(1, pl.Int8)
-        )
-        rows = rows.join(ids, on=["pr", "run"], maintain_order="left")
-        warnings = tables.warnings.filter(repo=repo).join(ids, on=["pr", "run"], maintain_order="left")
-        yield Stored(
-            fitted(tables.pulls.filter(repo=repo).with_columns(branch=branch), columns.PULLS),
-            columns.COMMITS.to_frame(),
-            fitted(runs, columns.RUNS),
-            fitted(benchmarks, columns.BENCHMARKS),
-            fitted(rows.with_columns(value="subject_ms", reference="reference_ms"), columns.MEASUREMENTS),
-            fitted(warnings, columns.WARNINGS),
-            fitted(tables.notices.filter(repo=repo), columns.NOTICES),
-            columns.RELEASES.to_frame(),
-        )
+def read_bodies(db: Path, settings: Settings | None, repo: str, pr: int) -> dict[int, str]:
+    """The raw comment of each of these runs that came from one."""
+    query = """
+        SELECT run, body FROM runs JOIN seen_comments USING (repo, pr, key)
+        WHERE repo = ? AND pr = ? ORDER BY run_id
+    """
+    with _snapshot(db, settings, [repo]) as con:
+        return dict(con.sql(query, params=[repo, pr]).fetchall())
+
+
+def _stored(con: "DuckDBPyConnection", repo: str) -> Stored:
+    def frame(query: str, schema: pl.Schema) -> pl.DataFrame:
+        found: pl.DataFrame = con.sql(query, params=[repo]).pl()
+        return found.select(schema.names()).cast(schema)
+
+    # The names are joined here, where millions of rows can share one string.
+    figures = con.sql(_MEASUREMENTS, params=[repo]).pl()
+    printed = figures.select(pl.col("benchmark_id").unique(maintain_order=True))
+    benchmarks = printed.join(con.sql("FROM benchmarks").pl(), on="benchmark_id", maintain_order="left")
+    figures = figures.join(benchmarks["benchmark_id", "benchmark"], on="benchmark_id", maintain_order="left")
+    return Stored(
+        pulls=frame(_PULLS, columns.PULLS),
+        commits=frame(_COMMITS, columns.COMMITS),
+        runs=frame(_RUNS, columns.RUNS),
+        benchmarks=benchmarks.unique("benchmark", keep="first", maintain_order=True).select(
+            columns.BENCHMARKS.names()
+        ),
+        measurements=figures.select(columns.MEASUREMENTS.names()),
+        warnings=frame(
+            "FROM warnings WHERE repo = $1 ORDER BY run_id, line_number, reason", columns.WARNINGS
+        ),
+        notices=frame("FROM notices WHERE repo = $1 ORDER BY pr, after_run, posted_at, job", columns.NOTICES),
+        releases=frame(_RELEASES, columns.RELEASES),
+    )
+
+
+def _token(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:24]
+
+
+def _snapshot(
+    db: Path, settings: Settings | None, repos: Sequence[str] | None = None
+) -> AbstractContextManager["DuckDBPyConnection"]:
+    # A caller that finds its results cached under `data_version` never needs DuckDB.
+    from ingest.store.current import snapshot
+
+    return snapshot(db, settings, repos)

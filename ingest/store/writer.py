@@ -1,28 +1,24 @@
 """The one writer of a database: it holds the lock, collects records, and publishes them."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from operator import attrgetter
+from itertools import chain
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from ingest.errors import SpeedstatsError
 from ingest.formats.parsing import Parser
-from ingest.model import Comment, PullRequest
+from ingest.model import Comment, Listing, Record
 from ingest.settings import Settings
 from ingest.store import file
-from ingest.store.batch import Batch, Listing, Totals, totals, write_draft
-from ingest.store.derive import Row, Thread
+from ingest.store.batch import Batch, Totals, totals, write_draft
+from ingest.store.records import Import, Seen, Thread, digest, key_of
 from ingest.store.repos import Repo, default_repo, find_repo, read_repos
-from ingest.store.schema import COMMENT_FIELDS, PULL_FIELDS
 
 LOCK_WAIT_S = 5.0
-
-_pull_values, _comment_values = attrgetter(*PULL_FIELDS), attrgetter(*COMMENT_FIELDS)
 
 
 class Writer:
@@ -59,31 +55,31 @@ class Writer:
             rows = con.sql("SELECT DISTINCT pr FROM seen_pulls WHERE repo = ?", params=[repo]).fetchall()
         return {pr for (pr,) in rows}
 
-    def add(self, pulls: Iterable[PullRequest], comments: Iterable[Comment], origin: str = "files") -> None:
-        """Adds what one source holds. Its comments without ids are taken to be in page order."""
-        names: dict[str, str] = {}
+    def add(self, *records: Iterable[Record], origin: str = "files", name: str = "") -> None:
+        """Adds what one source holds, such as the file `name`. Comments without ids are in page order."""
+        imports: dict[str, Import] = {}
+        pages: dict[Thread, list[Comment]] = defaultdict(list)
 
-        def row(values: Row, *salt: object) -> Row:
-            if values[0] not in names:
-                repo = find_repo(self.repos.values(), values[0]) or Repo(values[0], origin)
-                names[values[0]] = self.repos.setdefault(repo.repo, repo).repo
-            return _digest(*values[2:], *salt), names[values[0]], *values[1:]
+        def keep(record: Record, page: str | None = None, position: int = 0) -> None:
+            if record.repo not in imports:
+                repo = find_repo(self.repos.values(), record.repo) or Repo(record.repo, origin)
+                self.repos.setdefault(repo.repo, repo)
+                imports[record.repo] = self.batch.imports.setdefault(
+                    (repo.repo, origin), Import(repo.repo, origin)
+                )
+                imports[record.repo].names += [name] if name else []
+            key = key_of(record, page, position) if page else key_of(record)
+            imports[record.repo].seen[key, getattr(record, "pr", None)] = Seen(key, page, record)
 
-        for pull in pulls:
-            new = row(_pull_values(pull))
-            self.batch.pulls[new[:3]] = new
-        pages: dict[Thread, list[Row]] = defaultdict(list)
-        for comment in comments:
-            if comment.github_id is None:
-                pages[comment.repo, comment.pr].append(_comment_values(comment))
+        for record in chain(*records):
+            if isinstance(record, Comment) and record.github_id is None:
+                pages[record.repo, record.pr].append(record)
             else:
-                new = row(_comment_values(comment))
-                self.batch.comments[new[:3]] = (*new, None)
-        for copies in pages.values():
-            page = _digest(*(_digest(*values[2:]) for values in copies))
-            for position, values in enumerate(copies):
-                new = row(values, page, position)
-                self.batch.comments[new[:3]] = (*new, page)
+                keep(record)
+        for comments in pages.values():
+            page = digest(*map(key_of, comments))
+            for position, comment in enumerate(comments):
+                keep(comment, page, position)
 
     def retire_others(self, listing: Listing) -> None:
         """Marks as deleted the stored comments that a complete listing no longer has."""
@@ -133,18 +129,11 @@ def writing(db: Path, settings: Settings | None, wait_s: float = LOCK_WAIT_S) ->
 def save(
     db: Path,
     settings: Settings | None,
-    pulls: Iterable[PullRequest],
-    comments: Iterable[Comment],
-    *,
+    *records: Iterable[Record],
     origin: str = "files",
 ) -> Totals:
     """Stores the records and publishes them, in one call."""
     with writing(db, settings) as writer:
-        writer.add(pulls, comments, origin)
+        writer.add(*records, origin=origin)
         writer.publish()
         return writer.totals
-
-
-def _digest(*values: object) -> str:
-    """Part of the stored format: a record that is seen again must get the key that it has."""
-    return hashlib.blake2b("\0".join(map(str, values)).encode(), digest_size=12).hexdigest()

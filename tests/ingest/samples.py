@@ -3,7 +3,7 @@
 from datetime import UTC, datetime, timedelta
 
 from ingest.formats.parsing import parse
-from ingest.model import Comment, PullRequest
+from ingest.model import Comment, PullRequest, Reading
 from ingest.settings import Settings
 from ingest.store.reading import read_tables
 
@@ -77,7 +77,10 @@ def history(pulls=30, runs=450, **fields):
 
 
 def read(text, author=BOT, settings=None):
-    return parse(text, author, settings or Settings())
+    """The comment's one run, else its notice or None."""
+    content = parse(text, author, settings or Settings())
+    [found] = content.runs if isinstance(content, Reading) else [content]
+    return found
 
 
 def times(db, pr=None, settings=None):

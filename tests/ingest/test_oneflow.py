@@ -1,7 +1,6 @@
 import pytest
 
-from ingest.formats.results import Notice
-from ingest.model import REPORT_MARKER
+from ingest.model import REPORT_MARKER, Notice
 from ingest.settings import Settings
 from tests.ingest.samples import DDP, body, output, read, result, timing
 
@@ -12,17 +11,17 @@ Relative speed: 0.558 (= 0.022s / 0.040s)"""
 
 
 def names(*results):
-    return [each.benchmark.name for each in read(body(*results)).comparisons]
+    return [each.benchmark.name for each in read(body(*results)).measurements]
 
 
 def figures(run):
-    return [(each.benchmark.batch_size, each.subject_ms, each.reference_ms) for each in run.comparisons]
+    return [(each.benchmark.batch_size, each.value, each.reference) for each in run.measurements]
 
 
 def test_a_time_is_the_total_over_the_iterations_not_the_rounded_mean():
     run = read(body(LOADER))
-    [loader] = run.comparisons
-    assert (loader.subject_ms, loader.reference_ms) == pytest.approx((39.785, 22.21))
+    [loader] = run.measurements
+    assert (loader.value, loader.reference) == pytest.approx((39.785, 22.21))
     assert (loader.benchmark.name, loader.iterations) == ("swin dataloader, 8 workers", 200)
     assert (run.runner, loader.printed_speed, run.warnings) == ("GeForce GTX 1080", 0.558, ())
 
@@ -31,9 +30,9 @@ def test_a_time_is_the_total_over_the_iterations_not_the_rounded_mean():
 def test_a_change_of_unit_is_no_change_of_speed(printed):
     [found] = read(
         body(f"OneFlow resnet50 time: {printed} / 100, input_shape=[16, 3, 224, 224])")
-    ).comparisons
-    assert (found.benchmark.name, found.reference_ms) == ("resnet50, batch 16", None)
-    assert found.subject_ms == pytest.approx(139.6)
+    ).measurements
+    assert (found.benchmark.name, found.reference) == ("resnet50, batch 16", None)
+    assert found.value == pytest.approx(139.6)
 
 
 @pytest.mark.parametrize("ratio", ["", "Relative speed: 1.50 (= 150.0ms / 100.0ms"])
@@ -47,7 +46,7 @@ def test_pytorch_may_come_first_with_the_ratio_missing_or_unclosed(ratio):
     ("passed", "failed"), [("✔️", "❌"), ("✔", "❌️"), (":heavy_check_mark:", ":x:"), ("Γ£ö∩╕Å", "Γ¥î")]
 )
 def test_both_gates_are_read(passed, failed):
-    [found] = read(body(f"{failed} " + result(100, mark=f"{passed} "))).comparisons
+    [found] = read(body(f"{failed} " + result(100, mark=f"{passed} "))).measurements
     assert (found.time_gate, found.speed_gate) == ("fail", "pass")
 
 
@@ -63,7 +62,7 @@ def test_both_gates_are_read(passed, failed):
     ],
 )
 def test_labels_tell_benchmarks_apart(labels, name, qualifiers):
-    [found] = read(body(result(100, labels=labels))).comparisons
+    [found] = read(body(result(100, labels=labels))).measurements
     assert (found.benchmark.name, found.benchmark.qualifiers) == (name, qualifiers)
 
 
@@ -77,9 +76,9 @@ def test_other_models_and_image_sizes_are_other_benchmarks():
 
 def test_a_second_unlabelled_block_is_ddp_even_where_the_first_has_a_gap():
     run = read(body(*(result(100, batch, BACKWARD) for batch in (8, 4, 16, 8, 4))))
-    assert [each.benchmark.mode for each in run.comparisons] == ["single"] * 2 + ["ddp"] * 3
-    inferred = run.comparisons[2].benchmark
-    [labelled] = read(body(result(100, labels=DDP))).comparisons
+    assert [each.benchmark.mode for each in run.measurements] == ["single"] * 2 + ["ddp"] * 3
+    inferred = run.measurements[2].benchmark
+    [labelled] = read(body(result(100, labels=DDP))).measurements
     assert (inferred.name, inferred.world_size) == ("resnet50, DDP (inferred), batch 16", None)
     assert inferred.family == labelled.benchmark.family == "resnet50, DDP, batch 16"
 
@@ -102,7 +101,7 @@ def test_noise_between_and_inside_lines_is_passed_over():
         ratio,
     ]
     run = read(body("\n".join(lines)))
-    assert (figures(run), run.comparisons[0].printed_speed, run.warnings) == ([(16, 100, 150)], 1.5, ())
+    assert (figures(run), run.measurements[0].printed_speed, run.warnings) == ([(16, 100, 150)], 1.5, ())
 
 
 @pytest.mark.parametrize(
@@ -127,26 +126,26 @@ def test_a_line_cut_anywhere_never_gives_a_wrong_figure(which):
         run = read(body(result(50, 32), "\n".join(cut), result(70, 8)))
         kept = [[], [(16, 123.4, None)], [(16, 123.4, 156.7)]][which]
         assert figures(run) == [(32, 50, 150), *kept, (8, 70, 150)]
-        assert {each.printed_speed for each in run.comparisons} <= {3.0, 1.27, 2.14, None}
+        assert {each.printed_speed for each in run.measurements} <= {3.0, 1.27, 2.14, None}
         assert run.warnings or which == 2
 
 
 def test_a_lost_gate_is_a_warning_and_the_figures_are_kept():
     run = read(body(result(100, mark="?? ")))
-    assert (figures(run), run.comparisons[0].speed_gate) == ([(16, 100, 150)], None)
+    assert (figures(run), run.measurements[0].speed_gate) == ([(16, 100, 150)], None)
     assert "encoding" in run.warnings[0].reason
 
 
 def test_an_empty_comment_is_an_empty_run():
     run = read(body())
-    assert (run.comparisons, run.runner, run.warnings) == ((), None, ())
+    assert (run.measurements, run.runner, run.warnings) == ((), None, ())
 
 
 def test_only_configured_authors_make_runs():
     text = body(result(100))
     assert read(text, "dev") is None
-    assert read(text, "Dev", Settings(authors=("dev",))).comparisons
-    assert all(read(text, login).comparisons for login in ("github-actions", "app/github-actions"))
+    assert read(text, "Dev", Settings(authors=("dev",))).measurements
+    assert all(read(text, login).measurements for login in ("github-actions", "app/github-actions"))
 
 
 @pytest.mark.parametrize("author", ["github-actions[bot]", None])
@@ -157,7 +156,7 @@ def test_a_quote_or_our_own_report_is_never_a_run(author):
 
 
 def test_pasted_output_needs_no_heading():
-    assert read(output(result(100)), None).comparisons
+    assert read(output(result(100)), None).measurements
     assert read(output(result(100))) is None
 
 

@@ -40,7 +40,7 @@ def nightly(*rows, head="| Case | Mean |\n|:--|--:|"):
 
 def rows(text, config=TABLE_BOT, author="perf-bot"):
     run = read(text, author, settings(config))
-    return [(each.benchmark.name, pytest.approx(each.subject_ms)) for each in run.comparisons]
+    return [(each.benchmark.name, pytest.approx(each.value)) for each in run.measurements]
 
 
 @pytest.mark.parametrize(
@@ -95,7 +95,7 @@ def test_names_lose_their_markup_and_keep_their_characters():
 
 def test_a_bad_cell_is_a_warning_and_a_missing_one_is_skipped():
     run = read(nightly("| a | 1 ms |", "| b | 3 MB |", "| c | N/A |", "| d 4 ms"), "perf-bot", settings())
-    assert [each.benchmark.name for each in run.comparisons] == ["a"]
+    assert [each.benchmark.name for each in run.measurements] == ["a"]
     assert [(w.line_number, w.family) for w in run.warnings] == [(6, "b"), (8, None)]
     assert [remark.line_number for remark in run.skipped] == [7]
     assert (run.runner, run.subject, run.reference) == (None, None, None)
@@ -112,9 +112,9 @@ def test_a_reference_a_runner_and_parameters():
     config += "runner = 'Machine: (.+)'\nsubject = 'Ours'\nreference = 'NumPy'"
     head = "Machine: **m5.large**\n\n| Case | Size | Batch | Mean | NumPy | Unit |\n|-|-|-|-|-|-|"
     run = read(nightly("| dot | 1k | 8 | 2 | 3 | s |", head=head), "perf-bot", settings(config))
-    [found] = run.comparisons
+    [found] = run.measurements
     assert (found.benchmark.name, found.benchmark.qualifiers) == ("dot, batch 8, Size 1k", "Size 1k")
-    assert (found.subject_ms, found.reference_ms, found.benchmark.batch_size) == (2000, 3000, 8)
+    assert (found.value, found.reference, found.benchmark.batch_size) == (2000, 3000, 8)
     assert (run.runner, run.subject, run.reference) == ("m5.large", "Ours", "NumPy")
 
 
@@ -132,7 +132,7 @@ def test_several_tables_are_read_and_equal_names_are_told_apart_by_their_heading
 
 def test_a_renamed_column_is_a_warning():
     run = read(nightly("| a | 1 ms |", head="| Case | Average |\n|-|-|"), "perf-bot", settings())
-    assert not run.comparisons
+    assert not run.measurements
     assert "'Mean'" in run.warnings[0].reason
 
 

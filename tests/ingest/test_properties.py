@@ -12,12 +12,10 @@ from hypothesis import strategies as st
 
 from ingest.errors import SpeedstatsError
 from ingest.files.contents import read_contents
-from ingest.formats import oneflow
 from ingest.formats.parsing import Parser
-from ingest.formats.results import Run
+from ingest.model import Reading
 from ingest.settings import Settings, settings_from
 from ingest.store import copies
-from ingest.text import plain_lines
 from tests.ingest.samples import DDP, body, dated_page, page, pull, read, result, run, shown
 from tests.loopback_github import comment_json, pull_json
 
@@ -60,7 +58,7 @@ def runs_in(data):
     parser = Parser(ALL_FORMATS)
     with suppress(SpeedstatsError):
         found = map(parser, read_contents(io.BytesIO(data), parser.is_bot).comments)
-        return [each for each in found if isinstance(each, Run)]
+        return [each for each in found if isinstance(each, Reading)]
     return []
 
 
@@ -74,7 +72,7 @@ def runs_in(data):
 def test_what_is_rendered_is_parsed_back(rows):
     rows = [row for row in rows if row[3] / row[0] >= 0.01]  # a lower ratio prints as 0.00
     parsed = read(body(*(result(*row) for row in rows)))
-    found = [(c.subject_ms, c.benchmark.batch_size, c.reference_ms) for c in parsed.comparisons]
+    found = [(c.value, c.benchmark.batch_size, c.reference) for c in parsed.measurements]
     assert found == [pytest.approx((ours, batch, theirs)) for ours, batch, _, theirs in rows]
     assert not parsed.warnings
 
@@ -92,19 +90,8 @@ def test_any_copies_in_any_order_give_each_run_once(figures, rng):
     rng.shuffle(sources)
     seen = [copies.Copy("", str(n), each) for n, source in enumerate(sources) for each in source]
     events = copies.events(seen, (), Parser(Settings()))
-    assert [event.content for event in events] == [read(each.body) for each in dated]
+    assert [event.content.runs for event in events] == [(read(each.body),) for each in dated]
     assert [event.posted_at for event in events] == [c.posted_at for c in dated[:fetched] + undated[fetched:]]
-
-
-def test_the_quick_path_agrees_with_the_general_one():
-    rng, quick = random.Random(0), 0
-    usual = body("❌ " + result(100, mark="✔️ "), result(50, 8, DDP))
-    for _ in range(3000):
-        lines = plain_lines(mangled(usual, rng))
-        if found := oneflow.parse_usual(lines):
-            quick += 1
-            assert found == oneflow.parse_any(lines)
-    assert quick > 100
 
 
 @pytest.mark.parametrize("text", FILES, ids=range(len(FILES)))
@@ -113,7 +100,7 @@ def test_mangled_files_raise_only_our_error_and_give_only_real_times(text):
     rng = random.Random(0)
     for _ in range(400):
         data = mangled(text, rng).encode(rng.choice(["utf-8"] * 8 + ["utf-16", "cp1252"]), "replace")
-        assert all(0 < each.subject_ms < 1e15 for found in runs_in(data) for each in found.comparisons)
+        assert all(0 < each.value < 1e15 for found in runs_in(data) for each in found.measurements)
 
 
 @pytest.mark.parametrize(
@@ -137,6 +124,6 @@ def test_mangled_files_raise_only_our_error_and_give_only_real_times(text):
 def test_one_enormous_line_is_passed_over(piece):
     """At this length, a parser that backtracks over the line would not finish."""
     line = piece * (200_000 // len(piece))
-    assert runs_in(f"{shown(100)}\n{line}".encode())[0].comparisons
-    assert runs_in(f"<html><pre>{shown(100)}\n{line}".encode())[0].comparisons
-    assert runs_in(f"| Case | Mean |\n| a | 1 ms |\n| {line} | {line} |".encode())[0].comparisons
+    assert runs_in(f"{shown(100)}\n{line}".encode())[0].measurements
+    assert runs_in(f"<html><pre>{shown(100)}\n{line}".encode())[0].measurements
+    assert runs_in(f"| Case | Mean |\n| a | 1 ms |\n| {line} | {line} |".encode())[0].measurements

@@ -13,9 +13,9 @@ from ingest.errors import SpeedstatsError
 from ingest.jobs.importing import import_files
 from ingest.locations import database_path, sample_path
 from ingest.settings import Settings
-from ingest.store import file, save
+from ingest.store import file
 from ingest.store.reading import data_version, read_bodies, read_tables
-from ingest.store.writer import writing
+from ingest.store.writer import save, writing
 from tests.ingest.samples import REPO, at, body, comment, dated_page, page, pull, result, run, shown, times
 from tests.loopback_github import comment_json
 
@@ -188,7 +188,7 @@ def overwrite_the_data(db):
         (lambda db: db.write_bytes(b""), "corrupt"),
         (lambda db: db.write_bytes(db.read_bytes()[:20_000]), "corrupt"),
         (overwrite_the_data, "corrupt"),
-        (lambda db: change(db, "UPDATE meta SET value = '2' WHERE key = 'format_version'"), "newer"),
+        (lambda db: change(db, "UPDATE meta SET value = '3' WHERE key = 'format_version'"), "newer"),
         (lambda db: change(db, "DROP TABLE meta"), "not a speedstats database"),
     ],
 )
@@ -257,7 +257,8 @@ def test_the_database_is_the_option_then_the_variable_then_beside_the_sample(db,
 
 
 @pytest.mark.parametrize(
-    ("module", "heavy"), [("reading", "click duckdb requests rich"), ("cli", "duckdb polars requests")]
+    ("module", "heavy"),
+    [("store.reading", "click duckdb requests rich"), ("jobs.command_line", "duckdb polars requests")],
 )
 def test_imports_are_light(module, heavy):
     code = f"import sys, ingest.{module}; print(*sys.modules)"

@@ -1,0 +1,79 @@
+"""The list of formats. To add one, write its reader in this folder and give it an entry here.
+
+A bot that prints a table or regular lines needs no reader: a preset in `spec.py` declares it.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from ingest.formats import declared, oneflow, spec
+from ingest.model import Remark, ResultFile, Run
+from ingest.text import plain_lines
+
+Lines = Sequence[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class CommentFormat:
+    """`claims` is True for text with its marker, False for another's, and None if only reading can tell."""
+
+    name: str
+    claims: Callable[[Lines], bool | None]
+    read: Callable[[Lines], Sequence[Run]]
+    authors: Sequence[str] | None = None  # else those of the settings
+    needs_marker: bool = True  # in a bot's comment; the user vouches for pasted text
+    edited_in_place: bool = False
+    is_trace: Callable[[Remark], bool] = lambda warning: True  # whether it alone shows that a run was there
+    run_starts: Callable[[Lines], Iterable[int]] = lambda lines: ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileFormat:
+    name: str
+    claims: Callable[[ResultFile], bool]
+    read: Callable[[ResultFile], Sequence[Run]]
+
+
+COMMENT_FORMATS = [
+    CommentFormat(
+        name="OneFlow",
+        claims=lambda lines: oneflow.is_headed(lines) or None,
+        read=lambda lines: [oneflow.parse(lines)],
+        run_starts=oneflow.run_starts,
+    ),
+]
+FILE_FORMATS: list[FileFormat] = []
+
+
+def comment_formats(declarations: Sequence[spec.Format]) -> list[CommentFormat]:
+    """In the order in which they are tried: those that the settings declare come first."""
+    return [*(_declared(each, number) for number, each in enumerate(declarations, 1)), *COMMENT_FORMATS]
+
+
+def run_starts(lines: Lines) -> list[int]:
+    """The lines at which a run begins, in text that may hold several comments with nothing between them."""
+    return sorted({at for each in COMMENT_FORMATS for at in each.run_starts(lines)})
+
+
+def _declared(declaration: spec.Format, number: int) -> CommentFormat:
+    def claims(lines: Lines) -> bool | None:
+        return False if _has(lines, declaration.unless) else _has(lines, declaration.marker) or None
+
+    def read(lines: Lines) -> list[Run]:
+        return [declared.parse(lines, declaration if claims(lines) else replace(declaration, marker=None))]
+
+    return CommentFormat(
+        name=f"Format {number}",
+        claims=claims,
+        read=read,
+        authors=declaration.authors,
+        needs_marker=bool(declaration.marker),
+        edited_in_place=declaration.edited_in_place,
+        is_trace=lambda warning: bool(warning.family),
+    )
+
+
+def _has(lines: Lines, text: str | None) -> bool:
+    if not text:
+        return False
+    return " ".join(" ".join(plain_lines(text)).split()) in " ".join(" ".join(lines).split())
