@@ -1,24 +1,47 @@
 """Reads and checks `speedstats.toml`."""
 
 import difflib
+import io
 import json
 import os
 import re
 import tomllib
 from collections.abc import Collection
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, TypeVar, get_type_hints
+
+import msgspec
 
 from ingest.errors import SpeedstatsError
-from ingest.files.decoding import decode
+from ingest.files.decoding import chunks
 from ingest.formats.cells import unit_scale
 from ingest.formats.spec import ACTIONS_BOT, PRESETS, Columns, Format
 from ingest.limits import MAX_SETTINGS_BYTES
 from ingest.model import repo_name
 
 CONFIG_VARIABLE = "SPEEDSTATS_CONFIG"
-_KEYS = ("repo", "dashboard_url", "authors", "runner_aliases", "format")
+
+_Shape = TypeVar("_Shape")
+_Text = Annotated[str, msgspec.Meta(pattern=r"\S")]
+# For each type of field: what the file may hold there, and what to say if it holds something else.
+_KINDS: dict[object, tuple[object, str]] = {
+    str: (_Text, "must be some text in quotes"),
+    str | None: (_Text, "must be some text in quotes"),
+    bool: (bool, "must be true or false"),
+    tuple[str, ...]: (tuple[_Text, ...], 'must be a list of names, as in ["one", "another"]'),
+    dict[str, str]: (dict[str, _Text], 'must be a table of "printed name" = "name to show"'),
+    list[dict[str, Any]]: (list[dict[str, Any]], "must be written [[format]], in double brackets"),
+    Columns | None: (Columns, 'must name two columns, as in table = { name = "Case", value = "Mean" }'),
+}
+
+
+class _File(msgspec.Struct):
+    repo: str | None = None
+    dashboard_url: str | None = None
+    authors: tuple[str, ...] = (ACTIONS_BOT,)
+    runner_aliases: dict[str, str] = msgspec.field(default_factory=dict)
+    format: list[dict[str, Any]] = msgspec.field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,7 +77,9 @@ def load_settings(path: Path | None = None) -> Settings | None:
             data = file.read(MAX_SETTINGS_BYTES + 1)
         if len(data) > MAX_SETTINGS_BYTES:
             raise SpeedstatsError(f"it is larger than {MAX_SETTINGS_BYTES:,} bytes. Is it the right file?")
-        text = re.sub(r"\r\r?\n?", "\n", decode(data)).replace("\u00a0", " ")
+        text = re.sub(r"\r\r?\n?", "\n", "".join(chunks(io.BytesIO(data), lambda _: None))).replace(
+            "\u00a0", " "
+        )
         return settings_from(tomllib.loads(text))
     except OSError as error:
         raise SpeedstatsError(f"Cannot read the settings in {chosen}: {error.strerror}.") from error
@@ -72,96 +97,65 @@ def settings_path(path: Path | None = None) -> Path | None:
 
 
 def settings_from(data: dict[str, Any]) -> Settings:
-    _check_keys(data, _KEYS, "")
-    repo, dashboard_url = _text(data, "repo", ""), _text(data, "dashboard_url", "")
-    if dashboard_url and not re.fullmatch(r"https?://[^\s<>]+", dashboard_url):
+    file = _checked(data, _File, "")
+    if file.dashboard_url and not re.fullmatch(r"https?://[^\s<>]+", file.dashboard_url):
         raise SpeedstatsError("`dashboard_url` must be an address that starts with http:// or https://.")
-    aliases, formats = data.get("runner_aliases", {}), data.get("format", [])
-    if not isinstance(aliases, dict) or not all(isinstance(name, str) and name for name in aliases.values()):
-        raise SpeedstatsError('`runner_aliases` must be a table of "printed name" = "name to show".')
-    if not isinstance(formats, list) or not all(isinstance(spec, dict) for spec in formats):
-        raise SpeedstatsError("each format starts with [[format]], in double brackets.")
+    aliases = ((" ".join(printed.split()), shown) for printed, shown in file.runner_aliases.items())
     return Settings(
-        repo=repo and repo_name(repo),
-        dashboard_url=dashboard_url and dashboard_url.rstrip("/"),
-        authors=_texts(data, "authors", "", (ACTIONS_BOT,)),
-        runner_aliases=tuple(
-            sorted((" ".join(printed.split()), shown) for printed, shown in aliases.items())
-        ),
-        formats=tuple(_format(spec, f" in format {number}") for number, spec in enumerate(formats, 1)),
+        repo=file.repo and repo_name(file.repo),
+        dashboard_url=file.dashboard_url and file.dashboard_url.rstrip("/"),
+        authors=file.authors,
+        runner_aliases=tuple(sorted(aliases)),
+        formats=tuple(_format(spec, f" in format {number}") for number, spec in enumerate(file.format, 1)),
     )
 
 
 def _format(data: dict[str, Any], where: str) -> Format:
-    _check_keys(data, ["preset", *(field.name for field in fields(Format))], where)
-    if preset := _text(data, "preset", where):
-        if preset not in PRESETS:
+    if "preset" in data:
+        if (preset := str(data["preset"])) not in PRESETS:
             raise SpeedstatsError(f"there is no preset {preset!r}{where}. {_suggestion(preset, PRESETS)}")
         data = PRESETS[preset] | data
-    if ("table" in data) == ("pattern" in data):
+    if isinstance(table := data.get("table"), dict):
+        _check_keys(table, get_type_hints(Columns), f" in the table{where}")
+        if {"name", "value"} <= table.keys():
+            data = data | {"table": _checked(table, Columns, f" in the table{where}")}
+    spec = _checked(data, Format, where, also=["preset"])
+    if (spec.table is None) == (spec.pattern is None):
         raise SpeedstatsError(f"give exactly one of `table`, `pattern` and `preset`{where}.")
-    unit = _text(data, "unit", where)
-    if unit and not unit_scale(unit):
-        raise SpeedstatsError(f"`unit`{where} must be a time or a rate, such as ms or ops/sec, not {unit!r}.")
-    return Format(
-        authors=_texts(data, "authors", where, (ACTIONS_BOT,)),
-        marker=_text(data, "marker", where),
-        unless=_text(data, "unless", where),
-        table=_columns(data["table"], f" in the table{where}") if "table" in data else None,
-        pattern=_pattern(data, "pattern", where, groups=("name", "value")),
-        unit=unit,
-        runner=_pattern(data, "runner", where),
-        section=_pattern(data, "section", where),
-        subject=_text(data, "subject", where),
-        reference=_text(data, "reference", where),
-        edited_in_place=_flag(data, "edited_in_place", where),
-        in_reviews=_flag(data, "in_reviews", where),
-    )
+    if spec.unit and not unit_scale(spec.unit):
+        raise SpeedstatsError(
+            f"`unit`{where} must be a time or a rate, such as ms or ops/sec, not {spec.unit!r}."
+        )
+    for key, groups in (("pattern", ("name", "value")), ("runner", ()), ("section", ())):
+        if pattern := getattr(spec, key):
+            _check_pattern(pattern, groups, f"`{key}`{where}")
+    return spec
 
 
-def _columns(data: object, where: str) -> Columns:
-    if isinstance(data, dict):
-        _check_keys(data, [field.name for field in fields(Columns)], where)
-        name, value = _text(data, "name", where), _text(data, "value", where)
-        if name and value:
-            optional = {key: _text(data, key, where) for key in ("reference", "unit", "runner")}
-            return Columns(name=name, value=value, parameters=_texts(data, "parameters", where), **optional)
-    raise SpeedstatsError(f'name two columns{where}, as in table = {{ name = "Case", value = "Mean" }}.')
+def _check_pattern(pattern: str, groups: Collection[str], what: str) -> None:
+    import regex
 
-
-def _pattern(data: dict[str, Any], key: str, where: str, groups: Collection[str] = ()) -> str | None:
-    pattern = _text(data, key, where)
-    if pattern is None:
-        return None
     try:
-        named = re.compile(pattern).groupindex
-    except (re.error, OverflowError) as error:
-        raise SpeedstatsError(f"`{key}`{where} is not a regular expression: {error}.") from error
+        named = regex.compile(pattern).groupindex
+    except (regex.error, OverflowError) as error:
+        raise SpeedstatsError(f"{what} is not a regular expression: {error}.") from error
     for group in groups:
         if group not in named:
-            raise SpeedstatsError(f"`{key}`{where} needs a group called {group}, written (?P<{group}>...).")
-    return pattern
+            raise SpeedstatsError(f"{what} needs a group called {group}, written (?P<{group}>...).")
 
 
-def _text(data: dict[str, Any], key: str, where: str) -> str | None:
-    value = data.get(key)
-    if value is None or (isinstance(value, str) and value.strip()):
-        return value
-    raise SpeedstatsError(f"`{key}`{where} must be some text in quotes.")
-
-
-def _flag(data: dict[str, Any], key: str, where: str) -> bool:
-    if isinstance(value := data.get(key, False), bool):
-        return value
-    raise SpeedstatsError(f"`{key}`{where} must be true or false.")
-
-
-def _texts(data: dict[str, Any], key: str, where: str, default: tuple[str, ...] = ()) -> tuple[str, ...]:
-    value = data.get(key, default)
-    values = [value] if isinstance(value, str) else value
-    if isinstance(values, list | tuple) and all(isinstance(item, str) and item.strip() for item in values):
-        return tuple(values)
-    raise SpeedstatsError(f'`{key}`{where} must be a list of names, as in {key} = ["one", "another"].')
+def _checked(data: dict[str, Any], shape: type[_Shape], where: str, also: Collection[str] = ()) -> _Shape:
+    """The table as a `shape`. Each key is converted alone, so that a message can say how to write it."""
+    kinds, values = get_type_hints(shape), {}
+    _check_keys(data, [*also, *kinds], where)
+    for key in (key for key in data if key in kinds):
+        strict, advice = _KINDS.get(kinds[key], (kinds[key], None))
+        is_one_name = kinds[key] == tuple[str, ...] and isinstance(data[key], str)
+        try:
+            values[key] = msgspec.convert([data[key]] if is_one_name else data[key], strict)
+        except msgspec.ValidationError as error:
+            raise SpeedstatsError(f"`{key}`{where} {advice or f'is wrong: {error}'}.") from error
+    return shape(**values)
 
 
 def _check_keys(data: dict[str, Any], known: Collection[str], where: str) -> None:

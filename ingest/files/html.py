@@ -1,46 +1,56 @@
 """The text that a browser would show of a saved HTML page, with folded sections open."""
 
-import html
 import re
+from collections.abc import Iterator
+from itertools import accumulate
 
-# The standard library's parser takes quadratic time on unclosed tags, and this needs no tree.
-_TOKEN = re.compile(r"<!--|<(/?)([a-zA-Z][\w-]*+)(?:[^<>\"']++|\"[^\"<]*+\"|'[^'<]*+')*+>|<[!?][^<>]*+>")
-_UNSEEN = {"script", "style", "template", "textarea", "svg", "noscript"}
+from selectolax.lexbor import LexborHTMLParser, LexborNode
+
+from ingest.errors import SpeedstatsError
+from ingest.limits import MAX_HTML_DEPTH
+
+_UNSEEN = ["script", "style", "template", "textarea", "svg", "noscript"]
 _BLOCKS = {
     "article", "blockquote", "body", "button", "clipboard-copy", "dd", "details", "div", "dt", "footer",
     "form", "h1", "h2", "h3", "h4", "h5", "h6", "header", "hr", "li", "main", "nav", "p", "pre", "section",
     "summary", "table", "title", "tr", "ul",
 }  # fmt: skip
+_PAIRED_TAG = re.compile(r"<(/?)(?!(?:br|hr|img|input|link|meta|li|p|t[dhr])\b)[a-z][^<>]*+(?<!/)>", re.I)
 _SPACE = re.compile(r"[ \t\r\n]+")
-_DECIMAL_ENTITY = re.compile(r"&#\d{9,}")
 
 
 def visible_text(page: str) -> str:
     """A table's cells are separated by tabs, as when the page is copied."""
+    # Parsing takes time in proportion to the tags times their depth.
+    if max(accumulate(-1 if tag[1] else 1 for tag in _PAIRED_TAG.finditer(page)), default=0) > MAX_HTML_DEPTH:
+        raise SpeedstatsError(f"its HTML is nested deeper than the limit of {MAX_HTML_DEPTH:,}.")
+    tree = LexborHTMLParser(page)
+    tree.strip_tags(_UNSEEN)
     lines: list[list[str]] = [[]]
-    at, preformatted = 0, False
-    while found := _TOKEN.search(page, at):
-        _add_text(lines, page[at : found.start()], preformatted)
-        at, closing, tag = found.end(), bool(found[1]), (found[2] or "").lower()
-        if found[0] == "<!--" or (tag in _UNSEEN and not closing and not found[0].endswith("/>")):
-            end = re.compile(f"</{tag}\\s*>" if tag else "-->", re.IGNORECASE).search(page, at)
-            at = end.end() if end else len(page)
-        elif tag in ("td", "th") and not closing and lines[-1]:
+    preformatted = False
+    for node, entering in _walk(tree.root):
+        if node.is_text_node:
+            text = node.text_content or ""
+            first, *rest = (text if preformatted else _SPACE.sub(" ", text)).split("\n")
+            if first.strip() or (first and lines[-1]):
+                lines[-1].append(first)
+            lines += [[line] if line else [] for line in rest]
+        elif node.tag in ("td", "th") and entering and lines[-1]:
             lines[-1].append("\t")
-        elif tag == "br" or (tag in _BLOCKS and lines[-1]):
+        elif node.tag == "br" or (node.tag in _BLOCKS and lines[-1]):
             lines.append([])
-        if tag == "pre":
-            preformatted = not closing
-        elif tag == "table":
+        if node.tag == "pre":
+            preformatted = entering
+        elif node.tag == "table":
             lines.append([])
-    _add_text(lines, page[at:], preformatted)
     return "\n".join("".join(line).strip(" ") for line in lines)
 
 
-def _add_text(lines: list[list[str]], source: str, preformatted: bool) -> None:
-    source = _DECIMAL_ENTITY.sub("\ufffd", source)  # `unescape` fails on thousands of digits
-    text = html.unescape(source if preformatted else _SPACE.sub(" ", source))
-    first, *rest = text.split("\n")
-    if first.strip() or (first and lines[-1]):
-        lines[-1].append(first)
-    lines += [[line] if line else [] for line in rest]
+def _walk(root: LexborNode | None) -> Iterator[tuple[LexborNode, bool]]:
+    """Each node as it is entered, and again as it is left if it has children."""
+    stack = [(root, True)] if root else []
+    while stack:
+        node, entering = stack.pop()
+        yield node, entering
+        if entering and (children := list(node.iter(include_text=True))):
+            stack += [(node, False), *((child, True) for child in reversed(children))]

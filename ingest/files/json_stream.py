@@ -1,87 +1,55 @@
 """Reads the objects of a JSON export one at a time.
 
-`gh api --paginate` has written `[…][…]`, one array, an array of arrays and an object to a line. All are
-objects between brackets and commas, so those are counted here and each object goes to `json`.
+`gh api --paginate` has written `[…][…]`, one array, an array of arrays and an object to a line, so an
+object counts wherever only arrays surround it.
 """
 
-import json
 import re
 from collections.abc import Iterator
+from typing import Any
+
+import ijson
 
 from ingest.errors import SpeedstatsError
 from ingest.limits import MAX_JSON_DEPTH, MAX_TEXT_CHARS, MIB
 from ingest.payloads import Json
 
-_BETWEEN = re.compile(r"[\s,\ufeff\x1a]*+")
-_LONGEST_TOKEN = 16  # an error this near the end of the text may only mean that more is to come
-_TOO_DEEP = f"its JSON is nested deeper than the limit of {MAX_JSON_DEPTH}, so it is no export from GitHub."
-
-
-class _Window:
-    """The part of the text that has been read and not yet used."""
-
-    def __init__(self, chunks: Iterator[str]) -> None:
-        self._chunks = chunks
-        self._lines_before = 0
-        self.text = ""
-        self.at = 0
-
-    def grow(self) -> bool:
-        """At least doubles what is unused, so that retrying a long object stays linear. False at the end."""
-        unused = len(self.text) - self.at
-        if unused > MAX_TEXT_CHARS:
-            raise SpeedstatsError(f"one JSON value is longer than the limit of {MAX_TEXT_CHARS // MIB} MiB.")
-        more, size = [], 0
-        for chunk in self._chunks:
-            more.append(chunk)
-            size += len(chunk)
-            if size > min(unused, MAX_TEXT_CHARS - unused):
-                break
-        if size:
-            self._lines_before += self.text.count("\n", 0, self.at)
-            self.text, self.at = "".join([self.text[self.at :], *more]), 0
-        return size > 0
-
-    def next_character(self) -> str:
-        while (end := _BETWEEN.match(self.text, self.at).end()) == len(self.text):  # type: ignore[union-attr]
-            if not self.grow():
-                return ""
-        self.at = end
-        return self.text[end]
-
-    def broken(self, at: int, what: str) -> SpeedstatsError:
-        line = self._lines_before + self.text.count("\n", 0, at) + 1
-        return SpeedstatsError(f"its JSON is {what} at line {line:,}. Export it again.")
+_SEAM = re.compile(r"\ufeff(?=[\[{])|\x1a")  # what Windows leaves where files were joined
+_DEEPER = {"start_map": 1, "start_array": 1, "end_map": -1, "end_array": -1}
 
 
 def objects(chunks: Iterator[str]) -> Iterator[Json]:
     """Yields every whole object before it raises for a broken one."""
-    window, depth = _Window(chunks), 0
-    while character := window.next_character():
-        if character == "{":
-            yield _object(window)
-            continue
-        if character not in "[]" or (character == "]" and not depth):
-            raise window.broken(window.at, "broken, or holds something other than objects,")
-        depth += 1 if character == "[" else -1
-        window.at += 1
+    builder, depth, arrays, unused = None, 0, 0, 0
+
+    def encoded() -> Iterator[bytes]:
+        nonlocal unused
+        for chunk in filter(None, chunks):
+            if unused > MAX_TEXT_CHARS:
+                raise SpeedstatsError(f"one JSON value is past the limit of {MAX_TEXT_CHARS // MIB} MiB.")
+            unused += len(chunk)
+            yield (_SEAM.sub(" ", chunk) if "\ufeff" in chunk or "\x1a" in chunk else chunk).encode()
+
+    for event, value in _events(encoded()):
+        depth += _DEEPER.get(event, 0)
         if depth > MAX_JSON_DEPTH:
-            raise SpeedstatsError(_TOO_DEEP)
-    if depth:
-        raise window.broken(window.at, "cut off")
+            raise SpeedstatsError(f"its JSON is nested deeper than the limit of {MAX_JSON_DEPTH}.")
+        if builder is None and event == "start_map":
+            builder, arrays = ijson.ObjectBuilder(), depth - 1
+        if builder is not None:
+            builder.event(event, value)
+            if depth == arrays:
+                yield builder.value
+                builder, unused = None, 0
+        elif event not in _DEEPER:
+            raise SpeedstatsError("its JSON holds something other than objects. Export it again.")
 
 
-def _object(window: _Window) -> Json:
-    decode = json.JSONDecoder(strict=False).raw_decode
-    while True:
-        try:
-            item, window.at = decode(window.text, window.at)
-            return dict(item)
-        except json.JSONDecodeError as error:
-            unfinished = error.msg.startswith("Unterminated") or len(window.text) - error.pos < _LONGEST_TOKEN
-            if not unfinished or not window.grow():
-                raise window.broken(error.pos, "cut off" if unfinished else "broken") from error
-        except RecursionError as error:
-            raise SpeedstatsError(_TOO_DEEP) from error
-        except ValueError as error:  # a number of thousands of digits
-            raise window.broken(window.at, "broken") from error
+def _events(data: Iterator[bytes]) -> Iterator[tuple[str, Any]]:
+    try:
+        yield from ijson.basic_parse(ijson.from_iter(data), multiple_values=True, use_float=True)
+    except (ijson.JSONError, UnicodeDecodeError) as error:
+        cause, _, rest = str(error).partition("\n")
+        near = rest.partition("\n")[0].strip()  # the parser quotes the text around a fault
+        fault = "cut off" if "premature EOF" in cause else f"broken near `{near}`" if near else "broken"
+        raise SpeedstatsError(f"its JSON is {fault}. Export it again.") from error

@@ -10,6 +10,8 @@ from functools import partial
 from pathlib import Path, PurePath
 from typing import IO
 
+from natsort import natsorted
+
 from ingest.files.decoding import check_size
 
 # What lies beside saved pages without being one, such as the pictures that a browser saves with them.
@@ -44,7 +46,8 @@ def sources(paths: Iterable[str], warn: Callable[[str], None]) -> Iterator[Sourc
             continue
         given = Path(text).expanduser()
         matches = [] if given.exists() else glob.glob(str(given), recursive=True)  # noqa: PTH207
-        for path in sorted(map(Path, matches), key=_natural) or [given]:
+        # run2 goes before run10: the order of pasted files is the order of their runs.
+        for path in natsorted(map(Path, matches), key=str) or [given]:
             files = _files_in(path, warn) if path.is_dir() else [path]
             yield from (Source(str(file), partial(_open, file)) for file in files or [path])
 
@@ -52,7 +55,7 @@ def sources(paths: Iterable[str], warn: Callable[[str], None]) -> Iterator[Sourc
 def _files_in(folder: Path, warn: Callable[[str], None]) -> list[Path]:
     files = [
         path
-        for path in sorted(folder.rglob("*"), key=_natural)
+        for path in natsorted(folder.rglob("*"), key=str)
         if path.is_file() and not any(part.startswith(".") for part in path.relative_to(folder).parts)
     ]
     if others := [path.name for path in files if path.suffix.lower() in _OTHER_KINDS]:
@@ -67,8 +70,3 @@ def _open(path: Path) -> IO[bytes]:
         raise OSError(0, "The folder has no files to import")
     check_size(path.stat().st_size)
     return path.open("rb")
-
-
-def _natural(path: Path) -> list[str]:
-    """Sorts run2 before run10: the order of pasted files is the order of their runs."""
-    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", str(path))]

@@ -1,9 +1,13 @@
 """Reads a table's cell: its text without the markup, and the time that it states."""
 
-import html
 import re
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING
 
 from ingest.model import is_time
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
 
 _MS_IN = {
     spelling: ms
@@ -26,16 +30,14 @@ _MULTIPLES = {"k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9}
 _NOTHING = {"", "n/a", "na", "n.a.", "-", "--", "---", "–", "—", "none", "null", "skipped"}
 _MAX_CELL_CHARS = 1000
 
-_CODE = re.compile(r"(`+)(.+?)\1")
-_LINK = re.compile(r"(!?)\[((?:[^\[\]]|\[[^\[\]]*\])*+)\]\((?:[^()]|\([^()]*\))*+\)")
+_MARKUP = re.compile(r"[`*<&\\]|\]\(|^_")  # most cells have none, and parsing is slow
 # Only tags that GitHub renders: the `<int>` of `sort<int>` is part of a name.
 _TAG = re.compile(
     r"</?(?:a|b|i|em|strong|code|tt|kbd|span|sub|sup|small|img|p|div|g-emoji|ins)(?:\s[^<>]*)?/?>"
 )
 _BREAK = re.compile(r"<br\s*/?>")
-_STRONG = re.compile(r"(?<![\w*])(\*{1,3})(?=\S)([^*]+?)\1(?![\w*])")
-_WHOLLY_UNDERSCORED = re.compile(r"^(_{1,2})([^_](?:.*[^_])?)\1$")
-_ESCAPED = re.compile(r"\\([!-/:-@\[-`{-~])")
+_WHOLLY_UNDERSCORED = re.compile(r"(_{1,2})[^_](?:.*[^_])?\1")
+_PRODUCT = re.compile(r"\w\*+\w")
 _EMOJI = re.compile(
     r"[\u2190-\u21ff\u2300-\u23ff\u25a0-\u27bf\u2b00-\u2bff\U0001f000-\U0001faff\u200d]|(?<![\w:]):[a-z_+-][\w+-]*:(?![\w:])"
 )
@@ -57,14 +59,32 @@ class UnreadableError(ValueError):
 
 def plain(cell: str) -> str:
     """The cell as GitHub shows it, without emoji. Code keeps its characters."""
-    parts = _CODE.split(cell[:_MAX_CELL_CHARS])
-    spans = parts[2::3]
-    text = "\0".join(part.replace("\0", "") for part in parts[::3])
-    text = _LINK.sub(lambda link: "\0" * link[2].count("\0") if link[1] else link[2], text)
-    text = _STRONG.sub(r"\2", _EMOJI.sub(" ", _TAG.sub("", _BREAK.sub(" ", text))))
-    text = html.unescape(_ESCAPED.sub(r"\1", _WHOLLY_UNDERSCORED.sub(r"\2", text.strip())))
-    code = iter(spans)
-    return " ".join(re.sub("\0", lambda _: next(code, ""), text).split())
+    cell = cell[:_MAX_CELL_CHARS].strip()
+    return " ".join((_rendered(cell) if _MARKUP.search(cell) else _EMOJI.sub(" ", cell)).split())
+
+
+@lru_cache(maxsize=4096)  # names and headings come again in every comment
+def _rendered(cell: str) -> str:
+    # Bots do not escape names such as `2*3*4` and `Model.__init__`, so there the marks are no emphasis.
+    literal = {"*": bool(_PRODUCT.search(cell)), "_": not _WHOLLY_UNDERSCORED.fullmatch(cell)}
+    parts = []
+    for token in _markdown().parseInline(cell)[0].children or ():
+        if token.type == "code_inline":
+            parts.append(token.content)
+        elif token.type == "text":
+            parts.append(_EMOJI.sub(" ", token.content))
+        elif token.type == "html_inline":
+            parts.append(_TAG.sub("", _BREAK.sub(" ", token.content)))
+        elif token.tag in ("em", "strong") and literal[token.markup[0]]:
+            parts.append(token.markup)
+    return "".join(parts)
+
+
+@cache
+def _markdown() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+
+    return MarkdownIt("commonmark").disable(["autolink", "newline"])  # <std::string> is no link
 
 
 def milliseconds(text: str, default_unit: str | None = None) -> float | None:

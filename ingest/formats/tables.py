@@ -1,14 +1,14 @@
 """Finds the tables in a comment: Markdown, HTML, or tab-separated as a browser copies them."""
 
 import re
-from bisect import bisect
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
 
 _PIPE = re.compile(r"(?<!\\)\|")
 _RULE_CELL = re.compile(r":?-+:?")
-_TABLE_TAG = re.compile(r"<(/?)(table|tr|td|th)(?:\s[^<>]*+)?>", re.IGNORECASE)
+_TABLE_TAG = re.compile(r"</?(?:table|tr|td|th)(?:\s[^<>]*+)?>", re.IGNORECASE)
+_OTHER_TAG = re.compile(r"<(?!/?(?:table|thead|tbody|tfoot|tr|td|th)(?:[\s>]|$))", re.IGNORECASE)
+_ROW_START = re.compile(r"<t[rdh]\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -50,21 +50,17 @@ def _cells(line: str) -> tuple[str, ...]:
 
 
 def _html_tables(lines: Sequence[str]) -> Iterator[list[Row]]:
-    """A cell ends at the next table tag, since HTML lets `</td>` and `</tr>` be left out."""
-    text = "\n".join(lines)
-    line_ends = list(accumulate(len(line) + 1 for line in lines))
-    rows: list[Row] = []
-    cells: list[str] = []
-    cell_start, row_start = None, 0
-    for tag in _TABLE_TAG.finditer(text + "</table>"):
-        closing, name = tag[1], tag[2].lower()
-        if cell_start is not None:
-            cells.append(" ".join(text[cell_start : tag.start()].split()))
-        cell_start = tag.end() if name in ("td", "th") and not closing else None
-        if name in ("tr", "table"):
-            if cells:
-                rows.append(Row(bisect(line_ends, row_start) + 1, tuple(cells)))
-            cells, row_start = [], tag.start()
-        if name == "table":
-            yield rows
-            rows = []
+    """The parser is shown only the tables' own tags, each with its line. All else stays the cells' text."""
+    if not any(map(_TABLE_TAG.search, lines)):
+        return
+    from selectolax.lexbor import LexborHTMLParser
+
+    escaped = (_OTHER_TAG.sub("&lt;", line.replace("&", "&amp;")) for line in lines)
+    page = "\n".join(_ROW_START.sub(rf"\g<0> line={number} ", line) for number, line in enumerate(escaped, 1))
+    for table in LexborHTMLParser(page).css("table"):
+        rows = []
+        for row in (row for section in table.iter() for row in section.iter()):
+            if cells := list(row.iter()):
+                number = row.attributes.get("line") or cells[0].attributes.get("line") or 1
+                rows.append(Row(int(number), tuple(" ".join(c.text(deep=False).split()) for c in cells)))
+        yield rows

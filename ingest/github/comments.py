@@ -2,8 +2,9 @@
 
 from collections import deque
 from collections.abc import Collection
-from dataclasses import replace
 from datetime import datetime, timedelta
+
+from msgspec.structs import replace
 
 from ingest import payloads
 from ingest.github.client import PAGE_SIZE, GitHub, RefusedError

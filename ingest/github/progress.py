@@ -6,8 +6,10 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
+import click
+from humanize import precisedelta
+
 from ingest.errors import SpeedstatsError
-from ingest.jobs.options import say
 from ingest.model import Comment, PullRequest
 from ingest.text import counted, printable
 
@@ -35,12 +37,12 @@ class Progress:
             self._live(line)
         elif time.monotonic() - self._logged_at >= _LOG_EVERY_S:
             self._logged_at = time.monotonic()
-            say(line)
+            _log(line)
 
     def wait(self, seconds: float, reason: str) -> None:
         if not self._patient:
             raise SpeedstatsError(f"{reason}, and --no-wait is set. Try again in {_span(seconds)}.")
-        show, tick = (self._live, 1) if self._live else (say, _LOG_COUNTDOWN_EVERY_S)
+        show, tick = (self._live, 1) if self._live else (_log, _LOG_COUNTDOWN_EVERY_S)
         while seconds > 0:
             show(f"{reason}. Waiting {_span(seconds)} to try again.")
             time.sleep(min(seconds, tick))
@@ -59,6 +61,9 @@ def progress(patient: bool = True) -> Iterator[Progress]:
         yield Progress(lambda line: status.update(Text(printable(line))), patient)
 
 
+def _log(line: str) -> None:
+    click.echo(printable(line), err=True)
+
+
 def _span(seconds: float) -> str:
-    minutes, rest = divmod(math.ceil(seconds), 60)
-    return f"{minutes} min {rest} s" if minutes else f"{rest} s"
+    return precisedelta(math.ceil(seconds))

@@ -1,8 +1,9 @@
 """Walks a repository's pull requests: all of them once, and after that the ones that changed."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from datetime import datetime
+
+from msgspec.structs import replace
 
 from ingest import payloads
 from ingest.github.client import PAGE_SIZE, GitHub, Page, RefusedError

@@ -1,19 +1,20 @@
 """What a walk through GitHub's lists hands over after each page: its records, and where to resume."""
 
-import json
 from collections.abc import Generator, Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any, Self
+from typing import Self
 
+import msgspec
+
+from ingest.errors import SpeedstatsError
 from ingest.model import Comment, Listing, PullRequest
 
 # GitHub may show a change a little after its timestamp, so each fetch starts before the last one ended.
 OVERLAP = timedelta(minutes=5)
 
 
-@dataclass(frozen=True)
-class Cursor:
+class Cursor(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """How far a repository has been read. Every time here is from GitHub's data, never from our clock."""
 
     floor_at: datetime | None = None  # with --since: what is older was never asked for
@@ -26,16 +27,16 @@ class Cursor:
     threads_at: datetime | None = None
 
     def to_json(self) -> str:
-        return json.dumps(asdict(self), default=datetime.isoformat)
+        return msgspec.json.encode(self).decode()
 
     @classmethod
     def from_json(cls, text: str | None) -> Self:
-        saved = json.loads(text or "{}")
-        times = {
-            name: datetime.fromisoformat(at) for name, at in saved.items() if at and name.endswith("_at")
-        }
-        values: dict[str, Any] = saved | times
-        return cls(**{field.name: values[field.name] for field in fields(cls) if field.name in values})
+        try:
+            return msgspec.json.decode(text or "{}", type=cls)
+        except msgspec.DecodeError as error:
+            raise SpeedstatsError(
+                f"Cannot tell where the last fetch ended ({error}). Start again with --full."
+            ) from error
 
 
 @dataclass(frozen=True)

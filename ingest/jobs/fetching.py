@@ -97,12 +97,14 @@ def _publishing(steps: Iterator[Step], hub: GitHub, writer: Writer) -> Iterator[
 
 def _start(repo: Repo, request: Request) -> Cursor:
     """The saved cursor, if it covers what is asked for and has not fallen behind it."""
+    if request.full:
+        return Cursor(floor_at=request.since)
     saved, since = Cursor.from_json(repo.cursor), request.since
     covers = saved.floor_at is None or (since is not None and saved.floor_at <= since)
     begun = (
         since is None or repo.complete or saved.floor_at or (saved.comments_at and saved.comments_at >= since)
     )
-    return saved if covers and begun and not request.full else Cursor(floor_at=since)
+    return saved if covers and begun else Cursor(floor_at=since)
 
 
 def _marked(repo: Repo, now: datetime, problem: str | None) -> Repo:

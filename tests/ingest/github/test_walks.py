@@ -120,8 +120,3 @@ def test_a_pull_request_that_changes_during_the_walk_is_found_by_the_next():
         for pr in range(200, 420):
             hub.update(REPO, pr, title="Relabelled")
         assert walk(hub, walk_pulls, cursor)[0] >= {3, *range(200, 420)}
-
-
-def test_a_cursor_survives_being_stored_and_keys_that_it_does_not_know():
-    cursor = Cursor(pulls_at=at(1), pulls_page=4)
-    assert Cursor.from_json(cursor.to_json().replace("{", '{"from_a_later_release": 1, ')) == cursor

@@ -133,8 +133,8 @@ def test_limits_and_broken_replies_are_waited_out_with_a_countdown(hub, ingest, 
     shown = ingest(hub).stderr
     assert sorted(times(db)) == EVERY_RUN
     assert sum(slept) == pytest.approx(0.5 + 601 + 0.5 + 60 + 120 + 7 + 0.5 + 1, abs=30)
-    assert "rate limit is reached. Waiting 2 min 0 s" in shown
-    assert "rate limit is reached. Waiting 1 min 0 s" in shown
+    assert "rate limit is reached. Waiting 2 minutes" in shown
+    assert "rate limit is reached. Waiting 1 minute " in shown
 
 
 def test_a_request_that_hangs_is_tried_again(small, ingest, db, monkeypatch):

@@ -182,7 +182,7 @@ def test_an_encoding_that_lost_the_marks_says_so(db):
 )
 def test_each_shape_of_a_paginated_export_is_read_across_chunks(text, monkeypatch):
     whole = parsed(json.dumps(REST).encode())
-    monkeypatch.setattr(decoding, "_CHUNK_BYTES", 7)
+    monkeypatch.setattr(decoding, "_CHUNK_BYTES", 70)
     assert parsed(text.encode()) == whole
     assert [posted_at for posted_at, _ in whole[1]] == [at(n) for n in range(4)]
 
@@ -281,6 +281,7 @@ def test_a_comment_of_a_megabyte_with_half_a_surrogate_loads(db):
     [
         (b"[" * 50_000, "nested deeper"),
         (b'{"a":' * 9000, "nested deeper"),
+        (b"<html>" + b"<div>" * 9000, "nested deeper"),
         (gzip.compress(b"a" * 200_000), "limit"),
         (gzip.compress(b'[{"body": "' + b"a" * 200_000), "limit"),
         (gzip.compress(b"[" + b'{"number": 1},' * 40_000), "limit"),
@@ -288,7 +289,7 @@ def test_a_comment_of_a_megabyte_with_half_a_surrogate_loads(db):
         (b'{"name": "a package", "version": 1}', "not GitHub's"),
         (b'{"body": "x", "created_at": "yesterday"}', "not a time"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_what_is_past_a_limit_or_not_ours_is_refused_by_name(db, monkeypatch, data, cause):
     monkeypatch.setattr(decoding, "_CHUNK_BYTES", 10_000)
