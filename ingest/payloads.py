@@ -58,6 +58,7 @@ def pull(item: Json, repo: str, pr: int = UNKNOWN_PR) -> PullRequest:
         merged_at=merged_at,
         merge_commit=merge_commit if state == "merged" else None,
         url=_web_address(item),
+        head_commit=_text(_child(item, "head"), "sha") or _text(item, "headRefOid"),
     )
 
 
@@ -78,6 +79,8 @@ def comment(item: Json, repo: str = UNKNOWN_REPO, pr: int = UNKNOWN_PR) -> Comme
         updated_at=_time(item, "updated_at", "updatedAt"),
         url=url,
         hour_only=bool(_HOUR_ONLY.fullmatch(posted or "")),
+        node_id=_text(item, "node_id"),
+        commit=_text(item, "commit_id") or _text(_child(item, "commit"), "oid"),
     )
 
 

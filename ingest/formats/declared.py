@@ -3,13 +3,16 @@
 import re
 from bisect import bisect
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+import regex
+
+from ingest.errors import SpeedstatsError
 from ingest.formats.cells import UnreadableError, milliseconds, plain, unit_scale
 from ingest.formats.spec import Columns, Format
 from ingest.formats.tables import Row, tables
-from ingest.limits import MAX_PATTERN_LINE_CHARS
+from ingest.limits import MAX_PATTERN_LINE_CHARS, MAX_PATTERN_S
 from ingest.model import Benchmark, Measurement, Remark, Run
 
 _ROLES = ("name", "value", "reference", "unit", "reference_unit", "runner", "iterations")
@@ -115,22 +118,37 @@ def _benchmark(entry: _Entry, with_runner: bool) -> Benchmark:
     return Benchmark(entry.name, batch_size=batch_size, details=tuple(details))
 
 
+def _searcher(pattern: str) -> Callable[[str], regex.Match[str] | None]:
+    compiled = regex.compile(pattern)
+
+    def search(line: str) -> regex.Match[str] | None:
+        try:
+            return compiled.search(line, timeout=MAX_PATTERN_S)
+        except TimeoutError as error:
+            raise SpeedstatsError(
+                f"The pattern `{pattern}` took longer than the limit of {MAX_PATTERN_S:g} s on the line "
+                f"{line[:80]!r}. Simplify it in the settings: a repeat inside a repeat is the usual cause."
+            ) from error
+
+    return search
+
+
 def _matches(lines: Sequence[str], pattern: str | None) -> dict[int, str]:
     """By line number, what the pattern's first group (else all of it) matches."""
     if pattern is None:
         return {}
-    search = re.compile(pattern).search
+    search = _searcher(pattern)
     found = ((number, search(line[:MAX_PATTERN_LINE_CHARS])) for number, line in enumerate(lines, 1))
     texts = {number: plain(match[min(1, match.re.groups)] or "") for number, match in found if match}
     return {number: text for number, text in texts.items() if text}
 
 
 def _pattern_entries(lines: Sequence[str], spec: Format) -> Iterator[_Entry | _Unread]:
-    pattern = re.compile(spec.pattern or "")
+    search = _searcher(spec.pattern or "")
     for number, line in enumerate(lines, 1):
         if len(line) > MAX_PATTERN_LINE_CHARS:
             yield _Unread(number, f"the line is longer than {MAX_PATTERN_LINE_CHARS:,} characters", True)
-        elif found := pattern.search(line):
+        elif found := search(line):
             groups = {name: plain(text) for name, text in found.groupdict("").items()}
             parameters = tuple((name, text) for name, text in groups.items() if name not in _ROLES)
             yield _Entry(number, parameters, **{name: groups[name] for name in _ROLES if name in groups})

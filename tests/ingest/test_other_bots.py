@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import pytest
 
+from ingest.errors import SpeedstatsError
 from ingest.formats.cells import UnreadableError, milliseconds, plain
 from ingest.model import REPORT_MARKER
 from ingest.settings import settings_from
@@ -242,3 +243,10 @@ def test_try_takes_a_pull_request_from_github_or_from_the_database(cli, db, tmp_
         assert cli("try", "--pr", 1, "--api-url", hub.url).stdout == fetched
         assert not hub.requests
     cli("try", status=2)
+
+
+def test_a_pattern_that_would_never_finish_is_stopped_and_named(monkeypatch):
+    monkeypatch.setattr("ingest.formats.declared.MAX_PATTERN_S", 0.05)
+    config = "[[format]]\npattern = '(?P<name>(a|aa)+)(?P<value>[0-9])'"
+    with pytest.raises(SpeedstatsError, match="Simplify it"):
+        rows("a" * 200, config, "github-actions")
