@@ -1,0 +1,128 @@
+"""Raw records: the migration from format 1, imports, files and releases."""
+
+from dataclasses import replace
+
+import duckdb
+import pytest
+
+from ingest.errors import SpeedstatsError
+from ingest.model import Comment, PullRequest, Release, ResultFile
+from ingest.settings import Settings
+from ingest.store import file
+from ingest.store.reading import read_sources, read_stored
+from ingest.store.records import key_of, load
+from ingest.store.writer import save, writing
+from tests.ingest.samples import REPO, at, pull, run
+from tests.test_release_da31f04 import restore
+
+
+def rows(db, query):
+    with duckdb.connect(db, read_only=True) as con:
+        return con.sql(query).fetchall()
+
+
+def stored(db, repo=REPO):
+    [found] = read_stored(db, None, [repo])
+    return found
+
+
+def test_a_format_1_file_reads_as_it_is_and_migrates_whole_on_its_first_write(db):
+    db.parent.mkdir()
+    restore(db)
+    kept = ["FROM repos", "FROM comparisons", "DESCRIBE comparisons", "FROM deleted_comments"]
+    kept += [
+        f"SELECT {', '.join(name for name, *_ in rows(db, f'DESCRIBE {table}'))} FROM {table} ORDER BY arrival"
+        for table in ("seen_pulls", "seen_comments")
+    ]
+    released, held = db.read_bytes(), [rows(db, query) for query in kept]
+    [source] = read_sources(db, None)
+    before = stored(db, source.repo)
+    assert db.read_bytes() == released
+
+    save(db, None)
+    assert rows(db, "SELECT value FROM meta WHERE key = 'format_version'") == [("2",)]
+    assert [rows(db, query) for query in kept] == held
+    assert all(frame.equals(vars(before)[name]) for name, frame in vars(stored(db, source.repo)).items())
+    assert read_sources(db, None) == [source]
+    brought = rows(db, "SELECT kind, count(*) FROM imports JOIN brought ON id = import_id GROUP BY kind")
+    assert brought == [("earlier", len(held[-1]) + len(held[-2]))]
+
+
+def test_a_record_of_format_1_keeps_its_key_when_it_is_seen_with_more_facts(db):
+    db.parent.mkdir()
+    restore(db)
+    with file.opened(db) as con:
+        pulls, comments = list(load(con, PullRequest, "")), list(load(con, Comment, ""))
+    assert all(key_of(replace(each.record, head_commit="a1")) == each.key for each in pulls)
+    assert all(key_of(replace(each.record, node_id="IC_1")) == each.key for each in comments)
+
+
+def test_a_migration_that_fails_midway_leaves_the_old_file(db, monkeypatch):
+    db.parent.mkdir()
+    restore(db)
+    released = db.read_bytes()
+    monkeypatch.setattr(file, "MIGRATION", f"{file.MIGRATION} COPY meta TO 'no/such/folder.csv'")
+    with pytest.raises(SpeedstatsError, match="What it held is unchanged"):
+        save(db, None, [run(1, 100)])
+    assert db.read_bytes() == released
+    assert not list(db.parent.glob("*.new*"))
+
+
+def test_a_pull_request_that_is_seen_again_gains_its_head_commit(db):
+    for head in (None, "a1", None):
+        save(db, None, [pull(1, head_commit=head)])
+    assert stored(db).pulls["head_commit"].to_list() == ["a1"]
+    assert rows(db, "SELECT count(*) FROM seen_pulls") == [(1,)]
+
+
+def test_each_import_that_had_a_record_is_known(db):
+    first, second, third = (run(1, 100 + n, n) for n in range(3))
+    for name, origin, comments in [
+        ("both.json", "files", [first, second]),
+        ("one.json", "files", [first]),
+        ("the same again.json", "files", [first]),
+        ("", "github", [second]),
+        ("", "github", [third]),
+    ]:
+        with writing(db, None) as writer:
+            writer.add(comments, origin=origin, name=name)
+            writer.publish()
+    assert rows(
+        db,
+        """SELECT kind, description, list(github_id ORDER BY github_id)
+        FROM imports JOIN brought ON id = import_id JOIN seen_comments USING (arrival)
+        GROUP BY id, kind, description ORDER BY id""",
+    ) == [("files", "both.json", [1000, 1001]), ("files", "one.json", [1000]), ("github", "", [1001, 1002])]
+
+
+def test_a_file_comes_back_as_it_came_and_its_content_is_stored_once(db):
+    first = ResultFile(repo=REPO, name="a/r.json", content=bytes(range(256)), commit="a1", measured_at=at(0))
+    second = replace(first, pr=7, runner="arm")
+    save(db, None, [first])
+    save(db, None, [second, first])
+    with file.opened(db) as con:
+        assert [each.record for each in load(con, ResultFile, "")] == [first, second]
+    assert rows(db, "SELECT count(*) FROM contents") == [(1,)]
+
+
+def test_releases_are_in_order_of_date_as_last_seen(db):
+    old, new = (Release(repo=REPO, tag=f"v{n}", released_at=at(n)) for n in (9, 10))
+    save(db, None, [new, old])
+    save(db, None, [replace(old, commit="a1")])
+    assert stored(db).releases.rows() == [("v9", "a1", at(9), None), ("v10", None, at(10), None)]
+
+
+def test_a_version_follows_its_own_content_and_the_settings_alone(db):
+    def version(settings=None):
+        return read_sources(db, settings)[0].version
+
+    save(db, None, [run(1, 100)])
+    first = version()
+    with writing(db, None) as writer:
+        writer.add([run(1, 100), run(1, 100, repo="other/repo")], origin="github")
+        writer.repos[REPO] = replace(writer.repos[REPO], fetched_at=at(5))
+        writer.publish()
+    assert (version(), read_sources(db, None)[0].fetched_at) == (first, at(5))
+    assert version(Settings(authors=("dev",))) != first
+    save(db, None, [run(1, 110, 1)])
+    assert version() != first
