@@ -52,9 +52,7 @@ SELECT * REPLACE (
 _RUNS = """
 SELECT * REPLACE (nullif(pr, 0) AS pr), runs.pr = 0 AS on_branch FROM runs WHERE repo = $1 ORDER BY run_id
 """
-_MEASUREMENTS = (
-    "SELECT * EXCLUDE (repo, pr, position) FROM measurements WHERE repo = $1 ORDER BY run_id, position"
-)
+_MEASUREMENTS = "SELECT * EXCLUDE (repo, pr, position) FROM measurements WHERE repo = $1"
 _RELEASES = """
 SELECT *, released_at AS "at" FROM seen_releases WHERE repo = $1
 QUALIFY arrival = max(arrival) OVER (PARTITION BY tag) ORDER BY released_at, tag
@@ -155,18 +153,16 @@ def _stored(con: "DuckDBPyConnection", repo: str) -> Stored:
         found: pl.DataFrame = con.sql(query, params=[repo]).pl()
         return found.select(schema.names()).cast(schema)
 
-    # The names are joined here, where millions of rows can share one string.
-    figures = con.sql(_MEASUREMENTS, params=[repo]).pl()
-    printed = figures.select(pl.col("benchmark_id").unique(maintain_order=True))
-    benchmarks = printed.join(con.sql("FROM benchmarks").pl(), on="benchmark_id", maintain_order="left")
-    figures = figures.join(benchmarks["benchmark_id", "benchmark"], on="benchmark_id", maintain_order="left")
+    # A scan gives each run's figures as they were appended. Sorting and naming them is far quicker here.
+    figures = con.sql(_MEASUREMENTS, params=[repo]).pl().sort("run_id", maintain_order=True)
+    by_id, ids = con.sql("FROM benchmarks ORDER BY benchmark_id").pl(), figures["benchmark_id"]
+    benchmarks = by_id[ids.unique(maintain_order=True)].unique("benchmark", keep="first", maintain_order=True)
+    figures = figures.with_columns(by_id["benchmark"].gather(ids))
     return Stored(
         pulls=frame(_PULLS, columns.PULLS),
         commits=frame(_COMMITS, columns.COMMITS),
         runs=frame(_RUNS, columns.RUNS),
-        benchmarks=benchmarks.unique("benchmark", keep="first", maintain_order=True).select(
-            columns.BENCHMARKS.names()
-        ),
+        benchmarks=benchmarks.select(columns.BENCHMARKS.names()),
         measurements=figures.select(columns.MEASUREMENTS.names()),
         warnings=frame(
             "FROM warnings WHERE repo = $1 ORDER BY run_id, line_number, reason", columns.WARNINGS

@@ -112,7 +112,7 @@ def _merge(con: DuckDBPyConnection, table: str, same: str) -> list[Row]:
     whole = same + "".join(f" AND (o.{name} IS NULL OR o.{name} = t.{name})" for name in later)
     thread = "COLUMNS('^(repo|pr)$')"
     changed = con.sql(f"SELECT DISTINCT {thread} FROM offered o ANTI JOIN {table} t ON {whole}").fetchall()
-    if later:
+    if later and changed:
         filled = ", ".join(f"{name} = coalesce(o.{name}, t.{name})" for name in later)
         con.execute(f"UPDATE {table} t SET {filled} FROM offered o WHERE {same}")
     con.execute(f"""

@@ -30,10 +30,9 @@ def test_a_format_1_file_reads_as_it_is_and_migrates_whole_on_its_first_write(db
     db.parent.mkdir()
     restore(db)
     kept = ["FROM repos", "FROM comparisons", "DESCRIBE comparisons", "FROM deleted_comments"]
-    kept += [
-        f"SELECT {', '.join(name for name, *_ in rows(db, f'DESCRIBE {table}'))} FROM {table} ORDER BY arrival"
-        for table in ("seen_pulls", "seen_comments")
-    ]
+    for table in ("seen_pulls", "seen_comments"):
+        names = ", ".join(name for name, *_ in rows(db, f"DESCRIBE {table}"))
+        kept.append(f"SELECT {names} FROM {table} ORDER BY arrival")
     released, held = db.read_bytes(), [rows(db, query) for query in kept]
     [source] = read_sources(db, None)
     before = stored(db, source.repo)
