@@ -1,11 +1,15 @@
 """Comments, pages and histories for the tests, written as the bot and the websites write them."""
 
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
+
+import polars as pl
 
 from ingest.formats.parsing import parse
 from ingest.model import Comment, PullRequest, Reading
 from ingest.settings import Settings
-from ingest.store.reading import read_tables
+from ingest.store.current import snapshot
+from ingest.store.reading import read_sources, read_stored
 
 REPO = "acme/flow"
 BOT = "github-actions[bot]"
@@ -81,6 +85,20 @@ def read(text, author=BOT, settings=None):
     content = parse(text, author, settings or Settings())
     [found] = content.runs if isinstance(content, Reading) else [content]
     return found
+
+
+def read_tables(db, settings):
+    """The frames of all repositories together, with their sources and the `comparisons` view."""
+    sources = read_sources(db, settings)
+    repos = [source.repo for source in sources]
+    stored = dict(zip(repos, read_stored(db, settings, repos), strict=True))
+    frames = {
+        name: pl.concat(getattr(stored[repo], name).with_columns(repo=pl.lit(repo)) for repo in repos)
+        for name in ("pulls", "runs", "measurements", "warnings", "notices")
+    }
+    with snapshot(db, settings) as con:
+        comparisons = con.sql("FROM comparisons").pl()
+    return SimpleNamespace(repos=pl.DataFrame(sources), comparisons=comparisons, **frames)
 
 
 def times(db, pr=None, settings=None):

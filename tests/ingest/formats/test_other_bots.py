@@ -7,9 +7,9 @@ from ingest.errors import SpeedstatsError
 from ingest.formats.cells import UnreadableError, milliseconds, plain
 from ingest.model import REPORT_MARKER
 from ingest.settings import settings_from
-from ingest.store.reading import read_bodies, read_tables
+from ingest.store.reading import read_bodies
 from ingest.store.writer import save
-from tests.ingest.samples import REPO, at, body, comment, pull, read, result, times
+from tests.ingest.samples import REPO, at, body, comment, pull, read, read_tables, result, times
 from tests.loopback_github import LoopbackGitHub
 
 TABLE_BOT = """

@@ -11,9 +11,8 @@ import pytest
 
 from ingest.github import client
 from ingest.jobs import fetching
-from ingest.store.reading import read_tables
 from ingest.store.writer import save
-from tests.ingest.samples import REPO, at, comment, history, page, pull, run, times
+from tests.ingest.samples import REPO, at, comment, history, page, pull, read_tables, run, times
 from tests.loopback_github import (
     BAD_GATEWAY,
     BAD_TOKEN,

@@ -13,7 +13,6 @@ from ingest.formats.parsing import Parser
 from ingest.jobs.importing import import_files
 from ingest.locations import sample_path
 from ingest.settings import Settings
-from ingest.store.reading import read_tables
 from tests.ingest.samples import (
     BOT,
     REPO,
@@ -24,6 +23,7 @@ from tests.ingest.samples import (
     output,
     page,
     pull,
+    read_tables,
     result,
     run,
     shown,
@@ -199,8 +199,8 @@ def test_exports_name_their_repository_and_pull_request(db):
     import_files(db, None, [("export.json", json.dumps(export).encode()) for export in exports])
     pulls = read_tables(db, None).pulls
     assert times(db) == [100, 101, 102, 103, 90]
-    assert pulls.select("repo", "pr", "state", "merge_commit", "on_default_branch").rows() == [
-        (REPO, 7, "merged", "abc", False), (REPO, 8, "open", None, True), (REPO, 9, "open", None, True),
+    assert pulls.select("repo", "pr", "state", "merge_commit", "branch").rows() == [
+        (REPO, 7, "merged", "abc", "release"), (REPO, 8, "open", None, None), (REPO, 9, "open", None, None),
     ]  # fmt: skip
 
 
