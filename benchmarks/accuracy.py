@@ -9,7 +9,7 @@ import polars as pl
 
 from ingest.store.writer import save
 from speedstats.demo.simulation import REPO, Simulation, simulate
-from speedstats.history.build import History
+from speedstats.history.frames import History
 from speedstats.history.cache import load_histories
 
 SEEDS = range(1, 5)

@@ -13,7 +13,7 @@ from otava.analysis import compute_change_points
 
 from benchmarks.accuracy import Culprits, blame, culprits, histories
 from speedstats import change_points
-from speedstats.history.build import History
+from speedstats.history.frames import History
 from speedstats.stats.noise import Floats
 from speedstats.stats.steps import levels_around
 

@@ -21,7 +21,7 @@ from ingest.jobs.options import (
 from ingest.settings import Settings
 from ingest.text import counted
 from speedstats.answers.assessment import assess
-from speedstats.history.build import History
+from speedstats.history.frames import History
 from speedstats.history.cache import choose, load_histories
 from speedstats.history.notes import STATUSES, notes_table, read_notes, save_note
 from speedstats.outputs.digest import news, render_digest

@@ -8,7 +8,7 @@ import polars as pl
 
 from ingest.text import counted
 from speedstats.history.baselines import EARLIER, LATER
-from speedstats.history.build import History, Row
+from speedstats.history.frames import History, Row
 from speedstats.history.coverage import expected_in
 from speedstats.history.standing import deciding
 from speedstats.history.timeline import RETIRED_AFTER_DAYS

@@ -6,7 +6,7 @@ from datetime import datetime
 import polars as pl
 
 from ingest.text import counted
-from speedstats.history.build import History, Row
+from speedstats.history.frames import History, Row
 from speedstats.history.coverage import is_recent
 from speedstats.stats.noise import BEYOND_NOISE, MIN_CHANGE
 from speedstats.words.names import describe

@@ -8,7 +8,7 @@ import polars as pl
 
 from ingest.text import counted
 from speedstats.answers.selection import Selection
-from speedstats.history.build import History
+from speedstats.history.frames import History
 from speedstats.history.notes import SETTLED, Note
 from speedstats.history.standing import SLOWER, deciding
 from speedstats.words.names import describe

@@ -6,7 +6,7 @@ from datetime import date
 
 import polars as pl
 
-from speedstats.history.build import History
+from speedstats.history.frames import History
 from speedstats.words.quantities import NO_RUNNER
 
 

@@ -6,7 +6,7 @@ import polars as pl
 
 from ingest.errors import SpeedstatsError
 from ingest.text import counted
-from speedstats.history.build import History
+from speedstats.history.frames import History
 from speedstats.stats.noise import BEYOND_NOISE, MIN_CHANGE
 from speedstats.words.quantities import NO_RUNNER, signed
 

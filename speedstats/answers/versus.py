@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from ingest.text import counted
-from speedstats.history.build import History
+from speedstats.history.frames import History
 from speedstats.history.coverage import is_recent
 from speedstats.words.names import describe, families_of
 from speedstats.words.quantities import between, day, listed_prs

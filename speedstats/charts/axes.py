@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime
 import polars as pl
 
 from speedstats.charts.style import Spec
-from speedstats.history.build import History
+from speedstats.history.frames import History
 
 _BETWEEN_PRS = 4  # places left empty in a short history, so that each PR stands apart
 _DATE_FORMATS = [  # on two lines, to fit a narrow panel

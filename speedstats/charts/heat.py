@@ -9,7 +9,7 @@ import polars as pl
 from ingest.text import counted
 from speedstats.charts import style
 from speedstats.charts.style import Chart, Spec, plain
-from speedstats.history.build import History
+from speedstats.history.frames import History
 from speedstats.history.coverage import expected_in
 from speedstats.words.names import families_of
 from speedstats.words.quantities import NO_RUNNER, day, duration, signed

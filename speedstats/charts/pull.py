@@ -10,7 +10,7 @@ from speedstats.charts import style
 from speedstats.charts.grid import Panel, ValueAxis, arrange, fits_grid, small_multiples, value_axis
 from speedstats.charts.heat import CHANGE_COLOURS, heat_map
 from speedstats.charts.style import BAND, Chart, Spec, plain
-from speedstats.history.build import History
+from speedstats.history.frames import History
 from speedstats.history.notes import Note
 from speedstats.history.smoothing import thinned
 from speedstats.outputs.export import comparisons_table

@@ -7,7 +7,7 @@ from speedstats.charts import style
 from speedstats.charts.grid import value_axis
 from speedstats.charts.heat import with_periods
 from speedstats.charts.style import Chart, plain
-from speedstats.history.build import History
+from speedstats.history.frames import History
 from speedstats.outputs.export import comparisons_table
 from speedstats.stats.steps import NEARBY
 from speedstats.words.quantities import NO_RUNNER, unit_for

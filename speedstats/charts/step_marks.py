@@ -10,7 +10,7 @@ from speedstats.charts import style
 from speedstats.charts.axes import TimeAxis
 from speedstats.charts.grid import ValueAxis
 from speedstats.charts.style import Spec
-from speedstats.history.build import History, Row
+from speedstats.history.frames import History, Row
 from speedstats.history.notes import Note
 from speedstats.words.quantities import day, duration, listed_prs, signed
 

@@ -11,7 +11,7 @@ from typing import Any
 import polars as pl
 
 from ingest.text import shortened
-from speedstats.history.build import History
+from speedstats.history.frames import History
 from speedstats.history.notes import Note
 from speedstats.words.quantities import NO_RUNNER, VERDICTS, day, duration, signed
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from speedstats.charts.axes import TimeAxis
 from speedstats.charts.style import BAND, with_hovers
-from speedstats.history.build import History
+from speedstats.history.frames import History
 from speedstats.history.coverage import MIN_OUTAGE_RUNS
 from speedstats.history.notes import Note
 from speedstats.history.smoothing import FLAGGED, SERIES, at_corners, thinned

@@ -12,7 +12,7 @@ from speedstats.charts.grid import ValueAxis, arrange, columns_of, small_multipl
 from speedstats.charts.step_marks import step_traces, steps_to_draw
 from speedstats.charts.style import Chart, Spec
 from speedstats.charts.trend_rows import View, rows_to_draw
-from speedstats.history.build import History
+from speedstats.history.frames import History
 from speedstats.history.notes import Note
 from speedstats.history.smoothing import FLAGGED, SERIES
 from speedstats.outputs.export import comparisons_table

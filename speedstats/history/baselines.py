@@ -32,7 +32,7 @@ class Baseline:
     reference: Floats
     reference_spread: Floats
     points: Ints
-    newest_pr: Ints
+    newest_patch: Ints
     spike_rate: float
     when: int = 0  # EARLIER or LATER, if the run fits another level than the current one
 
@@ -51,7 +51,7 @@ class _Runner:
         self.subject, self.reference = Levels(size), Levels(size)
         self.measured_at = np.full(size, -np.inf)
         self.merge = np.zeros(size, dtype=np.int64)  # how many merges there were by then
-        self.newest_pr = np.zeros(size, dtype=np.int64)
+        self.newest_patch = np.zeros(size, dtype=np.int64)
         self.past: deque[_PastLevel] = deque(maxlen=_MAX_PAST_LEVELS)
         self.latest: deque[float] = deque([-np.inf], maxlen=3)  # the times of the last points
         self.doubt: Floats | None = None
@@ -72,7 +72,7 @@ class _Runner:
             reference=np.where(reference.count[columns] >= MIN_POINTS, reference.level[columns], np.nan),
             reference_spread=reference.spread(columns),
             points=subject.count[columns],
-            newest_pr=self.newest_pr[columns],
+            newest_patch=self.newest_patch[columns],
             spike_rate=subject.spike_rate,
         )
 
@@ -130,7 +130,7 @@ class MainLine:
         doubt = subject.doubt()
         runner.doubt = doubt if doubt.any() else None
         runner.latest.append(at)
-        runner.measured_at[columns], runner.newest_pr[columns] = at, run.pr
+        runner.measured_at[columns], runner.newest_patch[columns] = at, run.patch
         runner.merge[columns] = self._merge_measured[columns] = self._merges
 
     def baseline_for(self, run: Run) -> Baseline | None:

@@ -1,4 +1,4 @@
-"""Load the histories of a database, analysing each version of its data once.
+"""Load the histories of a database, analysing each version of a repository's data once.
 
 The results are kept in a folder beside the database, which may be deleted at any time.
 """
@@ -6,8 +6,8 @@ The results are kept in a folder beside the database, which may be deleted at an
 import hashlib
 import shutil
 import tempfile
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import fields
 from functools import cache
 from pathlib import Path
 
@@ -15,37 +15,48 @@ import polars as pl
 
 from ingest.errors import SpeedstatsError
 from ingest.settings import Settings
-from ingest.store.reading import data_version, read_tables
-from speedstats.history.build import History, analyse
-
-_FRAMES = [field.name for field in fields(History)]
+from ingest.store.columns import Source
+from ingest.store.reading import read_sources, read_stored
+from speedstats.history.frames import SCHEMAS, History
 
 
 def load_histories(db: Path, settings: Settings | None) -> dict[str, History]:
     """Each repository's history, by name; the bundled sample while `db` does not exist."""
-    if not db.exists():
-        return analyse(read_tables(db, settings))
-    version = data_version(db, settings)
-    folder = db.with_name(f"{db.name}.cache") / f"{version}-{_analysis_version()}"
-    with suppress(OSError, ValueError, pl.exceptions.PolarsError):
-        return _read(folder)
-    histories = analyse(read_tables(db, settings))
-    if data_version(db, settings) == version:
-        with suppress(OSError, pl.exceptions.PolarsError):  # a read-only or full disk only costs time
-            _write(folder, histories)
-    return histories
+    return _load(db, settings, read_sources(db, settings))
 
 
-def choose(histories: dict[str, History], repo: str | None, settings: Settings | None) -> History:
-    """The repository that was asked for, else that of the settings, else the only one."""
-    by_name = {name.casefold(): history for name, history in histories.items()}
-    if repo is None and len(histories) == 1:
-        return next(iter(histories.values()))
-    wanted = repo or (settings and settings.repo)
-    if wanted and wanted.casefold() in by_name:
-        return by_name[wanted.casefold()]
+def load_history(db: Path, settings: Settings | None, repo: str | None) -> History:
+    """That of the repository that was asked for, else of the settings, else the only one."""
+    sources = {source.repo.casefold(): source for source in read_sources(db, settings)}
+    wanted = (
+        next(iter(sources)) if repo is None and len(sources) == 1 else repo or (settings and settings.repo)
+    )
+    if wanted and (source := sources.get(wanted.casefold())):
+        return _load(db, settings, [source])[source.repo]
     problem = f"The database has nothing of {wanted}" if wanted else "The database holds several repositories"
-    raise SpeedstatsError(f"{problem}. Choose with --repo: {', '.join(histories)}.")
+    raise SpeedstatsError(f"{problem}. Choose with --repo: {', '.join(s.repo for s in sources.values())}.")
+
+
+def _load(db: Path, settings: Settings | None, sources: Sequence[Source]) -> dict[str, History]:
+    found = {source.repo: history for source in sources if (history := _read(db, source))}
+    if stale := [source for source in sources if source.repo not in found]:
+        from speedstats.history.build import analyse
+
+        for source, stored in zip(stale, read_stored(db, settings, [s.repo for s in stale]), strict=True):
+            found[source.repo] = analyse(source, stored)
+        # What was published meanwhile must not be filed under the version before it.
+        unchanged = (
+            {(source.repo, source.version) for source in read_sources(db, settings)} if db.exists() else ()
+        )
+        for source in (source for source in stale if (source.repo, source.version) in unchanged):
+            with suppress(OSError, pl.exceptions.PolarsError):  # a read-only or full disk only costs time
+                _write(_folder(db, source), found[source.repo])
+    return {source.repo: found[source.repo] for source in sources}
+
+
+def _folder(db: Path, source: Source) -> Path:
+    name = hashlib.sha256(source.repo.encode()).hexdigest()[:12]
+    return db.with_name(f"{db.name}.cache") / name / f"{source.version}-{_analysis_version()}"
 
 
 @cache
@@ -55,23 +66,19 @@ def _analysis_version() -> str:
     return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()[:12]
 
 
-def _read(folder: Path) -> dict[str, History]:
-    histories = [
-        History(**{name: pl.read_ipc((folder / f"{index}-{name}.arrow").read_bytes()) for name in _FRAMES})
-        for index in range(int((folder / "count").read_text()))
-    ]
-    return {history.repo: history for history in histories}
+def _read(db: Path, source: Source) -> History | None:
+    folder = _folder(db, source)
+    with suppress(OSError, pl.exceptions.PolarsError):
+        return History(source, **{name: pl.read_ipc((folder / name).read_bytes()) for name in SCHEMAS})
+    return None
 
 
-def _write(folder: Path, histories: dict[str, History]) -> None:
-    folder.parent.mkdir(exist_ok=True)
-    for outdated in folder.parent.iterdir():
-        shutil.rmtree(outdated, ignore_errors=True)
+def _write(folder: Path, history: History) -> None:
+    shutil.rmtree(folder.parent, ignore_errors=True)
+    folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent, ignore_cleanup_errors=True) as scratch:
         draft = Path(scratch, "draft")
         draft.mkdir()
-        for index, history in enumerate(histories.values()):
-            for name in _FRAMES:
-                getattr(history, name).write_ipc(draft / f"{index}-{name}.arrow", compression="lz4")
-        (draft / "count").write_text(str(len(histories)))
+        for name in SCHEMAS:
+            getattr(history, name).write_ipc(draft / name, compression="lz4")
         draft.rename(folder)

@@ -23,14 +23,14 @@ _CLEAR_ALONE = 6.0  # the same, where a busier runner saw nothing
 _RECOVERED = 0.75  # the share of a regression that must be won back
 
 _SCHEMA: dict[str, Any] = {
-    "pr": pl.Int64,
-    "candidates": pl.List(pl.Int64),
+    "patch": pl.String,
+    "candidates": pl.List(pl.String),
     "chance": pl.Float64,
     "kind": pl.String,
     "runner": pl.String,
     "benchmark": pl.String,
-    "before_ms": pl.Float64,
-    "after_ms": pl.Float64,
+    "before": pl.Float64,
+    "after": pl.Float64,
     "noise_pct": pl.Float64,
     "reference_change_pct": pl.Float64,
 }
@@ -58,7 +58,7 @@ class _Cluster:
 
 def find_changes(timeline: Timeline, judged: pl.DataFrame) -> pl.DataFrame:
     """A row for each benchmark on each runner that a change moved. `judged` is from `judge`."""
-    positions = timeline.measurements["position"]
+    positions = timeline.measurements["order"]
     verdicts = judged["verdict"]
     all_series = main_series(timeline, positions.filter(verdicts == "environment").unique().to_numpy())
     flagged = set(positions.filter(verdicts.is_in(["regressed", "improved"])))
@@ -77,11 +77,11 @@ def find_changes(timeline: Timeline, judged: pl.DataFrame) -> pl.DataFrame:
 
 def _with_recoveries(changes: pl.DataFrame) -> pl.DataFrame:
     """Add `change_pct`, and `recovered_by`: the first later PR with which the time was back."""
-    ratio = pl.col("after_ms") / pl.col("before_ms")
-    changes = changes.with_row_index().with_columns(change_pct=100 * (ratio - 1))
+    ratio = pl.col("after") / pl.col("before")
+    changes = changes.with_row_index().with_columns(change_pct=100 * (ratio - 1), like_machine=False)
     code = changes.filter(pl.col("kind") != "environment").select(
         "index",
-        "pr",
+        "patch",
         "kind",
         "runner",
         "benchmark",
@@ -96,7 +96,7 @@ def _with_recoveries(changes: pl.DataFrame) -> pl.DataFrame:
             pl.col("total") - pl.col("total_later") >= _RECOVERED * pl.col("size"),
         )
         .group_by("index")
-        .agg(recovered_by=pl.col("pr_later").sort_by("index_later").first())
+        .agg(recovered_by=pl.col("patch_later").sort_by("index_later").first())
     )
     return changes.join(recoveries, on="index", how="left").sort("index").drop("index")
 
@@ -168,14 +168,14 @@ def _rows(
         machine = _is_denied(steps, all_series)
     return [
         {
-            "pr": timeline.merges[culprit].pr,
-            "candidates": [timeline.merges[merge].pr for merge in chances],
+            "patch": timeline.patches[timeline.merges[culprit].patch],
+            "candidates": [timeline.patches[timeline.merges[merge].patch] for merge in chances],
             "chance": chance,
             "kind": "environment" if machine else "regression" if step.size > 0 else "improvement",
             "runner": step.series.runner,
             "benchmark": step.series.benchmark,
-            "before_ms": np.exp(step.level_before),
-            "after_ms": np.exp(step.level_after),
+            "before": np.exp(step.level_before),
+            "after": np.exp(step.level_after),
             "noise_pct": 100 * step.series.noise,
             "reference_change_pct": 100 * np.expm1(moved) if np.isfinite(moved) else None,
         }

@@ -51,10 +51,10 @@ def _branch_scores(timeline: Timeline, steps: list[Step], merges: Ints) -> Float
     runs = [timeline.runs[run] for run in favour]
     odds = np.exp(np.minimum(np.fromiter(favour.values(), float), _MAX_RUN_ODDS))
     support = np.log(1 - _SHOWS_IT + _SHOWS_IT * odds)
-    prs, times = np.array([run.pr for run in runs]), np.array([run.at for run in runs])
+    prs, times = np.array([run.patch for run in runs]), np.array([run.at for run in runs])
     scores = []
     for merge in (timeline.merges[position] for position in merges):
-        own = support[(prs == merge.pr) & (times <= merge.at)].sum()
+        own = support[(prs == merge.patch) & (times <= merge.at)].sum()
         # A PR's runs stand or fall together, so many of them refute no more than two do.
         scores.append(support[times > merge.at].sum() + max(own, 1.5 * np.log(1 - _SHOWS_IT)))
     return np.array(scores)

@@ -12,7 +12,7 @@ from pathlib import Path
 from ingest.locations import database_path
 from ingest.settings import Settings, load_settings
 from ingest.store.reading import data_version
-from speedstats.history.build import History
+from speedstats.history.frames import History
 from speedstats.history.cache import load_histories
 
 Analysis = tuple[str, Future[dict[str, History]]]  # the version of the data, and its histories or error

@@ -100,9 +100,9 @@ def main_series(timeline: Timeline, disturbed: Ints) -> list[Series]:
     for position, merge in enumerate(timeline.merges):
         if merge.last_run is not None:
             merge_of_run[merge.last_run] = position
-    rows = timeline.measurements.filter(~pl.col("position").is_in(disturbed.tolist()))
-    rows = rows.select("runner", "benchmark", "position", "subject", "reference").with_columns(
-        merge=merge_of_run[rows["position"].to_numpy()]
+    rows = timeline.measurements.filter(~pl.col("order").is_in(disturbed.tolist()))
+    rows = rows.select("runner", "benchmark", "order", "subject", "reference").with_columns(
+        merge=merge_of_run[rows["order"].to_numpy()]
     )
     result = []
     for (runner, benchmark), group in rows.group_by("runner", "benchmark", maintain_order=True):
@@ -117,7 +117,7 @@ def main_series(timeline: Timeline, disturbed: Ints) -> list[Series]:
                     subject,
                     main["reference"].to_numpy(),
                     series_noise(subject),
-                    branch["position"].to_numpy(),
+                    branch["order"].to_numpy(),
                     branch["subject"].to_numpy(),
                 )
             )

@@ -1,50 +1,45 @@
-"""A pull request's verdict as it stands, from the verdicts of its latest runs."""
+"""A patch's verdict as it stands, from the verdicts of its latest runs."""
 
 import polars as pl
 
-SLOWER = ("slower", "mixed")
+from speedstats.history.frames import Standing, Verdict
 
 _verdict = pl.col("verdict")
 
 
-def deciding(comparisons: pl.DataFrame) -> pl.DataFrame:
-    """The comparisons on which each PR's verdict rests.
+def with_deciding(measurements: pl.DataFrame) -> pl.DataFrame:
+    """Mark the measurements on which each patch's verdict rests.
 
     Those are its latest run, and every earlier regression that no later run could judge: a slow
     benchmark that then crashes, or meets a busy machine, has not been mended.
     """
-    disturbed = (_verdict == "environment").any().over("pr", "run")
-    telling = (_verdict != "no_baseline") & ~disturbed
-    last_told = pl.col("run").filter(telling).max().over("pr", "benchmark")
-    latest = pl.col("run") == pl.max("run").over("pr", "suite")
-    return comparisons.filter(latest | ((_verdict == "regressed") & (pl.col("run") == last_told)))
+    disturbed = (_verdict == Verdict.ENVIRONMENT).any().over("run_id")
+    telling = (_verdict != Verdict.NO_BASELINE) & ~disturbed
+    last_told = pl.when(telling).then("run").max().over("patch", "benchmark")
+    latest = pl.col("run") == pl.max("run").over("patch", "suite_id")
+    unmended = (_verdict == Verdict.REGRESSED) & (pl.col("run") == last_told)
+    return measurements.with_columns(deciding=latest | unmended.fill_null(False))
 
 
-def standings(runs: pl.DataFrame, comparisons: pl.DataFrame) -> pl.DataFrame:
-    """A row for each PR with a run: how many `runs`, the latest with results, and its `standing`."""
+def standings(runs: pl.DataFrame, measurements: pl.DataFrame) -> pl.DataFrame:
+    """A row for each patch with a run: how many `runs`, the latest with results, and its `standing`."""
     found = (
-        deciding(comparisons.select("pr", "run", "suite", "benchmark", "verdict"))
-        .group_by("pr")
-        .agg(
-            verdicts=_verdict.unique(),
-            judged_run=pl.max("run"),
-        )
+        measurements.filter("deciding")
+        .group_by("patch")
+        .agg(judged_run=pl.max("run"), **{verdict: (_verdict == verdict).any() for verdict in Verdict})
     )
-    has = pl.col("verdicts").list.contains
-    ends_empty = pl.col("runs") > pl.col("judged_run")
+    has, ends_empty = pl.col, pl.col("runs") > pl.col("judged_run")
     standing = (
-        pl.when(has("regressed") & has("improved")).then(pl.lit("mixed"))
-        .when(has("regressed")).then(pl.lit("slower"))
-        .when(pl.col("judged_run").is_null()).then(pl.lit("cannot tell"))
-        .when(has("suspect") | has("environment") | ends_empty).then(pl.lit("run again"))
-        .when(has("improved")).then(pl.lit("faster"))
-        .when(has("unchanged")).then(pl.lit("unchanged"))
-        .otherwise(pl.lit("cannot tell"))
+        pl.when(has(Verdict.REGRESSED) & has(Verdict.IMPROVED)).then(pl.lit(Standing.MIXED))
+        .when(has(Verdict.REGRESSED)).then(pl.lit(Standing.SLOWER))
+        .when(has(Verdict.SUSPECT) | has(Verdict.ENVIRONMENT) | ends_empty).then(pl.lit(Standing.RUN_AGAIN))
+        .when(has(Verdict.IMPROVED)).then(pl.lit(Standing.FASTER))
+        .when(has(Verdict.UNCHANGED)).then(pl.lit(Standing.UNCHANGED))
+        .otherwise(pl.lit(Standing.CANNOT_TELL))
     )  # fmt: skip
     return (
-        runs.group_by("pr")
+        runs.group_by("patch")
         .agg(runs=pl.max("run"))
-        .join(found, on="pr", how="left")
-        .with_columns(standing=standing)
-        .drop("verdicts")
+        .join(found, on="patch", how="left")
+        .select("patch", "runs", "judged_run", standing=standing)
     )

@@ -7,6 +7,7 @@ from enum import IntEnum
 import numpy as np
 import polars as pl
 
+from speedstats.history.frames import Against, Verdict
 from speedstats.history.baselines import Baseline, MainLine
 from speedstats.history.timeline import Merge, Run, Timeline
 from speedstats.stats.evidence import no_memory, related_groups, weigh
@@ -23,7 +24,7 @@ _RERUN_SHARE = 0.2  # at most about this share of ordinary runs is called suspec
 _MIN_PEAKS = 20
 
 
-class Verdict(IntEnum):
+class _Code(IntEnum):
     no_baseline = 0
     unchanged = 1
     regressed = 2
@@ -32,7 +33,7 @@ class Verdict(IntEnum):
     environment = 5
 
 
-_UNCHANGED = int(Verdict.unchanged)
+_UNCHANGED = int(_Code.unchanged)
 
 
 @dataclass
@@ -54,9 +55,9 @@ class _Memory:
 def judge(timeline: Timeline) -> pl.DataFrame:
     """A row for each of `timeline.measurements`: its verdict, and the baseline that it rests on."""
     replay = _Replay(timeline)
-    merged_at = {merge.pr: merge.at for merge in timeline.merges}
+    merged_at = {merge.patch: merge.at for merge in timeline.merges}
     # A run posted after its PR's merge is judged as of the merge, or it would be its own baseline.
-    events = [(min(run.at, merged_at.get(run.pr, run.at)), 0, i) for i, run in enumerate(timeline.runs)]
+    events = [(min(run.at, merged_at.get(run.patch, run.at)), 0, i) for i, run in enumerate(timeline.runs)]
     for index, merge in enumerate(timeline.merges):
         posted_at = merge.at if merge.known_run is None else timeline.runs[merge.known_run].at
         events.append((max(merge.at, posted_at), 1, index))
@@ -75,7 +76,7 @@ class _Replay:
         self._has_merge = False
         self._memories: dict[int, _Memory] = {}
         self._judged: set[int] = set()
-        self._runs_left = Counter(run.pr for run in timeline.runs)
+        self._runs_left = Counter(run.patch for run in timeline.runs)
         self._peaks: deque[float] = deque(maxlen=200)  # the highest score of each ordinary run
         self._groups: dict[bytes, Mask] = {}
         size = len(timeline.measurements)
@@ -93,14 +94,14 @@ class _Replay:
                 baseline.noise,
                 baseline.reference,
                 baseline.points,
-                baseline.newest_pr,
+                baseline.newest_patch,
             )
             self._when[run.rows] = baseline.when
-            self._judged.add(run.pr)
+            self._judged.add(run.patch)
             self._from_merges[run.rows] = self._has_merge
-        self._runs_left[run.pr] -= 1
-        if not self._runs_left[run.pr]:
-            self._memories.pop(run.pr, None)
+        self._runs_left[run.patch] -= 1
+        if not self._runs_left[run.patch]:
+            self._memories.pop(run.patch, None)
         if not self._has_merge:  # with no main line, earlier runs of any PR are all that there is
             self._add(run, run.at, trusted=False)
 
@@ -116,56 +117,57 @@ class _Replay:
         self._add(runs[-1], at, trusted=True)
 
     def result(self) -> pl.DataFrame:
-        level, noise, reference, points, newest_pr = (
+        level, noise, reference, points, newest_patch = (
             pl.Series(row, nan_to_null=True) for row in self._figures
         )
-        names = pl.Series([verdict.name for verdict in Verdict])
+        kinds = pl.Series([Against.EARLIER_LEVEL, Against.MAIN_LINE, Against.LATER_LEVEL, Against.UNMERGED])
+        names = pl.Series([verdict.name for verdict in _Code])
         return self._timeline.measurements.select(
-            "pr",
-            "run",
-            "benchmark",
-            baseline_ms=level.exp(),
-            verdict=names.gather(self._verdicts),
+            "position",
+            baseline=level.exp(),
+            verdict=names.gather(self._verdicts).cast(pl.Enum(Verdict)),
+            machine_pct=0.0,
             noise_pct=100 * noise,
-            reference_baseline_ms=reference.exp(),
+            reference_baseline=reference.exp(),
             baseline_runs=points.cast(pl.Int64),
-            baseline_pr=newest_pr.cast(pl.Int64),
-            baseline_when=pl.Series(self._when),
-            baseline_is_merged=pl.Series(self._from_merges),
+            baseline_patch=self._timeline.patches.gather(newest_patch.cast(pl.Int64)),
+            against=pl.when(level.is_not_null()).then(
+                kinds.gather(np.where(self._from_merges, self._when + 1, 3))
+            ),
         )
 
     def _add(self, run: Run, at: float, *, trusted: bool) -> None:
         found = set(self._verdicts[run.rows].tolist())
-        moved = trusted and bool(found & {Verdict.regressed, Verdict.improved})
-        self._main_line.add(run, at, moved=moved, machine=Verdict.environment in found)
+        moved = trusted and bool(found & {_Code.regressed, _Code.improved})
+        self._main_line.add(run, at, moved=moved, machine=_Code.environment in found)
 
     def _judge(self, run: Run, baseline: Baseline) -> Ints:
         deviation, spread = run.subject[baseline.known] - baseline.level, baseline.spread
         verdicts = np.full(len(deviation), _UNCHANGED)
         scores = deviation / spread * (np.abs(deviation) > MIN_CHANGE)  # in units of noise
         # A slowdown that was called must not vanish through one lucky run.
-        earlier = self._memories.get(run.pr)
+        earlier = self._memories.get(run.patch)
         clear = _VISIBLE if earlier and earlier.regressed else _CLEAR
         directions = [sign for sign, most in ((1, scores.max()), (-1, -scores.min())) if most > clear]
         if not directions:
-            self._memories.pop(run.pr, None)
+            self._memories.pop(run.patch, None)
             self._peaks.append(0.0)
             return verdicts
 
         reference = run.reference[baseline.known] - baseline.reference
         visible = np.abs(scores) > _VISIBLE
         if reference_moved_too(deviation * visible, reference, baseline.reference_spread):
-            verdicts[visible] = Verdict.environment
+            verdicts[visible] = _Code.environment
             unexplained = np.maximum(
                 BEYOND_NOISE * np.hypot(spread, baseline.reference_spread), deviation / 2
             )
-            verdicts[(scores > BEYOND_NOISE) & (deviation - reference > unexplained)] = Verdict.suspect
+            verdicts[(scores > BEYOND_NOISE) & (deviation - reference > unexplained)] = _Code.suspect
             return verdicts
 
-        verdicts[scores > self._unusual(scores.max())] = Verdict.suspect
+        verdicts[scores > self._unusual(scores.max())] = _Code.suspect
         benchmarks = run.benchmarks[baseline.known]
         earlier, memory = earlier or _Memory(benchmarks), _Memory(benchmarks)
-        enough = _ENOUGH_LATER if run.pr in self._judged else _ENOUGH_AT_FIRST
+        enough = _ENOUGH_LATER if run.patch in self._judged else _ENOUGH_AT_FIRST
         for sign in directions:
             recalled = earlier.recall(sign, benchmarks)
             evidence = weigh(
@@ -177,9 +179,9 @@ class _Replay:
                 continue
             witnesses = (evidence.shares > 0.5) & (sign * scores > _WITNESS)
             if witnesses.sum() > 1 or recalled[members].max() > _SHOWN_BEFORE:
-                verdicts[members] = Verdict.regressed if sign > 0 else Verdict.improved
-        self._memories[run.pr] = memory
-        memory.regressed = Verdict.regressed in verdicts
+                verdicts[members] = _Code.regressed if sign > 0 else _Code.improved
+        self._memories[run.patch] = memory
+        memory.regressed = _Code.regressed in verdicts
         if not memory.regressed:
             self._peaks.append(float(scores.max()))
         return verdicts

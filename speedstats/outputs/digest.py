@@ -7,7 +7,7 @@ from datetime import datetime
 from ingest.text import shortened
 from speedstats.answers.health import problems
 from speedstats.answers.inbox import KINDS, Finding, explain, findings
-from speedstats.history.build import History
+from speedstats.history.frames import History
 from speedstats.history.notes import Note
 from speedstats.outputs.report import pr_page
 from speedstats.words.quantities import day

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 import polars as pl
 import polars.selectors as cs
 
-from speedstats.history.build import History
+from speedstats.history.frames import History
 
 COMPARISONS = (
     "repo", "pr", "title", "run", "posted_at", "url", "runner", "benchmark", "model", "mode", "batch_size",

@@ -8,7 +8,7 @@ from ingest.model import REPORT_MARKER
 from ingest.settings import Settings
 from ingest.text import counted, shortened
 from speedstats.answers.assessment import Assessment
-from speedstats.history.build import History, Row
+from speedstats.history.frames import History, Row
 from speedstats.history.notes import ACCEPTED, Note
 from speedstats.history.standing import SLOWER
 from speedstats.words.escaping import to_markdown

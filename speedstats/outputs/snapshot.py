@@ -16,7 +16,7 @@ from speedstats.charts.heat import overview_map
 from speedstats.charts.style import Chart
 from speedstats.charts.trend_rows import View
 from speedstats.charts.trends import trends
-from speedstats.history.build import History
+from speedstats.history.frames import History
 from speedstats.history.notes import Note
 from speedstats.words.escaping import to_html
 from speedstats.words.quantities import day, signed

@@ -10,7 +10,7 @@ import requests
 
 from ingest.errors import SpeedstatsError
 from ingest.text import printable
-from speedstats.history.build import History
+from speedstats.history.frames import History
 from speedstats.history.sidecar import Sidecar
 from speedstats.outputs.digest import Item, render_digest
 

@@ -11,7 +11,7 @@ import streamlit as st
 from ingest.errors import SpeedstatsError
 from ingest.locations import database_path
 from ingest.settings import Settings, load_settings
-from speedstats.history.build import History
+from speedstats.history.frames import History
 from speedstats.history.latest import newest
 from speedstats.history.notes import Note, read_notes
 from speedstats.launch import READ_ONLY_VARIABLE

@@ -10,7 +10,7 @@ import streamlit as st
 from ingest.model import MAX_PR
 from speedstats.answers.selection import Selection
 from speedstats.charts.heat import MAX_ROWS
-from speedstats.history.build import History
+from speedstats.history.frames import History
 from speedstats.ui import prose
 from speedstats.words.names import families_of
 from speedstats.words.quantities import MODES, NO_RUNNER

@@ -7,7 +7,7 @@ import polars as pl
 import streamlit as st
 
 from speedstats.answers.inbox import KINDS
-from speedstats.history.build import History
+from speedstats.history.frames import History
 from speedstats.ui import prose
 from speedstats.words.escaping import anchor, to_html
 from speedstats.words.quantities import MODES, VERDICTS, capitalised, day, duration, signed, unit_for

@@ -5,7 +5,7 @@ import streamlit as st
 from ingest.jobs.importing import ImportResult, import_files
 from ingest.model import MAX_PR
 from ingest.text import counted
-from speedstats.history.build import History
+from speedstats.history.frames import History
 from speedstats.ui import prose
 from speedstats.ui.context import Context
 

@@ -6,7 +6,7 @@ import streamlit as st
 from ingest.errors import SpeedstatsError
 from ingest.model import MAX_PR
 from speedstats.answers import two_runs
-from speedstats.history.build import History
+from speedstats.history.frames import History
 from speedstats.ui import prose
 from speedstats.words.escaping import anchor
 

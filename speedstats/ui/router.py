@@ -7,7 +7,7 @@ import streamlit as st
 
 from ingest.errors import SpeedstatsError
 from ingest.text import counted
-from speedstats.history.build import History
+from speedstats.history.frames import History
 from speedstats.ui import prose
 from speedstats.ui.context import Context, load_context, watch_for_new_data
 from speedstats.words.quantities import day, span

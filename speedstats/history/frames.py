@@ -1,0 +1,229 @@
+"""One repository's history with all that the analysis adds, column by column. Every answer reads this.
+
+A patch is what gets a verdict: a pull request, written `#123`, or a commit that names none, written as its hash.
+"""
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from ingest.store import columns
+from ingest.store.columns import TIME, Source
+
+Row = dict[str, Any]
+
+SHORT_HISTORY_PATCHES = 40  # up to here, pages show every run and every patch by itself
+
+
+class Verdict(StrEnum):
+    """Of one benchmark in one run, the most urgent first. The values are public."""
+
+    REGRESSED = "regressed"
+    SUSPECT = "suspect"
+    ENVIRONMENT = "environment"
+    IMPROVED = "improved"
+    UNCHANGED = "unchanged"
+    NO_BASELINE = "no_baseline"
+
+
+class Standing(StrEnum):
+    """Of a patch as it stands."""
+
+    SLOWER = "slower"
+    MIXED = "mixed"
+    RUN_AGAIN = "run again"
+    FASTER = "faster"
+    UNCHANGED = "unchanged"
+    CANNOT_TELL = "cannot tell"
+
+
+class Kind(StrEnum):
+    """Of a change or a drift of the main line. The values are public."""
+
+    REGRESSION = "regression"
+    IMPROVEMENT = "improvement"
+    ENVIRONMENT = "environment"
+
+
+class Against(StrEnum):
+    """What a baseline is."""
+
+    MAIN_LINE = "main line"  # its level when the run was posted
+    EARLIER_LEVEL = "earlier level"  # one that it has left, since the branch seems to lack a later change
+    LATER_LEVEL = "later level"  # one that it seems to have stepped to, perhaps on another runner
+    BASE = "base"  # the pull request's base, timed in the same job
+    UNMERGED = "unmerged"  # earlier runs of other patches, as no merge is known
+
+
+SLOWER = (Standing.SLOWER, Standing.MIXED)
+FLAGGED = pl.col("verdict").is_in([Verdict.REGRESSED, Verdict.IMPROVED])
+
+_PATCH: dict[str, Any] = {"patch": pl.String, "pr": pl.Int64, "commit": pl.String}
+
+# A pull request, or a commit that names none. `commit` is the one that it became on its branch.
+PATCHES = pl.Schema(_PATCH | {
+    "title": pl.String, "author": pl.String, "state": pl.String, "branch": pl.String, "url": pl.String,
+    "created_at": TIME, "merged_at": TIME, "head_commit": pl.String,
+    "merge": pl.Int64,  # its first row of MERGES
+    "runs": pl.Int64,  # the number of its last run; null if it has none
+    "judged_run": pl.Int64,  # and of its last with results
+    "standing": pl.Enum(Standing),
+})  # fmt: skip
+
+# A step of the default branch, measured or not, in order. `merge` counts them from 0.
+MERGES = pl.Schema({"merge": pl.Int64} | _PATCH | {
+    "merged_at": TIME,
+    "guessed": pl.Boolean,  # no facts are known, so it is taken as merged, in the order of its number
+})  # fmt: skip
+
+# A run, in time order. Empty ones count.
+RUNS = pl.Schema(dict(columns.RUNS) | {
+    "patch": pl.String,
+    "suite_id": pl.Int64,  # shared by runs that ever have a benchmark in common; null with no figures
+    "sorted_at": TIME,  # when it was posted, or else the best guess at that
+    "placed_at": TIME,  # where charts draw it: at its merge if it is on the main line, else at `sorted_at`
+    "place": pl.Int64,  # its rank by `placed_at`
+    "merge": pl.Int64,  # set only if it is on the default branch's main line
+})  # fmt: skip
+
+# A benchmark, in printed order.
+BENCHMARKS = pl.Schema(dict(columns.BENCHMARKS) | {
+    "subject": pl.String, "reference": pl.String, "has_reference": pl.Boolean,
+    "interest": pl.Float64,  # higher for those that moved
+})  # fmt: skip
+
+_PRINTED: dict[str, Any] = {
+    "position": pl.Int64,  # in printed order, over the whole history
+    "value": pl.Float64, "base": pl.Float64, "reference": pl.Float64,
+    "iterations": pl.Int64, "printed_speed": pl.Float64, "time_gate": pl.String, "speed_gate": pl.String,
+}  # fmt: skip
+
+# One benchmark in one run, by `position`. Values are in the benchmark's unit, and repeats are their median.
+MEASUREMENTS = pl.Schema({
+    "run_id": pl.Int64, "patch": pl.String, "pr": pl.Int64, "run": pl.Int64, "runner": pl.String,
+    "place": pl.Int64, "placed_at": TIME, "merge": pl.Int64, "benchmark": pl.String,
+} | _PRINTED | {
+    "relative_speed": pl.Float64,  # against the reference; below 1 is behind
+    "verdict": pl.Enum(Verdict),
+    "deciding": pl.Boolean,  # its patch's standing rests on it
+    "baseline": pl.Float64,  # what the main line would have shown in this job
+    "change_pct": pl.Float64,  # of the value, against that; null if the baseline is zero
+    "machine_pct": pl.Float64,  # the part of the baseline that is this job's machine
+    "noise_pct": pl.Float64,  # of one run
+    "reference_baseline": pl.Float64, "reference_change_pct": pl.Float64,
+    "against": pl.Enum(Against),
+    "baseline_runs": pl.Int64,  # how many runs the baseline rests on
+    "baseline_patch": pl.String,  # and whose the newest is
+    # With hindsight, and on the main line only:
+    "level": pl.Float64, "reference_level": pl.Float64,  # smoothed, but not across a step
+    "step": pl.Int64,  # the merge of the series' latest step
+    "stretch": pl.Int64,  # counts up where the benchmark was long away, so that no line is drawn across
+})  # fmt: skip
+
+# Each printed figure of the measurements that a run repeats.
+REPEATS = pl.Schema({"run_id": pl.Int64, "benchmark": pl.String} | _PRINTED)
+
+_MOVE: dict[str, Any] = {
+    "kind": pl.Enum(Kind), "runner": pl.String, "benchmark": pl.String,
+    "before": pl.Float64, "after": pl.Float64, "change_pct": pl.Float64, "noise_pct": pl.Float64,
+}  # fmt: skip
+
+# One benchmark on one runner that a change of the main line moved, by `merge`: the likeliest culprit's.
+CHANGES = pl.Schema(_PATCH | {
+    "merge": pl.Int64, "merged_at": TIME,
+    "candidates": pl.List(pl.String),  # each patch that may be the culprit, likeliest first
+    "chance": pl.Float64,  # of the first
+} | _MOVE | {
+    "reference_change_pct": pl.Float64,
+    "like_machine": pl.Boolean,  # all moved at once and no control can tell, so a new machine would look the same
+    "recovered_by": pl.String,  # the patch with which this regression was won back
+})  # fmt: skip
+
+# One benchmark on one runner that rose or fell too gradually for any culprit, less the changes within.
+DRIFTS = pl.Schema(
+    {"first_merge": pl.Int64, "last_merge": pl.Int64, "first_at": TIME, "last_at": TIME} | _MOVE
+)
+
+# A period in which runs of a suite were expected to have a family of benchmarks.
+EXPECTATIONS = pl.Schema({"suite_id": pl.Int64(), "family": pl.String(), "since": TIME, "until": TIME})
+
+# A stretch of runs that lacked the same families, the latest first. `until_*` is null while they still do.
+OUTAGES = pl.Schema({
+    "families": pl.List(pl.String), "runs": pl.Int64,
+    "since_patch": pl.String, "since_run": pl.Int64, "since": TIME,
+    "until_patch": pl.String, "until_run": pl.Int64, "until": TIME,
+})  # fmt: skip
+
+SCHEMAS = {
+    "patches": PATCHES, "merges": MERGES, "runs": RUNS, "benchmarks": BENCHMARKS, "measurements": MEASUREMENTS,
+    "repeats": REPEATS, "changes": CHANGES, "drifts": DRIFTS, "expectations": EXPECTATIONS, "outages": OUTAGES,
+    "warnings": columns.WARNINGS, "notices": columns.NOTICES, "releases": columns.RELEASES,
+}  # fmt: skip
+
+
+def pr_patch(pr: int) -> str:
+    return f"#{pr}"
+
+
+@dataclass(frozen=True)
+class History:
+    """Each frame has the schema of its name. None is changed in place: the dashboard's viewers share them."""
+
+    source: Source
+    patches: pl.DataFrame
+    merges: pl.DataFrame
+    runs: pl.DataFrame
+    benchmarks: pl.DataFrame
+    measurements: pl.DataFrame
+    repeats: pl.DataFrame
+    changes: pl.DataFrame
+    drifts: pl.DataFrame
+    expectations: pl.DataFrame
+    outages: pl.DataFrame
+    warnings: pl.DataFrame
+    notices: pl.DataFrame
+    releases: pl.DataFrame
+
+    @property
+    def repo(self) -> str:
+        return self.source.repo
+
+    @cached_property
+    def has_reference(self) -> bool:
+        return self.benchmarks["has_reference"].any()
+
+    @cached_property
+    def subject(self) -> str | None:
+        """What is measured, if all benchmarks give it one name."""
+        return _only(self.benchmarks["subject"])
+
+    @cached_property
+    def reference(self) -> str | None:
+        """And what is timed beside it."""
+        return _only(self.benchmarks.filter("has_reference")["reference"])
+
+    @cached_property
+    def runners(self) -> list[str | None]:
+        """The busiest first."""
+        counts = self.runs.drop_nulls("suite_id").group_by("runner", maintain_order=True).len()
+        return counts.sort("len", descending=True, maintain_order=True)["runner"].to_list()
+
+    @cached_property
+    def is_short(self) -> bool:
+        return self.runs["patch"].n_unique() <= SHORT_HISTORY_PATCHES
+
+    @cached_property
+    def newest_at(self) -> datetime | None:
+        newest = self.runs["sorted_at"].max()
+        return newest if isinstance(newest, datetime) else None
+
+    def patch(self, patch: str) -> Row | None:
+        return next(self.patches.filter(patch=patch).iter_rows(named=True), None)
+
+
+def _only(names: pl.Series) -> str | None:
+    return str(names[0]) if names.n_unique() == 1 and names[0] else None
