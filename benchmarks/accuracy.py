@@ -9,8 +9,8 @@ import polars as pl
 
 from ingest.store.writer import save
 from speedstats.demo.simulation import REPO, Simulation, simulate
-from speedstats.history.frames import History
 from speedstats.history.cache import load_histories
+from speedstats.history.frames import History
 
 SEEDS = range(1, 5)
 CONDITIONS: dict[str, dict[str, float]] = {
@@ -54,7 +54,7 @@ def main() -> None:
         alarms: dict[bool, list[bool]] = {True: [], False: []}
         results = []
         for story, history in histories(**condition):
-            flagged = set(history.comparisons.filter(verdict="regressed").select("pr", "run").iter_rows())
+            flagged = set(history.measurements.filter(verdict="regressed").select("pr", "run").iter_rows())
             for run, is_slow in story.slow_runs.items():
                 alarms[is_slow].append(run in flagged)
             results.append((story, culprits(history)))

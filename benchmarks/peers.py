@@ -32,11 +32,11 @@ DETECTORS: dict[str, Detector] = {
 
 
 def named_by(detect: Detector, history: History) -> Culprits:
-    main_line = history.comparisons.drop_nulls("merge").filter(runner=history.runners[0]).sort("merge")
+    main_line = history.measurements.drop_nulls("merge").filter(runner=history.runners[0]).sort("merge")
     machine = set(history.changes.filter(kind="environment")["merge"])
     named = set()
     for series in main_line.partition_by("benchmark"):
-        values = series["subject_ms"].to_numpy()
+        values = series["value"].to_numpy()
         starts = list(map(int, detect(values)))
         for start, (before, after) in zip(starts, levels_around(values, starts), strict=True):
             if all(abs(series["merge"][start] - merge) > 5 for merge in machine):

@@ -4,8 +4,8 @@ import polars.selectors as cs
 import streamlit as st
 
 from ingest.text import counted
+from speedstats.answers.public import changes_table, comparisons_table
 from speedstats.history.notes import notes_table
-from speedstats.outputs.export import changes_table, comparisons_table
 from speedstats.ui import display, filters, grids, ingestion, prose, router
 
 FORMATS = {"csv": "CSV", "json": "JSON", "parquet": "Parquet"}
@@ -30,7 +30,7 @@ if len(history.runs):
     rows, as_table = (
         (selection.changes(history), changes_table)
         if name == "changes"
-        else (selection.comparisons(history), comparisons_table)
+        else (selection.measurements(history), comparisons_table)
     )
     if rows.is_empty():
         prose.callout(f"There are no {name} for these filters. Widen them, or bring in more history below.")

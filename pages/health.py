@@ -5,19 +5,22 @@ import streamlit as st
 
 from ingest.text import counted
 from speedstats.answers import health
+from speedstats.answers.facts import with_facts
+from speedstats.answers.public import published
 from speedstats.charts.small import runs_by_runner
 from speedstats.ui import display, filters, grids, prose, router
-from speedstats.words.quantities import duration, listed_prs
+from speedstats.words.problems import gate_figure, suggested_limit, tell_problem
+from speedstats.words.quantities import listed
 
 context = router.begin()
 history = context.history
 top = st.container()
 selection = filters.filter_bar(history)
-rows, runs = selection.comparisons(history), selection.runs(history)
+rows, runs = selection.measurements(history), selection.runs(history)
 filters.stop_if_empty(runs, history)
 
 problems = health.problems(history, rows)
-current = [problem.text for problem in problems if problem.is_current]
+current = [tell_problem(history, problem) for problem in problems if problem.is_current]
 with top:
     prose.title("Health")
 lead = (
@@ -26,11 +29,11 @@ lead = (
     else "Nothing is wrong with the benchmarks now."
 )
 prose.callout(lead, "warn" if current else "good", current[:8])
-if past := [problem.text for problem in problems if not problem.is_current]:
+if past := [tell_problem(history, problem) for problem in problems if not problem.is_current]:
     prose.section("Earlier", items=map(prose.sentence, past[:8]))
 
-empty = runs.filter(pl.col("suite").is_null()).reverse()
-latest = f", most recently on {listed_prs(empty['pr'].unique(maintain_order=True)[:3])}" if len(empty) else ""
+empty = runs.filter(pl.col("suite_id").is_null()).reverse()
+latest = f", most recently on {listed(empty['patch'].unique(maintain_order=True)[:3])}" if len(empty) else ""
 prose.section(
     "Runners and empty runs", f"{len(empty):,} of {counted(len(runs), 'run')} gave no result{latest}."
 )
@@ -49,13 +52,11 @@ if gates["checked"].sum():
             "gate": gate["gate"],
             "state": gate["state"],
             "red": f"{gate['failed']} of {gate['checked']}" if gate["checked"] else None,
-            "usually": duration(gate["usual"])
-            if gate["gate"] == "Time"
-            else gate["usual"] and f"{gate['usual']:.2f}",
-            "suggested_limit": health.suggested_limit(gate),
+            "usually": gate["usual"] and gate_figure(gate, "usual"),
+            "suggested_limit": suggested_limit(gate),
             "runner": gate["runner"],
         }
-        for gate in gates.iter_rows(named=True)
+        for gate in with_facts(history, gates, "unit", "rate").iter_rows(named=True)
     ]
     grids.table(history, pl.DataFrame(listing, infer_schema_length=None))
     display.download("Download gates", lambda: gates.with_columns(repo=pl.lit(history.repo)), "gates")
@@ -74,11 +75,11 @@ prose.section(
 )
 if len(noise):
     grids.table(history, noise)
-    display.download("Download CSV", lambda: noise.with_columns(repo=pl.lit(history.repo)), "noise")
+    display.download("Download CSV", lambda: published(history, noise), "noise")
 
-warnings = history.warnings.join(runs, on=["pr", "run"], how="semi")
+warnings = history.warnings.join(runs.select("run_id", "patch", "run"), on="run_id", maintain_order="left")
 prose.section(
     "Unreadable lines", f"{counted(len(warnings), 'line')} looked like a result and could not be read."
 )
 if len(warnings):
-    grids.table(history, warnings.select("pr", "run", "line_number", "reason", "line").reverse())
+    grids.table(history, warnings.select("patch", "run", "line_number", "reason", "line").reverse())

@@ -3,21 +3,25 @@
 import streamlit as st
 
 from speedstats.answers import health
-from speedstats.answers.inbox import findings, needing_attention, tally
-from speedstats.answers.versus import Claim, position
+from speedstats.answers.inbox import findings, needing_attention
+from speedstats.answers.versus import position
 from speedstats.charts.heat import MAX_ROWS, overview_map
 from speedstats.ui import display, filters, prose, router, triage
+from speedstats.words.claims import Claim, claims, tell_position
+from speedstats.words.findings import tally
+from speedstats.words.names import reference_name, subject_name
+from speedstats.words.problems import tell_problem
 
 context = router.begin()
 history = context.history
 top = st.container()
 selection = filters.filter_bar(history)
-rows = selection.comparisons(history)
+rows = selection.measurements(history)
 filters.stop_if_empty(rows, history)
 standing = position(history, rows)
 found = findings(history, context.notes, selection)
 with top:
-    prose.title(standing.headline if standing else tally(found))
+    prose.title(tell_position(history, standing) if standing else tally(found))
 
 
 def with_evidence(claim: Claim) -> str:
@@ -30,7 +34,7 @@ with st.container(horizontal=True, gap="medium"):
 
 with picture:
     legend = (
-        f"Relative speed: {history.reference}'s time divided by {history.subject}'s."
+        f"Relative speed: {reference_name(history)}'s time divided by {subject_name(history)}'s."
         if standing
         else "Time against the start of the period."
     )
@@ -39,8 +43,8 @@ with picture:
     display.chart(overview_map(history, rows), legend, clickable=True)
 
 with words:
-    if standing and (claims := standing.behind + standing.was_behind):
-        prose.section(f"Against {history.reference}", items=map(with_evidence, claims))
+    if standing and (said := list(claims(history, standing))):
+        prose.section(f"Against {reference_name(history)}", items=map(with_evidence, said))
     items = [f"{triage.heading(f)}<br>{triage.story(context, f)}" for f in needing_attention(found)]
     prose.section("Needs attention", tally(found) if standing else "", items)
     st.page_link("pages/regressions.py", label="All regressions", icon=":material/arrow_forward:")
@@ -50,5 +54,6 @@ with picture:
     if problems:
         details = ("Details", prose.page_url("health"))
         prose.section(
-            "The benchmarks themselves", items=(prose.sentence(p.text, details) for p in problems[:3])
+            "The benchmarks themselves",
+            items=(prose.sentence(tell_problem(history, p), details) for p in problems[:3]),
         )

@@ -3,10 +3,11 @@
 import polars as pl
 import streamlit as st
 
-from speedstats.answers.inbox import KINDS, findings, findings_table, tally
+from speedstats.answers.inbox import findings, findings_table
 from speedstats.charts.small import before_and_after
 from speedstats.history.notes import STATUSES, notes_table
 from speedstats.ui import display, filters, prose, router, triage
+from speedstats.words.findings import KINDS, tally
 
 PER_PAGE = 8
 
@@ -61,6 +62,6 @@ for finding, chart in shown:
                 f"<h3>{triage.heading(finding)}</h3><p>{triage.story(context, finding)}</p>",
                 triage.note_line(finding.note),
             )
-            triage.note_form(context, finding.pr, finding.kind)
+            triage.note_form(context, finding.patch, finding.kind)
         with picture:
             display.plot(chart, clickable=True)

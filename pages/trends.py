@@ -2,12 +2,14 @@
 
 import streamlit as st
 
+from speedstats.answers.facts import with_facts
 from speedstats.answers.inbox import findings, latest_shift
+from speedstats.answers.public import changes_table
 from speedstats.charts.style import BAND
 from speedstats.charts.trend_rows import View
 from speedstats.charts.trends import trends
-from speedstats.outputs.export import changes_table
 from speedstats.ui import display, filters, grids, prose, router, zoom
+from speedstats.words.findings import tell_shift
 
 SCALES = {"Linear": "linear", "Log": "log", "Per cent": "percent"}
 
@@ -16,7 +18,9 @@ history = context.history
 top = st.container()
 selection = filters.filter_bar(history)
 with top:
-    prose.title("Trends", latest_shift(history, findings(history, context.notes, selection)))
+    prose.title(
+        "Trends", tell_shift(history, latest_shift(history, findings(history, context.notes, selection)))
+    )
 
 
 def switch(label: str, key: str, options: list[str]) -> str:
@@ -32,7 +36,9 @@ def switch(label: str, key: str, options: list[str]) -> str:
 
 
 with st.container(horizontal=True, vertical_alignment="center"):
-    relative = bool(history.reference) and switch("Show", "show", ["Latency", "Relative speed"]) != "Latency"
+    relative = (
+        bool(history.has_reference) and switch("Show", "show", ["Latency", "Relative speed"]) != "Latency"
+    )
     axes = ["Merge order", "Date"] if history.is_short else ["Date", "Merge order"]
     by_date = switch("Axis", "axis", axes) == "Date"
     scale = SCALES[switch("Scale", "scale", list(SCALES))]
@@ -68,17 +74,6 @@ zoom.refilter_on_zoom(drawn.axis)
 changes = selection.changes(history).sort("merge", descending=True, maintain_order=True)
 if len(changes):
     prose.section("Steps of the main line")
-    columns = (
-        "merged_at",
-        "pr",
-        "title",
-        "kind",
-        "benchmark",
-        "runner",
-        "before_ms",
-        "after_ms",
-        "change_pct",
-        "recovered_by",
-    )
-    grids.table(history, changes_table(history, changes).select(columns), most=30)
+    columns = "patch", "title", "kind", "benchmark", "runner", "before", "after", "change_pct", "recovered_by"
+    grids.table(history, with_facts(history, changes, "title").select("merged_at", *columns), most=30)
     display.download("Download CSV", lambda: changes_table(history, changes), "changes")

@@ -7,8 +7,8 @@ import polars as pl
 from ingest.errors import SpeedstatsError
 from ingest.locations import database_path
 from ingest.settings import load_settings
+from speedstats.answers.public import TABLES, table_of
 from speedstats.history.cache import load_histories
-from speedstats.outputs.export import TABLES, table_of
 
 
 def load(table: str, db: Path | str | None = None) -> pl.DataFrame:

@@ -20,14 +20,18 @@ from ingest.jobs.options import (
 )
 from ingest.settings import Settings
 from ingest.text import counted
-from speedstats.answers.assessment import assess
-from speedstats.history.frames import History
-from speedstats.history.cache import choose, load_histories
+from speedstats.answers.assessment import assess, failure
+from speedstats.answers.facts import require_patch
+from speedstats.answers.public import TABLES, table_of
+from speedstats.history.cache import load_histories, load_history
+from speedstats.history.frames import History, pr_patch
 from speedstats.history.notes import STATUSES, notes_table, read_notes, save_note
 from speedstats.outputs.digest import news, render_digest
-from speedstats.outputs.export import MEDIA_TYPES, TABLES, encode, table_of
-from speedstats.outputs.report import failure, render_report
+from speedstats.outputs.export import MEDIA_TYPES, encode
+from speedstats.outputs.report import render_report
 from speedstats.words.escaping import to_markdown
+from speedstats.words.names import label_of
+from speedstats.words.reasons import why_it_fails
 
 CHECK_FAILED = 3
 
@@ -69,8 +73,7 @@ def export(
     file_format = file_format or (ending if ending in MEDIA_TYPES else "csv")
     if file_format == "parquet" and output is None and sys.stdout.isatty():
         raise click.UsageError("Parquet is not text. Name a file with --output.")
-    histories = _histories(db, settings)
-    chosen = [choose(histories, repo, settings)] if repo else list(histories.values())
+    chosen = _histories(db, settings, repo)
     rows = (
         notes_table(db, [history.repo for history in chosen]) if table == "notes" else table_of(table, chosen)
     )
@@ -109,10 +112,10 @@ def report(
     settings: Settings | None,
 ) -> None:
     """Print a pull request's verdict as Markdown."""
-    history = choose(_histories(db, settings), repo, settings)
-    if post and history.label:
-        raise SpeedstatsError(f"{history.label} is never posted. Run `speedstats ingest` first.")
-    verdict, note = assess(history, pr), read_notes(db, history.repo).get(pr)
+    history = _history(db, settings, repo)
+    if post and label_of(history):
+        raise SpeedstatsError(f"{label_of(history)} is never posted. Run `speedstats ingest` first.")
+    verdict, note = assess(history, pr_patch(pr)), read_notes(db, history.repo).get(pr_patch(pr))
     markdown = render_report(history, verdict, note, settings)
     _write(markdown.encode(), None, db)
     if post:
@@ -120,7 +123,7 @@ def report(
 
         say(f"Comment on #{pr}: {post_report(history.repo, pr, markdown, api_url)}.")
     if (check or strict) and (why := failure(verdict, note, strict=strict)):
-        say(f"#{pr} fails the check: {why}.")
+        say(f"#{pr} fails the check: {why_it_fails(verdict, why)}.")
         sys.exit(CHECK_FAILED)
 
 
@@ -137,9 +140,9 @@ def note(
     pr: int, status: str, text: str | None, repo: str | None, db: Path, settings: Settings | None
 ) -> None:
     """Set a pull request's status and note."""
-    history = choose(_histories(db, settings), repo, settings)
-    history.require_pull(pr)
-    save_note(db, history.repo, pr, status, text)
+    history = _history(db, settings, repo)
+    require_patch(history, pr_patch(pr))
+    save_note(db, history.repo, pr_patch(pr), status, text)
     say(f"#{pr} is marked {status}.")
 
 
@@ -174,10 +177,7 @@ def digest(
     since: datetime, webhook: str | None, repo: str | None, db: Path, settings: Settings | None
 ) -> None:
     """Print the news: changes, slower PRs and health problems."""
-    histories = _histories(db, settings)
-    for history in (
-        histories.values() if len(histories) > 1 and not repo else [choose(histories, repo, settings)]
-    ):
+    for history in _histories(db, settings, repo):
         items = news(
             history, read_notes(db, history.repo), since, settings.dashboard_url if settings else None
         )
@@ -203,20 +203,31 @@ def snapshot(output: Path, repo: str | None, db: Path, settings: Settings | None
     """Write the overview, trends and changes as one HTML file."""
     from speedstats.outputs.snapshot import render_snapshot
 
-    history = choose(_histories(db, settings), repo, settings)
+    history = _history(db, settings, repo)
     _write(render_snapshot(history, read_notes(db, history.repo)).encode(), output, db)
 
 
-def _histories(db: Path, settings: Settings | None) -> dict[str, History]:
-    histories = load_histories(db, settings)
+def _history(db: Path, settings: Settings | None, repo: str | None) -> History:
+    return _announced(db, [load_history(db, settings, repo)])[0]
+
+
+def _histories(db: Path, settings: Settings | None, repo: str | None) -> list[History]:
+    """That of `repo`, or else all."""
+    return (
+        [_history(db, settings, repo)] if repo else _announced(db, [*load_histories(db, settings).values()])
+    )
+
+
+def _announced(db: Path, histories: list[History]) -> list[History]:
+    """Says where these are not the user's own data, or not all of it."""
     if not db.exists():
         say(f"This is the bundled sample, as there is no database at {db}. `speedstats ingest` makes one.")
-    for history in histories.values():
-        source = history.source.row(0, named=True)
-        if source["origin"] == "simulated":
+    for history in histories:
+        source = history.source
+        if source.origin == "simulated":
             say(f"{history.repo} is simulated data.")
-        if source["complete"] is False:
-            say(f"The history of {history.repo} is incomplete. {source['problem'] or ''}")
+        if source.complete is False:
+            say(f"The history of {history.repo} is incomplete. {source.problem or ''}")
     return histories
 
 

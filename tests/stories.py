@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from ingest.model import Comment, PullRequest
 from ingest.store.writer import save
+from speedstats.answers.public import comparisons_table
 from speedstats.history.cache import load_histories
 
 REPO = "example/engine"
@@ -136,7 +137,7 @@ class TableStory(Story):
 
 def verdicts(history, pr, run=None):
     """By batch size, for a run or else the latest."""
-    rows = history.comparisons.filter(pr=pr)
+    rows = comparisons_table(history).filter(pr=pr)
     return dict(rows.filter(run=run or rows["run"].max()).select("batch_size", "verdict").iter_rows())
 
 

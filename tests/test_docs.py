@@ -4,9 +4,9 @@ from pathlib import Path
 import click
 import pytest
 
+from speedstats.answers.public import CHANGES, COMPARISONS
 from speedstats.cli import main
 from speedstats.history.notes import notes_table
-from speedstats.outputs.export import CHANGES, COMPARISONS
 from speedstats.ui.prose import FILTERS
 
 ROOT = Path(__file__).parent.parent

@@ -1,199 +1,173 @@
-"""One pull request's verdict, with reasons that a person can check."""
+"""One patch's verdict, with the evidence that a person can check, and whether it should stop a merge."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
+from enum import Enum, auto
 
 import polars as pl
 
-from ingest.text import counted
-from speedstats.history.baselines import EARLIER, LATER
-from speedstats.history.frames import History, Row
-from speedstats.history.coverage import expected_in
-from speedstats.history.standing import deciding
+from speedstats.answers.facts import require_patch, with_facts
+from speedstats.history.coverage import missing_of
+from speedstats.history.frames import SLOWER, Against, History, Row, Standing, Verdict
+from speedstats.history.notes import ACCEPTED, Note
 from speedstats.history.timeline import RETIRED_AFTER_DAYS
-from speedstats.stats.levels import MIN_POINTS, THIN
-from speedstats.words.names import describe
-from speedstats.words.quantities import NO_RUNNER, capitalised, duration, listed, listed_prs, signed, span
+from speedstats.stats.levels import THIN
 
-SAME_DAYS = timedelta(days=2)  # other PRs' runs this close count as company
+SAME_DAYS = timedelta(days=2)  # other patches' runs this close count as company
 
-_OLD_BASELINE = timedelta(days=14)
-_URGENCY = ["regressed", "suspect", "environment", "improved", "unchanged", "no_baseline"]
+_OLD_BASELINE = timedelta(days=14)  # a change against an older one may be inherited
+_SHOWS = 0.5  # the share of a change that an earlier run, or the reference, must have to show it too
+_SHARES = 0.7  # and that another patch must have
+
+
+@dataclass(frozen=True)
+class Lineage:
+    """The merges that a baseline rests on."""
+
+    patches: list[str]  # the newest first
+    age: timedelta
+    is_thin: bool
+    is_old: bool
+
+
+@dataclass(frozen=True)
+class Onset:
+    """Where the unbroken row of runs begins that show a change."""
+
+    run: int
+    is_first_judged: bool
+    signs: list[int]  # earlier runs with the same verdict
+
+
+@dataclass(frozen=True)
+class Case:
+    """Of the measurements with the most urgent verdict, the one that stands out most from its noise."""
+
+    lead: Row
+    alike: int  # how many have that verdict
+    lineage: Lineage | None  # None if no merge is known
+    reference_change_pct: float | None  # the median of those alike
+    reference_follows: bool
+    onset: Onset | None
+    company: int  # other patches that ran in those days
+    company_showing: int
 
 
 @dataclass(frozen=True)
 class Assessment:
-    pull: Row
-    standing: str
-    headline: str
-    reasons: list[str]
-    rows: pl.DataFrame  # the comparisons that decide it, the worst first
-    missing: list[str]  # the families that its latest run lacks
+    patch: Row
+    standing: Standing
+    rows: pl.DataFrame  # the measurements that decide it, the worst first
+    expected: list[str]  # the families that its latest runs should have
+    missing: list[str]  # and those that they lack
+    case: Case | None  # None if nothing could be judged
+    elsewhere: dict[str | None, list[int]]  # its runs on runners that do not decide it
 
     @property
-    def has_result(self) -> bool:
-        return not self.rows.is_empty()
+    def ends_empty(self) -> bool:
+        return not self.rows.is_empty() and self.patch["runs"] > self.patch["judged_run"]
 
 
-def assess(history: History, pr: int) -> Assessment:
-    pull = history.require_pull(pr)
-    own, runs = history.comparisons.filter(pr=pr), history.runs.filter(pr=pr)
-    rows = worst_first(deciding(own))
-    latest = runs.drop_nulls("suite").filter(pl.col("run") == pl.max("run").over("suite"))
-    expected = expected_in(latest if len(latest) else runs.tail(1), history.expectations)["family"].unique(
-        maintain_order=True
+class Failure(Enum):
+    SLOWER = auto()
+    NO_RESULT = auto()
+    RUN_AGAIN = auto()
+    MISSING = auto()
+
+
+def assess(history: History, patch: str) -> Assessment:
+    facts = require_patch(history, patch)
+    own = with_facts(history, history.measurements.filter(patch=patch), "posted_at", "metric", "unit", "rate")
+    rows = worst_first(with_facts(history, own.filter("deciding"), "worse"))
+    expected, missing = missing_of(history, patch)
+    runs = history.runs.filter(patch=patch).drop_nulls("suite_id").sort("run")
+    elsewhere = runs.join(rows, on="runner", how="anti", nulls_equal=True, maintain_order="left")
+    return Assessment(
+        patch=facts,
+        standing=Standing(facts["standing"] or Standing.CANNOT_TELL),
+        rows=rows,
+        expected=expected,
+        missing=missing,
+        case=_case(history, own, rows.filter(pl.col("verdict") != Verdict.NO_BASELINE)),
+        elsewhere=dict(elsewhere.group_by("runner", maintain_order=True).agg("run").iter_rows()),
     )
-    measured = set(own.join(latest, on=["pr", "run"], how="semi")["family"])
-    missing = [family for family in expected if family not in measured]
-    standing = pull["standing"] or "cannot tell"
-    headline = f"{capitalised(standing)}: {_summary(history, pull, rows)}."
-    if missing and len(rows):
-        headline += f" {len(missing)} of {len(expected)} not measured."
-    reasons = [*_findings(history, own, rows), *_gaps(history, pull, rows, missing)]
-    return Assessment(pull, standing, headline, reasons, rows, missing)
+
+
+def failure(verdict: Assessment, note: Note | None, *, strict: bool) -> Failure | None:
+    """Why `--check` fails, or None if it passes."""
+    if verdict.standing in SLOWER and not (note and note.status in ACCEPTED):
+        return Failure.SLOWER
+    if not strict:
+        return None
+    if verdict.rows.is_empty():
+        return Failure.NO_RESULT
+    if verdict.standing == Standing.RUN_AGAIN or verdict.ends_empty:
+        return Failure.RUN_AGAIN
+    return Failure.MISSING if verdict.missing else None
 
 
 def worst_first(rows: pl.DataFrame) -> pl.DataFrame:
-    urgency = pl.col("verdict").cast(pl.Enum(_URGENCY))
-    return rows.sort(urgency, -pl.col("change_pct").abs(), nulls_last=True, maintain_order=True)
+    return rows.sort("verdict", -pl.col("change_pct").abs(), nulls_last=True, maintain_order=True)
 
 
 def company(history: History, rows: pl.DataFrame) -> pl.DataFrame:
-    """Other PRs' comparisons from the days of `rows`, for the same benchmarks and runners."""
-    first, last = rows.select(first=pl.min("posted_at"), last=pl.max("posted_at")).row(0)
-    if first is None:
-        return rows.clear()
-    return history.comparisons.filter(
-        pl.col("posted_at").is_between(first - SAME_DAYS, last + SAME_DAYS), pl.col("pr") != rows["pr"][0]
-    ).join(rows, on=["benchmark", "runner"], how="semi", nulls_equal=True)
+    """Other patches' measurements from the days of `rows`, for the same benchmarks and runners."""
+    times = with_facts(history, rows, "posted_at")["posted_at"].drop_nulls().sort()
+    if times.is_empty():
+        return history.measurements.clear()
+    runs = history.runs.filter(
+        pl.col("posted_at").is_between(times[0] - SAME_DAYS, times[-1] + SAME_DAYS),
+        pl.col("patch") != rows["patch"][0],
+    )
+    near = history.measurements.filter(pl.col("run_id").is_in(runs["run_id"].implode()))
+    return near.join(rows, on=["benchmark", "runner"], how="semi", nulls_equal=True)
 
 
-def _summary(history: History, pull: Row, rows: pl.DataFrame) -> str:
-    if rows.is_empty():
-        return "no result, " + ("as every run is empty" if pull["runs"] else "as no run was posted")
-    by_verdict = {verdict: group for (verdict,), group in rows.group_by("verdict", maintain_order=True)}
-
-    def moved(verdict: str, word: str) -> str:
-        group = by_verdict[verdict]
-        names = describe(history.benchmarks.join(group, on="benchmark", how="semi"), 2)
-        most = "up to " if len(group) > 1 else ""
-        return f"{most}{abs(group['change_pct'][0]):.1f}% {word} on {names}"
-
-    found = [
-        moved(v, word)
-        for v, word in (("regressed", "more time"), ("improved", "less time"))
-        if v in by_verdict
-    ]
-    if pull["standing"] == "run again":
-        if "suspect" in by_verdict:
-            return f"{moved('suspect', 'more time')}, but one spike would look the same"
-        if "environment" in by_verdict:
-            return f"{history.reference} moved too, so it was the machine"
-        return f"the latest run, number {pull['runs']}, is empty"
-    if found:
-        return ", but ".join(found)
-    if "unchanged" in by_verdict:
-        return (
-            "no change beyond noise in "
-            f"{counted(by_verdict['unchanged']['benchmark'].n_unique(), 'benchmark')}"
-        )
-    return f"there is no baseline on {rows['runner'][0] or 'this runner'}"
-
-
-def _findings(history: History, own: pl.DataFrame, rows: pl.DataFrame) -> Iterator[str]:
-    judged = rows.filter(pl.col("verdict") != "no_baseline")
+def _case(history: History, own: pl.DataFrame, judged: pl.DataFrame) -> Case | None:
     if judged.is_empty():
-        return
+        return None
     alike = judged.filter(verdict=judged["verdict"][0])
     alike = alike.sort(pl.col("change_pct").abs() / pl.col("noise_pct"), descending=True)
     lead = alike.row(0, named=True)
-    opening = "Nearest to a change is " if lead["verdict"] == "unchanged" else "The clearest case is "
-    yield (
-        f"{opening}{lead['benchmark']}: {duration(lead['subject_ms'])} in run {lead['run']} against "
-        f"{duration(lead['baseline_ms'])} ({signed(lead['change_pct'])}), where the usual noise is "
-        f"{lead['noise_pct']:.1f}%."
-    )
-    yield _baseline(history, lead)
-    if lead["verdict"] == "unchanged":
-        return
     control, change = alike.select(pl.median("reference_change_pct", "change_pct")).row(0)
-    if control is not None:
-        meaning = "within its own noise" if control / change > 0.5 else "so it was not the machine"
-        meaning = "as a change of the machine would have it" if lead["verdict"] == "environment" else meaning
-        where = "there" if len(alike) == 1 else f"across the {len(alike)} affected (median)"
-        yield f"{capitalised(history.reference or '')} moved {signed(control)} {where}, {meaning}."
-    if lead["verdict"] in ("regressed", "improved"):
-        yield _onset(own.filter(pl.col("benchmark") == lead["benchmark"], pl.col("run") <= lead["run"]), lead)
-    others = company(history, alike.head(1)).group_by("pr").agg(pl.median("subject_ms"))
-    if len(others):
-        share = (pl.col("subject_ms") - lead["baseline_ms"]) / (lead["subject_ms"] - lead["baseline_ms"])
-        showing = len(others.filter(share > 0.7)) or "none"
-        yield f"Of {counted(len(others), 'other PR')} run in those days, {showing} took such a time."
+    others = company(history, alike.head(1)).group_by("patch").agg(pl.median("value"))
+    share = (pl.col("value") - lead["baseline"]) / (lead["value"] - lead["baseline"])
+    return Case(
+        lead=lead,
+        alike=len(alike),
+        lineage=_lineage(history, lead),
+        reference_change_pct=control,
+        reference_follows=bool(control and change and control / change > _SHOWS),
+        onset=_onset(own, lead) if lead["verdict"] in (Verdict.REGRESSED, Verdict.IMPROVED) else None,
+        company=len(others),
+        company_showing=len(others.filter(share > _SHARES)),
+    )
 
 
-def _baseline(history: History, lead: Row) -> str:
-    where = f" on {lead['runner'] or NO_RUNNER}" if any(history.runners) else ""
-    if not lead["baseline_is_merged"]:
-        return (
-            f"No merged PR has a run before it, so the baseline is the {lead['baseline_runs']} earlier runs"
-            f"{where}, whichever PR they belong to."
-        )
-    newest = history.require_pull(lead["baseline_pr"])
-    merged = history.pulls.filter(
+def _lineage(history: History, lead: Row) -> Lineage | None:
+    if lead["against"] == Against.UNMERGED:
+        return None
+    newest = require_patch(history, lead["baseline_patch"])
+    merged = history.patches.filter(
         pl.col("merge") <= newest["merge"],
         pl.col("merged_at") > newest["merged_at"] - timedelta(days=RETIRED_AFTER_DAYS),
     )
-    measured = history.comparisons.filter(
+    measured = history.measurements.filter(
         pl.col("benchmark") == lead["benchmark"], pl.col("runner").eq_missing(lead["runner"])
     )
-    prs = merged.join(measured, on="pr", how="semi").sort("merge", descending=True)["pr"]
+    patches = merged.join(measured, on="patch", how="semi").sort("merge", descending=True)["patch"].to_list()
     age = lead["placed_at"] - newest["merged_at"]
-    if len(prs) < THIN:
-        text = f"The baseline is thin: {lead['baseline_runs']} runs of {listed_prs(prs)}{where}"
-    else:
-        text = f"The baseline is the main line{where}, most recently {listed_prs(prs[:3])}"
-    text += f", {'about ' if lead['posted_at'] is None else ''}{span(age)} earlier."
-    if lead["baseline_when"] == EARLIER:
-        text += " The branch seems to lack a later change of the main line, so the level before that applies."
-    if lead["baseline_when"] == LATER:
-        text += " It allows for a step that the latest merges suggest, perhaps on another runner."
-    if age > _OLD_BASELINE and lead["verdict"] != "unchanged":
-        text += " At that age, the change may be inherited from the main line."
-    return text
+    return Lineage(patches, age, is_thin=len(patches) < THIN, is_old=age > _OLD_BASELINE)
 
 
-def _onset(rows: pl.DataFrame, lead: Row) -> str:
-    """Where the unbroken row of runs begins that show at least half of the change."""
-    rows = rows.filter(~pl.col("verdict").is_in(["no_baseline", "environment"]))
-    shows = pl.col("change_pct") / lead["change_pct"] > 0.5
+def _onset(own: pl.DataFrame, lead: Row) -> Onset:
+    rows = own.filter(
+        pl.col("benchmark") == lead["benchmark"],
+        pl.col("run") <= lead["run"],
+        ~pl.col("verdict").is_in([Verdict.NO_BASELINE, Verdict.ENVIRONMENT]),
+    )
+    shows = pl.col("change_pct") / lead["change_pct"] > _SHOWS
     last_without = rows.filter(~shows).select(pl.max("run")).item() or 0
     first = rows.filter(pl.col("run") > last_without).select(pl.min("run")).item() or lead["run"]
-    text = (
-        f"It began at run {first}" if last_without else f"It is there from the first run judged, run {first}"
-    )
-    earlier = rows.filter(pl.col("run") < first, verdict=lead["verdict"])["run"].unique(maintain_order=True)
-    return text + (f", after signs in run {listed(map(str, earlier))}." if len(earlier) else ".")
-
-
-def _gaps(history: History, pull: Row, rows: pl.DataFrame, missing: list[str]) -> Iterator[str]:
-    def named(column: str, names: list[str]) -> str:
-        return describe(history.benchmarks.filter(pl.col(column).is_in(names)))
-
-    if len(rows) and pull["runs"] > pull["judged_run"]:
-        yield f"The latest run with results is run {pull['judged_run']}; what came after it is empty."
-    runs = history.runs.filter(pr=pull["pr"]).drop_nulls("suite").sort("run")
-    for (runner,), group in runs.join(rows, on="runner", how="anti", nulls_equal=True).group_by(
-        "runner", maintain_order=True
-    ):
-        yield (
-            f"Run {listed(map(str, group['run']))} ran on {runner or NO_RUNNER}, "
-            "which counts as another machine."
-        )
-    if missing:
-        yield f"Not measured: {named('family', missing)}."
-    if unjudged := rows.filter(verdict="no_baseline")["benchmark"].to_list():
-        yield (
-            f"Not judged: {named('benchmark', unjudged)}. A baseline needs {MIN_POINTS} recent runs of "
-            "merged PRs on the same runner."
-        )
+    signs = rows.filter(pl.col("run") < first, verdict=lead["verdict"])["run"].unique(maintain_order=True)
+    return Onset(first, is_first_judged=not last_without, signs=signs.to_list())

@@ -1,211 +1,181 @@
-"""What may need a person: changes of the main line, and pull requests that are slower as they stand."""
+"""What may need a person: changes of the main line, and patches that are slower as they stand."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from enum import StrEnum
 
 import polars as pl
+from natsort import natsorted
 
-from ingest.text import counted
+from speedstats.answers.facts import with_facts
+from speedstats.answers.public import published
 from speedstats.answers.selection import Selection
-from speedstats.history.frames import History
+from speedstats.history.frames import SLOWER, History, Kind, Verdict
 from speedstats.history.notes import SETTLED, Note
-from speedstats.history.standing import SLOWER, deciding
-from speedstats.words.names import describe
-from speedstats.words.quantities import capitalised, day, duration, listed_prs, signed
 
-KINDS = {
-    "regression": "Regression",
-    "slower": "Slower PR",
-    "improvement": "Improvement",
-    "environment": "Machine",
-}
-LIKELY_CULPRIT = 0.3  # below this chance, no single PR is blamed
+LIKELY_CULPRIT = 0.3  # below this chance, no single patch is blamed
 
 _CONFIRMING_MERGES = 10  # by then, a real slowdown would have become a change of the main line
+_MOSTLY = 0.6  # the share of its benchmarks that must be back for a regression to count as recovered
+
+
+class Topic(StrEnum):
+    """Each `Kind` of change, and a patch that is slower with no change of the main line to its name."""
+
+    REGRESSION = Kind.REGRESSION
+    SLOWER = "slower"
+    IMPROVEMENT = Kind.IMPROVEMENT
+    ENVIRONMENT = Kind.ENVIRONMENT
 
 
 @dataclass(frozen=True)
 class Finding:
     """The figures are those of the benchmark that moved most."""
 
-    pr: int
+    patch: str
+    pr: int | None
     title: str | None
     state: str | None
-    kind: str
+    kind: Topic
     at: datetime | None
     benchmarks: list[str]
     benchmark: str
+    unit: str
+    rate: str | None
     runner: str | None
-    before_ms: float
-    after_ms: float
+    before: float
+    after: float
     change_pct: float
-    candidates: list[int]
+    candidates: list[str]
     chance: float
-    recovered_by: int | None
-    faded: bool  # a slower PR was merged, and the main line has not kept the slowdown
+    recovered_by: str | None
+    faded: bool  # a slower patch was merged, and the main line has not kept the slowdown
     note: Note
 
     @property
     def is_open(self) -> bool:
         """Whether it still slows the main line, or would if it were merged."""
-        live = self.kind == "regression" or (
-            self.kind == "slower" and self.state != "closed" and not self.faded
-        )
+        pending = self.kind == Topic.SLOWER and self.state != "closed" and not self.faded
+        live = pending or self.kind == Topic.REGRESSION
         return live and self.recovered_by is None and self.note.status not in SETTLED
 
     @property
     def blames(self) -> bool:
-        return self.kind != "environment" and self.chance >= LIKELY_CULPRIT
+        return self.kind != Topic.ENVIRONMENT and self.chance >= LIKELY_CULPRIT
+
+
+@dataclass(frozen=True)
+class Shift:
+    """The latest change of the code on the main line, or how much its absence says."""
+
+    latest: Finding | None
+    merges: int  # with a run
+    could_confirm: bool
+    slower_when_merged: list[str]
 
 
 def findings(
-    history: History, notes: Mapping[int, Note], selection: Selection | None = None
+    history: History, notes: Mapping[str, Note], selection: Selection | None = None
 ) -> list[Finding]:
     """The worst first: those still open, and then by size."""
     selection = selection or Selection()
-    changes = selection.changes(history)
-    slower = history.pulls.filter(pl.col("standing").is_in(SLOWER)).join(
-        history.changes.filter(kind="regression"), on="pr", how="anti"
-    )
-    regressed = (
-        deciding(history.comparisons.filter(pl.col("pr").is_in(slower["pr"].to_list())))
-        .filter(verdict="regressed")
-        .pipe(selection.narrow, history, "placed_at")
-        .select(
-            "pr",
-            "runner",
-            "benchmark",
-            "change_pct",
-            before_ms="baseline_ms",
-            after_ms="subject_ms",
-            merged_at="placed_at",
-            kind=pl.lit("slower"),
-            candidates=pl.concat_list("pr"),
-            chance=pl.lit(1.0),
-        )
-    )
-    recovered = pl.col("recovered_by")
+    changes = selection.changes(history).with_columns(pl.col("kind").cast(pl.String))
+    rows = pl.concat([changes, _slower(history, selection)], how="diagonal_relaxed")
     # The busiest runner has the best figures, so it speaks for the change where it saw it.
-    rank = {runner: index for index, runner in enumerate(history.runners)}
-    rows = pl.concat([changes, regressed], how="diagonal_relaxed")
+    ranks = pl.Series([history.runners.index(runner) for runner in rows["runner"]], dtype=pl.Int64)
+    recovered = pl.col("recovered_by")
     measured = history.runs["merge"].drop_nulls().sort()
     faded = pl.col("merge") < (measured[-_CONFIRMING_MERGES] if len(measured) >= _CONFIRMING_MERGES else 0)
     grouped = (
-        rows.with_columns(rank=pl.Series([rank[runner] for runner in rows["runner"]], dtype=pl.Int64))
+        rows.with_columns(rank=ranks)
         .sort("rank", -pl.col("change_pct").abs())
-        .group_by("pr", "kind")
+        .group_by("patch", "kind")
         .agg(
-            pl.first("benchmark", "runner", "before_ms", "after_ms", "change_pct", "candidates", "chance"),
+            pl.first("benchmark", "runner", "before", "after", "change_pct", "candidates", "chance"),
             at=pl.first("merged_at"),
             benchmarks=pl.col("benchmark").unique(maintain_order=True),
-            recovered_by=pl.when(recovered.is_not_null().mean() >= 0.6).then(recovered.drop_nulls().first()),
+            recovered_by=pl.when(recovered.is_not_null().mean() >= _MOSTLY).then(
+                recovered.drop_nulls().first()
+            ),
         )
-        .join(history.pulls.select("pr", "title", "state", faded=faded.fill_null(False)), on="pr")
+        .join(
+            history.patches.select("patch", "pr", "title", "state", faded=faded.fill_null(False)), on="patch"
+        )
     )
-    found = [
-        Finding(**row, note=notes.get(row["pr"]) or Note(history.repo, row["pr"]))
-        for row in grouped.iter_rows(named=True)
-    ]
-    harmless = ("improvement", "environment")
-    return sorted(found, key=lambda f: (not f.is_open, f.kind in harmless, -abs(f.change_pct), f.pr, f.kind))
-
-
-def explain(history: History, finding: Finding) -> str:
-    """What moved, by how much, who else may have done it, and what became of it."""
-    names = describe(history.benchmarks.filter(pl.col("benchmark").is_in(finding.benchmarks)))
-    most = "up to " if len(finding.benchmarks) > 1 else ""
-    when = "Merged" if finding.blames else "Seen on"
-    parts = [
-        f"{names}: {most}{signed(finding.change_pct)} ({duration(finding.before_ms)} "
-        f"→ {duration(finding.after_ms)}).",
-        f"{when} {day(finding.at)}." if finding.kind != "slower" else _fate(finding),
-    ]
-    if finding.kind == "environment":
-        parts.append(f"{finding.runner or 'The runner'} changed, not the code.")
-    elif not finding.blames:
-        parts.append(
-            f"Any of {len(finding.candidates):,} merges may have done it, "
-            f"such as {listed_prs(finding.candidates[:3])}."
-        )
-    elif len(finding.candidates) > 1:
-        parts.append(f"It may also be {listed_prs(finding.candidates[1:])}.")
-    if finding.recovered_by:
-        parts.append(f"Recovered by #{finding.recovered_by}.")
-    elif finding.kind == "regression":
-        parts.append("Not recovered.")
-    return " ".join(parts)
-
-
-def _fate(finding: Finding) -> str:
-    if finding.state == "merged":
-        later = (
-            "later merges do not show it"
-            if finding.faded
-            else "too few merges have runs to tell whether this PR brought it"
-        )
-        return f"Merged {day(finding.at)}; {later}."
-    state = {"closed": "Closed without merging", "open": "Still open"}.get(
-        finding.state or "", "Not known to be merged"
+    found = []
+    for row in with_facts(history, grouped, "unit", "rate").iter_rows(named=True):
+        row["kind"] = Topic(row["kind"])
+        found.append(Finding(**row, note=notes.get(row["patch"]) or Note(row["patch"])))
+    harmless = (Topic.IMPROVEMENT, Topic.ENVIRONMENT)
+    return sorted(
+        found, key=lambda f: (not f.is_open, f.kind in harmless, -abs(f.change_pct), f.patch, f.kind)
     )
-    return f"{state}; last run {day(finding.at)}."
+
+
+def _slower(history: History, selection: Selection) -> pl.DataFrame:
+    """The measurements that make patches slower, in the shape of changes."""
+    patches = history.patches.filter(pl.col("standing").is_in(SLOWER)).join(
+        history.changes.filter(kind=Kind.REGRESSION), on="patch", how="anti"
+    )
+    rows = history.measurements.filter("deciding", verdict=Verdict.REGRESSED)
+    return selection.narrow(rows.join(patches, on="patch", how="semi"), history, "placed_at").select(
+        "patch",
+        "runner",
+        "benchmark",
+        "change_pct",
+        before="baseline",
+        after="value",
+        merged_at="placed_at",
+        kind=pl.lit(Topic.SLOWER.value),
+        candidates=pl.concat_list("patch"),
+        chance=1.0,
+    )
+
+
+def still_open(found: list[Finding], kind: Topic) -> list[Finding]:
+    return [finding for finding in found if finding.is_open and finding.kind == kind]
 
 
 def needing_attention(found: list[Finding], most: int = 4) -> list[Finding]:
-    """The latest open findings, shared fairly between slower PRs and regressions of the main line."""
-    latest = sorted(
-        (f for f in found if f.is_open), key=lambda f: f.at.timestamp() if f.at else f.pr, reverse=True
-    )
-    slower, lasting = ([f for f in latest if f.kind == kind] for kind in ("slower", "regression"))
+    """The latest open findings, shared fairly between slower patches and regressions of the main line."""
+    latest = sorted(found, key=_recency, reverse=True)
+    slower, lasting = still_open(latest, Topic.SLOWER), still_open(latest, Topic.REGRESSION)
     slower = slower[: max(most // 2, most - len(lasting))]
     return slower + lasting[: most - len(slower)]
 
 
-def tally(found: list[Finding]) -> str:
-    slower, regressions = (
-        sum(f.is_open and f.kind == kind for f in found) for kind in ("slower", "regression")
-    )
-    parts = [f"{counted(slower, 'pull request')} {'is' if slower == 1 else 'are'} slower"] * bool(slower)
-    parts += [f"the main line has {counted(regressions, 'open regression')}"] * bool(regressions)
-    return capitalised(f"{', and '.join(parts)}.") if parts else "No regression is open."
-
-
-def latest_shift(history: History, found: list[Finding]) -> str:
-    """The latest change of the code on the main line, in a sentence or two."""
-    shifts = [f for f in found if f.kind in ("regression", "improvement")]
-    if shifts:
-        last = max(shifts, key=lambda f: f.at.timestamp() if f.at else 0)
-        return (
-            f"The main line last shifted {'with' if last.blames else 'around'} "
-            f"#{last.pr}. {explain(history, last)}"
-        )
-    merges = history.runs.drop_nulls("merge")["pr"].n_unique()
-    if merges >= _CONFIRMING_MERGES:
-        return "The main line has no lasting step here."
-    slower = [f.pr for f in found if f.state == "merged"]
-    return f"The main line has {counted(merges, 'merge')} with a run, too few to confirm a lasting step." + (
-        f" Slower when merged: {listed_prs(sorted(slower))}." if slower else ""
+def latest_shift(history: History, found: list[Finding]) -> Shift:
+    shifts = (finding for finding in found if finding.kind in (Topic.REGRESSION, Topic.IMPROVEMENT))
+    merges = history.runs["merge"].drop_nulls().n_unique()
+    return Shift(
+        latest=max(shifts, key=_recency, default=None),
+        merges=merges,
+        could_confirm=merges >= _CONFIRMING_MERGES,
+        slower_when_merged=natsorted(finding.patch for finding in found if finding.state == "merged"),
     )
 
 
 def findings_table(history: History, found: list[Finding]) -> pl.DataFrame:
     """A row for each finding, with its status and note."""
-    figures = (
+    columns = (
         "pr",
         "title",
         "kind",
         "at",
         "benchmark",
         "runner",
-        "before_ms",
-        "after_ms",
+        "before",
+        "after",
         "change_pct",
         "recovered_by",
     )
     rows = [
-        {"repo": history.repo}
-        | {name: getattr(f, name) for name in figures}
-        | {"status": f.note.status, "note": f.note.note}
+        {name: getattr(f, name) for name in columns} | {"status": f.note.status, "note": f.note.note}
         for f in found
     ]
-    return pl.DataFrame(rows, infer_schema_length=None)
+    return published(history, pl.DataFrame(rows, infer_schema_length=None))
+
+
+def _recency(finding: Finding) -> float:
+    return finding.at.timestamp() if finding.at else finding.pr or 0

@@ -7,7 +7,8 @@ from datetime import date
 import polars as pl
 
 from speedstats.history.frames import History
-from speedstats.words.quantities import NO_RUNNER
+
+NO_RUNNER = "unnamed runner"  # how a run that names none is asked for, and shown
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,8 +43,8 @@ class Selection:
     def runs(self, history: History) -> pl.DataFrame:
         return history.runs.filter(True, *self._run_tests("placed_at"))
 
-    def comparisons(self, history: History) -> pl.DataFrame:
-        return self.narrow(history.comparisons, history, "placed_at")
+    def measurements(self, history: History) -> pl.DataFrame:
+        return self.narrow(history.measurements, history, "placed_at")
 
     def changes(self, history: History) -> pl.DataFrame:
         return self.narrow(history.changes, history, "merged_at")

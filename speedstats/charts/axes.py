@@ -39,14 +39,14 @@ class TimeAxis:
 
 def time_axis(history: History, runs: pl.DataFrame, *, by_date: bool, columns: int) -> TimeAxis:
     """For `runs`, which is not empty. Dates are used only if every run can be placed in time."""
-    runs = runs.select("pr", "run", "place", "placed_at", "merge").sort("place")
+    runs = runs.select("patch", "run", "place", "placed_at", "merge").sort("place")
     ticks = max(3, 10 // columns)
     if by_date and not runs["placed_at"].has_nulls():
         runs = runs.with_columns(x=pl.col("placed_at").dt.epoch("ms").cast(pl.Float64))
         spec: Spec = {"type": "date", "nticks": ticks + 1, "tickangle": 0, "tickformatstops": _DATE_FORMATS}
         least = 86_400_000.0
     else:
-        gaps = _BETWEEN_PRS * history.is_short * pl.col("pr").rle_id()
+        gaps = _BETWEEN_PRS * history.is_short * pl.col("patch").rle_id()
         runs = runs.with_columns(x=(pl.col("place") + gaps).cast(pl.Float64))
         spec, least = _pr_ticks(history, runs, ticks), 1.0
     low, high = runs["x"][0], runs["x"][-1]
@@ -58,12 +58,12 @@ def time_axis(history: History, runs: pl.DataFrame, *, by_date: bool, columns: i
 
 def _pr_ticks(history: History, runs: pl.DataFrame, ticks: int) -> Spec:
     if history.is_short:
-        named = runs.group_by(pl.col("pr").rle_id().alias("visit"), maintain_order=True).agg(
-            pl.first("pr"), pl.mean("x")
+        named = runs.group_by(pl.col("patch").rle_id().alias("visit"), maintain_order=True).agg(
+            pl.first("patch"), pl.mean("x")
         )
         ticks *= 3
     else:
         named = runs.drop_nulls("merge") if runs["merge"].count() else runs
     named = named.gather_every(-(-len(named) // ticks), offset=len(named) // (2 * ticks))
-    labels = [f"#{pr}" for pr in named["pr"]]
+    labels = named["patch"].to_list()
     return {"tickvals": named["x"].to_list(), "ticktext": labels, "tickangle": -60 if history.is_short else 0}

@@ -7,12 +7,15 @@ from datetime import timedelta
 import polars as pl
 
 from ingest.text import counted
+from speedstats.answers.facts import with_facts
+from speedstats.answers.public import published
+from speedstats.answers.selection import NO_RUNNER
 from speedstats.charts import style
 from speedstats.charts.style import Chart, Spec, plain
-from speedstats.history.frames import History
 from speedstats.history.coverage import expected_in
-from speedstats.words.names import families_of
-from speedstats.words.quantities import NO_RUNNER, day, duration, signed
+from speedstats.history.frames import History
+from speedstats.words.names import families_of, reference_name, subject_name, with_kinds
+from speedstats.words.quantities import day, figure_of, signed
 
 MAX_ROWS = 24
 
@@ -33,7 +36,7 @@ _PERIODS = (
 def heat_map(
     cells: pl.DataFrame, rows: Sequence[str], columns: Sequence[str], look: Spec, *, row_px: int = _ROW_PX
 ) -> Spec:
-    """`cells` has `row`, `column`, `z` and `hover`, and may have `text` and `pr`."""
+    """`cells` has `row`, `column`, `z` and `hover`, and may have `text` and `patch`."""
     # Positions and not names go on the axes, where Plotly would take "2022" for a number.
     cells = cells.with_columns(
         x=pl.col("column").replace_strict(columns, range(len(columns))),
@@ -58,7 +61,7 @@ def heat_map(
             "texttemplate": "%{text}",
             "textfont": {"size": 12, "color": "#111"},
         }
-    if "pr" in cells.columns:  # the cells of a heat map cannot be clicked, so unseen markers lie on them
+    if "patch" in cells.columns:  # the cells of a heat map cannot be clicked, so unseen markers lie on them
         traces = [
             trace | look | {"hoverinfo": "skip"},
             style.points(cells, {"opacity": 0, "size": row_px, "symbol": "square"}),
@@ -87,11 +90,11 @@ def with_periods(rows: pl.DataFrame, history: History) -> pl.DataFrame:
     times = rows["placed_at"].drop_nulls()
     if history.is_short or times.is_empty():
         latest = rows.filter(
-            pl.col("pr").is_in(rows["pr"].reverse().unique(maintain_order=True)[:_MAX_COLUMNS].to_list())
+            pl.col("patch").is_in(
+                rows["patch"].reverse().unique(maintain_order=True)[:_MAX_COLUMNS].to_list()
+            )
         )
-        return latest.sort(pl.max("place").over("pr"), maintain_order=True).with_columns(
-            column=pl.format("#{}", "pr")
-        )
+        return latest.sort(pl.max("place").over("patch"), maintain_order=True).with_columns(column="patch")
     days = (times[-1] - times[0]) / timedelta(days=1)
     every, _, pattern = next(period for period in _PERIODS if days / period[1] < _MAX_COLUMNS)
     rows = rows.drop_nulls("placed_at").with_columns(period=pl.col("placed_at").dt.truncate(every))
@@ -101,7 +104,7 @@ def with_periods(rows: pl.DataFrame, history: History) -> pl.DataFrame:
 
 def leading_families(history: History, rows: pl.DataFrame) -> list[str]:
     """The families of `rows` in the usual order; of too many, those that moved most."""
-    families = families_of(history.benchmarks).filter(
+    families = families_of(with_kinds(history.benchmarks)).filter(
         pl.col("family").is_in(rows["family"].unique().to_list())
     )
     if len(families) > MAX_ROWS:
@@ -114,44 +117,34 @@ def leading_families(history: History, rows: pl.DataFrame) -> list[str]:
 def overview_map(history: History, rows: pl.DataFrame) -> Chart:
     """Relative speed, diverging at 1.0. With no reference, time against the start of the period."""
     relative = rows["relative_speed"].count() > 0
-    rows = rows.select(
-        "family",
-        "pr",
-        "runner",
-        "place",
-        "placed_at",
-        "posted_at",
-        "merge",
-        "subject_ms",
-        "reference_ms",
-        "relative_speed",
-    )
+    kept = "benchmark", "run_id", "patch", "runner", "place", "placed_at", "merge", "value", "reference"
+    rows = with_facts(history, rows.select(*kept, "relative_speed"), "family", "unit", "rate", "posted_at")
     if relative:
         rows = rows.drop_nulls("relative_speed")
     if not history.is_short and rows["merge"].count():
         rows = rows.drop_nulls("merge")
     families = leading_families(history, rows)
     rows = with_periods(rows.filter(pl.col("family").is_in(families)), history)
-    start = pl.col("subject_ms").head(5).median().over("family", "runner")
+    start = pl.col("value").head(5).median().over("family", "runner")
     cells = (
-        rows.with_columns(value=pl.col("relative_speed") if relative else pl.col("subject_ms") / start)
+        rows.with_columns(ratio=pl.col("relative_speed") if relative else pl.col("value") / start)
         .group_by("family", "column", maintain_order=True)
         .agg(
-            pl.median("value", "subject_ms", "reference_ms"),
-            pl.last("pr", "posted_at"),
+            pl.median("ratio", "value", "reference"),
+            pl.last("patch", "posted_at", "unit", "rate"),
             runner=pl.col("runner").mode().sort().first(),
             runs=pl.len(),
-            prs=pl.n_unique("pr"),
         )
-        .join(history.pulls.select("pr", "title"), on="pr", maintain_order="left")
+        .join(history.patches.select("patch", "title"), on="patch", maintain_order="left")
     )
     columns = cells["column"].unique(maintain_order=True).to_list()
-    by_pr = columns[0].startswith("#")
-    shown = [f"{value:.2f}" if relative else signed(100 * (value - 1)) for value in cells["value"]]
+    by_patch = columns[0] == rows["patch"][0]
+    shown = [f"{value:.2f}" if relative else signed(100 * (value - 1)) for value in cells["ratio"]]
     hovers = [
-        f"<b>{cell['column']}</b> {plain(cell['title']) if by_pr else ''}<br>{plain(cell['family'])}: {text}"
-        f"<br>{plain(history.subject)} {duration(cell['subject_ms'])}"
-        + (f" · {plain(history.reference)} {duration(cell['reference_ms'])}" if relative else "")
+        f"<b>{cell['column']}</b> {plain(cell['title']) if by_patch else ''}"
+        f"<br>{plain(cell['family'])}: {text}"
+        f"<br>{plain(subject_name(history))} {plain(figure_of(cell, 'value'))}"
+        + (f" · {plain(reference_name(history))} {plain(figure_of(cell, 'reference'))}" if relative else "")
         + (
             f"<br>Median of {counted(cell['runs'], 'run')} · {day(cell['posted_at'])} "
             f"· {plain(cell['runner'] or NO_RUNNER)}"
@@ -159,17 +152,16 @@ def overview_map(history: History, rows: pl.DataFrame) -> Chart:
         for cell, text in zip(cells.iter_rows(named=True), shown, strict=True)
     ]
     drawn = cells.select(
-        "column", *["pr"] * by_pr, row="family", z=pl.col("value").log(2), hover=pl.Series(hovers)
+        "column", *["patch"] * by_patch, row="family", z=pl.col("ratio").log(2), hover=pl.Series(hovers)
     )
     if len(columns) <= _MAX_LABELLED_COLUMNS:
         drawn = drawn.with_columns(text=pl.Series(shown))
     table = cells.select(
-        pl.lit(history.repo).alias("repo"),
         pl.col("family").alias("benchmark"),
         pl.col("column").alias("period"),
-        pl.col("value").alias("relative_speed" if relative else "time_ratio"),
-        "subject_ms",
-        "reference_ms",
+        pl.col("ratio").alias("relative_speed" if relative else "time_ratio"),
+        "value",
+        "reference",
         "runs",
     )
     return Chart(
@@ -177,7 +169,7 @@ def overview_map(history: History, rows: pl.DataFrame) -> Chart:
         heat_map(
             drawn, families, columns, _overview_look(relative), row_px=min(_ROW_PX, _MAP_PX // len(families))
         ),
-        lambda: table,
+        lambda: published(history, table),
     )
 
 
@@ -202,19 +194,22 @@ def _overview_look(relative: bool) -> Spec:
     return {"colorscale": CHANGE_COLOURS, "zmin": ends[0], "zmax": ends[2], "colorbar": bar | ticks}
 
 
-def coverage_map(history: History, pr: int) -> Chart | None:
+def coverage_map(history: History, patch: str) -> Chart | None:
     """Each run of a PR by each benchmark expected of it: measured, missing or unreadable."""
-    runs = history.runs.filter(pr=pr).sort("run")
+    runs = history.runs.filter(patch=patch).sort("run")
     states = {
-        "measured": history.comparisons.filter(pr=pr),
-        "unreadable": history.warnings.filter(pr=pr).drop_nulls("family"),
+        "measured": history.measurements.filter(patch=patch),
+        "unreadable": history.warnings.join(runs, on="run_id", how="semi").drop_nulls("family"),
         "missing": expected_in(runs, history.expectations),
     }
-    cells = pl.concat(rows.select("family", "run", state=pl.lit(state)) for state, rows in states.items())
+    cells = pl.concat(
+        with_facts(history, rows, "family", "run").select("family", "run", state=pl.lit(state))
+        for state, rows in states.items()
+    )
     cells = cells.unique(["family", "run"], keep="first", maintain_order=True)
     if cells.is_empty():
         return None
-    families = list(dict.fromkeys([*families_of(history.benchmarks)["family"], *cells["family"]]))
+    families = list(dict.fromkeys([*families_of(with_kinds(history.benchmarks))["family"], *cells["family"]]))
     trouble = dict(cells.group_by("family").agg((pl.col("state") != "measured").sum()).iter_rows())
     families = [family for family in families if family in trouble]
     if len(families) > MAX_ROWS:
@@ -232,5 +227,7 @@ def coverage_map(history: History, pr: int) -> Chart | None:
     return Chart(
         "coverage",
         figure,
-        lambda: cells.select(repo=pl.lit(history.repo), pr=pr, run="run", benchmark="family", state="state"),
+        lambda: cells.select(
+            repo=pl.lit(history.repo), pr=runs["pr"][0], run="run", benchmark="family", state="state"
+        ),
     )

@@ -6,16 +6,17 @@ import numpy as np
 import polars as pl
 
 from speedstats.answers.assessment import SAME_DAYS, company, worst_first
+from speedstats.answers.facts import with_facts
+from speedstats.answers.public import comparisons_table
 from speedstats.charts import style
 from speedstats.charts.grid import Panel, ValueAxis, arrange, fits_grid, small_multiples, value_axis
 from speedstats.charts.heat import CHANGE_COLOURS, heat_map
 from speedstats.charts.style import BAND, Chart, Spec, plain
-from speedstats.history.frames import History
+from speedstats.charts.thinning import thinned
+from speedstats.history.frames import History, Verdict
 from speedstats.history.notes import Note
-from speedstats.history.smoothing import thinned
-from speedstats.outputs.export import comparisons_table
-from speedstats.words.names import families_of, size_label
-from speedstats.words.quantities import VERDICTS, signed, unit_for
+from speedstats.words.names import VERDICTS, families_of, reference_name, size_label, subject_name, with_kinds
+from speedstats.words.quantities import scale_for, signed
 
 MAX_BARS = 15
 
@@ -26,22 +27,22 @@ _OTHER_RUNNER = {"symbol": "circle-open", "size": 15, "color": style.NEUTRAL}
 
 def change_map(history: History, rows: pl.DataFrame) -> Chart | None:
     """One run's change by size and mode; None where benchmarks have no sizes."""
-    families = families_of(history.benchmarks.join(rows, on="benchmark", how="semi"))
+    families = families_of(with_kinds(history.benchmarks).join(rows, on="benchmark", how="semi"))
     if not fits_grid(families) or not rows["change_pct"].count():
         return None
     cells = style.with_hovers(history, _with_kind(history, rows).unique("family", keep="first"), {})
     sizes = families.sort(pl.col("batch_size").is_null(), "size").select("batch_size", "num_workers")
     columns = list(dict.fromkeys(_size(*size) for size in sizes.iter_rows()))
-    words = VERDICTS | {"unchanged": "", None: ""}
+    words = VERDICTS | {Verdict.UNCHANGED: "", None: ""}
     texts = [
         "n/a" if change is None else f"{signed(change)}<br>{words[verdict]}".removesuffix("<br>")
         for change, verdict in cells.select("change_pct", "verdict").iter_rows()
     ]
     # What is within noise stays pale, however large it is.
     shade = (
-        pl.when(pl.col("verdict").is_in(["unchanged", "environment"]))
+        pl.when(pl.col("verdict").is_in([Verdict.UNCHANGED, Verdict.ENVIRONMENT]))
         .then(0)
-        .otherwise(pl.col("change_pct").sign() * pl.col("change_pct").abs().sqrt())
+        .otherwise(pl.col("worse") * pl.col("change_pct").sign() * pl.col("change_pct").abs().sqrt())
     )
     drawn = cells.select(
         "hover",
@@ -60,7 +61,9 @@ def change_map(history: History, rows: pl.DataFrame) -> Chart | None:
 
 
 def _with_kind(history: History, rows: pl.DataFrame) -> pl.DataFrame:
-    return rows.join(history.benchmarks.select("benchmark", "kind"), on="benchmark", maintain_order="left")
+    named = with_kinds(history.benchmarks).select("benchmark", "kind")
+    rows = with_facts(history, rows, "family", "model", "mode", "batch_size", "num_workers", "unit", "worse")
+    return rows.join(named, on="benchmark", maintain_order="left")
 
 
 def _size(batch_size: int | None, num_workers: int | None) -> str:
@@ -72,7 +75,7 @@ def change_bars(history: History, rows: pl.DataFrame) -> Chart | None:
     judged = worst_first(rows.drop_nulls("change_pct")).head(MAX_BARS)
     if judged.is_empty():
         return None
-    judged = style.with_hovers(history, judged, {})
+    judged = style.with_hovers(history, with_facts(history, judged, "family"), {})
     y, reach = list(range(len(judged))), BAND * judged["noise_pct"]
     bar = {
         "type": "bar",
@@ -84,8 +87,8 @@ def change_bars(history: History, rows: pl.DataFrame) -> Chart | None:
     noise = {"name": "Usual noise", "x": (2 * reach).to_list(), "base": (-reach).to_list(), "width": 0.9}
     traces = [bar | noise | {"marker": {"color": style.tint(style.NEUTRAL, 0.2)}, "hoverinfo": "skip"}]
     sides = [
-        (history.subject, "change_pct", style.SUBJECT),
-        (history.reference, "reference_change_pct", style.REFERENCE),
+        (subject_name(history), "change_pct", style.SUBJECT),
+        (reference_name(history), "reference_change_pct", style.REFERENCE),
     ]
     sides = [side for side in sides if judged[side[1]].count()]
     for index, (name, column, colour) in enumerate(sides):
@@ -117,16 +120,21 @@ def change_bars(history: History, rows: pl.DataFrame) -> Chart | None:
     return Chart("change beside the reference", figure, lambda: comparisons_table(history, rows))
 
 
-def run_by_run(history: History, rows: pl.DataFrame, notes: Mapping[int, Note]) -> Chart:
+def run_by_run(history: History, rows: pl.DataFrame, notes: Mapping[str, Note]) -> Chart:
     """Each benchmark's runs over its baseline's band, among other PRs' runs of the same days."""
-    concern = pl.col("change_pct").abs() * pl.when(pl.col("verdict") == "unchanged").then(1e-3).otherwise(1)
+    concern = pl.col("change_pct").abs() * pl.when(pl.col("verdict") == Verdict.UNCHANGED).then(
+        1e-3
+    ).otherwise(1)
     concerns = rows.group_by("benchmark").agg(concern=concern.max())
     panels = arrange(
-        history.benchmarks.join(concerns, on="benchmark", maintain_order="left"), first="concern"
+        with_kinds(history.benchmarks).join(concerns, on="benchmark", maintain_order="left"), first="concern"
     )
-    rows = rows.filter(pl.col("family").is_in([panel.family for panel in panels]))
-    last = history.runs.filter(pr=rows["pr"][0]).select(pl.max("run")).item()
-    others = company(history, rows)
+    facts = "family", "unit", "posted_at"
+    rows = with_facts(history, rows, *facts).filter(
+        pl.col("family").is_in([panel.family for panel in panels])
+    )
+    last = history.runs.filter(patch=rows["patch"][0]).select(pl.max("run")).item()
+    others = with_facts(history, company(history, rows), *facts)
     own = style.with_hovers(history, rows.with_columns(x=pl.col("run").cast(pl.Float64)), notes)
     near = thinned(others.sort("place"), _COMPANY_POINTS, pl.lit(False))
     near = style.with_hovers(history, near.with_columns(x=_between_runs(rows, near)), notes)
@@ -134,8 +142,8 @@ def run_by_run(history: History, rows: pl.DataFrame, notes: Mapping[int, Note]) 
         _runs_panel(history, own.filter(family=panel.family), near.filter(family=panel.family))
         for panel in panels
     ]
-    legend = [style.key(history.subject, line={"color": style.SUBJECT})]
-    if rows["baseline_ms"].count():
+    legend = [style.key(subject_name(history), line={"color": style.SUBJECT})]
+    if rows["baseline"].count():
         legend.append(
             style.key("Baseline and its noise", line={"color": style.tint(style.SUBJECT, 0.25), "width": 9})
         )
@@ -169,10 +177,10 @@ def _between_runs(own: pl.DataFrame, others: pl.DataFrame) -> pl.Series:
 
 
 def _runs_panel(history: History, own: pl.DataFrame, near: pl.DataFrame) -> tuple[list[Spec], ValueAxis]:
-    size, unit = unit_for(own["subject_ms"][0])
-    reach, level = 1 + BAND * pl.col("noise_pct") / 100, pl.col("baseline_ms") / size
-    own = own.with_columns(y=pl.col("subject_ms") / size, low=level / reach, high=level * reach)
-    near = near.with_columns(y=pl.col("subject_ms") / size)
+    size, unit = scale_for(own["value"][0], own["unit"][0])
+    reach, level = 1 + BAND * pl.col("noise_pct") / 100, pl.col("baseline") / size
+    own = own.with_columns(y=pl.col("value") / size, low=level / reach, high=level * reach)
+    near = near.with_columns(y=pl.col("value") / size)
     traces = [style.points(near, {"color": style.tint(style.NEUTRAL, 0.45), "size": 4})]
     for part in own.partition_by("runner", "benchmark"):
         order, judged = history.runners.index(part["runner"][0]), part.drop_nulls("low")
@@ -207,9 +215,9 @@ def by_batch_size(history: History, rows: pl.DataFrame) -> Chart | None:
     sized = style.with_hovers(history, sized.with_columns(x=pl.col("batch_size").rank("dense")), {})
     panels, contents = [], []
     for row, model in enumerate(sized.partition_by("model")[:_MAX_MODELS]):
-        size, unit = unit_for(model["subject_ms"][0])
-        model = model.with_columns(pl.col("subject_ms", "reference_ms") / size)
-        measures = [("Latency", f" {unit}", {"subject_ms": style.SUBJECT, "reference_ms": style.REFERENCE})]
+        size, unit = scale_for(model["value"][0], model["unit"][0])
+        model = model.with_columns(pl.col("value", "reference") / size)
+        measures = [("Latency", f" {unit}", {"value": style.SUBJECT, "reference": style.REFERENCE})]
         if model["relative_speed"].count():
             measures.append(("Relative speed", "×", {"relative_speed": style.SUBJECT}))
         for column, (title, suffix, colours) in enumerate(measures):
@@ -226,8 +234,11 @@ def by_batch_size(history: History, rows: pl.DataFrame) -> Chart | None:
             contents.append((traces, axis))
     legend = [
         style.key(name, line={"color": colour})
-        for name, colour in ((history.subject, style.SUBJECT), (history.reference, style.REFERENCE))
-        if name
+        for name, colour in (
+            (subject_name(history), style.SUBJECT),
+            (reference_name(history), style.REFERENCE),
+        )
+        if colour == style.SUBJECT or history.has_reference
     ]
     legend += [
         style.key(kind, line={"color": style.NEUTRAL, "dash": dash})
@@ -242,5 +253,5 @@ def by_batch_size(history: History, rows: pl.DataFrame) -> Chart | None:
     return Chart(
         "against batch size",
         small_multiples(panels, contents, x_axis, legend),
-        lambda: comparisons_table(history, rows.drop_nulls("batch_size")),
+        lambda: comparisons_table(history, _with_kind(history, rows).drop_nulls("batch_size")),
     )

@@ -2,38 +2,40 @@
 
 import polars as pl
 
-from speedstats.answers.inbox import Finding
+from speedstats.answers.facts import bare
+from speedstats.answers.inbox import Finding, Topic
+from speedstats.answers.public import comparisons_table
+from speedstats.answers.selection import NO_RUNNER
 from speedstats.charts import style
 from speedstats.charts.grid import value_axis
 from speedstats.charts.heat import with_periods
 from speedstats.charts.style import Chart, plain
 from speedstats.history.frames import History
-from speedstats.outputs.export import comparisons_table
 from speedstats.stats.steps import NEARBY
-from speedstats.words.quantities import NO_RUNNER, unit_for
+from speedstats.words.quantities import scale_for
 
 _RUNNER_LOOKS = (("#8d99a6", ""), ("#9775fa", "/"), ("#22b8cf", "."), ("#74b816", "\\"), ("#a9826b", "-"))
 
 
 def before_and_after(history: History, finding: Finding) -> Chart:
     """The main line before a finding; then the main line after it, or the slower PR's own runs."""
-    series = history.comparisons.filter(
+    series = history.measurements.filter(
         pl.col("benchmark") == finding.benchmark, pl.col("runner").eq_missing(finding.runner)
     )
     main = series if history.is_short else series.drop_nulls("merge")
-    if finding.kind == "slower":
-        after = series.filter(pr=finding.pr).sort("run").tail(NEARBY)
-        before = main.filter(pl.col("place") < after["place"][-1], pl.col("pr") != finding.pr)
+    if finding.kind == Topic.SLOWER:
+        after = series.filter(patch=finding.patch).sort("run").tail(NEARBY)
+        before = main.filter(pl.col("place") < after["place"][-1], pl.col("patch") != finding.patch)
     else:
         later = pl.col("placed_at") >= finding.at
         before, after = main.filter(~later), main.filter(later).sort("place").head(NEARBY)
     before = before.sort("place").tail(NEARBY)
     rows = pl.concat([before, after])
-    size, unit = unit_for(finding.before_ms)
-    drawn = rows.with_columns(x=pl.int_range(pl.len()), y=pl.col("subject_ms") / size)
-    drawn = style.with_hovers(history, drawn, {finding.pr: finding.note} if finding.note.saved_at else {})
+    size, unit = scale_for(finding.before, finding.unit)
+    drawn = rows.with_columns(x=pl.int_range(pl.len()), y=pl.col("value") / size)
+    drawn = style.with_hovers(history, drawn, {finding.patch: finding.note} if finding.note.saved_at else {})
     edge, colour = len(before) - 0.5, style.KIND_COLOURS[finding.kind]
-    levels = [finding.before_ms / size, finding.after_ms / size]
+    levels = [finding.before / size, finding.after / size]
     traces = [
         style.line([-0.5, edge], levels[:1] * 2, style.SUBJECT, width=1),
         style.line([edge, len(rows) - 0.5], levels[1:] * 2, colour, width=1),
@@ -41,7 +43,7 @@ def before_and_after(history: History, finding: Finding) -> Chart:
         style.points(drawn[len(before) :], {"color": colour, "size": 6, "symbol": "diamond"}),
     ]
     y_axis = value_axis(pl.concat([drawn["y"], pl.Series(levels)]), f" {unit}")
-    names = ["before", "its runs" if finding.kind == "slower" else "after"]
+    names = ["before", "its runs" if finding.kind == Topic.SLOWER else "after"]
     usual = {
         "fixedrange": True,
         "automargin": True,
@@ -51,13 +53,13 @@ def before_and_after(history: History, finding: Finding) -> Chart:
     }
     x_axis = {"tickvals": [edge / 2, (edge + len(rows) - 0.5) / 2], "ticktext": names, "showgrid": False}
     figure = style.figure(traces, 110, xaxis=usual | x_axis, yaxis=usual | y_axis.spec | {"nticks": 4})
-    return Chart(f"{finding.kind} {finding.pr}", figure, lambda: comparisons_table(history, rows))
+    return Chart(f"{finding.kind} {bare(finding.patch)}", figure, lambda: comparisons_table(history, rows))
 
 
 def runs_by_runner(history: History, runs: pl.DataFrame) -> Chart:
     """How many runs each runner made in each period, and how many were empty."""
     name = (
-        pl.when(pl.col("suite").is_null())
+        pl.when(pl.col("suite_id").is_null())
         .then(pl.lit("Empty run"))
         .otherwise(pl.col("runner").fill_null(NO_RUNNER))
     )

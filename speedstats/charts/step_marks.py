@@ -5,14 +5,15 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from speedstats.answers.inbox import KINDS, LIKELY_CULPRIT
+from speedstats.answers.inbox import LIKELY_CULPRIT
 from speedstats.charts import style
 from speedstats.charts.axes import TimeAxis
 from speedstats.charts.grid import ValueAxis
 from speedstats.charts.style import Spec
-from speedstats.history.frames import History, Row
+from speedstats.history.frames import History, Kind, Row
 from speedstats.history.notes import Note
-from speedstats.words.quantities import day, duration, listed_prs, signed
+from speedstats.words.findings import KINDS
+from speedstats.words.quantities import day, figure_of, listed, signed
 
 _NARROWEST_PX = 660  # of all panels in a row together, on the smallest screen that we lay out for
 _LABEL_PX = 36
@@ -20,39 +21,40 @@ _HEAD, _TIERS = 0.77, (0.81, 0.89)  # the heights of pointers and of labels, as 
 
 
 def steps_to_draw(
-    history: History, changes: pl.DataFrame, axis: TimeAxis, notes: Mapping[int, Note]
+    history: History, changes: pl.DataFrame, axis: TimeAxis, notes: Mapping[str, Note]
 ) -> pl.DataFrame:
     """A row for each family that a change moved, the largest first; a note alone has no family."""
-    last_runs = axis.runs.group_by("pr").agg(pl.last("x"))
+    last_runs = axis.runs.group_by("patch").agg(pl.last("x"))
     merges = axis.runs.drop_nulls("merge").select("merge", "x").sort("merge")
     steps = (
-        changes.join(history.benchmarks.select("benchmark", "family"), on="benchmark")
+        changes.join(history.benchmarks.select("benchmark", "family", "unit", "rate"), on="benchmark")
         .sort("merge")
         .join_asof(merges, on="merge", strategy="forward")  # the culprit itself may have no run
         .drop_nulls("x")
         .sort(pl.col("change_pct").abs(), "runner", descending=True)
-        .unique(["family", "pr"], keep="first", maintain_order=True)
+        .unique(["family", "patch"], keep="first", maintain_order=True)
     )
-    noted = last_runs.filter(pl.col("pr").is_in(list(notes))).join(steps, on="pr", how="anti")
+    noted = last_runs.filter(pl.col("patch").is_in(list(notes))).join(steps, on="patch", how="anti")
     rows = pl.concat([noted, steps], how="diagonal_relaxed").join(
-        history.pulls.select("pr", "title"), on="pr", maintain_order="left"
+        history.patches.select("patch", "title"), on="patch", maintain_order="left"
     )
-    described = [_described(row, notes.get(row["pr"])) for row in rows.iter_rows(named=True)]
+    described = [_described(row, notes.get(row["patch"])) for row in rows.iter_rows(named=True)]
     texts = pl.DataFrame(described, schema={"label": pl.String, "hover": pl.String}, orient="row")
-    colour = pl.col("kind").replace_strict(style.KIND_COLOURS, default=style.NEUTRAL)
-    return rows.select("family", "pr", "x", colour=colour).hstack(texts)
+    colour = pl.col("kind").cast(pl.String).replace_strict(style.KIND_COLOURS, default=style.NEUTRAL)
+    return rows.select("family", "patch", "x", colour=colour).hstack(texts)
 
 
 def _described(step: Row, note: Note | None) -> tuple[str, str]:
-    label, hover = f"#{step['pr']}", f"<b>#{step['pr']}</b> {style.plain(step['title'])}"
+    label, hover = step["patch"], f"<b>{step['patch']}</b> {style.plain(step['title'])}"
     if step["kind"]:
-        if step["kind"] == "environment":
-            label, hover = "machine", f"<b>The machine changed</b> around #{step['pr']}"
+        if step["kind"] == Kind.ENVIRONMENT:
+            label, hover = "machine", f"<b>The machine changed</b> around {step['patch']}"
         elif step["chance"] < LIKELY_CULPRIT:
-            label, hover = "unclear", f"<b>One of</b> {listed_prs(step['candidates'])}"
+            label, hover = "unclear", f"<b>One of</b> {listed(step['candidates'])}"
         hover += (
             f"<br>{KINDS[step['kind']]} · {day(step['merged_at'])} · {style.plain(step['runner'])}"
-            f"<br>{duration(step['before_ms'])} → {duration(step['after_ms'])} ({signed(step['change_pct'])})"
+            f"<br>{style.plain(figure_of(step, 'before'))} → "
+            f"{style.plain(figure_of(step, 'after'))} ({signed(step['change_pct'])})"
         )
     return label + "✎" * (note is not None), hover + style.note_hover(note)
 

@@ -11,9 +11,13 @@ from typing import Any
 import polars as pl
 
 from ingest.text import shortened
-from speedstats.history.frames import History
+from speedstats.answers.facts import with_facts
+from speedstats.answers.inbox import Topic
+from speedstats.answers.selection import NO_RUNNER
+from speedstats.history.frames import History, Verdict
 from speedstats.history.notes import Note
-from speedstats.words.quantities import NO_RUNNER, VERDICTS, day, duration, signed
+from speedstats.words.names import VERDICTS, reference_name, subject_name
+from speedstats.words.quantities import day, figure_of, ratio, signed
 
 Spec = dict[str, Any]  # a figure, a trace or an axis, as Plotly takes it
 
@@ -32,19 +36,24 @@ BAND = 2  # a noise band reaches this many times the noise to each side
 GATE_MARK = {"symbol": "x-thin-open", "size": 7, "color": NEUTRAL}
 BEHIND_SYMBOL = "square-open"
 VERDICT_MARKS: dict[str, Spec] = {
-    "regressed": {"symbol": "diamond", "color": SLOWER, "size": 9},
-    "suspect": {"symbol": "diamond-open", "color": SLOWER, "size": 9},
-    "improved": {"symbol": "star", "color": FASTER, "size": 10},
-    "environment": {"symbol": "hourglass", "color": NEUTRAL, "size": 8},
+    Verdict.REGRESSED: {"symbol": "diamond", "color": SLOWER, "size": 9},
+    Verdict.SUSPECT: {"symbol": "diamond-open", "color": SLOWER, "size": 9},
+    Verdict.IMPROVED: {"symbol": "star", "color": FASTER, "size": 10},
+    Verdict.ENVIRONMENT: {"symbol": "hourglass", "color": NEUTRAL, "size": 8},
 }
-KIND_COLOURS = {"regression": SLOWER, "slower": SLOWER, "improvement": FASTER, "environment": NEUTRAL}
+KIND_COLOURS: dict[str, str] = {
+    Topic.REGRESSION: SLOWER,
+    Topic.SLOWER: SLOWER,
+    Topic.IMPROVEMENT: FASTER,
+    Topic.ENVIRONMENT: NEUTRAL,
+}
 
 _FAILED = (pl.col("time_gate") == "fail") | (pl.col("speed_gate") == "fail")
 
 
 @dataclass(frozen=True)
 class Chart:
-    """A point whose `customdata` is a number stands for that pull request."""
+    """A point whose `customdata` is a patch stands for it."""
 
     name: str  # for its file, and for screen readers
     figure: Spec
@@ -127,13 +136,13 @@ def dash(order: int) -> str:
 
 
 def points(rows: pl.DataFrame, marker: Spec, y: str = "y") -> Spec:
-    """Markers that can be hovered and clicked, for rows with `x`, `hover` and `pr`."""
+    """Markers that can be hovered and clicked, for rows with `x`, `hover` and `patch`."""
     return {
         "type": "scatter",
         "mode": "markers",
         "x": rows["x"].to_list(),
         "y": rows[y].to_list(),
-        "customdata": rows["pr"].to_list(),
+        "customdata": rows["patch"].to_list(),
         "hovertext": rows["hover"].to_list(),
         "hoverinfo": "text",
         "marker": marker,
@@ -165,7 +174,10 @@ def measurement_keys(history: History, rows: pl.DataFrame) -> list[Spec]:
     keys = []
     if (rows["relative_speed"] < 1).any():
         keys.append(
-            key(f"Behind {history.reference}", marker={"color": SUBJECT, "symbol": BEHIND_SYMBOL, "size": 7})
+            key(
+                f"Behind {reference_name(history)}",
+                marker={"color": SUBJECT, "symbol": BEHIND_SYMBOL, "size": 7},
+            )
         )
     if len(rows.filter(_FAILED)):
         keys.append(key("CI gate failed", marker=GATE_MARK))
@@ -175,34 +187,23 @@ def measurement_keys(history: History, rows: pl.DataFrame) -> list[Spec]:
     ]
 
 
-def with_hovers(history: History, rows: pl.DataFrame, notes: Mapping[int, Note]) -> pl.DataFrame:
-    """Add `hover` to comparisons: the PR, its title, the date, the runner and both times."""
-    subject, reference = plain(history.subject), plain(history.reference)
-    titled = rows.join(history.pulls.select("pr", "title"), on="pr", maintain_order="left")
-    columns = (
-        "pr",
-        "title",
-        "run",
-        "posted_at",
-        "runner",
-        "subject_ms",
-        "reference_ms",
-        "verdict",
-        "change_pct",
-    )
+def with_hovers(history: History, rows: pl.DataFrame, notes: Mapping[str, Note]) -> pl.DataFrame:
+    """Add `hover` to measurements: the patch, its title, the date, the runner and both figures."""
+    subject, reference = plain(subject_name(history)), plain(reference_name(history))
+    told = with_facts(history, rows, "title", "posted_at", "unit", "rate").with_columns(failed=_FAILED)
     texts = []
-    for pr, title, run, at, runner, ours, theirs, verdict, change, failed in titled.select(
-        *columns, _FAILED
-    ).iter_rows():
+    for row in told.iter_rows(named=True):
         text = (
-            f"<b>#{pr}</b> {plain(title)}<br>Run {run} · {day(at)} · "
-            f"{plain(runner or NO_RUNNER)}<br>{subject} {duration(ours)}"
+            f"<b>{row['patch']}</b> {plain(row['title'])}<br>Run {row['run']} · {day(row['posted_at'])} · "
+            f"{plain(row['runner'] or NO_RUNNER)}<br>{subject} {plain(figure_of(row, 'value'))}"
         )
-        if theirs is not None:
-            text += f" · {reference} {duration(theirs)} · relative speed {theirs / ours:.2f}"
-        if change is not None and verdict is not None:
-            text += f"<br>{signed(change)} against the baseline: {VERDICTS[verdict]}"
-        texts.append(text + ("<br>CI gate failed" if failed else "") + note_hover(notes.get(pr)))
+        if row["reference"] is not None:
+            text += f" · {reference} {plain(figure_of(row, 'reference'))}"
+            text += f" · relative speed {ratio(row['relative_speed'])}"
+        if row["change_pct"] is not None and row["verdict"] is not None:
+            text += f"<br>{signed(row['change_pct'])} against the baseline: {VERDICTS[row['verdict']]}"
+        text += "<br>CI gate failed" if row["failed"] else ""
+        texts.append(text + note_hover(notes.get(row["patch"])))
     return rows.with_columns(hover=pl.Series(texts, dtype=pl.String))
 
 

@@ -7,17 +7,17 @@ import polars as pl
 
 from speedstats.charts.axes import TimeAxis
 from speedstats.charts.style import BAND, with_hovers
-from speedstats.history.frames import History
+from speedstats.charts.thinning import SERIES, at_corners, thinned
 from speedstats.history.coverage import MIN_OUTAGE_RUNS
+from speedstats.history.frames import FLAGGED, History
 from speedstats.history.notes import Note
-from speedstats.history.smoothing import FLAGGED, SERIES, at_corners, thinned
 
 IN_FULL = 1500  # up to this many points, all are drawn
 THINNED = 400  # and of more, about this many beside those that are flagged
 
 _COLUMNS = (
-    *SERIES, "order", "family", "pr", "stretch", "is_point", "on_line", "is_branch", "x", "y", "level",
-    "low", "high", "control", "hover", "verdict", "relative_speed", "time_gate", "speed_gate",
+    *SERIES, "order", "family", "unit", "patch", "stretch", "is_point", "on_line", "is_branch", "x",
+    "y", "level", "low", "high", "control", "hover", "verdict", "relative_speed", "time_gate", "speed_gate",
 )  # fmt: skip
 
 
@@ -30,7 +30,7 @@ class View:
 
 
 def rows_to_draw(
-    history: History, rows: pl.DataFrame, axis: TimeAxis, view: View, notes: Mapping[int, Note]
+    history: History, rows: pl.DataFrame, axis: TimeAxis, view: View, notes: Mapping[str, Note]
 ) -> pl.DataFrame:
     """The rows that get a marker (`is_point`) or shape a line (`on_line`). `order` ranks their runners."""
     # A short history, or one without merges, has too little main line: there, every run is on the line.
@@ -43,8 +43,8 @@ def rows_to_draw(
     if every_run:
         skipped = (pl.col("place").diff().over(SERIES) > MIN_OUTAGE_RUNS).fill_null(False) & history.is_short
         drawn = drawn.with_columns(
-            level_ms="subject_ms",
-            reference_level_ms="reference_ms",
+            level="value",
+            reference_level="reference",
             noise_pct=pl.lit(None, pl.Float64),
             stretch=skipped,
         ).with_columns(pl.col("stretch").cum_sum().over(SERIES))
@@ -58,12 +58,12 @@ def rows_to_draw(
     return drawn.join(hovers, on="index", how="left", maintain_order="left").select(_COLUMNS)
 
 
-def _thinned(rows: pl.DataFrame, notes: Mapping[int, Note], every_run: bool) -> pl.DataFrame:
+def _thinned(rows: pl.DataFrame, notes: Mapping[str, Note], every_run: bool) -> pl.DataFrame:
     most = len(rows) if len(rows) <= IN_FULL else THINNED // rows["family"].n_unique()
-    keys = rows.select(*SERIES, "pr", "place", "is_branch", "verdict", "stretch", "step").with_row_index()
+    keys = rows.select(*SERIES, "patch", "place", "is_branch", "verdict", "stretch", "step").with_row_index()
     keys = keys.sort("place", "index")
     lined, branches = keys.filter(is_branch=False), keys.filter("is_branch")
-    keep = FLAGGED | pl.col("pr").is_in(list(notes))
+    keep = FLAGGED | pl.col("patch").is_in(list(notes))
     marked = pl.concat([thinned(part, most, keep)["index"] for part in (lined, branches)])
     on_line = thinned(lined, most, at_corners() | (keep & every_run))["index"]
     chosen = pl.concat([marked, on_line]).unique()
@@ -74,7 +74,7 @@ def _thinned(rows: pl.DataFrame, notes: Mapping[int, Note], every_run: bool) -> 
 
 def _with_values(rows: pl.DataFrame, view: View) -> pl.DataFrame:
     """Add `y`, `level`, the band's `low` and `high`, and `control`: the reference's level."""
-    y, level, control = pl.col("subject_ms"), pl.col("level_ms"), pl.col("reference_level_ms")
+    y, level, control = pl.col("value"), pl.col("level"), pl.col("reference_level")
     reach = 1 + BAND * pl.col("noise_pct").fill_null(strategy="backward").over(SERIES) / 100
     if view.relative:
         y, level, control = pl.col("relative_speed"), control / level, pl.lit(None, pl.Float64)

@@ -5,23 +5,25 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from speedstats.answers.selection import Selection
+from speedstats.answers.facts import with_facts
+from speedstats.answers.public import comparisons_table
+from speedstats.answers.selection import NO_RUNNER, Selection
 from speedstats.charts import style
 from speedstats.charts.axes import TimeAxis, time_axis
 from speedstats.charts.grid import ValueAxis, arrange, columns_of, small_multiples, value_axis
 from speedstats.charts.step_marks import step_traces, steps_to_draw
 from speedstats.charts.style import Chart, Spec
+from speedstats.charts.thinning import SERIES
 from speedstats.charts.trend_rows import View, rows_to_draw
-from speedstats.history.frames import History
+from speedstats.history.frames import FLAGGED, History, Verdict
 from speedstats.history.notes import Note
-from speedstats.history.smoothing import FLAGGED, SERIES
-from speedstats.outputs.export import comparisons_table
-from speedstats.words.quantities import NO_RUNNER, unit_for
+from speedstats.words.names import reference_name, subject_name, with_kinds
+from speedstats.words.quantities import scale_for
 
 _BRANCH_MARKS: dict[str | None, Spec] = {
     None: {"symbol": "circle", "color": style.NEUTRAL},
-    "regressed": style.VERDICT_MARKS["regressed"],
-    "improved": style.VERDICT_MARKS["improved"],
+    Verdict.REGRESSED: style.VERDICT_MARKS[Verdict.REGRESSED],
+    Verdict.IMPROVED: style.VERDICT_MARKS[Verdict.IMPROVED],
 }
 
 
@@ -34,9 +36,9 @@ class Trends:
     total: int
 
 
-def trends(history: History, selection: Selection, view: View, notes: Mapping[int, Note]) -> Trends | None:
+def trends(history: History, selection: Selection, view: View, notes: Mapping[str, Note]) -> Trends | None:
     """None if nothing is selected."""
-    rows = selection.comparisons(history)
+    rows = selection.measurements(history)
     if view.relative:
         rows = rows.drop_nulls("relative_speed")
     if not (history.is_short or view.branches) and rows["merge"].count():
@@ -44,8 +46,11 @@ def trends(history: History, selection: Selection, view: View, notes: Mapping[in
     if rows.is_empty():
         return None
     panels = arrange(
-        history.benchmarks.join(rows.select("benchmark"), on="benchmark", how="semi", maintain_order="left")
+        with_kinds(history.benchmarks).join(
+            rows.select("benchmark"), on="benchmark", how="semi", maintain_order="left"
+        )
     )
+    rows = with_facts(history, rows, "family", "unit")
     if len(panels) < history.benchmarks["family"].n_unique():
         rows = rows.filter(pl.col("family").is_in([panel.family for panel in panels]))
     axis = time_axis(history, selection.runs(history), by_date=view.by_date, columns=columns_of(panels))
@@ -66,7 +71,7 @@ def _panel(
 ) -> tuple[list[Spec], ValueAxis]:
     suffix = "%" if view.scale == "percent" else "×"
     if view.scale != "percent" and not view.relative:
-        size, unit = unit_for(rows.select(pl.median("y")).item())
+        size, unit = scale_for(rows.select(pl.median("y")).item(), rows["unit"][0])
         rows, suffix = rows.with_columns(pl.col("y", "level", "low", "high", "control") / size), f" {unit}"
     rows = rows.with_columns(pl.col("y", "level", "low", "high", "control").round_sig_figs(5))  # less to send
     at_par = view.relative and view.scale != "percent"
@@ -107,9 +112,9 @@ def _lines(rows: pl.DataFrame, *, dotted: bool) -> Iterator[Spec]:
 
 
 def _legend(history: History, drawn: pl.DataFrame, steps: pl.DataFrame, view: View) -> list[Spec]:
-    keys = [style.key(history.subject, line={"color": style.SUBJECT})]
-    if history.reference and (drawn["control"].count() or view.relative):
-        keys.append(style.key(history.reference, line={"color": style.REFERENCE}))
+    keys = [style.key(subject_name(history), line={"color": style.SUBJECT})]
+    if history.has_reference and (drawn["control"].count() or view.relative):
+        keys.append(style.key(reference_name(history), line={"color": style.REFERENCE}))
     runners = drawn.unique("order").sort("order")["runner"]
     if len(runners) > 1:
         for runner, dash in zip(runners, style.DASHES, strict=False):

@@ -1,6 +1,6 @@
 """One repository's history with all that the analysis adds, column by column. Every answer reads this.
 
-A patch is what gets a verdict: a pull request, written `#123`, or a commit that names none, written as its hash.
+A patch is what gets a verdict: a pull request, written `#123`, or the hash of a commit that names none.
 """
 
 from dataclasses import dataclass
@@ -139,7 +139,7 @@ CHANGES = pl.Schema(_PATCH | {
     "chance": pl.Float64,  # of the first
 } | _MOVE | {
     "reference_change_pct": pl.Float64,
-    "like_machine": pl.Boolean,  # all moved at once and no control can tell, so a new machine would look the same
+    "like_machine": pl.Boolean,  # all moved at once and no control can tell, as with a new machine
     "recovered_by": pl.String,  # the patch with which this regression was won back
 })  # fmt: skip
 
@@ -153,14 +153,15 @@ EXPECTATIONS = pl.Schema({"suite_id": pl.Int64(), "family": pl.String(), "since"
 
 # A stretch of runs that lacked the same families, the latest first. `until_*` is null while they still do.
 OUTAGES = pl.Schema({
-    "families": pl.List(pl.String), "runs": pl.Int64,
-    "since_patch": pl.String, "since_run": pl.Int64, "since": TIME,
-    "until_patch": pl.String, "until_run": pl.Int64, "until": TIME,
+    "families": pl.List(pl.String), "runs": pl.Int64(),
+    "since_patch": pl.String(), "since_run": pl.Int64(), "since": TIME,
+    "until_patch": pl.String(), "until_run": pl.Int64(), "until": TIME,
 })  # fmt: skip
 
 SCHEMAS = {
-    "patches": PATCHES, "merges": MERGES, "runs": RUNS, "benchmarks": BENCHMARKS, "measurements": MEASUREMENTS,
-    "repeats": REPEATS, "changes": CHANGES, "drifts": DRIFTS, "expectations": EXPECTATIONS, "outages": OUTAGES,
+    "patches": PATCHES, "merges": MERGES, "runs": RUNS, "benchmarks": BENCHMARKS,
+    "measurements": MEASUREMENTS, "repeats": REPEATS, "changes": CHANGES, "drifts": DRIFTS,
+    "expectations": EXPECTATIONS, "outages": OUTAGES,
     "warnings": columns.WARNINGS, "notices": columns.NOTICES, "releases": columns.RELEASES,
 }  # fmt: skip
 

@@ -12,8 +12,8 @@ from pathlib import Path
 from ingest.locations import database_path
 from ingest.settings import Settings, load_settings
 from ingest.store.reading import data_version
-from speedstats.history.frames import History
 from speedstats.history.cache import load_histories
+from speedstats.history.frames import History
 
 Analysis = tuple[str, Future[dict[str, History]]]  # the version of the data, and its histories or error
 

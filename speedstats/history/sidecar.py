@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
+import msgspec
 from filelock import FileLock, Timeout
 
 from ingest.errors import SpeedstatsError
@@ -15,30 +16,37 @@ from ingest.errors import SpeedstatsError
 FORMAT_VERSION = 1
 
 _LOCK_WAIT_S = 30
+_Entry = TypeVar("_Entry")
+
+
+class _Content(msgspec.Struct):
+    format_version: int
+    entries: Any = None  # checked only once the version is known to be ours
 
 
 @dataclass(frozen=True)
-class Sidecar:
+class Sidecar(Generic[_Entry]):
     path: Path
+    entry: type[_Entry]
 
-    def read(self) -> dict[str, Any]:
+    def read(self) -> dict[str, _Entry]:
         try:
-            content = json.loads(self.path.read_bytes())
-            version, entries = int(content["format_version"]), content["entries"]
+            # The standard parser also takes the byte order marks and UTF-16 that an editor may save.
+            content = msgspec.convert(json.loads(self.path.read_bytes()), _Content)
+            if content.format_version > FORMAT_VERSION:
+                raise SpeedstatsError(f"A newer speedstats wrote {self.path}. Upgrade speedstats to read it.")
+            return msgspec.convert(content.entries, dict[str, self.entry])  # type: ignore[name-defined]
         except FileNotFoundError:
             return {}
         except OSError as error:
             raise SpeedstatsError(f"Cannot read {self.path}: {error.strerror}.") from error
-        except (ValueError, KeyError, TypeError) as error:
-            raise self.damaged() from error
-        if version > FORMAT_VERSION:
-            raise SpeedstatsError(f"A newer speedstats wrote {self.path}. Upgrade speedstats to read it.")
-        if not isinstance(entries, dict):
-            raise self.damaged()
-        return entries
+        except (ValueError, msgspec.ValidationError) as error:
+            raise SpeedstatsError(
+                f"{self.path} is damaged and was left as it is: {error}. Mend it, or restore a backup."
+            ) from error
 
     @contextmanager
-    def editing(self) -> Iterator[dict[str, Any]]:
+    def editing(self) -> Iterator[dict[str, _Entry]]:
         """The entries, which are saved if the block succeeds. Readers see the old file or the new one."""
         draft = self.path.with_name(f"{self.path.name}.new")
         try:
@@ -47,7 +55,7 @@ class Sidecar:
                 entries = self.read()
                 yield entries
                 with draft.open("w", encoding="utf-8") as file:
-                    json.dump({"format_version": FORMAT_VERSION, "entries": entries}, file, indent=1)
+                    json.dump(msgspec.to_builtins(_Content(FORMAT_VERSION, entries)), file, indent=1)
                     file.flush()
                     os.fsync(file.fileno())
                 draft.replace(self.path)
@@ -57,6 +65,3 @@ class Sidecar:
             ) from error
         except OSError as error:
             raise SpeedstatsError(f"Cannot write {self.path}: {error.strerror}.") from error
-
-    def damaged(self) -> SpeedstatsError:
-        return SpeedstatsError(f"{self.path} is damaged and was left as it is. Mend it, or restore a backup.")

@@ -7,8 +7,8 @@ from enum import IntEnum
 import numpy as np
 import polars as pl
 
-from speedstats.history.frames import Against, Verdict
 from speedstats.history.baselines import Baseline, MainLine
+from speedstats.history.frames import Against, Verdict
 from speedstats.history.timeline import Merge, Run, Timeline
 from speedstats.stats.evidence import no_memory, related_groups, weigh
 from speedstats.stats.noise import BEYOND_NOISE, MIN_CHANGE, Floats, Ints, Mask, reference_moved_too

@@ -1,4 +1,4 @@
-"""A pull request's verdict as Markdown for GitHub, and whether it should stop a merge."""
+"""A patch's verdict as Markdown for GitHub."""
 
 from urllib.parse import urlencode
 
@@ -8,21 +8,23 @@ from ingest.model import REPORT_MARKER
 from ingest.settings import Settings
 from ingest.text import counted, shortened
 from speedstats.answers.assessment import Assessment
-from speedstats.history.frames import History, Row
-from speedstats.history.notes import ACCEPTED, Note
-from speedstats.history.standing import SLOWER
+from speedstats.answers.facts import bare
+from speedstats.history.frames import History, Row, Standing, Verdict
+from speedstats.history.notes import Note, Status
 from speedstats.words.escaping import to_markdown
-from speedstats.words.quantities import VERDICTS, capitalised, duration, signed
+from speedstats.words.names import VERDICTS, label_of, reference_name
+from speedstats.words.quantities import capitalised, figure_of, ratio, signed
+from speedstats.words.reasons import headline, reasons
 
 MAX_LENGTH = 65_536  # GitHub's limit, which we keep in bytes so that it holds however they count
 
 _ICONS = {
-    "slower": "🔺",
-    "mixed": "🔺",
-    "faster": "🚀",
-    "unchanged": "✅",
-    "run again": "🔁",
-    "cannot tell": "❔",
+    Standing.SLOWER: "🔺",
+    Standing.MIXED: "🔺",
+    Standing.FASTER: "🚀",
+    Standing.UNCHANGED: "✅",
+    Standing.RUN_AGAIN: "🔁",
+    Standing.CANNOT_TELL: "❔",
 }
 _MAX_NAME, _MAX_SENTENCE = 120, 900
 _MAX_UNFOLDED = 25
@@ -30,20 +32,20 @@ _MAX_UNFOLDED = 25
 
 def render_report(history: History, verdict: Assessment, note: Note | None, settings: Settings | None) -> str:
     """The same data always gives the same text, so that posting it again changes nothing."""
-    blocks = [f"{REPORT_MARKER}\n{_ICONS[verdict.standing]} **{_text(verdict.headline)}**"]
-    if history.label:
-        blocks.append(f"_{history.label}._")
-    if history.source["complete"][0] is False:
+    blocks = [f"{REPORT_MARKER}\n{_ICONS[verdict.standing]} **{_text(headline(history, verdict))}**"]
+    if label_of(history):
+        blocks.append(f"_{label_of(history)}._")
+    if history.source.complete is False:
         blocks.append("_The stored history is incomplete, so the baseline may be out of date._")
-    if note and (note.status != "new" or note.note):
+    if note and (note.status != Status.NEW or note.note):
         blocks.append(f"Marked **{_text(note.status)}**. {_text(note.note)}".strip())
-    ending = ["\n".join(f"- {_text(reason)}" for reason in verdict.reasons)]
+    ending = ["\n".join(f"- {_text(reason)}" for reason in reasons(history, verdict))]
     if settings and settings.dashboard_url:
-        link = f"[Charts and every run]({pr_page(settings.dashboard_url, history.repo, verdict.pull['pr'])})"
-        ending.append(link)
+        url = patch_page(settings.dashboard_url, history.repo, verdict.patch["patch"])
+        ending.append(f"[Charts and every run]({url})")
 
     rows = verdict.rows
-    changed = len(rows.filter(~pl.col("verdict").is_in(["unchanged", "no_baseline"])))
+    changed = len(rows.filter(~pl.col("verdict").is_in([Verdict.UNCHANGED, Verdict.NO_BASELINE])))
     shown = min(changed, _MAX_UNFOLDED)
     header = _header(history, rows)
     lines = [_line(row, len(header) > 6) for row in rows.iter_rows(named=True)]
@@ -60,21 +62,8 @@ def render_report(history: History, verdict: Assessment, note: Note | None, sett
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
-def failure(verdict: Assessment, note: Note | None, *, strict: bool) -> str | None:
-    """Why `--check` fails, or None if it passes."""
-    if verdict.standing in SLOWER and not (note and note.status in ACCEPTED):
-        return "it is slower as it stands"
-    if strict and not verdict.has_result:
-        return "it has no result"
-    if strict and (verdict.standing == "run again" or verdict.pull["runs"] > verdict.pull["judged_run"]):
-        return "it needs another run"
-    if strict and verdict.missing:
-        return f"{counted(len(verdict.missing), 'benchmark')} did not run"
-    return None
-
-
-def pr_page(dashboard_url: str, repo: str, pr: int) -> str:
-    return f"{dashboard_url.rstrip('/')}/pull_request?{urlencode({'pr': pr, 'repo': repo})}"
+def patch_page(dashboard_url: str, repo: str, patch: str) -> str:
+    return f"{dashboard_url.rstrip('/')}/pull_request?{urlencode({'pr': bare(patch), 'repo': repo})}"
 
 
 def _text(text: str, most: int = _MAX_SENTENCE) -> str:
@@ -83,8 +72,8 @@ def _text(text: str, most: int = _MAX_SENTENCE) -> str:
 
 def _header(history: History, rows: pl.DataFrame) -> list[str]:
     header = ["Benchmark", "Verdict", "Baseline", "Now", "Change", "Usual noise"]
-    if rows["reference_ms"].count():
-        header += [f"{_text(capitalised(history.reference or ''), _MAX_NAME)}'s change", "Relative speed"]
+    if rows["reference"].count():
+        header += [f"{_text(capitalised(reference_name(history)), _MAX_NAME)}'s change", "Relative speed"]
     return header
 
 
@@ -93,13 +82,13 @@ def _line(row: Row, with_reference: bool) -> str:
     cells = [
         _text(row["benchmark"], _MAX_NAME),
         VERDICTS[row["verdict"]],
-        duration(row["baseline_ms"]),
-        duration(row["subject_ms"]),
-        f"**{change}**" if row["verdict"] in ("regressed", "improved") else change,
+        figure_of(row, "baseline"),
+        figure_of(row, "value"),
+        f"**{change}**" if row["verdict"] in (Verdict.REGRESSED, Verdict.IMPROVED) else change,
         "–" if noise is None else f"{noise:.1f}%",
     ]
     if with_reference:
-        cells += [signed(row["reference_change_pct"]), "–" if speed is None else f"{speed:.2f}"]
+        cells += [signed(row["reference_change_pct"]), ratio(speed)]
     return f"| {' | '.join(cells)} |"
 
 

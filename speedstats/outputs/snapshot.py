@@ -9,7 +9,7 @@ from string import Template
 import plotly.io
 from plotly.offline import get_plotlyjs
 
-from speedstats.answers.inbox import KINDS, Finding, explain, findings, latest_shift, tally
+from speedstats.answers.inbox import Finding, findings, latest_shift
 from speedstats.answers.selection import Selection
 from speedstats.answers.versus import position
 from speedstats.charts.heat import overview_map
@@ -18,14 +18,17 @@ from speedstats.charts.trend_rows import View
 from speedstats.charts.trends import trends
 from speedstats.history.frames import History
 from speedstats.history.notes import Note
+from speedstats.words.claims import claims, tell_position
 from speedstats.words.escaping import to_html
+from speedstats.words.findings import KINDS, culprit, explain, tally, tell_shift
+from speedstats.words.names import label_of
 from speedstats.words.quantities import day, signed
 
 _MAX_FINDINGS = 500
 
 
-def render_snapshot(history: History, notes: Mapping[int, Note]) -> str:
-    urls = dict(history.pulls.select("pr", "url").drop_nulls().iter_rows())
+def render_snapshot(history: History, notes: Mapping[str, Note]) -> str:
+    urls = dict(history.patches.select("patch", "url").drop_nulls().iter_rows())
 
     def tag(name: str, text: str) -> str:
         return f"<{name}>{to_html(text, urls.get)}</{name}>"
@@ -34,24 +37,29 @@ def render_snapshot(history: History, notes: Mapping[int, Note]) -> str:
         return f"<ul>{''.join(tag('li', text) for text in texts)}</ul>"
 
     def row(finding: Finding) -> str:
-        who = f"#{finding.pr} {finding.title or ''}" if finding.blames else f"around #{finding.pr}"
         note = f"{finding.note.status} {finding.note.note}" if finding.note.saved_at else ""
-        cells = KINDS[finding.kind], signed(finding.change_pct), who, explain(history, finding), note
+        cells = (
+            KINDS[finding.kind],
+            signed(finding.change_pct),
+            culprit(finding),
+            explain(history, finding),
+            note,
+        )
         return f"<tr>{''.join(tag('td', cell) for cell in cells)}</tr>"
 
-    found, standing = findings(history, notes), position(history, history.comparisons)
-    body = [tag("mark", history.label)] if history.label else []
-    if history.source["complete"][0] is False:
+    found, standing = findings(history, notes), position(history, history.measurements)
+    body = [tag("mark", label)] if (label := label_of(history)) else []
+    if history.source.complete is False:
         body.append(tag("mark", "This history is incomplete."))
     body.append(
         tag("p", f"{history.repo} · runs up to {day(history.newest_at)} · saved {day(datetime.now(UTC))}")
     )
-    body.append(tag("h1", standing.headline if standing else tally(found)))
+    body.append(tag("h1", tell_position(history, standing) if standing else tally(found)))
     if standing:
-        body.append(bullets(claim.text for claim in standing.behind + standing.was_behind))
-    if len(history.comparisons):
-        body.append(_chart(overview_map(history, history.comparisons)))
-    body += [tag("h2", "Trends"), tag("p", latest_shift(history, found))]
+        body.append(bullets(claim.text for claim in claims(history, standing)))
+    if len(history.measurements):
+        body.append(_chart(overview_map(history, history.measurements)))
+    body += [tag("h2", "Trends"), tag("p", tell_shift(history, latest_shift(history, found)))]
     for title, relative in (("Latency", False), ("Relative speed", True)):
         if drawn := trends(
             history, Selection(), View(relative=relative, by_date=not history.is_short), notes

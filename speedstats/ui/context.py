@@ -25,7 +25,7 @@ class Context:
     db: Path
     settings: Settings | None
     history: History
-    notes: dict[int, Note]
+    notes: dict[str, Note]
     read_only: bool
 
 

@@ -7,6 +7,7 @@ import plotly.graph_objects as go
 import polars as pl
 import streamlit as st
 
+from speedstats.answers.facts import bare
 from speedstats.charts.style import Chart, Spec
 from speedstats.outputs.export import MEDIA_TYPES, encode
 from speedstats.ui import prose
@@ -51,8 +52,8 @@ def plot(shown: Chart, *, clickable: bool, wide: bool = False) -> None:
         return
     event = st.plotly_chart(figure, on_select="rerun", selection_mode="points", **options)
     for point in event["selection"]["points"]:
-        if str(point.get("customdata", here)) != str(here):
-            st.switch_page("pages/pull_request.py", query_params={"pr": str(point["customdata"])})
+        if (patch := point.get("customdata")) and bare(patch) != here:
+            st.switch_page("pages/pull_request.py", query_params={"pr": bare(patch)})
 
 
 def download(

@@ -8,12 +8,11 @@ import polars as pl
 import streamlit as st
 
 from ingest.model import MAX_PR
-from speedstats.answers.selection import Selection
+from speedstats.answers.selection import NO_RUNNER, Selection
 from speedstats.charts.heat import MAX_ROWS
 from speedstats.history.frames import History
 from speedstats.ui import prose
-from speedstats.words.names import families_of
-from speedstats.words.quantities import MODES, NO_RUNNER
+from speedstats.words.names import MODES, families_of, with_kinds
 
 _Option = TypeVar("_Option")
 _BOUND: dict[str, Any] = {"bind": "query-params", "label_visibility": "collapsed"}
@@ -23,7 +22,7 @@ _EMPTY: dict[str, Any] = {"search": "", "first_pr": None, "last_pr": None, "date
 def filter_bar(history: History) -> Selection:
     """Offers only the choices that this history has."""
     benchmarks = history.benchmarks
-    families = families_of(benchmarks)["family"].to_list()
+    families = families_of(with_kinds(benchmarks))["family"].to_list()
     models = benchmarks["model"].unique(maintain_order=True).to_list()
     modes = {label: mode for mode, label in MODES.items() if mode in benchmarks["mode"]}
     with st.container(horizontal=True, gap="xsmall", vertical_alignment="center"):
@@ -85,7 +84,7 @@ def stop_if_empty(rows: pl.DataFrame, history: History) -> None:
 def nothing_selected(history: History) -> NoReturn:
     prose.callout(
         "No run has a result that could be read. The Health page lists what was wrong with them."
-        if history.comparisons.is_empty()
+        if history.measurements.is_empty()
         else "No results match these filters. Widen them, or press Clear."
     )
     st.stop()

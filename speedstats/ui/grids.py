@@ -1,16 +1,19 @@
 """Tables under a reader's headings, with times in a unit that suits them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from datetime import datetime
 from typing import Any
 
 import polars as pl
 import streamlit as st
 
-from speedstats.answers.inbox import KINDS
-from speedstats.history.frames import History
+from speedstats.answers.facts import with_facts
+from speedstats.history.frames import History, Row
 from speedstats.ui import prose
 from speedstats.words.escaping import anchor, to_html
-from speedstats.words.quantities import MODES, VERDICTS, capitalised, day, duration, signed, unit_for
+from speedstats.words.findings import KINDS
+from speedstats.words.names import MODES, VERDICTS, reference_name, subject_name
+from speedstats.words.quantities import capitalised, day, figure_of, ratio, scale_for, signed
 
 _WORDS: dict[str, Mapping[str, str]] = {"verdict": VERDICTS, "mode": MODES, "kind": KINDS}
 
@@ -18,8 +21,8 @@ _WORDS: dict[str, Mapping[str, str]] = {"verdict": VERDICTS, "mode": MODES, "kin
 def table(history: History, rows: pl.DataFrame, most: int = 150) -> None:
     """Plain HTML, which loads far sooner than a grid and can link to pull requests."""
     total, rows = len(rows), _worded(rows.head(most))
+    cells = with_facts(history, rows, "unit", "rate").iter_rows(named=True)
     looks = [_look(name, kind) for name, kind in rows.schema.items()]
-    writers = [_writer(name, kind) for name, kind in rows.schema.items()]
     head = "".join(
         f"<th {look}>{to_html(_heading(history, name))}</th>"
         for name, look in zip(rows.columns, looks, strict=True)
@@ -27,11 +30,11 @@ def table(history: History, rows: pl.DataFrame, most: int = 150) -> None:
     body = "".join(
         "<tr>"
         + "".join(
-            f"<td {look}>{'' if value is None else write(value)}</td>"
-            for value, look, write in zip(row, looks, writers, strict=True)
+            f"<td {look}>{'' if row[name] is None else _written(row, name)}</td>"
+            for name, look in zip(rows.columns, looks, strict=True)
         )
         + "</tr>"
-        for row in rows.iter_rows()
+        for row in cells
     )
     prose.prose(f'<div class="table" tabindex="0"><table><tr>{head}</tr>{body}</table></div>')
     if total > len(rows):
@@ -39,10 +42,10 @@ def table(history: History, rows: pl.DataFrame, most: int = 150) -> None:
 
 
 def grid(history: History, rows: pl.DataFrame) -> None:
-    """For many rows, which can be sorted and searched."""
+    """For many rows of a public table, which can be sorted and searched."""
     rows = _worded(rows)
     times = [name for name in rows.columns if name.endswith("_ms")]
-    size, unit = unit_for(rows.select(pl.coalesce(times).median()).item())
+    size, unit = scale_for(rows.select(pl.coalesce(times).median()).item(), "ms")
     config: dict[str, Any] = {}
     for name, kind in rows.schema.items():
         label = _heading(history, name)
@@ -63,7 +66,7 @@ def grid(history: History, rows: pl.DataFrame) -> None:
 def _worded(rows: pl.DataFrame) -> pl.DataFrame:
     """Less the empty columns, and with a reader's words for ours."""
     return rows.select(
-        pl.col(name).replace(_WORDS[name]) if name in _WORDS else name
+        pl.col(name).cast(pl.String).replace(_WORDS[name]) if name in _WORDS else name
         for name in rows.columns
         if rows[name].count()
     )
@@ -75,27 +78,31 @@ def _look(name: str, kind: pl.DataType) -> str:
     return 'class="figure"' if kind.is_numeric() else ""
 
 
-def _writer(name: str, kind: pl.DataType) -> Callable[[Any], str]:
-    if name in ("pr", "recovered_by"):
-        return lambda pr: anchor(f"#{pr}", prose.pr_url(pr))
-    if name.endswith("_ms"):
-        return duration
+def _written(row: Row, name: str) -> str:
+    value = row[name]
+    if name in ("patch", "recovered_by"):
+        return anchor(value, prose.patch_url(value))
+    if name in ("value", "reference", "baseline", "before", "after"):
+        return to_html(figure_of(row, name))
     if name.endswith("_pct"):
-        return signed if "change" in name else "{:.1f}%".format
-    if kind == pl.Datetime:
-        return day
-    return "{:.2f}".format if kind.is_float() else lambda value: to_html(str(value))
+        return signed(value) if "change" in name else f"{value:.1f}%"
+    if isinstance(value, datetime):
+        return day(value)
+    return ratio(value) if isinstance(value, float) else to_html(str(value))
 
 
 def _heading(history: History, column: str) -> str:
-    reference = capitalised(history.reference or "reference")
+    reference = capitalised(reference_name(history))
     headings = {
         "pr": "PR",
+        "patch": "PR",
+        "value": subject_name(history),
+        "reference": reference,
         "posted_at": "Posted",
         "merged_at": "Merged",
         "url": "On GitHub",
         "num_workers": "Workers",
-        "subject_ms": history.subject,
+        "subject_ms": subject_name(history),
         "reference_ms": reference,
         "reference_change_pct": f"{reference}'s change",
         "noise_pct": "Usual noise",

@@ -11,25 +11,23 @@ from speedstats.ui.context import Context
 
 
 def state(history: History) -> None:
-    source = history.source.row(0, named=True)
+    source = history.source
     facts = [
-        f"{counted(len(history.pulls), 'pull request')}, {counted(len(history.runs), 'run')} and "
-        f"{counted(len(history.comparisons), 'comparison')}; "
+        f"{counted(len(history.patches), 'pull request')}, {counted(len(history.runs), 'run')} and "
+        f"{counted(len(history.measurements), 'comparison')}; "
         f"{counted(len(history.warnings), 'unreadable line')}."
     ]
-    if source["fetched_at"]:
-        facts.append(f"Last fetched from GitHub on {source['fetched_at']:%Y-%m-%d at %H:%M} UTC.")
-    if source["complete"] is None:
+    if source.fetched_at:
+        facts.append(f"Last fetched from GitHub on {source.fetched_at:%Y-%m-%d at %H:%M} UTC.")
+    if source.complete is None:
         facts.append("It was never fetched from GitHub. `speedstats ingest OWNER/REPO` gets a whole history.")
     else:
-        facts.append(
-            "The history is complete." if source["complete"] else f"Incomplete. {source['problem'] or ''}"
-        )
+        facts.append("The history is complete." if source.complete else f"Incomplete. {source.problem or ''}")
     prose.section("Ingestion", items=map(prose.sentence, facts))
 
 
 def uploads(context: Context) -> None:
-    if context.read_only or context.history.source["origin"][0] == "simulated":
+    if context.read_only or context.history.source.origin == "simulated":
         why = (
             "This dashboard is read-only."
             if context.read_only

@@ -6,6 +6,7 @@ from urllib.parse import urlencode
 
 import streamlit as st
 
+from speedstats.answers.facts import bare
 from speedstats.words.escaping import anchor, to_html
 
 Tone = Literal["bad", "good", "warn", "plain"]
@@ -19,13 +20,13 @@ def page_url(page: str, **query: object) -> str:
     return f"./{page}?{urlencode(filters | query, doseq=True)}".removesuffix("?")
 
 
-def pr_url(pr: int) -> str:
-    return page_url("pull_request", pr=pr)
+def patch_url(patch: str) -> str:
+    return page_url("pull_request", pr=bare(patch))
 
 
 def sentence(text: str, link: tuple[str, str] | None = None) -> str:
     """HTML in which pull requests are links, followed by one more `link`: its words and address."""
-    return to_html(text, pr_url) + (f" {anchor(link[0], link[1])}" if link else "")
+    return to_html(text, patch_url) + (f" {anchor(link[0], link[1])}" if link else "")
 
 
 def tag(text: str, tone: Tone = "plain") -> str:

@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 from pathlib import Path
 
+import humanize
 import streamlit as st
 
 from ingest.errors import SpeedstatsError
@@ -10,7 +11,7 @@ from ingest.text import counted
 from speedstats.history.frames import History
 from speedstats.ui import prose
 from speedstats.ui.context import Context, load_context, watch_for_new_data
-from speedstats.words.quantities import day, span
+from speedstats.words.quantities import day
 
 _PAGES = {
     "overview": "Overview",
@@ -66,17 +67,17 @@ def _navigation() -> st.Page:
 
 
 def _source_line(history: History) -> None:
-    source = history.source.row(0, named=True)
+    source = history.source
     facts = [
         history.repo,
-        f"{counted(len(history.runs), 'run')} of {counted(history.runs['pr'].n_unique(), 'PR')}",
+        f"{counted(len(history.runs), 'run')} of {counted(history.runs['patch'].n_unique(), 'PR')}",
     ]
     if history.newest_at:
         facts.append(f"up to {day(history.newest_at)}")
-    if source["fetched_at"]:
-        facts.append(f"last fetched {span(datetime.now(UTC) - source['fetched_at'])} ago")
-    elif source["origin"] == "files":
+    if source.fetched_at:
+        facts.append(f"last fetched {humanize.naturaltime(datetime.now(UTC) - source.fetched_at)}")
+    elif source.origin == "files":
         facts.append("imported from files")
-    prose.source_line(_LABELS.get(source["origin"]), " · ".join(filter(None, facts)))
-    if source["complete"] is False:
-        prose.callout(f"This history is incomplete. {source['problem'] or ''}", "warn")
+    prose.source_line(_LABELS.get(source.origin), " · ".join(filter(None, facts)))
+    if source.complete is False:
+        prose.callout(f"This history is incomplete. {source.problem or ''}", "warn")

@@ -3,28 +3,28 @@
 import streamlit as st
 
 from ingest.errors import SpeedstatsError
-from ingest.text import shortened
-from speedstats.answers.inbox import KINDS, Finding, explain
+from speedstats.answers.facts import bare
+from speedstats.answers.inbox import Finding, Topic
 from speedstats.history.notes import MAX_NOTE_LENGTH, STATUSES, Note, save_note
 from speedstats.ui import prose
 from speedstats.ui.context import Context
 from speedstats.words.escaping import anchor, to_html
+from speedstats.words.findings import KINDS, culprit, explain
 from speedstats.words.quantities import signed
 
 _TONES: dict[str, prose.Tone] = {
-    "regression": "bad",
-    "slower": "warn",
-    "improvement": "good",
-    "environment": "plain",
+    Topic.REGRESSION: "bad",
+    Topic.SLOWER: "warn",
+    Topic.IMPROVEMENT: "good",
+    Topic.ENVIRONMENT: "plain",
 }
 
 
 def heading(finding: Finding) -> str:
     """HTML: its kind and size, and who is blamed."""
-    tone = _TONES[finding.kind] if finding.is_open or finding.kind == "improvement" else "plain"
-    who = anchor(f"#{finding.pr} {shortened(finding.title or '', 90)}", prose.pr_url(finding.pr))
-    if not finding.blames:
-        who = prose.sentence(f"around #{finding.pr}")
+    tone = _TONES[finding.kind] if finding.is_open or finding.kind == Topic.IMPROVEMENT else "plain"
+    name = culprit(finding, 90)
+    who = anchor(name, prose.patch_url(finding.patch)) if finding.blames else prose.sentence(name)
     return prose.tag(f"{KINDS[finding.kind]} {signed(finding.change_pct)}", tone) + who
 
 
@@ -42,11 +42,11 @@ def note_line(note: Note) -> str:
     return f"<p>{prose.tag(note.status)}{to_html(note.note)}</p>" if note.saved_at else ""
 
 
-def note_form(context: Context, pr: int, key: str) -> None:
+def note_form(context: Context, patch: str, key: str) -> None:
     if context.read_only:
         return
-    note = context.notes.get(pr) or Note(context.history.repo, pr)
-    key = f"note-{note.repo}-{pr}-{key}-{note.saved_at}"
+    note = context.notes.get(patch) or Note(patch)
+    key = f"note-{context.history.repo}-{bare(patch)}-{key}-{note.saved_at}"
     with (
         st.popover("Status and note", icon=":material/edit_note:", key=f"open-{key}"),
         st.form(key, border=False),
@@ -61,7 +61,7 @@ def note_form(context: Context, pr: int, key: str) -> None:
         words = st.text_area("Note", note.note, max_chars=MAX_NOTE_LENGTH, key=f"{key}-text")
         if st.form_submit_button("Save", type="primary"):
             try:
-                save_note(context.db, note.repo, pr, status, words)
+                save_note(context.db, context.history.repo, patch, status, words)
             except SpeedstatsError as error:
                 prose.callout(str(error), "bad")
             else:

@@ -6,18 +6,18 @@ from collections.abc import Callable
 
 from ingest.text import printable
 
-_PR = re.compile(r"#(\d{1,10})\b")
+_PR = re.compile(r"#\d{1,10}\b")
 _COMMAND = re.compile(r"`(speedstats [\w /-]+)`")  # as our own messages write one
 _MARKDOWN = re.compile(r"[\\`*_\[\]|~$!]")
 # GitHub finds mentions, emoji and addresses even in escaped text; a joiner hides them.
 _LIVE = re.compile(r"@|(?<=GH)-(?=\d)|:(?=\S)|(?<=www)\.", re.IGNORECASE)
 
 
-def to_html(text: str, link_to_pr: Callable[[int], str | None] | None = None) -> str:
-    """With `link_to_pr`, each "#123" that it gives an address for becomes a link."""
+def to_html(text: str, link_to: Callable[[str], str | None] | None = None) -> str:
+    """With `link_to`, each "#123" that it gives an address for becomes a link."""
 
     def linked(found: re.Match[str]) -> str:
-        url = link_to_pr and link_to_pr(int(found[1]))
+        url = link_to and link_to(found[0])
         return anchor(found[0], url) if url else found[0]
 
     return _COMMAND.sub(r"<code>\1</code>", _PR.sub(linked, html.escape(printable(text), quote=False)))

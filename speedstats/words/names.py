@@ -1,11 +1,36 @@
-"""Short names for groups of benchmarks, from their parameters."""
+"""What things are called: verdicts, the two sides, and groups of benchmarks by their parameters."""
 
+from collections.abc import Iterable
 from itertools import pairwise
 
 import polars as pl
 
 from ingest.text import counted
+from speedstats.history.frames import History, Verdict
 from speedstats.words.quantities import listed
+
+MODES = {"single": "Single GPU", "ddp": "DDP"}
+VERDICTS: dict[str, str] = {
+    Verdict.REGRESSED: "slower",
+    Verdict.IMPROVED: "faster",
+    Verdict.SUSPECT: "run again",
+    Verdict.ENVIRONMENT: "machine",
+    Verdict.UNCHANGED: "unchanged",
+    Verdict.NO_BASELINE: "no baseline",
+}
+
+
+def label_of(history: History) -> str | None:
+    """What must be said wherever this data appears, if it is not the user's own."""
+    return {"sample": "Bundled sample", "simulated": "Simulated data"}.get(history.source.origin)
+
+
+def subject_name(history: History) -> str:
+    return history.subject or "This project"
+
+
+def reference_name(history: History) -> str:
+    return history.reference or "the reference"
 
 
 def with_kinds(benchmarks: pl.DataFrame) -> pl.DataFrame:
@@ -18,7 +43,7 @@ def with_kinds(benchmarks: pl.DataFrame) -> pl.DataFrame:
 
 
 def families_of(benchmarks: pl.DataFrame) -> pl.DataFrame:
-    """A row for each family, with its `size`: kinds together, and small sizes first."""
+    """A row for each family of `with_kinds`, with its `size`: kinds together, and small sizes first."""
     return (
         benchmarks.group_by("family", maintain_order=True)
         .agg(pl.first("model", "kind", "batch_size", "num_workers"), pl.max("interest"))
@@ -35,8 +60,18 @@ def size_label(batch_size: int | None, num_workers: int | None) -> str | None:
     return None if num_workers is None else counted(num_workers, "worker")
 
 
-def describe(benchmarks: pl.DataFrame, most: int = 3) -> str:
-    """Rows of `History.benchmarks` in few words, such as "resnet50 DDP at batch 4, 8 and 16"."""
+def describe(history: History, benchmarks: Iterable[str], most: int = 3) -> str:
+    """Benchmarks in few words, such as "resnet50 DDP at batch 4, 8 and 16"."""
+    return _described(
+        with_kinds(history.benchmarks).filter(pl.col("benchmark").is_in(list(benchmarks))), most
+    )
+
+
+def describe_families(history: History, families: list[str]) -> str:
+    return describe(history, history.benchmarks.filter(pl.col("family").is_in(families))["benchmark"])
+
+
+def _described(benchmarks: pl.DataFrame, most: int) -> str:
     phrases: list[tuple[str, int]] = []
     for (kind,), rows in families_of(benchmarks).group_by("kind", maintain_order=True):
         sizes = _sizes(rows["size"].drop_nulls().unique(maintain_order=True).to_list())

@@ -4,19 +4,12 @@ from collections.abc import Iterable
 from datetime import datetime, timedelta
 
 from ingest.text import counted
+from speedstats.history.frames import Row
 
-NO_RUNNER = "unnamed runner"
-MODES = {"single": "Single GPU", "ddp": "DDP"}
-VERDICTS = {
-    "regressed": "slower",
-    "improved": "faster",
-    "suspect": "run again",
-    "environment": "machine",
-    "unchanged": "unchanged",
-    "no_baseline": "no baseline",
+_SCALES = {  # each with the value from which it is used, its size and its name
+    "ms": ((120_000, 60_000, "min"), (1000, 1000, "s"), (1, 1, "ms"), (1e-3, 1e-3, "µs"), (0, 1e-6, "ns")),
+    "B": ((2**30, 2**30, "GiB"), (2**20, 2**20, "MiB"), (2**10, 2**10, "KiB"), (0, 1, "B")),
 }
-
-_UNITS = ((60_000.0, "min"), (1000.0, "s"), (1.0, "ms"), (1e-3, "µs"), (1e-6, "ns"))
 _SPANS = (
     ("year", 365.25 * 86_400),
     ("month", 30.4 * 86_400),
@@ -26,17 +19,33 @@ _SPANS = (
 )
 
 
-def unit_for(ms: float) -> tuple[float, str]:
-    """The unit that suits a time: how many milliseconds it has, and its name."""
-    return next((unit for unit in _UNITS if ms >= unit[0] * (2 if unit[1] == "min" else 1)), _UNITS[-1])
+def scale_for(value: float, unit: str) -> tuple[float, str]:
+    """The multiple of `unit` that suits a value: its size and its name."""
+    return next(
+        ((size, name) for least, size, name in _SCALES.get(unit, ()) if abs(value) >= least), (1, unit)
+    )
 
 
-def duration(ms: float | None) -> str:
-    if ms is None:
+def quantity(value: float | None, unit: str, rate: str | None = None) -> str:
+    """A time that was printed as a `rate` is shown as one."""
+    if value is None:
         return "–"
-    size, name = unit_for(ms)
-    value = ms / size
-    return f"{value:.{1 if value >= 20 else 2 if value >= 2 else 3}f} {name}"
+    if rate and value:
+        value, unit = 1000 / value, rate
+    size, name = scale_for(value, unit)
+    value /= size
+    if unit != "ms" and size == 1 and (value.is_integer() or value >= 1000):
+        return f"{value:,.0f} {name}".strip()
+    return f"{value:.{1 if value >= 20 else 2 if value >= 2 else 3}f} {name}".strip()
+
+
+def figure_of(row: Row, column: str) -> str:
+    """For a row that has its benchmark's `unit` and `rate`."""
+    return quantity(row[column], row["unit"], row["rate"])
+
+
+def ratio(value: float | None) -> str:
+    return "–" if value is None else f"{value:.2f}"
 
 
 def signed(pct: float | None) -> str:
@@ -68,10 +77,6 @@ def listed(items: Iterable[str], most: int = 4) -> str:
     if any(", " in name for name in names):
         return "; ".join(names[:-1]) + "; and " + names[-1] if len(names) > 2 else " and ".join(names)
     return ", ".join(names[:-1]) + " and " + names[-1] if len(names) > 1 else "".join(names)
-
-
-def listed_prs(prs: Iterable[int], most: int = 4) -> str:
-    return listed((f"#{pr}" for pr in prs), most)
 
 
 def capitalised(text: str) -> str:

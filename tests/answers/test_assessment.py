@@ -2,7 +2,11 @@ import pytest
 
 from speedstats import SpeedstatsError
 from speedstats.answers.assessment import assess
-from speedstats.answers.two_runs import against, difference, run_of
+from speedstats.answers.public import comparisons_table
+from speedstats.answers.two_runs import against, run_of
+from speedstats.history.frames import pr_patch
+from speedstats.words.differences import tell_difference
+from speedstats.words.reasons import headline, reasons
 from tests.stories import by
 
 EMPTY = {"only": ()}
@@ -28,22 +32,28 @@ STANDINGS = [
 ]
 
 
+def told(history, pr):
+    return reasons(history, assess(history, pr_patch(pr)))
+
+
 def test_a_prs_verdict_follows_its_latest_runs(story):
     prs = [story.open() for _ in STANDINGS]
     for pr, (_, runs) in zip(prs, STANDINGS, strict=True):
         for options in runs:
             story.run(pr, **options)
     history = story.history()
-    verdicts = [assess(history, pr) for pr in prs]
+    verdicts = [assess(history, pr_patch(pr)) for pr in prs]
     assert [verdict.standing for verdict in verdicts] == [standing for standing, _ in STANDINGS]
-    assert verdicts[8].headline == "Cannot tell: no result, as every run is empty."
+    assert headline(history, verdicts[8]) == "Cannot tell: no result, as every run is empty."
     assert verdicts[-1].missing == ["net, batch 16", "net, batch 8", "net, batch 4"]
 
 
 def test_the_reasons_can_be_checked(sample):
-    verdict = assess(sample, 9277)
-    assert verdict.headline.startswith("Mixed: up to 9.7% more time on resnet50 DDP at batch 4, 8 and 16")
-    text = " ".join(verdict.reasons)
+    verdict = assess(sample, "#9277")
+    assert headline(sample, verdict).startswith(
+        "Mixed: up to 9.7% more time on resnet50 DDP at batch 4, 8 and 16"
+    )
+    text = " ".join(reasons(sample, verdict))
     for fact in (
         "153.2 ms in run 13 against 139.7 ms (+9.7%)",
         "usual noise is 0.2%",
@@ -58,14 +68,14 @@ def test_the_reasons_can_be_checked(sample):
 
 
 def test_missing_results_are_not_good_news(sample):
-    assert "8 of 13 not measured" in assess(sample, 9267).headline
-    assert assess(sample, 6444).missing == []  # 6084's inferred DDP is the same benchmark to a reader
+    assert "8 of 13 not measured" in headline(sample, assess(sample, "#9267"))
+    assert assess(sample, "#6444").missing == []  # 6084's inferred DDP is the same benchmark to a reader
 
 
 def test_a_retired_benchmark_is_no_longer_expected(story):
     story.wait(200)
     pr = story.run(story.open(), only=(16,))
-    assert assess(story.history(), pr).missing == []
+    assert assess(story.history(), pr_patch(pr)).missing == []
 
 
 def test_other_prs_of_the_same_days_are_counted(story):
@@ -73,25 +83,25 @@ def test_other_prs_of_the_same_days_are_counted(story):
     story.run(story.open())
     story.run(story.open(), by(8))
     pr = story.run(story.open(), by(8))
-    assert "Of 2 other PRs run in those days, 1 took such a time." in assess(story.history(), pr).reasons
+    assert "Of 2 other PRs run in those days, 1 took such a time." in told(story.history(), pr)
 
 
 def test_an_unknown_pr_says_what_to_do(sample):
     with pytest.raises(SpeedstatsError, match="speedstats ingest"):
-        assess(sample, 1)
+        assess(sample, "#1")
 
 
 def test_a_run_can_be_compared_with_any_other(sample):
-    other = run_of(sample, 8820, None)
-    compared = against(run_of(sample, 9277, None), other)
-    assert compared.filter(mode="single", batch_size=16)["change_pct"].item() == pytest.approx(
-        10.15, abs=0.05
-    )
-    assert "run 2 of #8820" in difference(compared, other)
-    elsewhere = run_of(sample, 9277, 2)
-    assert "different machines" in difference(against(run_of(sample, 9277, 1), elsewhere), elsewhere)
+    other = run_of(sample, "#8820", None)
+    compared = against(run_of(sample, "#9277", None), other)
+    assert comparisons_table(sample, compared.rows).filter(mode="single", batch_size=16)[
+        "change_pct"
+    ].item() == pytest.approx(10.15, abs=0.05)
+    assert "run 2 of #8820" in tell_difference(compared)
+    elsewhere = run_of(sample, "#9277", 2)
+    assert "different machines" in tell_difference(against(run_of(sample, "#9277", 1), elsewhere))
     with pytest.raises(SpeedstatsError, match="no benchmark in common"):
-        against(run_of(sample, 9267, None), run_of(sample, 6084, None))
+        against(run_of(sample, "#9267", None), run_of(sample, "#6084", None))
 
 
 def test_a_baseline_other_than_the_current_level_is_explained(story):
@@ -102,6 +112,6 @@ def test_a_baseline_other_than_the_current_level_is_explained(story):
     story.run(stale, level=old_level)
     elsewhere, usual = story.run(story.open(), runner="B"), story.run(story.open())
     history = story.history()
-    said = [" ".join(assess(history, pr).reasons) for pr in (stale, elsewhere, usual)]
+    said = [" ".join(told(history, pr)) for pr in (stale, elsewhere, usual)]
     assert ["seems to lack a later change" in text for text in said] == [True, False, False]
     assert ["allows for a step" in text for text in said] == [False, True, False]

@@ -3,11 +3,15 @@
 import pytest
 
 from speedstats.answers import health
-from speedstats.answers.inbox import explain, findings, tally
+from speedstats.answers.inbox import findings
 from speedstats.answers.selection import Selection
 from speedstats.answers.versus import position
+from speedstats.history.frames import pr_patch
 from speedstats.history.notes import Note
-from tests.stories import REPO, by
+from speedstats.words.claims import claims, tell_position
+from speedstats.words.findings import explain, tally
+from speedstats.words.problems import tell_problem
+from tests.stories import by
 
 
 def test_the_inbox_puts_the_worst_open_finding_first(story):
@@ -17,7 +21,7 @@ def test_the_inbox_puts_the_worst_open_finding_first(story):
     story.quiet(12).wait(10)
     slow, accepted = story.run(story.open(), by(10, 2, 1)), story.run(story.open(), by(20))
     history = story.history()
-    found = findings(history, {accepted: Note(REPO, accepted, "expected")})
+    found = findings(history, {pr_patch(accepted): Note(pr_patch(accepted), "expected")})
     assert [(f.pr, f.is_open) for f in found] == [
         (slow, True),
         (lasting, True),
@@ -39,45 +43,49 @@ def test_a_slowdown_that_later_merges_do_not_show_is_closed(story):
 
 
 def test_the_sample_is_behind_on_the_data_loader_and_was_on_ddp_at_batch_1(sample):
-    standing = position(sample, sample.comparisons)
-    assert standing.headline == "OneFlow is behind PyTorch in 3 of 13 benchmarks."
-    assert standing.behind[0].text.startswith("swin dataloader with 1, 4 and 8 workers is behind")
-    assert (
-        "DDP at batch 1 was behind on #6084 and #6444 (0.79 to 0.91 in 7 runs)" in standing.was_behind[0].text
-    )
+    standing = position(sample, sample.measurements)
+    assert tell_position(sample, standing) == "OneFlow is behind PyTorch in 3 of 13 benchmarks."
+    behind, once, *_ = claims(sample, standing)
+    assert behind.text.startswith("swin dataloader with 1, 4 and 8 workers is behind")
+    assert "DDP at batch 1 was behind on #6084 and #6444 (0.79 to 0.91 in 7 runs)" in once.text
 
 
 def test_a_long_history_is_told_by_its_main_line(story):
     story.land(by(40, 1))
     story.quiet(40).land(by(-40, 1) | by(40, 16))
     history = story.quiet(30).history()
-    standing = position(history, history.comparisons)
-    assert [claim.families for claim in standing.behind] == [["net, batch 16"]]
-    assert [claim.families for claim in standing.was_behind] == [["net, batch 1"]]
+    standing = position(history, history.measurements)
+    assert standing.behind["family"].to_list() == ["net, batch 16"]
+    assert [spell.family for spell in standing.was_behind] == ["net, batch 1"]
 
 
 def test_the_samples_health(sample):
-    gate, outage, runner = health.problems(sample, sample.comparisons)
+    gate, outage, runner = health.problems(sample, sample.measurements)
     assert gate.is_current
-    assert "time gate of resnet50, DDP, batch 16, world size 2 is red in 25 of its last 25 runs" in gate.text
-    assert outage.text.startswith("Missing for 21 runs, from #9267 (2022-10-18) until run 12 of #9277")
-    assert "NVIDIA GeForce GTX 1080" in runner.text
-    loader = health.gate_table(sample, sample.comparisons).filter(benchmark="swin dataloader, 1 worker")
+    assert (
+        "time gate of resnet50, DDP, batch 16, world size 2 is red in 25 of its last 25 runs"
+        in tell_problem(sample, gate)
+    )
+    assert tell_problem(sample, outage).startswith(
+        "Missing for 21 runs, from #9267 (2022-10-18) until run 12 of #9277"
+    )
+    assert "NVIDIA GeForce GTX 1080" in tell_problem(sample, runner)
+    loader = health.gate_table(sample, sample.measurements).filter(benchmark="swin dataloader, 1 worker")
     assert set(loader["state"]) == {"absent"}
 
 
 def test_a_suggested_limit_passes_ordinary_runs_and_stops_a_slow_one(story):
     history = story.history()
     limit = (
-        health.gate_table(history, history.comparisons)
+        health.gate_table(history, history.measurements)
         .filter(benchmark="net, batch 16", gate="Time")["limit"]
         .item()
     )
-    assert history.comparisons.filter(batch_size=16)["subject_ms"].max() < limit < 140 * 1.03
+    assert history.measurements.filter(benchmark="net, batch 16")["value"].max() < limit < 140 * 1.03
 
 
 def test_noise_is_learned_for_each_benchmark(story):
-    noise = health.noise_table(story.quiet(60).history().comparisons)
+    noise = health.noise_table(story.quiet(60).history().measurements)
     assert noise["noise_pct"].to_list() == pytest.approx([0.4] * 5, rel=0.3)
 
 
@@ -87,7 +95,11 @@ def test_what_is_wrong_now_is_a_current_problem(story):
     for _ in range(5):
         story.run(pr, only=())
     history = story.history()
-    texts = [problem.text for problem in health.problems(history, history.comparisons) if problem.is_current]
+    texts = [
+        tell_problem(history, problem)
+        for problem in health.problems(history, history.measurements)
+        if problem.is_current
+    ]
     assert [text.split(",")[0] for text in texts] == [
         "Missing since #130 (2023-01-05)",
         "5 of the last 42 runs are empty",

@@ -89,7 +89,7 @@ def test_triage_zoom_and_new_data_with_text_that_must_stay_text(dashboard, page,
         page.get_by_role("button", name="Save").click()
         expect(page.get_by_text("No regression is open.")).to_be_visible()
         expect(page.locator(".prose").get_by_text(f"Note: {HOSTILE}")).to_be_visible()
-        assert read_notes(db, REPO)[culprit].status == "expected"
+        assert read_notes(db, REPO)[f"#{culprit}"].status == "expected"
 
         go_to(page, "Trends")
         expect(page.get_by_text(f"#{culprit}✎").first).to_be_visible()

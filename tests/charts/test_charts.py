@@ -9,13 +9,17 @@ from speedstats.answers.two_runs import run_of
 from speedstats.charts import heat, pull, small
 from speedstats.charts.trend_rows import View
 from speedstats.charts.trends import trends
+from speedstats.history.frames import pr_patch
 from speedstats.history.notes import Note
-from speedstats.words.quantities import duration
+from speedstats.words.quantities import quantity
 from tests.stories import HOSTILE, REPO, by
 
 
 def all_charts(history, pr):
-    notes, run = {pr: Note(REPO, pr, "expected", HOSTILE, "now")}, run_of(history, pr, None)
+    notes, run = (
+        {pr_patch(pr): Note(pr_patch(pr), "expected", HOSTILE, "now")},
+        run_of(history, pr_patch(pr), None),
+    )
     for relative, by_date, scale in itertools.product(
         (False, True), (False, True), ("linear", "log", "percent")
     ):
@@ -25,10 +29,10 @@ def all_charts(history, pr):
             View(relative=relative, by_date=by_date, scale=scale, branches=by_date),
             notes,
         ).chart
-    yield heat.overview_map(history, history.comparisons)
-    yield heat.coverage_map(history, pr)
+    yield heat.overview_map(history, history.measurements)
+    yield heat.coverage_map(history, pr_patch(pr))
     yield from (chart(history, run) for chart in (pull.change_map, pull.change_bars, pull.by_batch_size))
-    yield pull.run_by_run(history, history.comparisons.filter(pr=pr), notes)
+    yield pull.run_by_run(history, history.measurements.filter(pr=pr), notes)
     yield small.before_and_after(history, findings(history, notes)[0])
     yield small.runs_by_runner(history, history.runs)
 
@@ -64,7 +68,7 @@ def test_behind_and_a_failed_gate_have_different_shapes(sample):
 
 def test_a_step_is_labelled_with_its_culprit_and_its_note(story):
     pr = story.land(by(9, 16, 8))
-    notes = {pr: Note(REPO, pr, "expected", "It buys accuracy", "now")}
+    notes = {pr_patch(pr): Note(pr_patch(pr), "expected", "It buys accuracy", "now")}
     figure = trends(story.quiet(15).history(), Selection(batch_sizes=[16]), View(), notes).chart.figure
     (labels,) = [trace for trace in go.Figure(figure).data if trace.text]
     assert list(labels.text) == [f"#{pr}✎"]
@@ -73,8 +77,8 @@ def test_a_step_is_labelled_with_its_culprit_and_its_note(story):
 
 def test_the_heat_map_groups_a_long_history_by_time(story, sample):
     history = story.quiet(15).history()
-    assert heat.overview_map(history, history.comparisons).rows()["period"][0] == "2023-01-02"
-    cells = heat.overview_map(sample, sample.comparisons).rows().filter(benchmark="resnet50, DDP, batch 1")
+    assert heat.overview_map(history, history.measurements).rows()["period"][0] == "2023-01-02"
+    cells = heat.overview_map(sample, sample.measurements).rows().filter(benchmark="resnet50, DDP, batch 1")
     assert cells["period"].to_list() == ["#6084", "#6444", "#8820", "#9267", "#9277"]
 
 
@@ -89,4 +93,4 @@ def test_the_heat_map_groups_a_long_history_by_time(story, sample):
     ],
 )
 def test_times_are_shown_in_a_unit_that_suits_them(ms, text):
-    assert duration(ms) == text
+    assert quantity(ms, "ms") == text

@@ -6,6 +6,7 @@ from ingest.settings import load_settings
 from speedstats import launch
 from speedstats.demo import database, simulation
 from speedstats.history.cache import load_histories
+from speedstats.words.names import label_of
 
 
 @pytest.fixture(autouse=True)
@@ -18,8 +19,8 @@ def test_the_demo_is_labelled_made_once_and_kept_apart_from_the_users_data(db):
     made = database.demo_database()
     written_at = made.stat().st_mtime_ns
     (history,) = load_histories(database.demo_database(), None).values()
-    assert (history.label, len(history.pulls)) == ("Simulated data", 60)
-    assert history.pulls["url"].null_count() == 60
+    assert (label_of(history), len(history.patches)) == ("Simulated data", 60)
+    assert history.patches["url"].null_count() == 60
     assert made.stat().st_mtime_ns == written_at
     assert not db.exists()
 

@@ -1,5 +1,6 @@
 import pytest
 
+from speedstats.history.frames import pr_patch
 from tests.stories import by, changes
 
 
@@ -7,7 +8,7 @@ def test_steps_of_several_benchmarks_are_one_change_with_its_culprit(story):
     culprit = story.land(by(7, 16, 8, 4))
     history = story.quiet(20).history()
     assert changes(history) == [(culprit, "regression")]
-    assert history.changes["candidates"].to_list() == [[culprit]] * 3
+    assert history.changes["candidates"].to_list() == [[pr_patch(culprit)]] * 3
     assert history.changes["change_pct"].to_list() == pytest.approx([7] * 3, abs=0.6)
     assert history.changes["recovered_by"].null_count() == 3
 
@@ -15,7 +16,10 @@ def test_steps_of_several_benchmarks_are_one_change_with_its_culprit(story):
 def test_a_merge_without_a_run_stays_a_candidate(story):
     unmeasured = story.merge(story.open())
     first_seen = story.land(by(7))
-    assert story.quiet(10).history().changes["candidates"][0].to_list() == [first_seen, unmeasured]
+    assert story.quiet(10).history().changes["candidates"][0].to_list() == [
+        pr_patch(first_seen),
+        pr_patch(unmeasured),
+    ]
 
 
 def test_it_is_the_culprit_if_other_branches_showed_the_step_before_the_next_merge(story):
@@ -51,7 +55,7 @@ def test_a_recovery_names_its_pr_and_a_partial_one_does_not_count(story):
     fully = story.quiet(10).land(by(-13))
     history = story.quiet(10).history()
     assert changes(history) == [(culprit, "regression"), (partly, "improvement"), (fully, "improvement")]
-    assert set(history.changes.filter(pr=culprit)["recovered_by"]) == {fully}
+    assert set(history.changes.filter(pr=culprit)["recovered_by"]) == {pr_patch(fully)}
 
 
 def test_one_pr_can_bring_a_regression_and_an_improvement(story):

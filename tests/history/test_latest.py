@@ -17,7 +17,7 @@ def analysis_after(version):
 
 def pulls_in(analysis):
     (history,) = analysis[1].result().values()
-    return len(history.pulls)
+    return len(history.patches)
 
 
 def test_viewers_share_one_analysis_until_the_data_changes(story):

@@ -5,7 +5,8 @@ import pytest
 
 from ingest.store.writer import writing
 from speedstats import SpeedstatsError
-from speedstats.history.notes import read_notes, save_note
+from speedstats.history.frames import pr_patch
+from speedstats.history.notes import Note, read_notes, save_note
 from tests.stories import HOSTILE, REPO
 
 
@@ -16,7 +17,7 @@ def file(story):
 
 def test_a_note_is_saved_during_ingestion_and_survives_it(cli, story, file, db, tmp_path):
     with writing(db, None):
-        save_note(db, REPO, 101, "investigating", HOSTILE)
+        save_note(db, REPO, "#101", "investigating", HOSTILE)
     (tmp_path / "speedstats.toml").write_text('runner_aliases = { A = "B" }')
     story.quiet(1).save()
     cli("note", "--pr", 101, "--status", "expected")
@@ -26,8 +27,8 @@ def test_a_note_is_saved_during_ingestion_and_survives_it(cli, story, file, db, 
 
 def test_notes_saved_at_once_are_all_kept(file, db):
     with ThreadPoolExecutor(8) as pool:
-        list(pool.map(lambda pr: save_note(db, REPO, pr, "fixed", ""), range(16)))
-    assert set(read_notes(db, REPO)) == set(range(16))
+        list(pool.map(lambda pr: save_note(db, REPO, pr_patch(pr), "fixed", ""), range(16)))
+    assert set(read_notes(db, REPO)) == set(map(pr_patch, range(16)))
 
 
 def test_a_file_of_format_1_opens(file, db):
@@ -39,7 +40,7 @@ def test_a_file_of_format_1_opens(file, db):
         "saved_at": "2024-05-06T07:08:09+00:00",
     }
     file.write_text(json.dumps({"format_version": 1, "entries": {f"{REPO}#7": entry}}))
-    assert vars(read_notes(db, REPO)[7]) == entry
+    assert read_notes(db, REPO) == {"#7": Note("#7", "not real", "多卡", entry["saved_at"])}
 
 
 @pytest.mark.parametrize(
@@ -49,11 +50,11 @@ def test_a_file_of_format_1_opens(file, db):
 def test_a_damaged_or_newer_file_is_left_untouched(file, db, content, message):
     file.write_text(content)
     with pytest.raises(SpeedstatsError, match=message):
-        save_note(db, REPO, 1, "fixed", "")
+        save_note(db, REPO, "#1", "fixed", "")
     assert file.read_text() == content
 
 
 def test_notes_on_the_sample_stay_with_the_sample(story, db):
-    save_note(db, REPO, 101, "expected", "")
-    assert list(read_notes(db, REPO)) == [101]
+    save_note(db, REPO, "#101", "expected", "")
+    assert list(read_notes(db, REPO)) == ["#101"]
     assert read_notes(story.save().db, REPO) == {}

@@ -7,12 +7,13 @@ import polars as pl
 import pytest
 
 from ingest.store.writer import save
+from speedstats.answers.facts import with_facts
 from speedstats.answers.selection import Selection
 from speedstats.charts.trend_rows import View
 from speedstats.charts.trends import trends
 from speedstats.demo.simulation import REPO, simulate
 from speedstats.history.cache import load_histories
-from speedstats.history.smoothing import FLAGGED
+from speedstats.history.frames import FLAGGED
 
 
 def judged(db, pulls, comments):
@@ -31,7 +32,7 @@ def history(truth, tmp_path_factory):
 
 
 def test_slow_runs_are_caught_and_clean_ones_left_alone(truth, history):
-    flagged = set(history.comparisons.filter(verdict="regressed").select("pr", "run").iter_rows())
+    flagged = set(history.measurements.filter(verdict="regressed").select("pr", "run").iter_rows())
     assert fmean(run in flagged for run, slow in truth.slow_runs.items() if slow) > 0.85
     assert fmean(run in flagged for run, slow in truth.slow_runs.items() if not slow) < 0.003
 
@@ -51,23 +52,27 @@ def test_later_history_never_changes_a_verdict(truth, history, db):
         for pull in truth.pulls
         if pull.created_at <= cut
     ]
-    early = judged(db, pulls, [comment for comment in truth.comments if comment.posted_at <= cut]).comparisons
-    columns = "pr", "run", "benchmark", "verdict", "baseline_ms"
+    early = judged(
+        db, pulls, [comment for comment in truth.comments if comment.posted_at <= cut]
+    ).measurements
+    columns = "pr", "run", "benchmark", "verdict", "baseline"
     assert len(early) > 10_000
     assert early.select(columns).equals(
-        history.comparisons.filter(pl.col("posted_at") <= cut).select(columns)
+        with_facts(history, history.measurements, "posted_at")
+        .filter(pl.col("posted_at") <= cut)
+        .select(columns)
     )
 
 
 @pytest.mark.parametrize("branches", [False, True])
 def test_thinning_never_drops_a_flagged_point(history, branches):
     drawn = trends(history, Selection(), View(branches=branches), {})
-    rows = history.comparisons if branches else history.comparisons.drop_nulls("merge")
+    rows = history.measurements if branches else history.measurements.drop_nulls("merge")
     clouds = [t for t in drawn.chart.figure["data"] if t["mode"] == "markers" and "customdata" in t]
     marks = [mark for t in clouds for mark in zip(t["customdata"], t["marker"]["symbol"], strict=True)]
     assert drawn.drawn < drawn.total / 5
     assert sorted(pr for pr, symbol in marks if symbol in ("diamond", "star")) == sorted(
-        rows.filter(FLAGGED)["pr"]
+        rows.filter(FLAGGED)["patch"]
     )
 
 

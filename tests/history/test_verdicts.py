@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 from ingest.settings import settings_from
+from speedstats.answers.public import comparisons_table
 from tests.stories import ALL, TABLE_SETTINGS, Story, TableStory, by, found, verdicts
 
 
@@ -19,7 +20,7 @@ def test_a_slowdown_of_several_benchmarks_is_a_regression_of_just_those(story):
         2: "unchanged",
         1: "unchanged",
     }
-    row = history.comparisons.filter(pr=pr, batch_size=16).row(0, named=True)
+    row = comparisons_table(history).filter(pr=pr, batch_size=16).row(0, named=True)
     assert row["baseline_ms"] == pytest.approx(140, rel=0.004)
     assert row["change_pct"] == pytest.approx(6, abs=1.2)
 
@@ -154,7 +155,7 @@ def test_without_noise_a_change_must_still_be_large_enough_to_matter(db):
 def test_among_hundreds_of_young_benchmarks_none_is_quiet_by_luck(db):
     story = TableStory(db, 500).quiet(20)
     pr = story.run(story.open(), by(25, "case_3", "case_4"))
-    rows = story.history(settings_from(tomllib.loads(TABLE_SETTINGS))).comparisons
+    rows = story.history(settings_from(tomllib.loads(TABLE_SETTINGS))).measurements
     flagged = rows.filter(~pl.col("verdict").is_in(["unchanged", "no_baseline"]))
     assert flagged.select("pr", "benchmark", "verdict").rows() == [
         (pr, "case_3", "regressed"),
@@ -165,7 +166,7 @@ def test_among_hundreds_of_young_benchmarks_none_is_quiet_by_luck(db):
 def test_repeats_in_a_run_share_its_verdict_and_are_each_kept(story):
     pr = story.open()
     story.say(pr, story.body([(16, ms, 168) for ms in (139.8, 140.1, 190)], "A"))
-    rows = story.history().comparisons.filter(pr=pr)
+    rows = comparisons_table(story.history()).filter(pr=pr)
     assert rows.select("subject_ms", "verdict").rows() == [
         (139.8, "unchanged"),
         (140.1, "unchanged"),
@@ -199,4 +200,4 @@ def test_a_baseline_of_more_than_half_a_year_ago_is_none(story):
     ],
 )
 def test_the_real_sample(sample, pr, run, where, expected):
-    assert set(sample.comparisons.filter(pr=pr, run=run, **where)["verdict"]) == expected
+    assert set(comparisons_table(sample).filter(pr=pr, run=run, **where)["verdict"]) == expected

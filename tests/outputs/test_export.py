@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import speedstats
-from speedstats.outputs.export import CHANGES, COMPARISONS
+from speedstats.answers.public import CHANGES, COMPARISONS
 from tests.stories import HOSTILE, Story, by
 
 
@@ -90,8 +90,8 @@ def test_an_unknown_table_names_the_known_ones():
 def test_the_cache_follows_the_data_and_may_be_damaged(story, db):
     assert len(speedstats.load("comparisons", story.save().db)) == 150
     first = speedstats.load("comparisons", story.quiet(1).save().db)
-    (cache,) = db.with_name("test.duckdb.cache").iterdir()
+    (cache,) = db.with_name("test.duckdb.cache").glob("*/*")
     assert len(first) == 155
     assert speedstats.load("comparisons").equals(first)
-    (cache / "0-comparisons.arrow").write_bytes(b"cut")
+    (cache / "measurements").write_bytes(b"cut")
     assert speedstats.load("comparisons").equals(first)

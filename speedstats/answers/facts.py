@@ -1,0 +1,30 @@
+"""Look up what a history knows of a patch, or of the benchmark, run and patch that a row names."""
+
+import polars as pl
+
+from ingest.errors import SpeedstatsError
+from speedstats.history.frames import History, Row
+
+
+def with_facts(history: History, rows: pl.DataFrame, *columns: str) -> pl.DataFrame:
+    """Add those of `columns` that `rows` lack, from their benchmarks, or else their runs or patches."""
+    for key, frame in (
+        ("benchmark", history.benchmarks),
+        ("run_id", history.runs),
+        ("patch", history.patches),
+    ):
+        wanted = [name for name in columns if name in frame.columns and name not in rows.columns]
+        if wanted and key in rows.columns:
+            rows = rows.join(frame.select(key, *wanted), on=key, how="left", maintain_order="left")
+    return rows
+
+
+def require_patch(history: History, patch: str) -> Row:
+    if facts := history.patch(patch):
+        return facts
+    raise SpeedstatsError(f"Nothing is stored of {patch}. Check the number, or run `speedstats ingest`.")
+
+
+def bare(patch: str) -> str:
+    """A patch as addresses and stored keys have it: a pull request is its number alone."""
+    return patch.removeprefix("#")
