@@ -120,6 +120,6 @@ if len(runs):
         width=200,
     )
     if run:
-        st.code(
-            read_bodies(context.db, context.settings, history.repo, pull["pr"]).get(run, ""), language=None
-        )
+        run_id = runs.filter(run=run)["run_id"][0]
+        bodies = read_bodies(context.db, context.settings, history.repo, [run_id])
+        st.code(bodies.get(run_id, ""), language=None)

@@ -1,9 +1,8 @@
 """What readers get from the database. They never write, and never wait for a writer."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -58,45 +57,6 @@ SELECT *, released_at AS "at" FROM seen_releases WHERE repo = $1
 QUALIFY arrival = max(arrival) OVER (PARTITION BY tag) ORDER BY released_at, tag
 """
 
-# Where no source names the default branch, it is the one that most pull requests go to.
-_REPOS = """
-SELECT repo, origin, coalesce(default_branch, said, usual) AS default_branch, fetched_at, complete, problem
-FROM repos LEFT JOIN (
-    SELECT repo, arg_max(default_branch, coalesce(updated_at, 'epoch')) AS said,
-        mode(base_branch ORDER BY base_branch NOT IN ('main', 'master'), base_branch) AS usual
-    FROM pulls GROUP BY repo
-) USING (repo)
-"""
-_QUERIES = {
-    "repos": f"{_REPOS} ORDER BY repo",
-    # When master is renamed to main, the pull requests that were merged before keep the old name.
-    "pulls": f"""
-        SELECT repo, pr, title, author, state,
-            base_branch IS NULL OR base_branch = r.default_branch
-                OR (base_branch = 'master' AND r.default_branch = 'main') AS on_default_branch,
-            created_at, updated_at, closed_at, merged_at, merge_commit, url
-        FROM pulls JOIN ({_REPOS}) r USING (repo) ORDER BY repo, pr
-    """,
-    "runs": "SELECT repo, pr, run, posted_at, url, runner FROM runs ORDER BY repo, pr, run",
-    "comparisons": "FROM comparisons",
-    "warnings": "SELECT repo, pr, run, line_number, line, reason, family FROM warnings "
-    "JOIN runs USING (repo, pr, run_id) "
-    "ORDER BY repo, pr, run, line_number, reason",
-    "notices": "FROM notices ORDER BY repo, pr, after_run, posted_at, job",
-}
-
-
-@dataclass(frozen=True)
-class Tables:
-    """One row is a repository, a pull request, a run, a benchmark in a run, an unread line, a failed job."""
-
-    repos: pl.DataFrame
-    pulls: pl.DataFrame
-    runs: pl.DataFrame
-    comparisons: pl.DataFrame
-    warnings: pl.DataFrame
-    notices: pl.DataFrame
-
 
 def data_version(db: Path, settings: Settings | None) -> str:
     """A token that changes whenever a read could give something else. It opens no database."""
@@ -104,14 +64,6 @@ def data_version(db: Path, settings: Settings | None) -> str:
     status = source.stat()
     identity = source, status.st_ino, status.st_mtime_ns, status.st_size
     return _token(identity, parser_fingerprint(), settings and settings.to_json())
-
-
-def read_tables(db: Path, settings: Settings | None) -> Tables:
-    """With `settings` None, those that the file was last written with apply."""
-    with _snapshot(db, settings) as con:
-        frames = {name: con.sql(query).pl() for name, query in _QUERIES.items()}
-    in_utc = pl.selectors.datetime().dt.convert_time_zone("UTC")
-    return Tables(**{name: frame.with_columns(in_utc) for name, frame in frames.items()})
 
 
 def read_sources(db: Path, settings: Settings | None) -> list[Source]:
@@ -138,14 +90,14 @@ def read_stored(db: Path, settings: Settings | None, repos: Sequence[str]) -> It
     return iter(stored)  # with the file closed: on Windows, a reader holds up the writer
 
 
-def read_bodies(db: Path, settings: Settings | None, repo: str, pr: int) -> dict[int, str]:
+def read_bodies(db: Path, settings: Settings | None, repo: str, run_ids: Collection[int]) -> dict[int, str]:
     """The raw comment of each of these runs that came from one."""
     query = """
-        SELECT run, body FROM runs JOIN seen_comments USING (repo, pr, key)
-        WHERE repo = ? AND pr = ? ORDER BY run_id
+        SELECT run_id, body FROM runs JOIN seen_comments USING (repo, pr, key)
+        WHERE repo = ? AND list_contains(?::BIGINT[], run_id) ORDER BY run_id
     """
     with _snapshot(db, settings, [repo]) as con:
-        return dict(con.sql(query, params=[repo, pr]).fetchall())
+        return dict(con.sql(query, params=[repo, list(run_ids)]).fetchall())
 
 
 def _stored(con: "DuckDBPyConnection", repo: str) -> Stored:
@@ -177,7 +129,7 @@ def _token(*parts: object) -> str:
 
 
 def _snapshot(
-    db: Path, settings: Settings | None, repos: Sequence[str] | None = None
+    db: Path, settings: Settings | None, repos: Sequence[str]
 ) -> AbstractContextManager["DuckDBPyConnection"]:
     # A caller that finds its results cached under `data_version` never needs DuckDB.
     from ingest.store.current import snapshot

@@ -9,7 +9,7 @@ from ingest.formats.parsing import parse
 from ingest.model import Comment, PullRequest, Reading
 from ingest.settings import Settings
 from ingest.store.current import snapshot
-from ingest.store.reading import read_sources, read_stored
+from ingest.store.reading import read_bodies, read_sources, read_stored
 
 REPO = "acme/flow"
 BOT = "github-actions[bot]"
@@ -99,6 +99,12 @@ def read_tables(db, settings):
     with snapshot(db, settings) as con:
         comparisons = con.sql("FROM comparisons").pl()
     return SimpleNamespace(repos=pl.DataFrame(sources), comparisons=comparisons, **frames)
+
+
+def body_of(db, pr, number):
+    runs = read_tables(db, None).runs.filter(pr=pr, run=number)
+    [text] = read_bodies(db, None, runs["repo"].item(), runs["run_id"].to_list()).values()
+    return text
 
 
 def times(db, pr=None, settings=None):

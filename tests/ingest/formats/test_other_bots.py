@@ -7,9 +7,8 @@ from ingest.errors import SpeedstatsError
 from ingest.formats.cells import UnreadableError, milliseconds, plain
 from ingest.model import REPORT_MARKER
 from ingest.settings import settings_from
-from ingest.store.reading import read_bodies
 from ingest.store.writer import save
-from tests.ingest.samples import REPO, at, body, comment, pull, read, read_tables, result, times
+from tests.ingest.samples import REPO, at, body, body_of, comment, pull, read, read_tables, result, times
 from tests.loopback_github import LoopbackGitHub
 
 TABLE_BOT = """
@@ -199,7 +198,7 @@ def test_each_new_set_of_figures_of_a_bot_that_edits_in_place_is_a_run(db):
     save(db, None, [], [first])
     assert times(db) == [1, 2, 1]
     assert read_tables(db, None).runs["posted_at"].to_list() == [at(0), at(3), at(4)]
-    assert read_bodies(db, None, REPO, 1)[2] == edits[2]
+    assert body_of(db, 1, 2) == edits[2]
     assert times(db, settings=settings()) == [1]
 
 

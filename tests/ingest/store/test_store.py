@@ -14,12 +14,13 @@ from ingest.jobs.importing import import_files
 from ingest.locations import database_path, sample_path
 from ingest.settings import Settings
 from ingest.store import file
-from ingest.store.reading import data_version, read_bodies
+from ingest.store.reading import data_version
 from ingest.store.writer import save, writing
 from tests.ingest.samples import (
     REPO,
     at,
     body,
+    body_of,
     comment,
     dated_page,
     page,
@@ -51,7 +52,7 @@ def test_the_sample_is_shown_while_there_is_no_database(db):
     assert (tables.runs.height, tables.comparisons.height, tables.warnings.height) == (34, 227, 0)
     assert tables.runs.drop_nulls("posted_at")["pr"].unique().to_list() == [9267]
     assert tables.notices.select("job", "after_run").rows() == [("cuda-misc", 1), ("cuda-speed-test", 2)]
-    assert "NVIDIA" in read_bodies(db, None, "Oneflow-Inc/oneflow", 9277)[2]
+    assert "NVIDIA" in body_of(db, 9277, 2)
     assert not db.parent.exists()
 
 
@@ -81,7 +82,7 @@ def test_runs_are_numbered_by_date_with_notices_and_warnings_among_them(db):
         (2, 7, "resnet50, batch 16")
     ]
     assert tables.pulls.select("updated_at", "url").rows() == [(at(30), f"https://github.com/{REPO}/pull/7")]
-    assert read_bodies(db, None, REPO, 7)[2] == broken.body
+    assert body_of(db, 7, 2) == broken.body
 
 
 def test_importing_again_does_not_touch_the_file(db):
