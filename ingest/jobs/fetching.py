@@ -14,7 +14,7 @@ from ingest.store.repos import Repo
 from ingest.store.writer import Writer
 
 # `kill -9` loses one period's pages. Publishing copies the whole file, so it gets rarer as the file grows.
-_PERIOD_S, _PERIOD_S_PER_MB = 5.0, 0.04
+_PERIOD_S, _PERIOD_S_PER_MB = 8.0, 0.04
 
 _UNFINISHED = "A fetch is under way, or was stopped before it finished."
 _ONLY_RECENT = "Only what changed since {:%Y-%m-%d} was fetched, with --since."
