@@ -30,7 +30,7 @@ lead = (
 )
 prose.callout(lead, "warn" if current else "good", current[:8])
 if past := [tell_problem(history, problem) for problem in problems if not problem.is_current]:
-    prose.section("Earlier", items=map(prose.sentence, past[:8]))
+    prose.section("Earlier", items=past[:8])
 
 empty = runs.filter(pl.col("suite_id").is_null()).reverse()
 latest = f", most recently on {listed(empty['patch'].unique(maintain_order=True)[:3])}" if len(empty) else ""

@@ -1,6 +1,7 @@
 """Where do we stand, and what needs attention?"""
 
 import streamlit as st
+from markupsafe import Markup
 
 from speedstats.answers import health
 from speedstats.answers.inbox import findings, needing_attention
@@ -45,7 +46,7 @@ with picture:
 with words:
     if standing and (said := list(claims(history, standing))):
         prose.section(f"Against {reference_name(history)}", items=map(with_evidence, said))
-    items = [f"{triage.heading(f)}<br>{triage.story(context, f)}" for f in needing_attention(found)]
+    items = [triage.heading(f) + Markup("<br>") + triage.story(context, f) for f in needing_attention(found)]
     prose.section("Needs attention", tally(found) if standing else "", items)
     st.page_link("pages/regressions.py", label="All regressions", icon=":material/arrow_forward:")
 

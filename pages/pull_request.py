@@ -45,7 +45,7 @@ prose.title(f"{patch} {pull['title'] or ''}", " · ".join(filter(None, facts)))
 prose.callout(headline(history, verdict), TONES.get(verdict.standing, "plain"), reasons(history, verdict))
 for finding in findings(history, context.notes, Selection(first_pr=pull["pr"], last_pr=pull["pr"])):
     if finding.kind != Topic.SLOWER:
-        prose.prose(f"<p>{prose.tag('On the main line')}{triage.story(context, finding)}</p>")
+        prose.prose(prose.element("p", prose.tag("On the main line"), triage.story(context, finding)))
 if patch in context.notes:
     prose.prose(triage.note_line(context.notes[patch]))
 
@@ -106,7 +106,7 @@ if len(notices := history.notices.filter(pl.col("pr") == pull["pr"])):
         f"{job} failed after run {run}." if run else f"{job} failed before the first run."
         for job, run in notices.select("job", "after_run").iter_rows()
     )
-    prose.section("CI failures that the bot reported", items=map(prose.sentence, failures))
+    prose.section("CI failures that the bot reported", items=failures)
 
 if len(runs):
     prose.section("Raw comments")

@@ -59,7 +59,8 @@ for finding, chart in shown:
         words, picture = st.columns([5, 3], vertical_alignment="center")
         with words:
             prose.prose(
-                f"<h3>{triage.heading(finding)}</h3><p>{triage.story(context, finding)}</p>",
+                prose.element("h3", triage.heading(finding)),
+                prose.element("p", triage.story(context, finding)),
                 triage.note_line(finding.note),
             )
             triage.note_form(context, finding.patch, finding.kind)

@@ -2,7 +2,10 @@
 
 import re
 import sys
+from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import wraps
 from pathlib import Path
 
 import click
@@ -36,12 +39,65 @@ from speedstats.words.reasons import why_it_fails
 CHECK_FAILED = 3
 
 _OUTPUT = click.Path(dir_okay=False, path_type=Path)
-_repo_option = click.option(
-    "--repo",
-    metavar="OWNER/REPO",
-    callback=checked_repo,
-    help="Which repository, if the database has several.",
-)
+_pr_option = click.option("--pr", type=PR_NUMBER, metavar="N", required=True, help="The pull request.")
+
+
+@dataclass(frozen=True)
+class _Asked:
+    """The data that a command was pointed at. Only what it asks for is judged."""
+
+    db: Path
+    settings: Settings | None
+    repo: str | None
+
+    def history(self) -> History:
+        return self._announced([load_history(self.db, self.settings, self.repo)])[0]
+
+    def histories(self) -> list[History]:
+        """That of `repo`, or else all."""
+        if self.repo:
+            return [self.history()]
+        return self._announced(list(load_histories(self.db, self.settings).values()))
+
+    def write(self, data: bytes, output: Path | None = None) -> None:
+        if output is None or str(output) == "-":
+            sys.stdout.buffer.write(data)
+            sys.stdout.flush()
+        elif output.resolve() == self.db:
+            raise SpeedstatsError(f"{output} is the database. Choose another name for the output.")
+        else:
+            output.write_bytes(data)
+            say(f"Wrote {output}.")
+
+    def _announced(self, histories: list[History]) -> list[History]:
+        """Says where these are not the user's own data, or not all of it."""
+        if not self.db.exists():
+            where = f"as there is no database at {self.db}"
+            say(f"This is the bundled sample, {where}. `speedstats ingest` makes one.")
+        for source in (history.source for history in histories):
+            if source.origin == "simulated":
+                say(f"{source.repo} is simulated data.")
+            if source.complete is False:
+                say(f"The history of {source.repo} is incomplete. {source.problem or ''}")
+        return histories
+
+
+def _reads(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command the options that name its data, as its first argument."""
+
+    @click.option(
+        "--repo",
+        metavar="OWNER/REPO",
+        callback=checked_repo,
+        help="Which repository, if the database has several.",
+    )
+    @db_option
+    @config_option
+    @wraps(command)
+    def reading(db: Path, settings: Settings | None, repo: str | None, **options: object) -> None:
+        command(_Asked(db, settings, repo), **options)
+
+    return reading
 
 
 @click.command(cls=Command)
@@ -56,36 +112,27 @@ _repo_option = click.option(
 @click.option(
     "--pr", "prs", type=PR_NUMBER, metavar="N", multiple=True, help="Only this pull request; repeatable."
 )
-@_repo_option
-@db_option
-@config_option
+@_reads
 def export(
-    table: str,
-    file_format: str | None,
-    output: Path | None,
-    prs: tuple[int, ...],
-    repo: str | None,
-    db: Path,
-    settings: Settings | None,
+    asked: _Asked, table: str, file_format: str | None, output: Path | None, prs: tuple[int, ...]
 ) -> None:
     """Write a table as CSV, JSON or Parquet."""
     ending = output.suffix.lower().removeprefix(".") if output else None
     file_format = file_format or (ending if ending in MEDIA_TYPES else "csv")
     if file_format == "parquet" and output is None and sys.stdout.isatty():
         raise click.UsageError("Parquet is not text. Name a file with --output.")
-    chosen = _histories(db, settings, repo)
-    rows = (
-        notes_table(db, [history.repo for history in chosen]) if table == "notes" else table_of(table, chosen)
-    )
+    chosen = asked.histories()
+    repos = [history.repo for history in chosen]
+    rows = notes_table(asked.db, repos) if table == "notes" else table_of(table, chosen)
     if prs:
         rows = rows.filter(pl.col("pr").is_in(prs))
         for pr in sorted(set(prs) - set(rows["pr"])):
             say(f"There are no {table} of #{pr}.")
-    _write(encode(rows, file_format, for_excel=not sys.stdout.isatty() or bool(output)), output, db)
+    asked.write(encode(rows, file_format, for_excel=not sys.stdout.isatty() or bool(output)), output)
 
 
 @click.command(cls=Command)
-@click.option("--pr", type=PR_NUMBER, metavar="N", required=True, help="The pull request.")
+@_pr_option
 @click.option(
     "--check",
     is_flag=True,
@@ -98,26 +145,15 @@ def export(
 )
 @click.option("--post", is_flag=True, help="Keep this report in one comment on the pull request.")
 @api_url_option
-@_repo_option
-@db_option
-@config_option
-def report(
-    pr: int,
-    check: bool,
-    strict: bool,
-    post: bool,
-    api_url: str,
-    repo: str | None,
-    db: Path,
-    settings: Settings | None,
-) -> None:
+@_reads
+def report(asked: _Asked, pr: int, check: bool, strict: bool, post: bool, api_url: str) -> None:
     """Print a pull request's verdict as Markdown."""
-    history = _history(db, settings, repo)
+    history = asked.history()
     if post and label_of(history):
         raise SpeedstatsError(f"{label_of(history)} is never posted. Run `speedstats ingest` first.")
-    verdict, note = assess(history, pr_patch(pr)), read_notes(db, history.repo).get(pr_patch(pr))
-    markdown = render_report(history, verdict, note, settings)
-    _write(markdown.encode(), None, db)
+    verdict, note = assess(history, pr_patch(pr)), read_notes(asked.db, history.repo).get(pr_patch(pr))
+    markdown = render_report(history, verdict, note, asked.settings)
+    asked.write(markdown.encode())
     if post:
         from ingest.github.posting import post_report
 
@@ -128,21 +164,17 @@ def report(
 
 
 @click.command(cls=Command)
-@click.option("--pr", type=PR_NUMBER, metavar="N", required=True, help="The pull request.")
+@_pr_option
 @click.option(
     "--status", type=click.Choice(STATUSES), required=True, help="With expected or not real, --check passes."
 )
 @click.option("--text", help="The note. Default: keep the one that is there.")
-@_repo_option
-@db_option
-@config_option
-def note(
-    pr: int, status: str, text: str | None, repo: str | None, db: Path, settings: Settings | None
-) -> None:
+@_reads
+def note(asked: _Asked, pr: int, status: str, text: str | None) -> None:
     """Set a pull request's status and note."""
-    history = _history(db, settings, repo)
+    history = asked.history()
     require_patch(history, pr_patch(pr))
-    save_note(db, history.repo, pr_patch(pr), status, text)
+    save_note(asked.db, history.repo, pr_patch(pr), status, text)
     say(f"#{pr} is marked {status}.")
 
 
@@ -170,76 +202,28 @@ def _since(_context: click.Context, _option: click.Parameter, text: str) -> date
 @click.option(
     "--webhook", metavar="URL", help="Send what was not sent before to this Slack-compatible address."
 )
-@_repo_option
-@db_option
-@config_option
-def digest(
-    since: datetime, webhook: str | None, repo: str | None, db: Path, settings: Settings | None
-) -> None:
+@_reads
+def digest(asked: _Asked, since: datetime, webhook: str | None) -> None:
     """Print the news: changes, slower PRs and health problems."""
-    for history in _histories(db, settings, repo):
-        items = news(
-            history, read_notes(db, history.repo), since, settings.dashboard_url if settings else None
-        )
-        _write(
-            render_digest(
-                history, items, since, escape=to_markdown, bold="**{}**", link="[Open]({})"
-            ).encode(),
-            None,
-            db,
-        )
+    for history in asked.histories():
+        items = news(history, read_notes(asked.db, history.repo), since, asked.settings)
+        markdown = render_digest(history, items, since, escape=to_markdown, bold="**{}**", link="[Open]({})")
+        asked.write(markdown.encode())
         if webhook is not None:
             from speedstats.outputs.webhook import deliver
 
-            say(f"Sent {counted(deliver(db, webhook, history, items, since), 'new item')}.")
+            say(f"Sent {counted(deliver(asked.db, webhook, history, items, since), 'new item')}.")
 
 
 @click.command(cls=Command)
 @click.option("--output", type=_OUTPUT, metavar="FILE.html", required=True, help="The file to write.")
-@_repo_option
-@db_option
-@config_option
-def snapshot(output: Path, repo: str | None, db: Path, settings: Settings | None) -> None:
+@_reads
+def snapshot(asked: _Asked, output: Path) -> None:
     """Write the overview, trends and changes as one HTML file."""
     from speedstats.outputs.snapshot import render_snapshot
 
-    history = _history(db, settings, repo)
-    _write(render_snapshot(history, read_notes(db, history.repo)).encode(), output, db)
-
-
-def _history(db: Path, settings: Settings | None, repo: str | None) -> History:
-    return _announced(db, [load_history(db, settings, repo)])[0]
-
-
-def _histories(db: Path, settings: Settings | None, repo: str | None) -> list[History]:
-    """That of `repo`, or else all."""
-    return (
-        [_history(db, settings, repo)] if repo else _announced(db, [*load_histories(db, settings).values()])
-    )
-
-
-def _announced(db: Path, histories: list[History]) -> list[History]:
-    """Says where these are not the user's own data, or not all of it."""
-    if not db.exists():
-        say(f"This is the bundled sample, as there is no database at {db}. `speedstats ingest` makes one.")
-    for history in histories:
-        source = history.source
-        if source.origin == "simulated":
-            say(f"{history.repo} is simulated data.")
-        if source.complete is False:
-            say(f"The history of {history.repo} is incomplete. {source.problem or ''}")
-    return histories
-
-
-def _write(data: bytes, output: Path | None, db: Path) -> None:
-    if output is None or str(output) == "-":
-        sys.stdout.buffer.write(data)
-        sys.stdout.flush()
-    elif output.resolve() == db:
-        raise SpeedstatsError(f"{output} is the database. Choose another name for the output.")
-    else:
-        output.write_bytes(data)
-        say(f"Wrote {output}.")
+    history = asked.history()
+    asked.write(render_snapshot(history, read_notes(asked.db, history.repo)).encode(), output)
 
 
 COMMANDS = (export, report, note, digest, snapshot)

@@ -4,9 +4,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
-from speedstats.answers.facts import bare
+from ingest.settings import Settings
+from speedstats.answers.facts import bare, require_patch
 from speedstats.answers.health import Problem, Trouble, problems
-from speedstats.answers.inbox import Finding, Topic, findings
+from speedstats.answers.inbox import Finding, Topic, findings, still_open
 from speedstats.answers.selection import NO_RUNNER
 from speedstats.history.frames import History
 from speedstats.history.notes import Note, Status
@@ -16,11 +17,9 @@ from speedstats.words.names import label_of
 from speedstats.words.problems import tell_problem
 from speedstats.words.quantities import day
 
-CHANGES, SLOWER, HEALTH = (
-    "Changes of the main line",
-    "Open pull requests that are slower",
-    "New health problems",
-)
+CHANGES = "Changes of the main line"
+SLOWER = "Open pull requests that are slower"
+HEALTH = "New health problems"
 
 
 @dataclass(frozen=True)
@@ -34,40 +33,25 @@ class Item:
 
 
 def news(
-    history: History, notes: Mapping[str, Note], since: datetime, dashboard_url: str | None
+    history: History, notes: Mapping[str, Note], since: datetime, settings: Settings | None
 ) -> list[Item]:
     def item(section: str, finding: Finding) -> Item:
         marked = f" Marked {finding.note.status}." if finding.note.status != Status.NEW else ""
+        text = f"{KINDS[finding.kind]}, {culprit(finding, 100)}: {explain(history, finding)}{marked}"
         url = (
-            patch_page(dashboard_url, history.repo, finding.patch)
-            if dashboard_url
-            else (history.patch(finding.patch) or {}).get("url")
+            patch_page(settings, history.repo, finding.patch) or require_patch(history, finding.patch)["url"]
         )
-        keys = [f"{finding.kind} {bare(patch)}" for patch in finding.candidates]
-        return Item(
-            section,
-            keys,
-            f"{KINDS[finding.kind]}, {culprit(finding, 100)}: {explain(history, finding)}{marked}",
-            url,
-        )
+        return Item(section, [f"{finding.kind} {bare(patch)}" for patch in finding.candidates], text, url)
 
-    found = findings(history, notes)
+    found, source = findings(history, notes), history.source
     items = [item(CHANGES, f) for f in found if f.kind != Topic.SLOWER and f.at and f.at >= since]
-    items += [item(SLOWER, f) for f in found if f.kind == Topic.SLOWER and f.state == "open" and f.is_open]
-    items += [
-        Item(HEALTH, [_key(p)], tell_problem(history, p))
-        for p in problems(history, history.measurements)
-        if p.since and p.since >= since
-    ]
-    source = history.source
+    items += [item(SLOWER, f) for f in still_open(found, Topic.SLOWER) if f.state == "open"]
+    for problem in problems(history, history.measurements):
+        if problem.since and problem.since >= since:
+            items.append(Item(HEALTH, [_key(problem)], tell_problem(history, problem)))
     if source.complete is False:  # or a failed fetch would read as a quiet week
-        items.append(
-            Item(
-                HEALTH,
-                [f"incomplete {day(source.fetched_at)}"],
-                f"The history is incomplete. {source.problem or ''}",
-            )
-        )
+        text = f"The history is incomplete. {source.problem or ''}"
+        items.append(Item(HEALTH, [f"incomplete {day(source.fetched_at)}"], text))
     return items
 
 

@@ -40,8 +40,7 @@ def render_report(history: History, verdict: Assessment, note: Note | None, sett
     if note and (note.status != Status.NEW or note.note):
         blocks.append(f"Marked **{_text(note.status)}**. {_text(note.note)}".strip())
     ending = ["\n".join(f"- {_text(reason)}" for reason in reasons(history, verdict))]
-    if settings and settings.dashboard_url:
-        url = patch_page(settings.dashboard_url, history.repo, verdict.patch["patch"])
+    if url := patch_page(settings, history.repo, verdict.patch["patch"]):
         ending.append(f"[Charts and every run]({url})")
 
     rows = verdict.rows
@@ -62,8 +61,11 @@ def render_report(history: History, verdict: Assessment, note: Note | None, sett
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
-def patch_page(dashboard_url: str, repo: str, patch: str) -> str:
-    return f"{dashboard_url.rstrip('/')}/pull_request?{urlencode({'pr': bare(patch), 'repo': repo})}"
+def patch_page(settings: Settings | None, repo: str, patch: str) -> str | None:
+    """Its address on the dashboard, if the settings say where that is."""
+    if settings is None or not settings.dashboard_url:
+        return None
+    return f"{settings.dashboard_url.rstrip('/')}/pull_request?{urlencode({'pr': bare(patch), 'repo': repo})}"
 
 
 def _text(text: str, most: int = _MAX_SENTENCE) -> str:

@@ -1,12 +1,12 @@
 """The overview, the trends and the changes as one HTML file that needs no server and no network."""
 
-import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
-from string import Template
 
 import plotly.io
+from jinja2 import Template
+from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
 from speedstats.answers.inbox import Finding, findings, latest_shift
@@ -30,64 +30,47 @@ _MAX_FINDINGS = 500
 def render_snapshot(history: History, notes: Mapping[str, Note]) -> str:
     urls = dict(history.patches.select("patch", "url").drop_nulls().iter_rows())
 
-    def tag(name: str, text: str) -> str:
-        return f"<{name}>{to_html(text, urls.get)}</{name}>"
-
-    def bullets(texts: Iterable[str]) -> str:
-        return f"<ul>{''.join(tag('li', text) for text in texts)}</ul>"
-
-    def row(finding: Finding) -> str:
-        note = f"{finding.note.status} {finding.note.note}" if finding.note.saved_at else ""
-        cells = (
-            KINDS[finding.kind],
-            signed(finding.change_pct),
-            culprit(finding),
-            explain(history, finding),
-            note,
-        )
-        return f"<tr>{''.join(tag('td', cell) for cell in cells)}</tr>"
-
     found, standing = findings(history, notes), position(history, history.measurements)
-    body = [tag("mark", label)] if (label := label_of(history)) else []
-    if history.source.complete is False:
-        body.append(tag("mark", "This history is incomplete."))
-    body.append(
-        tag("p", f"{history.repo} · runs up to {day(history.newest_at)} · saved {day(datetime.now(UTC))}")
+    views = {
+        "Latency": View(by_date=not history.is_short),
+        "Relative speed": View(relative=True, by_date=not history.is_short),
+    }
+    drawn = {title: trends(history, Selection(), view, notes) for title, view in views.items()}
+    page: Template = Template(
+        Path(__file__).with_name("snapshot.html").read_text(encoding="utf-8"),
+        autoescape=True,
+        finalize=lambda text: to_html(text, urls.get),
     )
-    body.append(tag("h1", tell_position(history, standing) if standing else tally(found)))
-    if standing:
-        body.append(bullets(claim.text for claim in claims(history, standing)))
-    if len(history.measurements):
-        body.append(_chart(overview_map(history, history.measurements)))
-    body += [tag("h2", "Trends"), tag("p", tell_shift(history, latest_shift(history, found)))]
-    for title, relative in (("Latency", False), ("Relative speed", True)):
-        if drawn := trends(
-            history, Selection(), View(relative=relative, by_date=not history.is_short), notes
-        ):
-            body += [tag("h3", title), _chart(drawn.chart)]
-    body += [tag("h2", "Changes"), tag("p", tally(found))]
-    if found:
-        headings = "".join(
-            tag("th", name) for name in ("Kind", "Size", "Pull request", "What happened", "Note")
-        )
-        body.append(f"<table><tr>{headings}</tr>{''.join(map(row, found[:_MAX_FINDINGS]))}</table>")
-    if len(found) > _MAX_FINDINGS:
-        body.append(tag("p", f"These are the worst {_MAX_FINDINGS} of {len(found):,}."))
-    return Template(Path(__file__).with_name("snapshot.html").read_text(encoding="utf-8")).substitute(
-        title=to_html(history.repo),
-        plotly=get_plotlyjs(),
-        body="\n".join(body),
-        urls=json.dumps(urls).replace("<", "\\u003c"),
+    return page.render(
+        history=history,
+        label=label_of(history),
+        dates=f"runs up to {day(history.newest_at)} · saved {day(datetime.now(UTC))}",
+        headline=tell_position(history, standing) if standing else tally(found),
+        claims=list(claims(history, standing)) if standing else [],
+        overview=len(history.measurements) and _chart(overview_map(history, history.measurements)),
+        shift=tell_shift(history, latest_shift(history, found)),
+        trends={title: _chart(trend.chart) for title, trend in drawn.items() if trend},
+        tally=tally(found),
+        rows=[_cells(history, finding) for finding in found[:_MAX_FINDINGS]],
+        findings=len(found),
+        plotly=Markup(get_plotlyjs()),
+        urls=urls,
     )
 
 
-def _chart(chart: Chart) -> str:
-    return str(
-        plotly.io.to_html(
-            chart.figure,
-            config={"displaylogo": False},
-            include_plotlyjs=False,
-            full_html=False,
-            validate=False,
-        )
+def _cells(history: History, finding: Finding) -> list[str]:
+    note = f"{finding.note.status} {finding.note.note}" if finding.note.saved_at else ""
+    return [
+        KINDS[finding.kind],
+        signed(finding.change_pct),
+        culprit(finding),
+        explain(history, finding),
+        note,
+    ]
+
+
+def _chart(chart: Chart) -> Markup:
+    config = {"displaylogo": False}
+    return Markup(
+        plotly.io.to_html(chart.figure, config, include_plotlyjs=False, full_html=False, validate=False)
     )

@@ -2,10 +2,13 @@
 
 from collections.abc import Mapping
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 import polars as pl
 import streamlit as st
+from jinja2 import Template
+from markupsafe import Markup
 
 from speedstats.answers.facts import with_facts
 from speedstats.history.frames import History, Row
@@ -16,27 +19,26 @@ from speedstats.words.names import MODES, VERDICTS, reference_name, subject_name
 from speedstats.words.quantities import capitalised, day, figure_of, ratio, scale_for, signed
 
 _WORDS: dict[str, Mapping[str, str]] = {"verdict": VERDICTS, "mode": MODES, "kind": KINDS}
+_TABLE = Template(
+    """<div class="table" tabindex="0"><table>
+    <tr>{% for name, look in looks.items() %}<th class="{{ look }}">{{ heading(name) }}</th>{% endfor %}</tr>
+    {% for row in rows %}<tr>
+      {%- for name, look in looks.items() %}<td class="{{ look }}">{{ written(row, name) }}</td>{% endfor -%}
+    </tr>{% endfor %}
+    </table></div>""",
+    autoescape=True,
+    finalize=to_html,
+)
 
 
 def table(history: History, rows: pl.DataFrame, most: int = 150) -> None:
     """Plain HTML, which loads far sooner than a grid and can link to pull requests."""
     total, rows = len(rows), _worded(rows.head(most))
     cells = with_facts(history, rows, "unit", "rate").iter_rows(named=True)
-    looks = [_look(name, kind) for name, kind in rows.schema.items()]
-    head = "".join(
-        f"<th {look}>{to_html(_heading(history, name))}</th>"
-        for name, look in zip(rows.columns, looks, strict=True)
+    looks = {name: _look(name, kind) for name, kind in rows.schema.items()}
+    prose.prose(
+        Markup(_TABLE.render(rows=cells, looks=looks, heading=partial(_heading, history), written=_written))
     )
-    body = "".join(
-        "<tr>"
-        + "".join(
-            f"<td {look}>{'' if row[name] is None else _written(row, name)}</td>"
-            for name, look in zip(rows.columns, looks, strict=True)
-        )
-        + "</tr>"
-        for row in cells
-    )
-    prose.prose(f'<div class="table" tabindex="0"><table><tr>{head}</tr>{body}</table></div>')
     if total > len(rows):
         prose.caption(f"The first {len(rows)} of {total:,} rows. Narrow the filters, or download them all.")
 
@@ -74,21 +76,22 @@ def _worded(rows: pl.DataFrame) -> pl.DataFrame:
 
 def _look(name: str, kind: pl.DataType) -> str:
     if name in ("benchmark", "title", "line", "reason"):
-        return 'class="long"'
-    return 'class="figure"' if kind.is_numeric() else ""
+        return "long"
+    return "figure" if kind.is_numeric() else ""
 
 
 def _written(row: Row, name: str) -> str:
-    value = row[name]
+    if (value := row[name]) is None:
+        return ""
     if name in ("patch", "recovered_by"):
         return anchor(value, prose.patch_url(value))
     if name in ("value", "reference", "baseline", "before", "after"):
-        return to_html(figure_of(row, name))
+        return figure_of(row, name)
     if name.endswith("_pct"):
         return signed(value) if "change" in name else f"{value:.1f}%"
     if isinstance(value, datetime):
         return day(value)
-    return ratio(value) if isinstance(value, float) else to_html(str(value))
+    return ratio(value) if isinstance(value, float) else str(value)
 
 
 def _heading(history: History, column: str) -> str:
@@ -97,19 +100,17 @@ def _heading(history: History, column: str) -> str:
         "pr": "PR",
         "patch": "PR",
         "value": subject_name(history),
+        "subject": subject_name(history),
         "reference": reference,
+        "reference_change": f"{reference}'s change",
         "posted_at": "Posted",
         "merged_at": "Merged",
         "url": "On GitHub",
         "num_workers": "Workers",
-        "subject_ms": subject_name(history),
-        "reference_ms": reference,
-        "reference_change_pct": f"{reference}'s change",
-        "noise_pct": "Usual noise",
-        "detectable_pct": "Smallest detectable change",
+        "noise": "Usual noise",
+        "detectable": "Smallest detectable change",
         "chance": "Chance that it is this PR",
         "line_number": "Line no.",
     }
-    return headings.get(column) or capitalised(
-        column.removesuffix("_ms").removesuffix("_pct").replace("_", " ")
-    )
+    name = column.removesuffix("_ms").removesuffix("_pct")
+    return headings.get(name) or capitalised(name.replace("_", " "))

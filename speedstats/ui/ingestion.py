@@ -23,7 +23,7 @@ def state(history: History) -> None:
         facts.append("It was never fetched from GitHub. `speedstats ingest OWNER/REPO` gets a whole history.")
     else:
         facts.append("The history is complete." if source.complete else f"Incomplete. {source.problem or ''}")
-    prose.section("Ingestion", items=map(prose.sentence, facts))
+    prose.section("Ingestion", items=facts)
 
 
 def uploads(context: Context) -> None:

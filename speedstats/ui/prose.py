@@ -1,10 +1,14 @@
-"""Sentences on a page. They go out as escaped HTML, since Markdown would act on titles and notes."""
+"""Sentences on a page. They go out as escaped HTML, since Markdown would act on titles and notes.
+
+A `str` is text, and only `Markup` is HTML.
+"""
 
 from collections.abc import Iterable, Sequence
 from typing import Literal
 from urllib.parse import urlencode
 
 import streamlit as st
+from markupsafe import Markup
 
 from speedstats.answers.facts import bare
 from speedstats.words.escaping import anchor, to_html
@@ -24,26 +28,30 @@ def patch_url(patch: str) -> str:
     return page_url("pull_request", pr=bare(patch))
 
 
-def sentence(text: str, link: tuple[str, str] | None = None) -> str:
-    """HTML in which pull requests are links, followed by one more `link`: its words and address."""
-    return to_html(text, patch_url) + (f" {anchor(link[0], link[1])}" if link else "")
+def sentence(text: str, link: tuple[str, str] | None = None) -> Markup:
+    """Pull requests become links, and one more `link` follows: its words and address."""
+    return to_html(text, patch_url) + (" " + anchor(*link) if link else "")
 
 
-def tag(text: str, tone: Tone = "plain") -> str:
-    return f'<span class="tag {tone}">{to_html(text)}</span>'
+def element(name: str, *content: str, look: str = "") -> Markup:
+    """`look` is a class of style.css."""
+    return Markup('<{0} class="{1}">{2}</{0}>').format(name, look, Markup().join(map(to_html, content)))
 
 
-def prose(*html: str) -> None:
-    st.html(f'<div class="prose">{"".join(html)}</div>')
+def tag(text: str, tone: Tone = "plain") -> Markup:
+    return element("span", text, look=f"tag {tone}")
+
+
+def prose(*content: str) -> None:
+    st.html(element("div", *content, look="prose"))
 
 
 def title(text: str, below: str = "") -> None:
-    prose(f"<h1>{to_html(text)}</h1>", _quiet(below))
+    prose(element("h1", text), _quiet(below))
 
 
 def section(heading: str, below: str = "", items: Iterable[str] = ()) -> None:
-    """`items` are HTML, from `sentence`."""
-    prose(f"<h2>{to_html(heading)}</h2>", _quiet(below), _bullets(items))
+    prose(element("h2", heading), _quiet(below), _bullets(items))
 
 
 def caption(text: str) -> None:
@@ -52,18 +60,20 @@ def caption(text: str) -> None:
 
 def callout(text: str, tone: Tone = "plain", details: Sequence[str] | None = None) -> None:
     """With `details`, the text is a headline above them."""
-    lead = f'<p class="{"" if details is None else "lead"}">{sentence(text)}</p>'
-    st.html(f'<div class="callout {tone}" role="status">{lead}{_bullets(map(sentence, details or ()))}</div>')
+    lead = element("p", sentence(text), look="" if details is None else "lead")
+    st.html(
+        Markup('<div class="callout {}" role="status">{}{}</div>').format(tone, lead, _bullets(details or ()))
+    )
 
 
 def source_line(label: str | None, facts: str) -> None:
-    st.html(f'<div class="source">{tag(label, "warn") if label else ""}{to_html(facts)}</div>')
+    st.html(element("div", tag(label, "warn") if label else "", facts, look="source"))
 
 
 def _quiet(text: str) -> str:
-    return f'<p class="quiet">{sentence(text)}</p>' if text else ""
+    return text and element("p", sentence(text), look="quiet")
 
 
 def _bullets(items: Iterable[str]) -> str:
-    listed = "".join(f"<li>{item}</li>" for item in items)
-    return f"<ul>{listed}</ul>" if listed else ""
+    bullets = [element("li", sentence(item)) for item in items]
+    return element("ul", *bullets) if bullets else ""

@@ -1,6 +1,8 @@
 """Findings as a page shows them, and the form for a status and a note."""
 
+import polars as pl
 import streamlit as st
+from markupsafe import Markup
 
 from ingest.errors import SpeedstatsError
 from speedstats.answers.facts import bare
@@ -8,10 +10,11 @@ from speedstats.answers.inbox import Finding, Topic
 from speedstats.history.notes import MAX_NOTE_LENGTH, STATUSES, Note, save_note
 from speedstats.ui import prose
 from speedstats.ui.context import Context
-from speedstats.words.escaping import anchor, to_html
+from speedstats.words.escaping import anchor
 from speedstats.words.findings import KINDS, culprit, explain
 from speedstats.words.quantities import signed
 
+_MAX_LINKED = 12  # benchmarks in the address of a trend
 _TONES: dict[str, prose.Tone] = {
     Topic.REGRESSION: "bad",
     Topic.SLOWER: "warn",
@@ -20,26 +23,23 @@ _TONES: dict[str, prose.Tone] = {
 }
 
 
-def heading(finding: Finding) -> str:
-    """HTML: its kind and size, and who is blamed."""
+def heading(finding: Finding) -> Markup:
+    """Its kind and size, and who is blamed."""
     tone = _TONES[finding.kind] if finding.is_open or finding.kind == Topic.IMPROVEMENT else "plain"
     name = culprit(finding, 90)
     who = anchor(name, prose.patch_url(finding.patch)) if finding.blames else prose.sentence(name)
     return prose.tag(f"{KINDS[finding.kind]} {signed(finding.change_pct)}", tone) + who
 
 
-def story(context: Context, finding: Finding) -> str:
-    """HTML: what happened, and a link to the evidence."""
-    benchmarks = context.history.benchmarks
-    families = benchmarks.filter(benchmarks["benchmark"].is_in(finding.benchmarks[:12]))["family"].unique(
-        maintain_order=True
-    )
-    trend = prose.page_url("trends", benchmark=families.to_list())
+def story(context: Context, finding: Finding) -> Markup:
+    """What happened, and a link to the evidence."""
+    moved = context.history.benchmarks.filter(pl.col("benchmark").is_in(finding.benchmarks[:_MAX_LINKED]))
+    trend = prose.page_url("trends", benchmark=moved["family"].unique(maintain_order=True).to_list())
     return prose.sentence(explain(context.history, finding), ("See the trend", trend))
 
 
 def note_line(note: Note) -> str:
-    return f"<p>{prose.tag(note.status)}{to_html(note.note)}</p>" if note.saved_at else ""
+    return prose.element("p", prose.tag(note.status), note.note) if note.saved_at else ""
 
 
 def note_form(context: Context, patch: str, key: str) -> None:

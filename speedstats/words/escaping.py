@@ -4,6 +4,8 @@ import html
 import re
 from collections.abc import Callable
 
+from markupsafe import Markup
+
 from ingest.text import printable
 
 _PR = re.compile(r"#\d{1,10}\b")
@@ -13,18 +15,21 @@ _MARKDOWN = re.compile(r"[\\`*_\[\]|~$!]")
 _LIVE = re.compile(r"@|(?<=GH)-(?=\d)|:(?=\S)|(?<=www)\.", re.IGNORECASE)
 
 
-def to_html(text: str, link_to: Callable[[str], str | None] | None = None) -> str:
-    """With `link_to`, each "#123" that it gives an address for becomes a link."""
+def to_html(text: str, link_to: Callable[[str], str | None] | None = None) -> Markup:
+    """With `link_to`, each "#123" that it gives an address for becomes a link. `Markup` stays as it is."""
+    if isinstance(text, Markup):
+        return text
 
     def linked(found: re.Match[str]) -> str:
         url = link_to and link_to(found[0])
         return anchor(found[0], url) if url else found[0]
 
-    return _COMMAND.sub(r"<code>\1</code>", _PR.sub(linked, html.escape(printable(text), quote=False)))
+    escaped = html.escape(printable(text), quote=False)  # an escaped quote, &#39;, would look like a PR
+    return Markup(_COMMAND.sub(r"<code>\1</code>", _PR.sub(linked, escaped)))
 
 
-def anchor(text: str, url: str) -> str:
-    return f'<a href="{html.escape(url)}" target="_self">{to_html(text)}</a>'
+def anchor(text: str, url: str) -> Markup:
+    return Markup('<a href="{}" target="_self">{}</a>').format(url, to_html(text))
 
 
 def to_markdown(text: str) -> str:

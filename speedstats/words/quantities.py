@@ -36,6 +36,8 @@ def quantity(value: float | None, unit: str, rate: str | None = None) -> str:
     value /= size
     if unit != "ms" and size == 1 and (value.is_integer() or value >= 1000):
         return f"{value:,.0f} {name}".strip()
+    if 0 < value < 0.1 and unit not in _SCALES:
+        return f"{value:.3g} {name}".strip()
     return f"{value:.{1 if value >= 20 else 2 if value >= 2 else 3}f} {name}".strip()
 
 

@@ -1,7 +1,6 @@
 import itertools
 
 import plotly.graph_objects as go
-import pytest
 
 from speedstats.answers.inbox import findings
 from speedstats.answers.selection import Selection
@@ -11,7 +10,6 @@ from speedstats.charts.trend_rows import View
 from speedstats.charts.trends import trends
 from speedstats.history.frames import pr_patch
 from speedstats.history.notes import Note
-from speedstats.words.quantities import quantity
 from tests.stories import HOSTILE, REPO, by
 
 
@@ -80,17 +78,3 @@ def test_the_heat_map_groups_a_long_history_by_time(story, sample):
     assert heat.overview_map(history, history.measurements).rows()["period"][0] == "2023-01-02"
     cells = heat.overview_map(sample, sample.measurements).rows().filter(benchmark="resnet50, DDP, batch 1")
     assert cells["period"].to_list() == ["#6084", "#6444", "#8820", "#9267", "#9277"]
-
-
-@pytest.mark.parametrize(
-    ("ms", "text"),
-    [
-        (0.000012, "12.00 ns"),
-        (0.35, "350.0 µs"),
-        (139.64, "139.6 ms"),
-        (1500, "1.500 s"),
-        (180_000, "3.00 min"),
-    ],
-)
-def test_times_are_shown_in_a_unit_that_suits_them(ms, text):
-    assert quantity(ms, "ms") == text

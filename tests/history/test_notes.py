@@ -45,7 +45,12 @@ def test_a_file_of_format_1_opens(file, db):
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [("{cut", "damaged"), ("[]", "damaged"), ('{"format_version": 2, "entries": {}}', "Upgrade")],
+    [
+        ("{cut", "damaged"),
+        ("[]", "damaged"),
+        ('{"format_version": 1, "entries": {"a": {"repo": 1}}}', "damaged"),
+        ('{"format_version": 2, "entries": {}}', "Upgrade"),
+    ],
 )
 def test_a_damaged_or_newer_file_is_left_untouched(file, db, content, message):
     file.write_text(content)
