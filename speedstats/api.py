@@ -7,16 +7,16 @@ import polars as pl
 from ingest.errors import SpeedstatsError
 from ingest.locations import database_path
 from ingest.settings import load_settings
-from speedstats.answers.public import TABLES, table_of
+from speedstats.answers.public import TABLES, TIME, table_of
 from speedstats.history.cache import load_histories
 
 
-def load(table: str, db: Path | str | None = None) -> pl.DataFrame:
-    """The table `comparisons` or `changes`, as `speedstats export` gives it.
+def load(table: str, db: Path | str | None = None, *, metric: str = TIME) -> pl.DataFrame:
+    """The table `comparisons`, `changes` or `drifts`, as `speedstats export` gives it.
 
     The database and the settings are found as for the commands. While the database does not exist,
     this gives the bundled sample.
     """
     if table not in TABLES:
-        raise SpeedstatsError(f"There is no table {table!r}. Choose {' or '.join(TABLES)}.")
-    return table_of(table, load_histories(database_path(db), load_settings()).values())
+        raise SpeedstatsError(f"There is no table {table!r}. Choose from: {', '.join(TABLES)}.")
+    return table_of(table, load_histories(database_path(db), load_settings()).values(), metric)

@@ -24,8 +24,8 @@ from ingest.jobs.options import (
 from ingest.settings import Settings
 from ingest.text import counted
 from speedstats.answers.assessment import assess, failure
-from speedstats.answers.facts import require_patch
-from speedstats.answers.public import TABLES, table_of
+from speedstats.answers.facts import patch_of, require_patch
+from speedstats.answers.public import TABLES, TIME, table_of
 from speedstats.history.cache import load_histories, load_history
 from speedstats.history.frames import History, pr_patch
 from speedstats.history.notes import STATUSES, notes_table, read_notes, save_note
@@ -34,6 +34,7 @@ from speedstats.outputs.export import MEDIA_TYPES, encode
 from speedstats.outputs.report import render_report
 from speedstats.words.escaping import to_markdown
 from speedstats.words.names import label_of
+from speedstats.words.quantities import listed
 from speedstats.words.reasons import why_it_fails
 
 CHECK_FAILED = 3
@@ -112,18 +113,26 @@ def _reads(command: Callable[..., None]) -> Callable[..., None]:
 @click.option(
     "--pr", "prs", type=PR_NUMBER, metavar="N", multiple=True, help="Only this pull request; repeatable."
 )
+@click.option(
+    "--metric", metavar="NAME", default=TIME, show_default=True, help="Which metric's rows, or all."
+)
 @_reads
 def export(
-    asked: _Asked, table: str, file_format: str | None, output: Path | None, prs: tuple[int, ...]
+    asked: _Asked, table: str, file_format: str | None, output: Path | None, prs: tuple[int, ...], metric: str
 ) -> None:
     """Write a table as CSV, JSON or Parquet."""
+    if prs and table == "drifts":
+        raise click.UsageError("A drift belongs to no pull request. Leave out --pr.")
     ending = output.suffix.lower().removeprefix(".") if output else None
     file_format = file_format or (ending if ending in MEDIA_TYPES else "csv")
     if file_format == "parquet" and output is None and sys.stdout.isatty():
         raise click.UsageError("Parquet is not text. Name a file with --output.")
     chosen = asked.histories()
     repos = [history.repo for history in chosen]
-    rows = notes_table(asked.db, repos) if table == "notes" else table_of(table, chosen)
+    rows = notes_table(asked.db, repos) if table == "notes" else table_of(table, chosen, metric)
+    others = {name for history in chosen for name in history.benchmarks["metric"]} - {TIME}
+    if others and metric == TIME and table != "notes":
+        say(f"These are the times alone. `--metric all` adds {listed(sorted(others))}.")
     if prs:
         rows = rows.filter(pl.col("pr").is_in(prs))
         for pr in sorted(set(prs) - set(rows["pr"])):
@@ -131,8 +140,28 @@ def export(
     asked.write(encode(rows, file_format, for_excel=not sys.stdout.isatty() or bool(output)), output)
 
 
+def _hash(_context: click.Context, _option: click.Parameter, text: str | None) -> str | None:
+    if text is None or re.fullmatch(r"[0-9a-fA-F]{7,64}", text):
+        return text and text.lower()
+    raise click.BadParameter(f"{text!r} is no commit. Give at least 7 digits of its hash.")
+
+
+def _patch(history: History, pr: int | None, commit: str | None) -> str:
+    if pr:
+        return pr_patch(pr)
+    if commit:
+        return patch_of(history, commit)
+    raise click.UsageError("Name a pull request with --pr, or a commit with --commit.")
+
+
 @click.command(cls=Command)
-@_pr_option
+@click.option("--pr", type=PR_NUMBER, metavar="N", help="The pull request.")
+@click.option(
+    "--commit",
+    metavar="SHA",
+    callback=_hash,
+    help="A commit of the default branch. With --pr, only the figures of this commit count.",
+)
 @click.option(
     "--check",
     is_flag=True,
@@ -146,20 +175,25 @@ def export(
 @click.option("--post", is_flag=True, help="Keep this report in one comment on the pull request.")
 @api_url_option
 @_reads
-def report(asked: _Asked, pr: int, check: bool, strict: bool, post: bool, api_url: str) -> None:
-    """Print a pull request's verdict as Markdown."""
+def report(
+    asked: _Asked, pr: int | None, commit: str | None, check: bool, strict: bool, post: bool, api_url: str
+) -> None:
+    """Print the verdict on a pull request or a commit, as Markdown."""
+    if post and not pr:
+        raise click.UsageError("--post writes a comment on a pull request. Name it with --pr.")
     history = asked.history()
     if post and label_of(history):
         raise SpeedstatsError(f"{label_of(history)} is never posted. Run `speedstats ingest` first.")
-    verdict, note = assess(history, pr_patch(pr)), read_notes(asked.db, history.repo).get(pr_patch(pr))
+    patch = _patch(history, pr, commit)
+    verdict, note = assess(history, patch, commit), read_notes(asked.db, history.repo).get(patch)
     markdown = render_report(history, verdict, note, asked.settings)
     asked.write(markdown.encode())
-    if post:
+    if post and pr:
         from ingest.github.posting import post_report
 
         say(f"Comment on #{pr}: {post_report(history.repo, pr, markdown, api_url)}.")
     if (check or strict) and (why := failure(verdict, note, strict=strict)):
-        say(f"#{pr} fails the check: {why_it_fails(verdict, why)}.")
+        say(f"{patch} fails the check: {why_it_fails(verdict, why)}.")
         sys.exit(CHECK_FAILED)
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import click
 import pytest
 
-from speedstats.answers.public import CHANGES, COMPARISONS
+from speedstats.answers.public import CHANGES, COMPARISONS, DRIFTS
 from speedstats.cli import main
 from speedstats.history.notes import notes_table
 from speedstats.ui.prose import FILTERS
@@ -34,6 +34,7 @@ def test_the_reference_has_exactly_the_columns(db):
     for table, columns in (
         ("comparisons", COMPARISONS),
         ("changes", CHANGES),
+        ("drifts", DRIFTS),
         ("notes", notes_table(db, []).columns),
     ):
         assert sorted(name for names, _ in table_under(table) for name in names) == sorted(columns)

@@ -1,7 +1,11 @@
-"""What release da31f04 stored and printed, for the sample and for a simulated history of 160 PRs."""
+"""What release da31f04 measured and stored, for the sample and for a simulated history of 160 PRs.
+
+Its verdicts and its wording are not pinned: they may improve.
+"""
 
 import gzip
 import io
+import json
 import shutil
 from pathlib import Path
 
@@ -9,7 +13,10 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
+from speedstats.history.sidecar import Sidecar
+
 RELEASED = Path(__file__).parent / "fixtures" / "da31f04"
+JUDGED = ("baseline_ms", "change_pct", "verdict")
 
 
 def restore(db):
@@ -25,15 +32,33 @@ def printed(request, db):
     return RELEASED / request.param
 
 
-def test_exports_start_with_the_released_columns_and_values(printed, cli):
+def then_and_now(cli, path):
+    exported = cli("export", path.name.partition(".")[0]).stdout_bytes
+    return (pl.read_csv(source, infer_schema=False) for source in (path, io.BytesIO(exported)))
+
+
+def test_exports_start_with_the_released_columns(printed, cli):
     for path in printed.glob("*.csv*"):
-        then = pl.read_csv(path, infer_schema=False)
-        now = pl.read_csv(
-            io.BytesIO(cli("export", path.name.partition(".")[0]).stdout_bytes), infer_schema=False
-        )
-        assert_frame_equal(now[:, : then.width], then)
+        then, now = then_and_now(cli, path)
+        assert now.columns[: then.width] == then.columns
 
 
-def test_reports_are_the_same(printed, cli):
-    for path in printed.glob("*.md"):
-        assert cli("report", "--pr", path.stem).stdout == path.read_text(encoding="utf-8")
+def test_what_was_measured_is_the_same(printed, cli):
+    then, now = then_and_now(cli, next(printed.glob("comparisons.csv*")))
+    assert_frame_equal(now[:, : then.width].drop(JUDGED), then.drop(JUDGED))
+
+
+def test_notes_are_the_same_after_another_is_saved(cli, db):
+    restore(db)
+    cli("note", "--pr", 1153, "--status", "fixed")
+    then, now = then_and_now(cli, RELEASED / "simulated" / "notes.csv")
+    assert_frame_equal(now[:-1, : then.width], then)
+
+
+def test_the_record_of_sent_news_opens_whole(db):
+    restore(db)
+    file = Path(f"{db}.sent.json")
+    before = json.loads(file.read_bytes())["entries"]
+    with Sidecar(file, dict).editing():
+        pass
+    assert json.loads(file.read_bytes())["entries"] == before

@@ -1,15 +1,16 @@
 """One patch's verdict, with the evidence that a person can check, and whether it should stop a merge."""
 
-from dataclasses import dataclass
-from datetime import timedelta
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 from enum import Enum, auto
 
 import polars as pl
 
-from speedstats.answers.facts import require_patch, with_facts
+from speedstats.answers.facts import is_commit, require_patch, with_facts
 from speedstats.history.coverage import missing_of
 from speedstats.history.frames import SLOWER, Against, History, Row, Standing, Verdict
 from speedstats.history.notes import ACCEPTED, Note
+from speedstats.history.standing import standings, with_deciding
 from speedstats.history.timeline import RETIRED_AFTER_DAYS
 from speedstats.stats.levels import THIN
 
@@ -62,6 +63,7 @@ class Assessment:
     missing: list[str]  # and those that they lack
     case: Case | None  # None if nothing could be judged
     elsewhere: dict[str | None, list[int]]  # its runs on runners that do not decide it
+    commit: str | None  # the only one whose figures count, if one was asked for
 
     @property
     def ends_empty(self) -> bool:
@@ -75,7 +77,12 @@ class Failure(Enum):
     MISSING = auto()
 
 
-def assess(history: History, patch: str) -> Assessment:
+def assess(
+    history: History, patch: str, commit: str | None = None, since: datetime | None = None
+) -> Assessment:
+    """With `commit`, only its figures count, and those that name none and were posted from `since` on."""
+    if commit:
+        history = _of_commit(history, patch, commit, since)
     facts = require_patch(history, patch)
     own = with_facts(history, history.measurements.filter(patch=patch), "posted_at", "metric", "unit", "rate")
     rows = worst_first(with_facts(history, own.filter("deciding"), "worse"))
@@ -90,6 +97,31 @@ def assess(history: History, patch: str) -> Assessment:
         missing=missing,
         case=_case(history, own, rows.filter(pl.col("verdict") != Verdict.NO_BASELINE)),
         elsewhere=dict(elsewhere.group_by("runner", maintain_order=True).agg("run").iter_rows()),
+        commit=commit,
+    )
+
+
+def _of_commit(history: History, patch: str, commit: str, since: datetime | None) -> History:
+    """The history as if a patch had no runs but those of one commit."""
+    runs = history.runs.filter(patch=patch)
+    unnamed = pl.col("commit").is_null() & (pl.col("posted_at") >= since if since else False)
+    own = runs.filter(is_commit(commit) | unnamed)
+    if own.is_empty() and len(history.patches.filter(is_commit(commit), patch=patch)):
+        return history  # what a pull request became has no run of its own, so its last run stands for it
+    others, facts = pl.col("patch") != patch, history.patches.filter(patch=patch)
+    rows = history.measurements.join(own.select("run_id", "suite_id"), on="run_id", maintain_order="left")
+    rows = with_deciding(rows)
+    stands = standings(own, rows)
+    facts = facts.drop(stands.drop("patch").columns).join(stands, on="patch", how="left")
+
+    def swapped(frame: pl.DataFrame, part: pl.DataFrame) -> pl.DataFrame:
+        return pl.concat([frame.filter(others), part.select(frame.columns).cast(frame.schema)])
+
+    return replace(
+        history,
+        patches=swapped(history.patches, facts),
+        runs=swapped(history.runs, own),
+        measurements=swapped(history.measurements, rows),
     )
 
 

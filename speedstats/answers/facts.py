@@ -25,6 +25,25 @@ def require_patch(history: History, patch: str) -> Row:
     raise SpeedstatsError(f"Nothing is stored of {patch}. Check the number, or run `speedstats ingest`.")
 
 
+def is_commit(commit: str) -> pl.Expr:
+    """Whether a row's `commit` is that one. Either hash may be cut short."""
+    stored, asked = pl.col("commit"), pl.lit(commit.lower())
+    return (stored.str.starts_with(asked) | asked.str.starts_with(stored)).fill_null(False)
+
+
+def patch_of(history: History, commit: str) -> str:
+    """The patch that a commit of the default branch belongs to: its pull request, or else itself."""
+    known = (history.runs.filter("on_branch"), history.patches)
+    found = pl.concat(rows.filter(is_commit(commit))["patch"] for rows in known).unique()
+    if len(found) > 1:
+        raise SpeedstatsError(f"Several commits begin with {commit}. Give more of the hash.")
+    if found.is_empty():
+        raise SpeedstatsError(
+            f"No commit {commit} of the default branch is stored. Check the hash, or import its results."
+        )
+    return str(found[0])
+
+
 def bare(patch: str) -> str:
     """A patch as addresses and stored keys have it: a pull request is its number alone."""
     return patch.removeprefix("#")

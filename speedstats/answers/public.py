@@ -1,9 +1,10 @@
-"""The public tables. Their columns are promised to users, so they alone keep to times in milliseconds."""
+"""The public tables, whose columns are promised to users."""
 
 from collections.abc import Callable, Iterable
 
 import polars as pl
 
+from ingest.errors import SpeedstatsError
 from speedstats.answers.facts import with_facts
 from speedstats.history.frames import History
 
@@ -11,11 +12,18 @@ COMPARISONS = (
     "repo", "pr", "title", "run", "posted_at", "url", "runner", "benchmark", "model", "mode", "batch_size",
     "world_size", "num_workers", "iterations", "subject", "subject_ms", "reference", "reference_ms",
     "relative_speed", "printed_speed", "time_gate", "speed_gate", "baseline_ms", "change_pct", "verdict",
+    "commit", "author", "merged_at", "on_main_line", "metric", "value", "unit", "base_value",
 )  # fmt: skip
 CHANGES = (
     "repo", "pr", "candidates", "merged_at", "kind", "runner", "benchmark", "before_ms", "after_ms",
     "change_pct", "title", "chance", "recovered_by",
+    "commit", "author", "metric", "before", "after", "unit", "recovered_by_commit",
 )  # fmt: skip
+DRIFTS = (
+    "repo", "runner", "benchmark", "metric", "first_at", "last_at", "before", "after", "unit", "change_pct",
+)  # fmt: skip
+
+TIME, ALL = "time", "all"  # what `metric` may be, besides a metric's own name
 
 _TIMES = {
     "value": "subject_ms",
@@ -27,46 +35,61 @@ _TIMES = {
 
 
 def published(history: History, rows: pl.DataFrame) -> pl.DataFrame:
-    """Any rows under the public names and types, led by their repository."""
-    return (
-        rows.rename(_TIMES, strict=False)
-        .with_columns(
-            pl.selectors.enum().cast(pl.String),
-            pl.col("^recovered_by$").cast(pl.String).str.extract(r"^#(\d+)$").cast(pl.Int64),
+    """Any rows in public types, led by their repository. A time is given again in a column ending in _ms."""
+    rows = with_facts(history, rows, "metric", "unit")
+    if "unit" in rows.columns:
+        rows = rows.with_columns(
+            pl.when(unit="ms").then(column).alias(name) for column, name in _TIMES.items() if column in rows
         )
-        .select(pl.lit(history.repo).alias("repo"), pl.all())
+    if "recovered_by" in rows.columns:
+        patch = pl.col("recovered_by").cast(pl.String)
+        rows = rows.with_columns(
+            patch.str.extract(r"^#(\d+)$").cast(pl.Int64), recovered_by_commit=patch.str.extract(r"^(\w+)$")
+        )
+    return rows.with_columns(pl.selectors.enum().cast(pl.String)).select(
+        pl.lit(history.repo).alias("repo"), pl.all()
     )
 
 
 def comparisons_table(history: History, rows: pl.DataFrame | None = None) -> pl.DataFrame:
     """The `comparisons` table, or the part of it that `rows` of `history.measurements` are."""
-    rows = _unfolded(history, _times(history, history.measurements if rows is None else rows))
-    sides = history.runs.select("run_id", "subject", "reference")
-    rows = published(history, rows).join(sides, on="run_id", maintain_order="left")
-    named = rows.with_columns(pl.when(pl.col("reference_ms").is_not_null()).then("reference"))
-    return with_facts(history, named, *COMPARISONS).select(COMPARISONS)
+    rows = published(history, _unfolded(history, history.measurements if rows is None else rows))
+    sides = history.runs.select("run_id", "subject", rival="reference")
+    rows = rows.join(sides, on="run_id", maintain_order="left").with_columns(
+        reference=pl.when(pl.col("reference").is_not_null()).then("rival"),
+        on_main_line=pl.col("merge").is_not_null(),
+        base_value="base",
+    )
+    return with_facts(history, rows, *COMPARISONS).select(COMPARISONS)
 
 
 def changes_table(history: History, rows: pl.DataFrame | None = None) -> pl.DataFrame:
     """The `changes` table, or the part of it that `rows` of `history.changes` are."""
-    rows = with_facts(history, _times(history, history.changes if rows is None else rows), "title")
+    rows = with_facts(history, history.changes if rows is None else rows, "title", "author")
     candidates = pl.col("candidates").list.join(" ").str.replace_all("#", "")
     return published(history, rows.with_columns(candidates)).select(CHANGES)
+
+
+def drifts_table(history: History, rows: pl.DataFrame | None = None) -> pl.DataFrame:
+    """The `drifts` table, or the part of it that `rows` of `history.drifts` are."""
+    return published(history, history.drifts if rows is None else rows).select(DRIFTS)
 
 
 TABLES: dict[str, Callable[[History], pl.DataFrame]] = {
     "comparisons": comparisons_table,
     "changes": changes_table,
+    "drifts": drifts_table,
 }
 
 
-def table_of(name: str, histories: Iterable[History]) -> pl.DataFrame:
+def table_of(name: str, histories: Iterable[History], metric: str = TIME) -> pl.DataFrame:
     """A public table over several repositories."""
-    return pl.concat(TABLES[name](history) for history in histories)
-
-
-def _times(history: History, rows: pl.DataFrame) -> pl.DataFrame:
-    return with_facts(history, rows, "unit").filter(unit="ms")
+    histories = list(histories)
+    known = {ALL, TIME}.union(*(history.benchmarks["metric"] for history in histories))
+    if metric not in known:
+        raise SpeedstatsError(f"Nothing has the metric {metric!r}. Choose from: {', '.join(sorted(known))}.")
+    rows = pl.concat(TABLES[name](history) for history in histories)
+    return rows if metric == ALL else rows.filter(metric=metric)
 
 
 def _unfolded(history: History, rows: pl.DataFrame) -> pl.DataFrame:
@@ -75,8 +98,9 @@ def _unfolded(history: History, rows: pl.DataFrame) -> pl.DataFrame:
         return rows
     key = ["run_id", "benchmark"]
     shared = rows.drop(set(history.repeats.columns) - set(key))
+    value, baseline = pl.col("value"), pl.col("baseline")
     repeats = history.repeats.join(shared, on=key).with_columns(
-        relative_speed=pl.col("reference") / pl.col("value"),
-        change_pct=100 * (pl.col("value") / pl.col("baseline") - 1),
+        relative_speed=pl.when(value != 0).then(pl.col("reference") / value),
+        change_pct=pl.when(baseline != 0).then(100 * (value / baseline - 1)),
     )
     return pl.concat([rows.join(repeats, on=key, how="anti"), repeats], how="diagonal").sort("position")

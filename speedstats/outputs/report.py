@@ -65,7 +65,8 @@ def patch_page(settings: Settings | None, repo: str, patch: str) -> str | None:
     """Its address on the dashboard, if the settings say where that is."""
     if settings is None or not settings.dashboard_url:
         return None
-    return f"{settings.dashboard_url.rstrip('/')}/pull_request?{urlencode({'pr': bare(patch), 'repo': repo})}"
+    query = urlencode({"pr" if patch.startswith("#") else "commit": bare(patch), "repo": repo})
+    return f"{settings.dashboard_url.rstrip('/')}/pull_request?{query}"
 
 
 def _text(text: str, most: int = _MAX_SENTENCE) -> str:

@@ -35,6 +35,8 @@ def why_it_fails(verdict: Assessment, why: Failure) -> str:
 
 def _summary(history: History, verdict: Assessment) -> str:
     rows, runs = verdict.rows, verdict.patch["runs"]
+    if rows.is_empty() and verdict.commit:
+        return f"no result for commit {verdict.commit[:7]}"
     if rows.is_empty():
         return "no result, " + ("as every run is empty" if runs else "as no run was posted")
     groups = {name: group for (name,), group in rows.group_by("verdict", maintain_order=True)}

@@ -83,7 +83,7 @@ def test_a_bad_output_is_refused_and_nothing_is_lost(cli, story, db):
 
 
 def test_an_unknown_table_names_the_known_ones():
-    with pytest.raises(speedstats.SpeedstatsError, match="comparisons or changes"):
+    with pytest.raises(speedstats.SpeedstatsError, match="comparisons, changes, drifts"):
         speedstats.load("runs")
 
 

@@ -1,9 +1,11 @@
 import re
 from dataclasses import replace
+from datetime import timedelta
 
 from markdown_it import MarkdownIt
 
 from ingest.settings import load_settings
+from speedstats.answers.assessment import assess
 from speedstats.outputs.report import MAX_LENGTH
 from tests.loopback_github import LoopbackGitHub
 from tests.stories import HOSTILE, REPO, TABLE_SETTINGS, TableStory, by
@@ -110,3 +112,33 @@ def test_thousands_of_benchmarks_fit_with_the_worst_first(cli, db, tmp_path):
     assert {row.count("<td") for row in rows} == {6}
     assert f"{2500 - len(rows):,} more did not fit" in report
     assert not re.search("OneFlow|PyTorch", report)
+
+
+def test_with_a_commit_only_its_figures_count(cli, story):
+    pr, (slow, mended, unmeasured) = story.open(), (digit * 40 for digit in "abc")
+    for commit, change in ((slow, by(8)), (mended, {})):
+        story.run(pr, change)
+        story.comments[-1] = replace(story.comments[-1], commit=commit)
+    story.save()
+    cli("report", "--pr", pr, "--commit", slow[:7].upper(), "--check", status=3)
+    cli("report", "--pr", pr, "--commit", mended, "--strict")
+    report = cli("report", "--pr", pr, "--commit", unmeasured, "--strict", status=3).stdout
+    assert ("no result" in report.lower(), "ccccccc" in report) == (True, True)
+
+
+def test_figures_that_name_no_commit_count_only_from_a_given_time(story):
+    pr = story.run(story.open(), by(8))
+    pushed = story.now + timedelta(minutes=1)
+    assert assess(story.history(), f"#{pr}", "a" * 40, pushed).rows.is_empty()
+    story.run(pr)
+    assert assess(story.history(), f"#{pr}", "a" * 40, pushed).standing == "unchanged"
+    assert assess(story.history(), f"#{pr}", "a" * 40).rows.is_empty()
+
+
+def test_a_merge_commit_has_the_verdict_of_its_pull_request(cli, story):
+    story.merge(story.run(story.open(), by(8)), merge_commit="d" * 40)
+    story.save()
+    cli("report", "--commit", "ddddddd", "--check", status=3)
+    assert "No commit eeeeeee" in cli("report", "--commit", "eeeeeee", status=1).stderr
+    assert "7 digits" in cli("report", "--commit", "main", status=2).stderr
+    assert "--pr" in cli("report", status=2).stderr
