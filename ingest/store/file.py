@@ -4,11 +4,11 @@ DuckDB lets a reader lock out a writer and a writer lock out everyone. So nobody
 read: a writer changes a copy and renames it into place.
 """
 
+import errno
 import glob
 import json
 import os
 import shutil
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -20,10 +20,12 @@ from ingest.errors import SpeedstatsError
 from ingest.settings import Settings, settings_from
 from ingest.store.fingerprint import parser_fingerprint
 from ingest.store.schema import FORMAT_1_AS_2, FORMAT_VERSION, MIGRATION, STORED
+from ingest.whole_files import put_in_place
 
 _CONFIG = {"autoinstall_known_extensions": False, "python_enable_replacements": False}
 _OLDEST_CLIENT = "v1.0.0"  # people open the file with whichever DuckDB they have
-_RENAME_TRIES = 50  # Windows refuses the rename while a reader has the file open
+_LOCKED = ("Could not set lock", "File is already open in", "being used by another process")
+_PASSING = (errno.ENOMEM, errno.EMFILE, errno.ENFILE, errno.ENOSPC, errno.ESTALE)  # no fault of the file
 
 
 @contextmanager
@@ -71,10 +73,10 @@ def draft_of(db: Path) -> Iterator[Path]:
 
 @contextmanager
 def copied(db: Path, draft: Path) -> Iterator[DuckDBPyConnection]:
-    """A copy of the file in today's format, or a new database. On leaving, all of it is on the disk."""
+    """A copy of the file in today's format, or a new database."""
     draft.unlink(missing_ok=True)
     if db.exists():
-        shutil.copy(db, draft)
+        shutil.copyfile(db, draft)
     with connect() as con:
         # A draft that is not finished is thrown away, so it needs no log.
         options = f"TYPE duckdb, STORAGE_VERSION '{_OLDEST_CLIENT}', RECOVERY_MODE no_wal_writes"
@@ -86,20 +88,11 @@ def copied(db: Path, draft: Path) -> Iterator[DuckDBPyConnection]:
             con.execute(MIGRATION)
         yield con
         con.execute("CHECKPOINT draft")
-    with draft.open("rb+") as written:
-        os.fsync(written.fileno())
 
 
-def put_in_place(draft: Path, db: Path) -> None:
+def publish(draft: Path, db: Path) -> None:
     _beside(db, ".wal").unlink(missing_ok=True)  # another file's log would be replayed into this one
-    for tries_left in reversed(range(_RENAME_TRIES)):
-        try:
-            draft.replace(db)
-            return
-        except PermissionError:
-            if not tries_left:
-                raise
-            time.sleep(0.1)
+    put_in_place(draft, db)
 
 
 def prepare_for_writing(db: Path) -> None:
@@ -158,12 +151,16 @@ def _format_version(con: DuckDBPyConnection, db: Path) -> int:
 
 
 def _unreadable(db: Path, error: duckdb.Error) -> SpeedstatsError:
-    if "Could not set lock" in str(error):
+    if isinstance(error, duckdb.OutOfMemoryException):
+        return SpeedstatsError(f"There is not enough memory to read {db}. Free some; the file is unchanged.")
+    if any(words in str(error) for words in _LOCKED):
         return SpeedstatsError(
             f"Another program has {db} open for writing. Close it, or open the file with `duckdb -readonly`."
         )
     if db.is_dir() or not os.access(db, os.R_OK):
         return SpeedstatsError(f"{db} is not a file that can be read. Check it, or choose another with --db.")
+    if cause := next((words for words in map(os.strerror, _PASSING) if words in str(error)), None):
+        return SpeedstatsError(f"Cannot read {db}: {cause}. The file is unchanged; try again.")
     return SpeedstatsError(
         f"{db} is corrupt or not a database ({_first_line(error)}). It is left untouched. Restore it from a "
         "backup, or move it away and fetch again."

@@ -7,9 +7,6 @@ from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
-from ingest.errors import SpeedstatsError
 from ingest.formats.parsing import Parser
 from ingest.model import Comment, Listing, Record
 from ingest.settings import Settings
@@ -17,6 +14,7 @@ from ingest.store import file
 from ingest.store.batch import Batch, Totals, totals, write_draft
 from ingest.store.records import Import, Seen, Thread, digest, key_of
 from ingest.store.repos import Repo, default_repo, find_repo, read_repos
+from ingest.whole_files import locked
 
 LOCK_WAIT_S = 5.0
 
@@ -101,29 +99,17 @@ class Writer:
             return  # an empty file would only hide the sample
         with file.draft_of(self.db) as draft:
             if written := write_draft(self.db, draft, self.batch, self.parser):
-                file.put_in_place(draft, self.db)
+                file.publish(draft, self.db)
                 self.totals = written
         self.batch = Batch(self.repos)
 
 
 @contextmanager
 def writing(db: Path, settings: Settings | None, wait_s: float = LOCK_WAIT_S) -> Iterator[Writer]:
-    """The database's writer, once no other job has it. The system frees the lock of a killed job."""
+    """The database's writer, once no other job has it."""
     db = db.resolve()
-    lock = FileLock(db.with_name(db.name + ".lock"), timeout=wait_s)
-    try:
-        db.parent.mkdir(parents=True, exist_ok=True)
-        lock.acquire()
-    except Timeout as error:
-        raise SpeedstatsError(f"Another job is writing to {db}. Try again when it has finished.") from error
-    except OSError as error:
-        raise SpeedstatsError(
-            f"Cannot write to {db.parent}: {error.strerror}. Choose another --db."
-        ) from error
-    try:
+    with locked(db, wait_s):
         yield Writer(db, settings)
-    finally:
-        lock.release()
 
 
 def save(
