@@ -6,12 +6,13 @@ to, its record has `UNKNOWN_REPO` or `UNKNOWN_PR`, for the caller to fill in.
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
 from ingest.errors import SpeedstatsError
 from ingest.limits import MAX_COMMENT_CHARS, MIB
-from ingest.model import MAX_PR, Comment, PullRequest
+from ingest.model import MAX_PR, Comment, PullRequest, Release
 
 Json = dict[str, Any]
 
@@ -79,9 +80,30 @@ def comment(item: Json, repo: str = UNKNOWN_REPO, pr: int = UNKNOWN_PR) -> Comme
         updated_at=_time(item, "updated_at", "updatedAt"),
         url=url,
         hour_only=bool(_HOUR_ONLY.fullmatch(posted or "")),
-        node_id=_text(item, "node_id"),
+        node_id=_text(item, "node_id", "id"),  # `gh` gives it as `id`
         commit=_text(item, "commit_id") or _text(_child(item, "commit"), "oid"),
     )
+
+
+def revisions(node: Json, edited: Comment) -> Iterator[Comment]:
+    """Each text that GraphQL says a comment has had, oldest first."""
+    for edit in reversed(_child(node, "userContentEdits").get("nodes") or ()):
+        if edit and not edit.get("deletedAt") and (at := _time(edit, "editedAt")):
+            yield replace(edited, body=_text(edit, "diff") or "", updated_at=at)
+
+
+def release(item: Json, repo: str) -> tuple[datetime, Release] | None:
+    """When it was published, and the release; None for a draft. `created_at` is its commit's date."""
+    name, published_at = _text(item, "tag_name"), _time(item, "published_at")
+    if not name or not published_at:
+        return None
+    released_at = _time(item, "created_at") or published_at
+    return published_at, Release(repo=repo, tag=name, released_at=released_at, url=_web_address(item))
+
+
+def tag(item: Json) -> tuple[str | None, str | None]:
+    """Its name and its commit."""
+    return _text(item, "name"), _text(_child(item, "commit"), "sha")
 
 
 def _github_id(item: Json, url: str) -> int | None:
@@ -90,7 +112,7 @@ def _github_id(item: Json, url: str) -> int | None:
         return -int(review[1])
     if number := _number(item.get("id"), 2**63 - 1):
         return -number if "submitted_at" in item else number
-    found = _COMMENT_ID.search(url)  # `gh` gives a node id as `id`
+    found = _COMMENT_ID.search(url)
     return int(found[1]) if found else None
 
 

@@ -1,4 +1,4 @@
-"""A stand-in for GitHub's REST API on 127.0.0.1, with switches for each way in which the real one loses data.
+"""A stand-in for GitHub's API on 127.0.0.1, with switches for each way in which the real one loses data.
 
     with LoopbackGitHub(pulls, comments) as hub:
         ...  # speedstats ingest OWNER/REPO --api-url hub.url
@@ -79,6 +79,9 @@ class LoopbackGitHub:
         self.latency = 0.0
         self.login = None  # whose token it is; None is the Actions token, which may not ask
         self.lost_posts = 0  # this many POSTs are stored and then answered with 502
+        self.quota = None  # REST requests left of 1,000, or None for no limit
+        self.graphql = True
+        self.locked = set()  # numbers of pull requests
         self.faults = {}  # a request's ordinal, from 1, to the Reply that it gets
         self.before = lambda request: None  # runs before each request, and may return a Reply
         assert switches.keys() <= vars(self).keys(), switches
@@ -88,6 +91,10 @@ class LoopbackGitHub:
         self.pulls = defaultdict(dict)  # by repository, then number
         self.comments = {}  # by id
         self.reviews = defaultdict(list)  # Comment records by (repository, number)
+        self.texts = defaultdict(list)  # of what was edited, by node id: each text and its time, oldest first
+        self.releases = defaultdict(list)  # Release records by repository, oldest first; undated is a draft
+        self.labels = defaultdict(list)  # by number
+        self.statuses = defaultdict(list)  # as they were posted, by commit
         self.now = datetime(2020, 1, 1, tzinfo=UTC)
         self._names, self._moved, self._last_id, self._orders = [], {}, FIRST_ID, {}
         self._lock = threading.RLock()
@@ -124,7 +131,14 @@ class LoopbackGitHub:
         self.update(repo, pr, state="merged", merged_at=at, closed_at=at, merge_commit=f"{pr:040x}")
 
     def edit(self, github_id, body):
-        self.add(comments=[replace(self.comments[github_id], body=body, updated_at=self._tick())])
+        old = self.comments[github_id]
+        self.add(comments=[replace(old, body=body, updated_at=self._revise(f"IC_{github_id}", old, body))])
+
+    def edit_review(self, repo, pr, body):
+        """Edits its first review, which REST does not let on."""
+        old = self.reviews[repo, pr][0]
+        self._revise(f"PRR_{old.github_id}", old, body)
+        self.reviews[repo, pr][0] = replace(old, body=body)
 
     def delete(self, github_id):
         with self._lock:
@@ -139,6 +153,10 @@ class LoopbackGitHub:
 
     def thread(self, repo, pr):
         return self._ordered(repo, "threads").get(pr, [])
+
+    def _revise(self, node_id, old, body):
+        self.texts[node_id] = [*(self.texts[node_id] or [(old.body, old.posted_at)]), (body, self._tick())]
+        return self.now
 
     def _add_comment(self, comment):
         posted_at = comment.posted_at or self._tick()
@@ -173,10 +191,21 @@ class LoopbackGitHub:
     def answer(self, request):
         self.requests.append(request)
         time.sleep(self.latency)
+        reply = self._route(request)
+        if self.quota is None or request.path.endswith("/graphql"):
+            return reply
+        self.quota -= 1
+        return replace(
+            reply, headers={"X-RateLimit-Limit": 1000, "X-RateLimit-Remaining": self.quota} | reply.headers
+        )
+
+    def _route(self, request):
         if forced := self.faults.get(len(self.requests)) or self.before(request):
             return forced
         if "python-requests" in request.headers.get("User-Agent", "python-requests"):
             return refusal(403, "Please set a User-Agent header")
+        if self.graphql and request.path == f"{self.prefix.removesuffix('/v3')}/graphql":
+            return self._nodes(request)
         if request.path == f"{self.prefix}/user":
             return Reply(200, {"login": self.login}) if self.login else NO_PERMISSION
         found = re.fullmatch(rf"{self.prefix}/(?:repos/([^/]+/[^/]+)|repositories/(\d+))(.*)", request.path)
@@ -192,6 +221,32 @@ class LoopbackGitHub:
                     return serve(request, repo, route) or NOT_FOUND
         return NOT_FOUND
 
+    def _nodes(self, request):
+        if "Authorization" not in request.headers:
+            return refusal(401, "This endpoint requires you to be authenticated.")
+        there = {f"IC_{github_id}" for github_id in self.comments}
+        there |= {f"PRR_{review.github_id}" for reviews in self.reviews.values() for review in reviews}
+        ids, nodes = request.body["variables"]["ids"], []
+        for node_id in ids:
+            edits = [
+                {"editedAt": _iso(at), "deletedAt": None, "diff": text} for text, at in self.texts[node_id]
+            ]
+            nodes.append({"userContentEdits": {"nodes": edits[::-1]}} if node_id in there else None)
+        errors = [{"type": "NOT_FOUND", "message": "Could not resolve to a node"} for _ in set(ids) - there]
+        return Reply(200, {"data": {"nodes": nodes}} | ({"errors": errors} if errors else {}))
+
+    def _read_code(self, request, repo, route):
+        releases = self.releases[repo][::-1]
+        if route == "/releases":
+            return self._page(request, repo, route, releases, release_json)
+        if route == "/tags":
+            return self._page(
+                request, repo, route, releases, lambda r: {"name": r.tag, "commit": {"sha": r.commit}}
+            )
+        if found := re.fullmatch(r"/commits/(\w+)/statuses", route):
+            return self._page(request, repo, route, self.statuses[found[1]][::-1], dict)
+        return None
+
     def _read(self, request, repo, route):
         pulls, query = self.pulls[repo], request.query
         with_sha = request.headers.get("X-GitHub-Api-Version") != "2026-03-10"
@@ -205,7 +260,7 @@ class LoopbackGitHub:
             order = attrgetter(f"{query.get('sort', 'created')}_at", "pr")
             rows = [p for p in pulls.values() if query.get("state") == "all" or p.state in ("open", None)]
             rows.sort(key=order, reverse=query.get("direction", "desc") == "desc")
-            return self._page(request, repo, route, rows, lambda p: pull_json(p, with_sha), self.pulls_cap)
+            return self._page(request, repo, route, rows, lambda p: self._pull(p, with_sha), self.pulls_cap)
         if route == "/issues/comments":
             rows = self._ordered(repo, "updated_at" if query.get("sort") == "updated" else "github_id")
             find = bisect_left if self.inclusive_since else bisect_right
@@ -219,13 +274,24 @@ class LoopbackGitHub:
             if route == f"/pulls/{number}/reviews":
                 return self._page(request, repo, route, self.reviews[repo, number], review_json)
             if route == f"/pulls/{number}":
-                return Reply(200, pull_json(pulls[number], with_sha))
-        return None
+                count = {"comments": len(self.thread(repo, number))}
+                return Reply(200, self._pull(pulls[number], with_sha) | count)
+        return self._read_code(request, repo, route)
+
+    def _pull(self, pull, with_sha):
+        return pull_json(pull, with_sha) | {"labels": [{"name": name} for name in self.labels[pull.pr]]}
 
     def _write(self, request, repo, route):
-        number, body = int(re.search(r"\d+", route)[0]), (request.body or {}).get("body", "")
         if "Authorization" not in request.headers:
             return refusal(401, "Requires authentication")
+        if route.startswith("/statuses/"):
+            if len(request.body["description"]) > 140 or max(request.body["description"]) > "\uffff":
+                return refusal(422, "Validation Failed")
+            self.statuses[route.removeprefix("/statuses/")].append(request.body)
+            return Reply(201, request.body)
+        number, body = int(re.search(r"\d+", route)[0]), (request.body or {}).get("body", "")
+        if number in self.locked:
+            return refusal(403, "Unable to create comment because issue is locked.")
         if len(body) > 65_536:
             return refusal(422, "Validation Failed")
         if request.method == "POST" and number in self.pulls[repo]:
@@ -266,6 +332,7 @@ def comment_json(comment, on_pull=True):
     kind = "pull" if on_pull else "issues"
     return {
         "id": github_id,
+        "node_id": f"IC_{github_id}",
         "html_url": f"https://github.com/{repo}/{kind}/{pr}#issuecomment-{github_id}",
         "issue_url": f"https://api.github.com/repos/{repo}/issues/{pr}",
         "user": comment.author and {"login": comment.author},
@@ -280,6 +347,8 @@ def review_json(review):
     times = {"submitted_at": _iso(review.posted_at)}
     return {
         "id": review.github_id,
+        "node_id": f"PRR_{review.github_id}",
+        "commit_id": review.commit,
         "html_url": url,
         "user": {"login": review.author},
         "body": review.body,
@@ -296,8 +365,19 @@ def pull_json(pull, with_sha=True):
         "state": "closed" if pull.merged_at or pull.state in ("closed", "merged") else "open",
         **{key: _iso(getattr(pull, key)) for key in ("created_at", "updated_at", "closed_at", "merged_at")},
         **({"merge_commit_sha": pull.merge_commit or "f" * 40} if with_sha else {}),
-        "head": {"repo": None},
+        "head": {"repo": None, "sha": pull.head_commit},
         "base": {"ref": pull.base_branch or branch, "repo": {"default_branch": branch}},
+    }
+
+
+def release_json(release):
+    return {
+        "tag_name": release.tag,
+        "html_url": f"https://github.com/{release.repo}/releases/tag/{release.tag}",
+        "target_commitish": "master",
+        "draft": release.released_at is None,
+        "created_at": _iso(release.released_at),
+        "published_at": _iso(release.released_at and release.released_at + timedelta(hours=1)),
     }
 
 

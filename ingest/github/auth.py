@@ -8,18 +8,30 @@ from urllib.parse import urlsplit
 from ingest.errors import SpeedstatsError
 
 _GH_TIMEOUT_S = 10
+_USUAL = ("GH_TOKEN", "GITHUB_TOKEN")
+_ENTERPRISE = ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
 
 
 def find_token(api_url: str) -> str | None:
+    """GH_TOKEN is usually for github.com, so any other host gets it only if it has no token of its own."""
     host = (urlsplit(api_url).hostname or "").removeprefix("api.")
-    enterprise = [] if host == "github.com" else ["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"]
-    for variable in [*enterprise, "GH_TOKEN", "GITHUB_TOKEN"]:
-        if token := os.environ.get(variable, "").strip():
-            return _checked(token, variable)
+    if host == "github.com":
+        return _from_variables(_USUAL) or _from_gh(host)
+    return _from_variables(_ENTERPRISE) or _from_gh(host) or _from_variables(_USUAL)
+
+
+def _from_variables(names: tuple[str, ...]) -> str | None:
+    return next(
+        (_checked(token, name) for name in names if (token := os.environ.get(name, "").strip())), None
+    )
+
+
+def _from_gh(host: str) -> str | None:
+    env = {name: value for name, value in os.environ.items() if name not in _USUAL}  # or gh may echo them
     try:
         command = ["gh", "auth", "token", "--hostname", host]
         login = subprocess.run(
-            command, stdin=subprocess.DEVNULL, capture_output=True, check=True, timeout=_GH_TIMEOUT_S
+            command, env=env, stdin=subprocess.DEVNULL, capture_output=True, check=True, timeout=_GH_TIMEOUT_S
         )
     except (OSError, subprocess.SubprocessError):
         return None

@@ -1,17 +1,17 @@
 """One request to GitHub, with its redirects, rate limits and passing failures dealt with."""
 
-import math
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from email.utils import parsedate_to_datetime
+from datetime import UTC, datetime
 from typing import Any, Self
-from urllib.parse import urlencode, urljoin, urlsplit
+from urllib.parse import parse_qsl, urlencode, urljoin, urlsplit
 
 import requests
 from urllib3.exceptions import NewConnectionError
 
 from ingest.errors import SpeedstatsError
+from ingest.github import quota
+from ingest.github.stages import OVERLAP
 from ingest.payloads import Json
 from ingest.text import shortened
 
@@ -20,14 +20,15 @@ RETRY_WAITS_S = (0.5, 1, 2, 4, 8)
 TIMEOUT_S = 30  # GitHub itself gives up on a request after 10
 MAX_LIMIT_WAITS = 6  # in a row, for one request
 MAX_WAIT_S = 3700  # a quota lasts an hour
-SECONDARY_WAIT_S = 60
+CAPPED = 422  # how GitHub refuses a page too far down a list
+GONE = (404, 410)
+_SMALLER_PAGES = (50, 25, 5)  # each divides those before it
 _MAX_REDIRECTS = 5
 _HEADERS = {
     "Accept": "application/vnd.github+json",
     "User-Agent": "speedstats",
     "X-GitHub-Api-Version": "2022-11-28",  # later versions drop `merge_commit_sha`
 }
-_LIMIT_WORDS = ("rate limit", "abuse detection")
 
 Wait = Callable[[float, str], None]  # gets the seconds and the reason; it may raise to stop instead
 
@@ -52,6 +53,8 @@ class UnavailableError(SpeedstatsError):
 class Page:
     items: list[Json]
     next_url: str | None
+    last_url: str | None
+    size: int  # that was asked for
 
 
 class GitHub:
@@ -61,6 +64,8 @@ class GitHub:
         self.api_url = api_url.rstrip("/")
         self.wait = wait
         self.requests = 0
+        self.has_token, self.quota_is_low = token is not None, False
+        self._began: datetime | None = None
         self._token = token
         self._session = requests.Session()
         self._session.headers.update(_HEADERS)
@@ -79,23 +84,45 @@ class GitHub:
         data: Json = self._call(method, self.url(path), body, dict, retry)[0]
         return data
 
+    def nodes(self, query: str, ids: list[str], retry: bool) -> list[Json]:
+        """GraphQL's object for each id, and an empty one for what has been deleted."""
+        url = f"{self.api_url.removesuffix('/v3')}/graphql"
+        reply = self._call("POST", url, {"query": query, "variables": {"ids": ids}}, dict, retry)[0]
+        errors = [each for each in reply.get("errors") or () if each.get("type") != "NOT_FOUND"]
+        nodes = (reply.get("data") or {}).get("nodes") or ()
+        if errors or len(nodes) != len(ids):  # its errors come with status 200
+            raise self._refusal(200, str(errors[0].get("message")) if errors else "no data")
+        return [node or {} for node in nodes]
+
+    def not_ahead(self, mark: datetime) -> datetime:
+        """A mark to resume from. One record dated in the future must not hide those that come before then."""
+        return min(mark, self._began - OVERLAP) if self._began else mark
+
     def page(self, url: str, retry: bool = True) -> Page:
         items, reply = self._call("GET", url, None, list, retry)
         link = reply.links.get("next", {}).get("url")
         if link and _origin(link) != _origin(self.api_url):
             # Behind a proxy, links name the inner host. Their query is all that is needed.
             link = f"{url.partition('?')[0]}?{link.partition('?')[2]}"
-        return Page([item for item in items if isinstance(item, dict)], link)
+        last = reply.links.get("last", {}).get("url")
+        return Page([item for item in items if isinstance(item, dict)], link, last, _size(url))
 
     def pages(self, url: str | None) -> Iterator[Page]:
-        visited = set()
+        """A page that keeps timing out may come if it is smaller."""
+        visited, retry = set(), True
         while url:
             if url in visited:
                 raise UnavailableError("GitHub's pages lead round in a circle")
             visited.add(url)
-            page = self.page(url)
+            try:
+                page = self.page(url, retry)
+            except UnavailableError as error:
+                if not error.answered or not (url := _smaller(url)):
+                    raise
+                retry = False
+                continue
             yield page
-            url = page.next_url
+            url, retry = page.next_url, True
 
     def _call(
         self, method: str, url: str, body: Json | None, shape: type, retry: bool
@@ -104,7 +131,9 @@ class GitHub:
         while True:
             try:
                 reply = self._send(method, url, body)
-                seconds = _limit_wait(reply, limits)
+                status, seconds = reply.status_code, None
+                if status in (403, 429):
+                    seconds = quota.limit_wait(status, reply.headers, _message(reply), limits)
                 if seconds is None:
                     return self._data(reply, shape), reply
             except UnavailableError as error:
@@ -134,6 +163,8 @@ class GitHub:
                     raise UnavailableError(f"Cannot reach {host}", answered=False) from error
                 raise UnavailableError(f"The reply from {host} timed out or was cut off") from error
             self.requests += 1
+            self.quota_is_low = quota.is_low(reply.headers)
+            self._began = self._began or datetime.fromtimestamp(int(quota.clock(reply.headers)), UTC)
             if not reply.is_redirect:
                 return reply
             url = urljoin(url, reply.headers["Location"])
@@ -160,35 +191,26 @@ class GitHub:
             )
         if status == 401:
             raise RefusedError(status, "GitHub wants a token. Put one in GH_TOKEN, or run `gh auth login`.")
-        said = _message(reply).replace(self._token, "***") if self._token else _message(reply)
-        raise RefusedError(status, f"GitHub refused the request ({status}: {shortened(said).rstrip('.')}).")
+        raise self._refusal(status, _message(reply))
+
+    def _refusal(self, status: int, message: str) -> RefusedError:
+        said = message.replace(self._token, "***") if self._token else message
+        return RefusedError(status, f"GitHub refused the request ({status}: {shortened(said).rstrip('.')}).")
 
 
-def _limit_wait(reply: requests.Response, earlier_waits: int) -> float | None:
-    """How long a rate limit lasts. None for any other reply, such as a 403 for a missing permission."""
-    if reply.status_code not in (403, 429):
+def _smaller(url: str) -> str | None:
+    """The address of a shorter page that starts at the same row."""
+    path, _, text = url.partition("?")
+    query = dict(parse_qsl(text))
+    size = _size(url)
+    if not (smaller := next((each for each in _SMALLER_PAGES if each < size), None)):
         return None
-    headers = reply.headers
-    now = _seconds(headers.get("Date")) or time.time()  # GitHub's clock, since ours may be wrong
-    if (after := _seconds(headers.get("Retry-After"))) is not None:
-        return max(1, after - now if "GMT" in headers["Retry-After"] else after)
-    exhausted = headers.get("X-RateLimit-Remaining") == "0"
-    if exhausted and (reset := _seconds(headers.get("X-RateLimit-Reset"))):
-        return max(0, reset - now) + 1
-    if exhausted or reply.status_code == 429 or any(word in _message(reply).lower() for word in _LIMIT_WORDS):
-        return float(SECONDARY_WAIT_S * 2**earlier_waits)
-    return None
+    page = {"page": (int(query["page"]) - 1) * size // smaller + 1} if "page" in query else {}
+    return f"{path}?{urlencode({**query, 'per_page': smaller, **page})}"
 
 
-def _seconds(header: str | None) -> float | None:
-    """A header's number, or its date as seconds since 1970."""
-    try:
-        seconds = (
-            parsedate_to_datetime(header).timestamp() if header and "GMT" in header else float(header or "")
-        )
-    except ValueError:
-        return None
-    return seconds if math.isfinite(seconds) else None
+def _size(url: str) -> int:
+    return int(dict(parse_qsl(urlsplit(url).query)).get("per_page", PAGE_SIZE))
 
 
 def _json(reply: requests.Response) -> Any:

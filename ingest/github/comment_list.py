@@ -9,8 +9,7 @@ from collections.abc import Generator, Iterator
 from datetime import datetime, timedelta
 
 from ingest import payloads
-from ingest.github.client import PAGE_SIZE, GitHub, Page, RefusedError, UnavailableError
-from ingest.github.pulls import CAPPED
+from ingest.github.client import CAPPED, PAGE_SIZE, GitHub, Page, RefusedError, UnavailableError
 from ingest.model import Comment
 
 _SECOND = timedelta(seconds=1)

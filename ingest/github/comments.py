@@ -2,19 +2,15 @@
 
 from collections import deque
 from collections.abc import Collection
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from msgspec.structs import replace
 
 from ingest import payloads
-from ingest.github.client import PAGE_SIZE, GitHub, RefusedError
+from ingest.github.client import GONE, PAGE_SIZE, GitHub, RefusedError
 from ingest.github.comment_list import CommentList, ListError
-from ingest.github.pulls import GONE, updated_since
 from ingest.github.stages import OVERLAP, Cursor, Step, Walk
 from ingest.model import Comment, Listing
-
-# A review can be edited without its pull request counting as updated, but only while CI runs after a push.
-_REVIEW_OVERLAP = timedelta(days=1)
 
 
 def walk_comments(hub: GitHub, repo: str, cursor: Cursor, prs: Collection[int]) -> Walk:
@@ -34,7 +30,7 @@ def walk_comments(hub: GitHub, repo: str, cursor: Cursor, prs: Collection[int]) 
                     latest[0] if len(latest) == PAGE_SIZE else None,
                     cursor.comments_at,
                 ]
-                cursor = replace(cursor, comments_at=max(filter(None, marks)))
+                cursor = replace(cursor, comments_at=hub.not_ahead(max(filter(None, marks))))
             yield Step(cursor, comments=[comment for comment in comments if comment.pr])
     except ListError:
         return (yield from _walk_threads(hub, repo, replace(cursor, threads_at=cursor.pulls_at), prs))
@@ -43,48 +39,28 @@ def walk_comments(hub: GitHub, repo: str, cursor: Cursor, prs: Collection[int]) 
     return cursor
 
 
-def walk_reviews(hub: GitHub, repo: str, cursor: Cursor) -> Walk:
-    """Reviews have no list of their own, so this costs a request for each pull request that changed."""
-    since = cursor.reviews_at - _REVIEW_OVERLAP if cursor.reviews_at else cursor.floor_at
-    for pull in updated_since(hub, repo, since):
-        found = reviews(hub, repo, pull.pr)
-        cursor = replace(
-            cursor, reviews_at=max(filter(None, [cursor.reviews_at, pull.updated_at]), default=None)
-        )
-        yield Step(cursor, comments=found)
-    return cursor
-
-
 def thread(hub: GitHub, repo: str, pr: int, cursor: Cursor) -> Step:
     """All the comments of one pull request. If GitHub denies that it exists, nothing counts as deleted."""
-    comments = _listed(hub, f"/repos/{repo}/issues/{pr}/comments", repo, pr)
+    comments = listed(hub, f"issues/{pr}/comments", repo, pr)
     if comments is None:
         return Step(cursor)
     return Step(cursor, comments=comments, listing=Listing(repo, pr, {c.github_id or 0 for c in comments}))
 
 
-def reviews(hub: GitHub, repo: str, pr: int) -> list[Comment]:
-    return [
-        review for review in _listed(hub, f"/repos/{repo}/pulls/{pr}/reviews", repo, pr) or () if review.body
-    ]
-
-
 def _walk_threads(hub: GitHub, repo: str, cursor: Cursor, prs: Collection[int]) -> Walk:
     for pr in sorted(prs):
         if pr > (cursor.threads_after or 0):
-            step = thread(hub, repo, pr, replace(cursor, threads_after=pr))
-            if step.listing is None:
-                hub.object(f"/repos/{repo}")  # a token that has lost its access also gets 404
-            yield step
+            yield thread(hub, repo, pr, replace(cursor, threads_after=pr))
     mark = cursor.threads_at and cursor.threads_at - OVERLAP
     return replace(cursor, comments_at=mark, threads_after=None, threads_at=None)
 
 
-def _listed(hub: GitHub, path: str, repo: str, pr: int) -> list[Comment] | None:
+def listed(hub: GitHub, path: str, repo: str, pr: int) -> list[Comment] | None:
     try:
-        pages = hub.pages(hub.url(path, per_page=PAGE_SIZE))
+        pages = hub.pages(hub.url(f"/repos/{repo}/{path}", per_page=PAGE_SIZE))
         return [payloads.comment(item, repo, pr) for page in pages for item in page.items]
     except RefusedError as error:
         if error.status in GONE:
+            hub.object(f"/repos/{repo}")  # a token that has lost its access also gets 404
             return None
         raise

@@ -23,6 +23,8 @@ def post_report(repo: str, pr: int, body: str, api_url: str) -> Outcome:
         try:
             return _post(hub, repo_name(repo), pr, body)
         except RefusedError as error:
+            if "locked" in str(error).lower():
+                raise SpeedstatsError(f"#{pr} is locked, so it takes no comment. Unlock it first.") from error
             if error.status == 403:
                 raise SpeedstatsError(
                     f"{error} The token needs write permission for pull requests on {repo}. In Actions, "

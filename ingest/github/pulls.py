@@ -1,17 +1,13 @@
 """Walks a repository's pull requests: all of them once, and after that the ones that changed."""
 
 from collections.abc import Iterator
-from datetime import datetime
 
 from msgspec.structs import replace
 
 from ingest import payloads
-from ingest.github.client import PAGE_SIZE, GitHub, Page, RefusedError
+from ingest.github.client import CAPPED, GONE, PAGE_SIZE, GitHub, Page, RefusedError
 from ingest.github.stages import OVERLAP, Cursor, Step, Walk
 from ingest.model import PullRequest
-
-CAPPED = 422  # how GitHub refuses a page too far down a list
-GONE = (404, 410)
 
 
 def walk_pulls(hub: GitHub, repo: str, cursor: Cursor) -> Walk:
@@ -28,22 +24,10 @@ def walk_pulls(hub: GitHub, repo: str, cursor: Cursor) -> Walk:
             break
     # The mark is from the first page, so whatever changes during the walk is newer than it.
     first_page = cursor.pulls_page or (None if caught_up else 1)
-    cursor = replace(cursor, pulls_at=newest or since, pulls_page=first_page)
+    cursor = replace(cursor, pulls_at=hub.not_ahead(newest) if newest else since, pulls_page=first_page)
     if cursor.pulls_page:
         cursor = yield from _walk_all(hub, repo, cursor, highest)
     return cursor
-
-
-def updated_since(hub: GitHub, repo: str, since: datetime | None) -> list[PullRequest]:
-    """Least recently updated first."""
-    found: list[PullRequest] = []
-    url = hub.url(f"/repos/{repo}/pulls", state="all", sort="updated", direction="desc", per_page=PAGE_SIZE)
-    for page in hub.pages(url):
-        recent = [p for p in _records(page, repo) if not since or not p.updated_at or p.updated_at >= since]
-        found += recent
-        if len(recent) < len(page.items):
-            break
-    return found[::-1]
 
 
 def one_pull(hub: GitHub, repo: str, pr: int) -> PullRequest | None:
@@ -58,14 +42,13 @@ def one_pull(hub: GitHub, repo: str, pr: int) -> PullRequest | None:
 
 def _walk_all(hub: GitHub, repo: str, cursor: Cursor, highest: int) -> Walk:
     """In order of creation, which no edit disturbs. `highest` is a number that the list must reach."""
-    reached = 0
+    reached = read = 0
     start = cursor.pulls_page or 1
-    for number, (pulls, _) in enumerate(
-        _pages(hub, repo, sort="created", direction="asc", page=start), start
-    ):
+    for pulls, _ in _pages(hub, repo, sort="created", direction="asc", page=start):
         reached = max([reached, *(pull.pr for pull in pulls)])
         if pulls:
-            cursor = replace(cursor, pulls_page=number)
+            cursor = replace(cursor, pulls_page=start + read // PAGE_SIZE)
+            read += len(pulls)
             yield Step(cursor, pulls)
     if reached < highest:  # the list was capped: come from its other end, and ask for the rest by number
         lowest = highest + 1
@@ -85,7 +68,7 @@ def _pages(hub: GitHub, repo: str, **query: object) -> Iterator[tuple[list[PullR
     url = hub.url(f"/repos/{repo}/pulls", state="all", per_page=PAGE_SIZE, **query)
     try:
         for number, page in enumerate(hub.pages(url)):
-            is_short = len(page.items) < PAGE_SIZE and bool(page.items or not number)
+            is_short = len(page.items) < page.size and bool(page.items or not number)
             yield _records(page, repo), is_short and not page.next_url
     except RefusedError as error:
         if error.status != CAPPED:

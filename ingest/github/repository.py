@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from datetime import datetime
 
 from ingest.errors import SpeedstatsError
 from ingest.github.client import GitHub, RefusedError
-from ingest.github.comments import reviews, thread, walk_comments, walk_reviews
+from ingest.github.comments import thread, walk_comments
 from ingest.github.pulls import one_pull, walk_pulls
+from ingest.github.releases import walk_releases
+from ingest.github.reviews import reviews, walk_reviews
 from ingest.github.stages import Cursor, Step
 from ingest.model import repo_name
 
@@ -24,17 +27,20 @@ def chosen_pulls(hub: GitHub, repo: str, prs: Sequence[int], with_reviews: bool)
 
 
 def everything_new(
-    hub: GitHub, repo: str, cursor: Cursor, prs: set[int], with_reviews: bool
+    hub: GitHub, repo: str, cursor: Cursor, updated: dict[int, datetime], with_reviews: bool
 ) -> Iterator[Step]:
+    """`updated` has the pull requests that are stored, and when each last changed."""
+
     def walks() -> Iterator[Step]:
         reached = yield from walk_pulls(hub, repo, cursor)
-        reached = yield from walk_comments(hub, repo, reached, prs)
+        reached = yield from walk_comments(hub, repo, reached, updated)
+        reached = yield from walk_releases(hub, repo, reached)
         if with_reviews:
-            reached = yield from walk_reviews(hub, repo, reached)
+            reached = yield from walk_reviews(hub, repo, reached, updated)
         yield Step(reached)
 
     for step in walks():
-        prs.update(pull.pr for pull in step.pulls)
+        updated.update((pull.pr, pull.updated_at) for pull in step.pulls if pull.updated_at)
         yield step
 
 

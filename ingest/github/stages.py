@@ -8,7 +8,7 @@ from typing import Self
 import msgspec
 
 from ingest.errors import SpeedstatsError
-from ingest.model import Comment, Listing, PullRequest
+from ingest.model import Comment, Listing, PullRequest, Release
 
 # GitHub may show a change a little after its timestamp, so each fetch starts before the last one ended.
 OVERLAP = timedelta(minutes=5)
@@ -22,6 +22,8 @@ class Cursor(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     pulls_page: int | None = None  # while the first walk through all pull requests is unfinished
     comments_at: datetime | None = None
     reviews_at: datetime | None = None
+    reviews_below: int | None = None  # the reviews of pull requests with lower numbers are still unread
+    releases_at: datetime | None = None
     # While comments are read one pull request at a time: the last one done, and when that began.
     threads_after: int | None = None
     threads_at: datetime | None = None
@@ -47,6 +49,8 @@ class Step:
     pulls: Sequence[PullRequest] = ()
     comments: Sequence[Comment] = ()
     listing: Listing | None = None
+    releases: Sequence[Release] = ()
+    remark: str | None = None  # what the user should know was left out
 
 
 Walk = Generator[Step, None, Cursor]

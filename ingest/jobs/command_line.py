@@ -68,7 +68,7 @@ def ingest(
     from ingest.github.auth import find_token
     from ingest.github.client import GitHub
     from ingest.github.progress import progress
-    from ingest.jobs.fetching import Request, sync
+    from ingest.jobs.fetching import PAUSED, Request, sync
     from ingest.store.writer import writing
 
     if prs and since:
@@ -89,6 +89,10 @@ def ingest(
     if fetched.repo.casefold() != asked.casefold():
         say(f"{asked} is now called {fetched.repo}, and is stored under that name.")
     say(f"Fetched {shown.fetched} in {counted(hub.requests, 'request')}: {writer.totals.news_since(before)}.")
+    for remark in fetched.remarks:
+        say(remark)
+    if fetched.paused:
+        raise SpeedstatsError(f"The history is incomplete. {PAUSED}")
     if writer.totals.warnings > before.warnings:
         say("Some lines could not be read. `speedstats status` lists them.")
     if not writer.totals.runs:

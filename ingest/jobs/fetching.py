@@ -7,11 +7,16 @@ from datetime import UTC, datetime
 
 from ingest.errors import SpeedstatsError
 from ingest.github.client import GitHub
+from ingest.github.edits import earlier_texts
 from ingest.github.repository import chosen_pulls, everything_new, leads_to, look_up
+from ingest.github.reviews import reviews
 from ingest.github.stages import Cursor, Step
 from ingest.limits import MIB
+from ingest.model import Reading
+from ingest.store.fetched import maybe_edited, pull_updates, run_sources
 from ingest.store.repos import Repo
 from ingest.store.writer import Writer
+from ingest.text import counted
 
 # `kill -9` loses one period's pages. Publishing copies the whole file, so it gets rarer as the file grows.
 _PERIOD_S, _PERIOD_S_PER_MB = 8.0, 0.04
@@ -19,6 +24,12 @@ _PERIOD_S, _PERIOD_S_PER_MB = 8.0, 0.04
 _UNFINISHED = "A fetch is under way, or was stopped before it finished."
 _ONLY_RECENT = "Only what changed since {:%Y-%m-%d} was fetched, with --since."
 _ONLY_CHOSEN = "Only some pull requests were fetched, with --pr."
+PAUSED = "Older reviews are unread, to leave a quarter of this hour's quota. The next `ingest` goes on."
+_NEWEST_ONLY = (
+    "Earlier texts of {} were not recovered. {} The newest text is kept, and an edited review has the date "
+    "of its first. The next `ingest` tries again."
+)
+_PROBED_PULLS = 10
 
 
 @dataclass(frozen=True)
@@ -31,34 +42,60 @@ class Request:
     full: bool = False
 
 
-def sync(hub: GitHub, writer: Writer, request: Request, report: Callable[[Step], None]) -> Repo:
+@dataclass(frozen=True)
+class Fetched:
+    repo: str  # as GitHub names it now
+    remarks: list[str]  # what was left out, and why
+    paused: bool  # to leave some of the quota
+
+
+def sync(hub: GitHub, writer: Writer, request: Request, report: Callable[[Step], None]) -> Fetched:
     """Whatever stops it, what was fetched is published, with the reason that the history is incomplete."""
     before = _identify(hub, writer, request.repo)
-    name, now = before.repo, datetime.now(UTC)
-    with_reviews = writer.parser.settings.need_reviews
+    name, settings = before.repo, writer.parser.settings
+    known = pull_updates(writer.db, name)
+    changed: set[int] = set()
+    remarks: list[str] = []
+
+    def watch(step: Step) -> None:
+        changed.update(pull.pr for pull in step.pulls if request.prs or pull.updated_at != known.get(pull.pr))
+        remarks.extend(filter(None, [step.remark]))
+        report(step)
+
+    with_reviews = settings.need_reviews if settings.formats else "reviews" in run_sources(writer.db, name)
     if request.prs:
-        # A few pull requests make the rest of a history neither fresher nor more complete.
-        during = after = before if before.fetched_at else _marked(before, now, _ONLY_CHOSEN)
         steps = chosen_pulls(hub, name, request.prs, with_reviews)
     else:
-        cursor = _start(before, request)
-        floor = _ONLY_RECENT.format(cursor.floor_at) if cursor.floor_at else None
-        during, after = _marked(before, now, _UNFINISHED), _marked(before, now, floor)
-        steps = everything_new(hub, name, cursor, writer.stored_prs(name), with_reviews)
+        steps = everything_new(hub, name, _start(before, request), dict(known), with_reviews)
+    _store(_publishing(steps, hub, writer), writer, before, request, watch)
 
-    writer.repos[name], anything = during, False
+    if changed and not settings.formats and _finds_runs_in_reviews(hub, writer, name, changed):
+        return sync(hub, writer, replace(request, full=False), report)
+    remarks += _recover_edits(hub, writer, name, request.prs)
+    return Fetched(name, remarks, paused=writer.repos[name].problem == PAUSED and not request.prs)
+
+
+def _store(
+    steps: Iterator[Step], writer: Writer, before: Repo, request: Request, report: Callable[[Step], None]
+) -> None:
+    name, now, cursor = before.repo, datetime.now(UTC), None
+    # A few pull requests, or a fetch that stops early, make the rest of a history no fresher.
+    if request.prs:
+        writer.repos[name] = before if before.fetched_at else _marked(before, now, _ONLY_CHOSEN)
+    else:
+        writer.repos[name] = _marked(before, before.fetched_at or now, _UNFINISHED)
     try:
-        for step in _publishing(steps, hub, writer):
-            writer.add(step.pulls, step.comments, origin="github")
+        for step in steps:
+            writer.add(step.pulls, step.comments, step.releases, origin="github")
             if step.listing and request.full:
                 writer.retire_others(step.listing)
+            cursor = step.cursor
             if not request.prs:
-                writer.repos[name] = replace(writer.repos[name], cursor=step.cursor.to_json())
+                writer.repos[name] = replace(writer.repos[name], cursor=cursor.to_json())
             report(step)
-            anything = True
     except (SpeedstatsError, KeyboardInterrupt) as error:
         reason = str(error) or "Interrupted."
-        if not anything and not before.fetched_at:
+        if cursor is None and not before.fetched_at:
             raise
         if request.prs:
             writer.publish()
@@ -68,9 +105,43 @@ def sync(hub: GitHub, writer: Writer, request: Request, report: Callable[[Step],
         raise SpeedstatsError(
             f"{reason} The fetch is incomplete. What it got is kept, and the next run continues from there."
         ) from error
-    writer.repos[name] = replace(after, cursor=writer.repos[name].cursor)
+    if cursor and not request.prs:
+        floor = _ONLY_RECENT.format(cursor.floor_at) if cursor.floor_at else None
+        writer.repos[name] = _marked(writer.repos[name], now, PAUSED if cursor.reviews_below else floor)
     writer.publish()
-    return writer.repos[name]
+
+
+def _finds_runs_in_reviews(hub: GitHub, writer: Writer, repo: str, changed: set[int]) -> bool:
+    """Where no comment holds a run, looks at the reviews of a few pull requests, and stores any runs."""
+    if run_sources(writer.db, repo):
+        return False
+    probed = (review for pr in sorted(changed)[-_PROBED_PULLS:] for review in reviews(hub, repo, pr))
+    if not (found := [review for review in probed if isinstance(writer.parser(review), Reading)]):
+        return False
+    writer.add(found, origin="github")
+    writer.publish()
+    return bool(run_sources(writer.db, repo))
+
+
+def _recover_edits(hub: GitHub, writer: Writer, repo: str, prs: Sequence[int]) -> list[str]:
+    """For bots that edit one comment, each earlier text is a run. A failure costs only those runs."""
+    read = ((each, writer.parser(each)) for each in maybe_edited(writer.db, repo, prs))
+    # A text with no figures, such as "Running…", may have replaced some.
+    wanted = [each for each, run in read if not isinstance(run, Reading) or run.edited_in_place]
+    if not wanted:
+        return []
+    steps = (Step(Cursor(), comments=texts) for texts in earlier_texts(hub, wanted))
+    left = {each.github_id for each in wanted}
+    try:
+        for step in _publishing(steps, hub, writer):
+            writer.add(step.comments, origin="github")
+            left -= {each.github_id for each in step.comments}
+    except SpeedstatsError as error:
+        return [_NEWEST_ONLY.format(counted(len(left), "comment"), error)]
+    finally:
+        if writer.batch.imports:
+            writer.publish()
+    return []
 
 
 def _publishing(steps: Iterator[Step], hub: GitHub, writer: Writer) -> Iterator[Step]:
@@ -89,10 +160,13 @@ def _publishing(steps: Iterator[Step], hub: GitHub, writer: Writer) -> Iterator[
         wait(seconds, reason)
 
     hub.wait = publish_and_wait
-    for step in steps:
-        yield step
-        unpublished = True
-        publish_if_due(0)
+    try:
+        for step in steps:
+            yield step
+            unpublished = True
+            publish_if_due(0)
+    finally:
+        hub.wait = wait
 
 
 def _start(repo: Repo, request: Request) -> Cursor:

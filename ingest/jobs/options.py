@@ -103,6 +103,8 @@ api_url_option = click.option(
     "--api-url",
     metavar="URL",
     default=GITHUB_API,
+    envvar="GITHUB_API_URL",  # which Actions sets
+    show_envvar=True,
     show_default=True,
     callback=_api_url,
     help="GitHub's API; for Enterprise Server, https://HOST/api/v3.",

@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, 
 from dataclasses import dataclass, fields, replace
 from datetime import UTC, datetime, timedelta
 
-from ingest.model import Comment, Notice, PullRequest, Reading
+from ingest.model import Comment, Notice, PullRequest, Reading, account
 from ingest.store.records import Seen
 
 _EARLIEST = datetime.min.replace(tzinfo=UTC)
@@ -43,7 +43,7 @@ def events(copies: Iterable[Copy], deleted: Collection[int], parse: _Parse) -> l
     """Each run and notice once, oldest first, from copies in their order of arrival."""
     versions: dict[int, list[Copy]] = defaultdict(list)
     pages: dict[str | None, list[Event]] = defaultdict(list)
-    for copy in copies:
+    for copy in _without_exported_reviews(list(copies)):
         if copy.record.github_id is not None:
             versions[copy.record.github_id].append(copy)
         elif content := parse(copy.record):
@@ -60,8 +60,25 @@ def events(copies: Iterable[Copy], deleted: Collection[int], parse: _Parse) -> l
     return [event for event in history if not event.deleted]
 
 
+def _without_exported_reviews(copies: list[Copy]) -> list[Copy]:
+    """`gh` exports a review with no id and no time of edit, so its text yields to a copy that has the id."""
+
+    def marks(comment: Comment) -> set[Hashable]:
+        posted = comment.posted_at and (account(comment.author or ""), comment.posted_at)
+        return {mark for mark in (comment.node_id, posted) if mark}
+
+    reviews = {mark for copy in copies if (copy.record.github_id or 0) < 0 for mark in marks(copy.record)}
+    return [copy for copy in copies if copy.record.github_id or reviews.isdisjoint(marks(copy.record))]
+
+
 def _from_versions(versions: list[Copy], parse: _Parse) -> list[Event]:
-    versions.sort(key=lambda copy: (copy.record.updated_at or _EARLIEST, bool(copy.record.posted_at)))
+    moments, latest = {}, _EARLIEST
+    for copy in versions:  # a review has no time of edit, but it is no older than what was known by then
+        latest = max(latest, copy.record.updated_at or latest)
+        moments[copy.key] = copy.record.updated_at or (
+            latest if (copy.record.github_id or 0) < 0 else _EARLIEST
+        )
+    versions.sort(key=lambda copy: (moments[copy.key], bool(copy.record.posted_at)))
     read = [(copy, content) for copy in versions if (content := parse(copy.record))]
     if not read:
         return []
@@ -74,18 +91,23 @@ def _from_versions(versions: list[Copy], parse: _Parse) -> list[Event]:
 
 
 def _edits_as_runs(read: list[tuple[Copy, Reading | Notice]]) -> Iterator[Event]:
-    """A run for each new set of figures. "Running…" between two sets is not an empty run."""
+    """A run for each new set of figures, or new commit. "Running…" between two sets is not an empty run."""
+
+    def said(content: Reading | Notice) -> Hashable:
+        runs = content.runs if isinstance(content, Reading) else ()
+        return _figures(content), tuple(run.commit for run in runs)
+
     # A review, or a copy from `gh`, has no time of edit. It counts if no dated copy has its figures.
-    dated = {_figures(content) for copy, content in read if copy.record.updated_at}
+    dated = {said(content) for copy, content in read if copy.record.updated_at}
+    read = [(copy, content) for copy, content in read if copy.record.updated_at or said(content) not in dated]
     previous = None
     for copy, content in read:
-        figures = _figures(content)
-        if not copy.record.updated_at and figures in dated:
-            continue
-        if figures != previous and (figures or copy is read[-1][0]):
+        if said(content) != previous and (_figures(content) or copy is read[-1][0]):
             first_posted_at = copy.record.posted_at if previous is None else None
-            yield Event(copy, content, copy.record.updated_at or first_posted_at)
-            previous = figures
+            # A review keeps the commit that its first text was about.
+            edit = copy if copy is read[0][0] else copy._replace(record=replace(copy.record, commit=None))
+            yield Event(edit, content, copy.record.updated_at or first_posted_at)
+            previous = said(content)
 
 
 def _with_page(history: list[Event], page: list[Event]) -> list[Event]:

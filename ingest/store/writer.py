@@ -46,13 +46,6 @@ class Writer:
     def default_repo(self) -> str:
         return default_repo(self.repos.values(), self.parser.settings)
 
-    def stored_prs(self, repo: str) -> set[int]:
-        if repo not in self.repos or not self.db.exists():
-            return set()
-        with file.opened(self.db) as con:
-            rows = con.sql("SELECT DISTINCT pr FROM seen_pulls WHERE repo = ?", params=[repo]).fetchall()
-        return {pr for (pr,) in rows}
-
     def add(self, *records: Iterable[Record], origin: str = "files", name: str = "") -> None:
         """Adds what one source holds, such as the file `name`. Comments without ids are in page order."""
         imports: dict[str, Import] = {}

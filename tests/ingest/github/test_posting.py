@@ -53,6 +53,9 @@ def test_a_missing_permission_pull_request_or_token_is_explained(monkeypatch, tm
             post_report(REPO, 1, SLOWER, hub.url)
         with pytest.raises(SpeedstatsError, match="no pull request #2"):
             post_report(REPO, 2, SLOWER, hub.url)
+        hub.locked.add(1)
+        with pytest.raises(SpeedstatsError, match="#1 is locked"):
+            post_report(REPO, 1, SLOWER, hub.url)
         monkeypatch.delenv("GH_TOKEN")
         monkeypatch.setenv("PATH", str(tmp_path))
         with pytest.raises(SpeedstatsError, match="needs a token"):

@@ -102,7 +102,7 @@ def test_an_outage_ends_the_walk_after_a_bounded_number_of_tries():
         pytest.raises(UnavailableError, match="502"),
     ):
         walk(hub, walk_comments)
-    assert len(hub.requests) <= 15
+    assert len(hub.requests) <= 17
 
 
 @pytest.mark.parametrize("ending", ENDINGS)
@@ -111,6 +111,21 @@ def test_all_pull_requests_arrive_whatever_caps_their_list(ending, cap):
     pulls = [pull(pr) for pr in range(1, 231) if pr % 40]
     with LoopbackGitHub(pulls, pulls_cap=cap, cap_ending=ending) as hub:
         assert walk(hub, walk_pulls)[0] == {each.pr for each in pulls}
+
+
+@pytest.mark.parametrize("switches", [{}, {"cursor_links": True}])
+@pytest.mark.parametrize("largest", [50, 5])
+def test_a_page_of_pull_requests_that_keeps_timing_out_is_asked_for_in_smaller_pieces(largest, switches):
+    def before(request):
+        is_later = request.query.get("page", "1") != "1" or "after" in request.query
+        return BAD_GATEWAY if is_later and int(request.query["per_page"]) > largest else None
+
+    with LoopbackGitHub([pull(pr) for pr in range(1, 231)], before=before, **switches) as hub:
+        assert walk(hub, walk_pulls)[0] == set(range(1, 231))
+    assert all(
+        request.path.endswith("/pulls") and "desc" not in request.query.values()
+        for request in hub.requests[1:]
+    )
 
 
 def test_a_pull_request_that_changes_during_the_walk_is_found_by_the_next():

@@ -5,12 +5,15 @@ import signal
 import subprocess
 import sys
 import threading
+from datetime import UTC, datetime, timedelta
 from functools import partial
 
 import pytest
 
 from ingest.github import client
 from ingest.jobs import fetching
+from ingest.model import Release
+from ingest.store.reading import read_stored
 from ingest.store.writer import save
 from tests.ingest.samples import REPO, at, comment, history, page, pull, read_tables, run, times
 from tests.loopback_github import (
@@ -57,20 +60,73 @@ def test_a_history_arrives_whole_and_the_next_run_fetches_only_what_is_new(hub, 
     first = ingest(hub)
     assert sorted(times(db)) == EVERY_RUN
     assert (first.stdout, state(db)["complete"], state(db)["origin"]) == ("", True, "github")
-    assert "453 comments in 7 requests: 450 new runs" in first.stderr
+    assert "453 comments in 8 requests: 450 new runs" in first.stderr
 
     hub.edit(1000, run(1, 77).body)
     hub.update(REPO, 2, title="Renamed")
     hub.merge(REPO, 2)
     hub.requests.clear()
     ingest(hub)
-    assert len(hub.requests) == 3
+    assert len(hub.requests) == 4
     assert times(db, 1)[0] == 77
     assert read_tables(db, None).pulls.select("title", "state", "merge_commit").row(1) == (
         "Renamed",
         "merged",
         f"{2:040x}",
     )
+
+
+def test_a_pull_request_is_stored_with_its_author_branch_and_commits(small, ingest, db):
+    small.update(REPO, 1, base_branch="release-1", head_commit="a" * 40)
+    small.merge(REPO, 1)
+    ingest(small)
+    facts = read_tables(db, None).pulls.select("author", "branch", "merge_commit", "head_commit")
+    assert facts.rows() == [("dev", "release-1", f"{1:040x}", "a" * 40), ("dev", None, None, None)]
+
+
+def test_releases_come_with_their_commits_and_cost_a_quiet_fetch_one_request(small, ingest, db):
+    def stored():
+        return next(read_stored(db, None, [REPO])).releases.select("tag", "commit", "at").rows()
+
+    def publish(numbers):
+        small.releases[REPO] += [
+            Release(repo=REPO, tag=f"v{n}", commit=f"{n:040x}", released_at=at(n)) for n in numbers
+        ]
+        small.releases[REPO] += [Release(repo=REPO, tag="draft")]
+        ingest(small)
+        assert stored() == [(f"v{n}", f"{n:040x}", at(n)) for n in range(numbers.stop)]
+
+    publish(range(120))
+    publish(range(120, 132))
+    small.requests.clear()
+    ingest(small)
+    assert len(small.requests) == 4
+
+
+def test_a_token_that_may_not_read_releases_still_gets_the_runs(small, ingest, db):
+    small.before = lambda request: NO_PERMISSION if request.path.endswith("/releases") else None
+    assert "Releases were not fetched" in ingest(small).stderr
+    assert (len(times(db)), state(db)["complete"]) == (4, True)
+
+
+def test_a_record_dated_ahead_hides_nothing_that_comes_before_then(ingest, db):
+    now = datetime.now(UTC).replace(microsecond=0)
+    ahead = {"updated_at": now + timedelta(hours=1)}
+    with LoopbackGitHub([pull(1, **ahead), *map(pull, range(2, 260))], [comment(1, "Hi", **ahead)]) as hub:
+        ingest(hub)
+        hub.add(
+            [pull(pr, title="New", updated_at=now) for pr in range(2, 260)], [run(2, 100, 1, updated_at=now)]
+        )
+        ingest(hub)
+    assert (times(db), read_tables(db, None).pulls.filter(title="New").height) == ([100], 258)
+
+
+def test_a_fetch_that_fails_makes_nothing_fresher(small, ingest, db):
+    ingest(small)
+    fetched_at = state(db)["fetched_at"]
+    small.before = lambda request: NO_PERMISSION if request.path.endswith("/pulls") else None
+    ingest(small, status=1)
+    assert state(db)["fetched_at"] == fetched_at
 
 
 def test_a_page_that_was_imported_first_is_not_counted_again(small, ingest, cli, db):
@@ -165,7 +221,7 @@ def test_a_fetch_that_stops_says_so_keeps_its_pages_and_is_completed_later(
     hub.before = lambda _: None
     hub.requests.clear()
     ingest(hub)
-    assert (sorted(times(db)), state(db)["complete"], len(hub.requests)) == (EVERY_RUN, True, 5)
+    assert (sorted(times(db)), state(db)["complete"], len(hub.requests)) == (EVERY_RUN, True, 6)
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
@@ -270,7 +326,8 @@ def test_the_token_comes_from_gh_and_its_absence_is_explained(small, ingest, tmp
     monkeypatch.delenv("GH_TOKEN")
     monkeypatch.setenv("PATH", str(tmp_path))
     assert "60 requests an hour" in ingest(small).stderr
-    (tmp_path / "gh").write_text('#!/bin/sh\necho "token-for-$4"')
+    (tmp_path / "gh").write_text('#!/bin/sh\necho "${GH_TOKEN:-token-for-$4}"')
     (tmp_path / "gh").chmod(0o755)
+    monkeypatch.setenv("GH_TOKEN", "for-github.com")
     ingest(small)
     assert small.requests[-1].headers["Authorization"] == "Bearer token-for-127.0.0.1"
