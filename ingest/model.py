@@ -15,6 +15,7 @@ MAX_PR = 2**31 - 1
 NO_PR = 0
 TIME = "time"
 USUAL_WORLD_SIZE = 2
+COMMIT_HASH = re.compile(r"[0-9a-f]{7,64}")
 
 _REPO = re.compile(r"(?:https?://[^/\s]+/)?(\w[\w.-]{0,99}/(?!\.+/?$)[\w.-]{1,100}?)(?:\.git)?/?", re.ASCII)
 
@@ -64,12 +65,11 @@ class Comment:
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class ResultFile:
-    """A tool's output as it came, and what the user said of it. With no `pr`, it is of the default branch."""
+    """One run as a tool wrote it, and what the user said of it. With no `pr`, it is of the default branch."""
 
     repo: str
     pr: int = NO_PR
-    name: str  # within the folder that was imported
-    content: bytes
+    content: bytes  # UTF-8
     commit: str | None = None
     measured_at: datetime | None = None
     runner: str | None = None

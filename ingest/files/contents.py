@@ -1,24 +1,37 @@
 """Recognises a file by its content, and gives the records in it."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import chain
-from typing import IO
+from itertools import chain, islice
+from typing import IO, AnyStr
 
 from ingest import payloads
 from ingest.errors import SpeedstatsError
-from ingest.files import json_stream
-from ingest.files.decoding import chunks
+from ingest.files import json_stream, results, spreadsheets
+from ingest.files.decoding import decoded, unpacked
+from ingest.files.histories import Part, split_table
 from ingest.files.html import visible_text
 from ingest.files.pages import read_page
-from ingest.limits import MAX_COMMENT_CHARS, MAX_FILE_RECORDS, MAX_TEXT_CHARS, MAX_TEXT_LINES, MIB
-from ingest.model import Comment, PullRequest
+from ingest.limits import (
+    MAX_COMMENT_CHARS,
+    MAX_FILE_RECORDS,
+    MAX_RESULT_CHARS,
+    MAX_TEXT_CHARS,
+    MAX_TEXT_LINES,
+    MIB,
+)
+from ingest.model import Comment, PullRequest, ResultFile
 from ingest.text import without_log_marks
 
 _GH_LIST_CUT = 100  # `gh pr list` keeps this many comments of a pull request, and does not say so
 _PAGING_CAPS = (30_000, 40_000)  # where GitHub has been seen to end the list of a repository's comments
 _MAX_STRANGERS = 10_000  # objects in a row that are not GitHub's, before the file is given up
+_PACKED = {
+    b"PK\3\4": "a zip archive or an Excel workbook; unpack it, or save the sheet as CSV",
+    b"\xd0\xcf\x11\xe0": "an Excel workbook; save the sheet as CSV",
+    b"%PDF": "a PDF; save the page as HTML or text",
+}
 
 _JSON = re.compile(r"[\s\ufeff]*+(?:(?:\[\s*+)*+\{\s*+[\"}]|(?:\[\s*+)++(?:\]|$))")
 _PREAMBLE = re.compile(r"\A(?:\s*+(?:```|//|#|\$ |PS )[^\n]*+)*+")
@@ -32,27 +45,61 @@ class Contents:
 
     pulls: list[PullRequest] = field(default_factory=list)
     comments: list[Comment] = field(default_factory=list)
+    results: list[ResultFile] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     error: str | None = None
     pasted: bool = False
 
+    @property
+    def records(self) -> list[PullRequest | Comment | ResultFile]:
+        return [*self.pulls, *self.comments, *self.results]
+
 
 def read_contents(stream: IO[bytes], is_bot: Callable[[str], bool]) -> Contents:
     contents = Contents()
-    pieces = chunks(stream, contents.warnings.append)
+    data = unpacked(stream)
+    first = next(data, b"")
+    if first.startswith(b"PAR1"):
+        rows = spreadsheets.from_parquet(b"".join(_up_to(MAX_RESULT_CHARS, chain([first], data))))
+        return _with_parts(contents, split_table(rows))
+    if kind := next((kind for magic, kind in _PACKED.items() if first.startswith(magic)), None):
+        raise SpeedstatsError(f"it looks like {kind}. {results.WHAT_IS_READ}")
+    pieces = decoded(chain([first], data), contents.warnings.append)
     start = next(pieces, "")
-    head = without_log_marks(start[:4096])
-    if _JSON.match(head) and head == start[:4096]:
-        _read_export(contents, chain([start], pieces))
-        return contents
-    whole = _whole(chain([start], pieces))
+    head, pieces = without_log_marks(start[:4096]), chain([start], pieces)
+    if results.is_data_js(head) or (_JSON.match(head) and head == start[:4096]):
+        return _with_json(contents, start, pieces)
+    whole = "".join(_up_to(MAX_TEXT_CHARS, pieces))
     if not whole.strip():
         raise SpeedstatsError("it is empty.")
     if _JSON.match(_PREAMBLE.sub("", head)):  # copied from a terminal, a log or a chat
-        _read_export(
-            contents, iter([_PREAMBLE.sub("", without_log_marks(whole)).rstrip().removesuffix("```")])
-        )
-        return contents
+        whole = _PREAMBLE.sub("", without_log_marks(whole)).rstrip().removesuffix("```")
+        return _with_json(contents, whole, iter([whole]))
+    if (table := spreadsheets.from_text(whole)) is not None:
+        return _with_parts(contents, split_table(table))
+    return _with_page(contents, whole, head, is_bot)
+
+
+def _with_json(contents: Contents, start: str, pieces: Iterator[str]) -> Contents:
+    if results.is_data_js(start) or results.may_be_results(start):
+        whole = "".join(_up_to(MAX_RESULT_CHARS, pieces))
+        if (parts := results.from_json_text(whole)) is not None:
+            return _with_parts(contents, parts)
+        pieces = iter([whole])
+    _read_export(contents, pieces)
+    return contents
+
+
+def _with_parts(contents: Contents, parts: Iterable[Part]) -> Contents:
+    found = list(parts)
+    contents.pulls = list({each: None for each in found if isinstance(each, PullRequest)})
+    contents.results = [each for each in found if isinstance(each, ResultFile)]
+    if not contents.results:
+        raise SpeedstatsError("it holds no runs.")
+    return contents
+
+
+def _with_page(contents: Contents, whole: str, head: str, is_bot: Callable[[str], bool]) -> Contents:
     if _RUN_IN_JSON.search(whole) and not _HTML.search(head):
         raise SpeedstatsError("it has GitHub's JSON after other text. Remove what comes before the JSON.")
     if max(whole.count("\n"), whole.count("\r")) > MAX_TEXT_LINES:
@@ -66,14 +113,13 @@ def read_contents(stream: IO[bytes], is_bot: Callable[[str], bool]) -> Contents:
     return contents
 
 
-def _whole(pieces: Iterator[str]) -> str:
-    kept, size = [], 0
+def _up_to(most: int, pieces: Iterator[AnyStr]) -> Iterator[AnyStr]:
+    size = 0
     for piece in pieces:
         size += len(piece)
-        if size > MAX_TEXT_CHARS:
-            raise SpeedstatsError(f"it is longer than the limit of {MAX_TEXT_CHARS // MIB} MiB for text.")
-        kept.append(piece)
-    return "".join(kept)
+        if size > most:
+            raise SpeedstatsError(f"it is longer than the limit of {most // MIB} MiB for its kind. Split it.")
+        yield piece
 
 
 def _read_export(contents: Contents, text: Iterator[str]) -> None:
@@ -97,7 +143,10 @@ def _read_export(contents: Contents, text: Iterator[str]) -> None:
             if records and isinstance(item.get("comments"), list) and len(item["comments"]) == _GH_LIST_CUT:
                 cut.append(f"#{records[0].pr}")
         if strangers > _MAX_STRANGERS or (strangers and not contents.pulls and not contents.comments):
-            raise SpeedstatsError("its JSON is not GitHub's comments or pull requests.")
+            keys = ", ".join(key[:30] for key in islice(item, 6))
+            raise SpeedstatsError(
+                f"it looks like JSON with the keys {keys}, and is not GitHub's. {results.WHAT_IS_READ}"
+            )
     except SpeedstatsError as error:
         contents.error = str(error)
     if cut:

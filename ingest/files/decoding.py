@@ -20,10 +20,13 @@ _BEST_GZIP_RATIO = 1032
 
 
 def chunks(stream: IO[bytes], warn: Callable[[str], None]) -> Iterator[str]:
+    return decoded(unpacked(stream), warn)
+
+
+def decoded(pieces: Iterator[bytes], warn: Callable[[str], None]) -> Iterator[str]:
     """The text in pieces, so that a large export is never in memory whole."""
     from charset_normalizer import from_bytes
 
-    pieces = _unpacked(stream)
     first = next(pieces, b"")
     readings = from_bytes(
         _whole_characters(first),
@@ -54,7 +57,7 @@ def _whole_characters(data: bytes) -> bytes:
     return data[: next((end for end in ends if data[end - 4 : end].isascii()), None)]
 
 
-def _unpacked(stream: IO[bytes]) -> Iterator[bytes]:
+def unpacked(stream: IO[bytes]) -> Iterator[bytes]:
     buffered = io.BufferedReader(stream)  # type: ignore[type-var]
     try:
         if not buffered.peek(2).startswith(_GZIP):

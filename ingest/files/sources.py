@@ -16,7 +16,7 @@ from ingest.files.decoding import check_size
 
 # What lies beside saved pages without being one, such as the pictures that a browser saves with them.
 _OTHER_KINDS = {
-    ".css", ".csv", ".duckdb", ".gif", ".ico", ".jpeg", ".jpg", ".js", ".lock", ".parquet", ".png", ".py",
+    ".css", ".duckdb", ".gif", ".ico", ".jpeg", ".jpg", ".lock", ".png", ".py",
     ".svg", ".toml", ".webp", ".woff", ".woff2",
 }  # fmt: skip
 _NUMBERED = re.compile(

@@ -1,13 +1,14 @@
 """The list of formats. To add one, write its reader in this folder and give it an entry here.
 
 A bot that prints a table or regular lines needs no reader: a preset in `spec.py` declares it.
+The formats of result files are listed in `results/kinds.py`.
 """
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from ingest.formats import declared, oneflow, spec
-from ingest.model import Remark, ResultFile, Run
+from ingest.model import Remark, Run
 from ingest.text import plain_lines
 
 Lines = Sequence[str]
@@ -27,13 +28,6 @@ class CommentFormat:
     run_starts: Callable[[Lines], Iterable[int]] = lambda lines: ()
 
 
-@dataclass(frozen=True, kw_only=True)
-class FileFormat:
-    name: str
-    claims: Callable[[ResultFile], bool]
-    read: Callable[[ResultFile], Sequence[Run]]
-
-
 COMMENT_FORMATS = [
     CommentFormat(
         name="OneFlow",
@@ -42,7 +36,6 @@ COMMENT_FORMATS = [
         run_starts=oneflow.run_starts,
     ),
 ]
-FILE_FORMATS: list[FileFormat] = []
 
 
 def comment_formats(declarations: Sequence[spec.Format]) -> list[CommentFormat]:

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 
-from ingest.formats.catalogue import FILE_FORMATS, comment_formats
+from ingest.formats.catalogue import comment_formats
+from ingest.formats.results.kinds import read_json
 from ingest.limits import MAX_WARNINGS_PER_RUN
-from ingest.model import REPORT_MARKER, Comment, Commit, Notice, Reading, ResultFile, Run, account
+from ingest.model import REPORT_MARKER, Comment, Notice, Reading, Run, account
 from ingest.settings import Settings
 from ingest.text import plain_lines, shortened
 
@@ -24,6 +25,7 @@ class Parser:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self._parse = lru_cache(maxsize=_REMEMBERED)(partial(parse, settings=settings))
+        self.runs_of_file = cache(partial(parse_file, settings=settings))
         authors = [*settings.authors, *(author for spec in settings.formats for author in spec.authors)]
         self._accounts = set(map(account, authors))
 
@@ -50,13 +52,13 @@ def parse(body: str, author: str | None, settings: Settings) -> Reading | Notice
     return None
 
 
-def parse_file(file: ResultFile, settings: Settings) -> Iterator[Run]:
-    """Its runs. What the user said of the file fills in what the file does not say."""
-    found = next((each for each in FILE_FORMATS if each.claims(file)), None)
-    for run in found.read(file) if found else ():
-        commit = run.commit or (Commit(file.commit) if file.commit else None)
-        measured_at, runner = run.measured_at or file.measured_at, run.runner or file.runner
-        yield _finished(replace(run, commit=commit, measured_at=measured_at, runner=runner), settings)
+def parse_file(content: bytes, runner: str | None, settings: Settings) -> tuple[Run, ...]:
+    """The runs of a result file: a tool's JSON, or text that is read as a pasted comment is."""
+    if run := read_json(content, runner):
+        return (_finished(replace(run, runner=run.runner or runner), settings),)
+    found = parse(content.decode(), None, settings)
+    runs = found.runs if isinstance(found, Reading) else ()
+    return tuple(each if each.runner else _finished(replace(each, runner=runner), settings) for each in runs)
 
 
 def _readings(lines: list[str], author: str | None, settings: Settings) -> Iterator[Reading]:

@@ -3,6 +3,7 @@
 import signal
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -103,20 +104,25 @@ def ingest(
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True)
 @click.option("--repo", metavar="OWNER/REPO", callback=checked_repo, help="Overrides what the files say.")
 @click.option("--pr", type=PR_NUMBER, metavar="N", help="The pull request; overrides what the files say.")
+@click.option("--commit", metavar="SHA", help="The commit that a result file measured, if it does not say.")
+@click.option(
+    "--date", metavar="WHEN", callback=_date, help="When it was measured (UTC), if it does not say."
+)
+@click.option("--runner", metavar="NAME", help="The machine that measured it, if it does not say.")
 @db_option
 @config_option
-def import_(
-    paths: tuple[str, ...], repo: str | None, pr: int | None, db: Path, settings: Settings | None
-) -> None:
-    """Read saved pages, pasted text and GitHub's JSON.
+def import_(paths: tuple[str, ...], db: Path, settings: Settings | None, **said: Any) -> None:
+    """Read result files, saved pages, pasted text and GitHub's JSON.
 
-    A PATH is a file (gzip too), a folder, a glob, or - for standard input.
+    A PATH is a file (gzip too), a folder, a glob, or - for standard input. Results are a run of the pull
+    request given by --pr, and otherwise of their commit on the default branch.
     """
     from ingest.files.sources import sources
     from ingest.jobs.importing import import_sources
+    from ingest.jobs.placing import checked
 
     found = sources(paths, lambda message: say(f"Warning: {message}"))
-    result = import_sources(db, settings, found, repo=repo, pr=pr)
+    result = import_sources(db, settings, found, checked(**said, overrides=True))
     for warning in result.warnings:
         say(f"Warning: {warning}")
     for error in result.errors:

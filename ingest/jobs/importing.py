@@ -1,30 +1,32 @@
 """Stores what files hold. The `import` command and the dashboard's uploads both come through here."""
 
 import io
+import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 from ingest.errors import SpeedstatsError
 from ingest.files.contents import Contents, read_contents
+from ingest.files.results import not_understood
 from ingest.files.sources import Source
 from ingest.formats.parsing import Parser, parse
-from ingest.model import MAX_PR, Comment, PullRequest, Reading, repo_name
-from ingest.payloads import UNKNOWN_PR, UNKNOWN_REPO
+from ingest.jobs.placing import Given, checked, place, repos_named
+from ingest.model import DEFAULT_REPO, Reading, ResultFile, Run, repo_name
 from ingest.settings import Settings
 from ingest.store.writer import LOCK_WAIT_S, Writer, writing
 from ingest.text import counted
 
 _UPLOAD_WAIT_S = 2.0
 _WARNINGS_SHOWN = 20  # for each file; `status` has the rest
-_Record = TypeVar("_Record", PullRequest, Comment)
+_UNDATED = "Some results have no date, so they count as the newest, in this order. --date gives one."
 
 
 @dataclass
 class ImportResult:
-    """Each warning and error starts with the name of its file."""
+    """Each warning and error about one file starts with its name."""
 
     summary: str = ""
     warnings: list[str] = field(default_factory=list)
@@ -38,39 +40,40 @@ def import_files(
     *,
     repo: str | None = None,
     pr: int | None = None,
+    commit: str | None = None,
+    date: datetime | None = None,
+    runner: str | None = None,
 ) -> ImportResult:
-    """Imports files given as (name, content). `repo` and `pr` override what a file says."""
+    """Imports files given as (name, content). The other arguments only fill in what a file does not say."""
     sources = (Source(name, partial(io.BytesIO, data)) for name, data in files)
-    return import_sources(db, settings, sources, repo=repo, pr=pr, wait_s=_UPLOAD_WAIT_S)
+    return import_sources(db, settings, sources, checked(repo, pr, commit, date, runner), _UPLOAD_WAIT_S)
 
 
 def import_sources(
-    db: Path,
-    settings: Settings | None,
-    sources: Iterable[Source],
-    *,
-    repo: str | None = None,
-    pr: int | None = None,
-    wait_s: float = LOCK_WAIT_S,
+    db: Path, settings: Settings | None, sources: Iterable[Source], given: Given, wait_s: float = LOCK_WAIT_S
 ) -> ImportResult:
-    repo = repo_name(repo) if repo else None
-    if pr is not None and not 0 < pr <= MAX_PR:
-        raise SpeedstatsError(f"{pr} is not the number of a pull request.")
     result, loaded = ImportResult(), 0
     with writing(db, settings, wait_s) as writer:
         writer.catch_up()
-        before = writer.totals
-        files = list(_readable(sources, writer.parser, result.errors))
+        before, parser = writer.totals, writer.parser
+        files = list(_readable(sources, parser, result.errors))
         # A file that names no repository belongs to the one that the others name, so those go first.
-        for source, contents in sorted(files, key=lambda file: not (repo or _repos_named(file[1]))):
+        for source, contents in sorted(files, key=lambda file: not (given.repo or repos_named(file[1]))):
             try:
-                _place(contents, source, repo, pr, writer.default_repo())
-                _add(writer, contents, source.name)
+                place(contents, source.pr, given, _default_repo(writer, contents, given), parser)
+                problems = (
+                    _checked_results(contents, parser, result)
+                    if contents.results
+                    else _checked_comments(contents, parser)
+                )
             except SpeedstatsError as error:
                 result.errors.append(f"{source.name}: {error}")
                 continue
+            writer.add(contents.records, name=source.name)
             loaded += 1
-            result.warnings += [f"{source.name}: {warning}" for warning in contents.warnings]
+            if (rest := len(problems) - _WARNINGS_SHOWN) > 0:
+                problems[_WARNINGS_SHOWN:] = [f"{rest:,} more; `speedstats status` lists them."]
+            result.warnings += [f"{source.name}: {warning}" for warning in contents.warnings + problems]
         repos = ", ".join(sorted(name for name, _ in writer.batch.imports))
         writer.publish()
     read = counted(loaded, "file") + (f" of {repos}" if repos else "")
@@ -88,16 +91,12 @@ def _readable(
             contents = read_source(source, parser)
         except SpeedstatsError as error:
             contents = Contents(error=str(error))
-        kept = len(contents.pulls) + len(contents.comments)
+        kept = len(contents.records)
         if contents.error:
             note = f" What came before that was read: {counted(kept, 'record')}." if kept else ""
             errors.append(f"{source.name}: {contents.error}{note}")
         if kept or not contents.error:
             yield source, contents
-
-
-def _repos_named(contents: Contents) -> set[str]:
-    return ({pull.repo for pull in contents.pulls} | {c.repo for c in contents.comments}) - {UNKNOWN_REPO}
 
 
 def read_source(source: Source, parser: Parser) -> Contents:
@@ -108,29 +107,54 @@ def read_source(source: Source, parser: Parser) -> Contents:
         raise SpeedstatsError(f"{error.strerror or error}.") from error
 
 
-def _place(contents: Contents, source: Source, repo: str | None, pr: int | None, default_repo: str) -> None:
-    """Gives each record its repository and pull request: as the user says, else the file, else its name."""
-    records: list[PullRequest | Comment] = [*contents.pulls, *contents.comments]
-    numbers = {record.pr for record in records} - {UNKNOWN_PR}
-    if pr and len(numbers) > 1:
-        raise SpeedstatsError(f"it holds {len(numbers):,} pull requests, so import it without --pr.")
-    named, repos = source.pr, _repos_named(contents)
-    if len(repos) == 1:
-        default_repo = repos.pop()
-
-    def placed(record: _Record) -> _Record:
-        place = repo or record.repo or default_repo, pr or record.pr or named or UNKNOWN_PR
-        if place == (record.repo, record.pr):
-            return record
-        moved = record.pr not in (UNKNOWN_PR, place[1])  # its address would open another pull request
-        return replace(record, repo=place[0], pr=place[1], url=None if moved else record.url)
-
-    contents.pulls = [placed(pull) for pull in contents.pulls]
-    contents.comments = [placed(comment) for comment in contents.comments]
+def _default_repo(writer: Writer, contents: Contents, given: Given) -> str:
+    """A tool's results are hardly OneFlow's, unless the database or the settings are."""
+    usual = writer.default_repo()
+    unsaid = not (given.repo or repos_named(contents) or writer.parser.settings.repo or usual in writer.repos)
+    if unsaid and (contents.results or given.commit):
+        if in_actions := os.environ.get("GITHUB_REPOSITORY"):
+            return repo_name(in_actions)
+        contents.warnings.append(
+            f"it names no repository, so it is filed under {DEFAULT_REPO}. --repo names yours."
+        )
+    return usual
 
 
-def _add(writer: Writer, contents: Contents, name: str) -> None:
-    parser = writer.parser
+def _checked_results(contents: Contents, parser: Parser, result: ImportResult) -> list[str]:
+    """Refuses results with no figures or no place, and gives their warnings."""
+    runs = [
+        (file, run) for file in contents.results for run in parser.runs_of_file(file.content, file.runner)
+    ]
+    if not any(run.measurements for _, run in runs):
+        first = next((warning for _, run in runs for warning in run.warnings), None)
+        if contents.pasted and not first:
+            raise not_understood(contents.results[0].content.decode())
+        raise SpeedstatsError(f"{first.reason}: {first.line}." if first else "it holds no figures.")
+    if lost := [run for file, run in runs if not (file.pr or file.commit or run.commit)]:
+        names = [each.benchmark.name for run in lost for each in run.measurements]
+        what = (
+            "it does"
+            if len(lost) == len(runs)
+            else f"{counted(len(names), 'figure')} ({', '.join(names[:3])}) do"
+        )
+        raise SpeedstatsError(
+            f"{what} not say which commit was measured. Give it with --commit, or a pull request with --pr."
+        )
+    dates = (
+        file.pr or file.measured_at or run.measured_at or (run.commit and run.commit.committed_at)
+        for file, run in runs
+    )
+    if not all(dates) and _UNDATED not in result.warnings:
+        result.warnings.append(_UNDATED)
+    return [f"{_owner(file, run)}: {each.reason}: {each.line}" for file, run in runs for each in run.warnings]
+
+
+def _owner(file: ResultFile, run: Run) -> str:
+    return f"PR {file.pr}" if file.pr else f"commit {run.commit.sha if run.commit else file.commit:.7}"
+
+
+def _checked_comments(contents: Contents, parser: Parser) -> list[str]:
+    """Refuses comments with no place, and pasted text with no figures. Gives their warnings."""
     found, problems, strangers = 0, [], set()
     for comment in contents.comments:
         content = parser(comment)
@@ -142,16 +166,13 @@ def _add(writer: Writer, contents: Contents, name: str) -> None:
         elif not found and not parser.is_bot(comment.author) and parse(comment.body, None, parser.settings):
             strangers.add(comment.author or "an unnamed author")
     if contents.pasted and not found:
+        raise not_understood(contents.comments[0].body)
+    if not all(record.pr for record in contents.records):
         raise SpeedstatsError(
-            "it is not a saved page or an export, and holds no benchmark results. For another bot's "
-            "comment, declare a [[format]] and check it with `speedstats try`."
+            "it does not show which pull request it is from. Give the number with --pr"
+            + (", or the commit that was measured with --commit." if contents.pasted else ".")
         )
-    if not all(pull.pr for pull in contents.pulls) or not all(comment.pr for comment in contents.comments):
-        raise SpeedstatsError("it does not show which pull request it is from. Give the number with --pr.")
-    contents.warnings += problems[:_WARNINGS_SHOWN]
-    if len(problems) > _WARNINGS_SHOWN:
-        contents.warnings.append(f"{len(problems) - _WARNINGS_SHOWN:,} more; `speedstats status` lists them.")
     if strangers and not found:
         names = ", ".join(sorted(strangers)[:5])
         contents.warnings.append(f"results posted by {names} are not runs, unless `authors` names them.")
-    writer.add([] if contents.pasted else contents.pulls, contents.comments, name=name)
+    return problems

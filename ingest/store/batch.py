@@ -29,6 +29,7 @@ class Totals:
     runs: int = 0
     comparisons: int = 0
     warnings: int = 0
+    commits: int = 0
 
     def news_since(self, before: "Totals") -> str:
         """The end of a summary: the runs that were added, and what there is now."""
@@ -36,11 +37,16 @@ class Totals:
         news = counted(added, "new run") if added >= 0 else f"{counted(-added, 'run')} fewer"
         held = f"{counted(self.runs, 'run')} with {counted(self.comparisons, 'comparison')}"
         warnings = f", and {counted(self.warnings, 'warning')}" if self.warnings else ""
-        return f"{news}. The database has {held} on {counted(self.pulls, 'pull request')}{warnings}"
+        places = [counted(self.pulls, "pull request")] * bool(self.pulls or not self.commits)
+        places += [counted(self.commits, "commit")] * bool(self.commits)
+        return f"{news}. The database has {held} on {' and '.join(places)}{warnings}"
 
 
 def totals(con: DuckDBPyConnection) -> Totals:
-    counts = [f"(SELECT count(*) FROM {table})" for table in ("pulls", "runs", "measurements", "warnings")]
+    counts = [
+        f"(SELECT count(*) FROM {table})"
+        for table in ("pulls", "runs", "measurements", "warnings", "commits")
+    ]
     return Totals(*con.sql(f"SELECT {', '.join(counts)}").fetchall()[0])
 
 

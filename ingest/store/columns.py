@@ -16,13 +16,14 @@ PULLS = pl.Schema({
     "head_commit": pl.String, "url": pl.String,
 })  # fmt: skip
 
-# A commit of the default branch that has a run. `pr` is the pull request that it merged, if that is known.
+# A commit of the default branch that has a run, oldest first; undated ones come last, as they were imported.
+# `pr` is the pull request that it merged, if that is known. With no date of its own, it has its first run's.
 COMMITS = pl.Schema({
     "commit": pl.String, "pr": pl.Int64, "title": pl.String, "author": pl.String, "committed_at": TIME,
     "url": pl.String,
 })  # fmt: skip
 
-# The figures of one job, empty ones too, ordered by `pr`, `commit` where that is null, and `run`.
+# The figures of one job, empty ones too, ordered by `pr` and then by time. Runs of commits come first.
 RUNS = pl.Schema({
     "run_id": pl.Int64,
     "pr": pl.Int64,

@@ -1,24 +1,23 @@
 """Builds the derived tables from what was seen, pull request by pull request."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import astuple, dataclass, field
-from datetime import UTC, datetime
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
 from itertools import count
 from operator import attrgetter
 
 from duckdb import DuckDBPyConnection
 
-from ingest.formats.parsing import Parser, parse_file
-from ingest.model import NO_PR, Comment, Notice, PullRequest, Reading, ResultFile, Run
+from ingest.formats.parsing import Parser
+from ingest.model import COMMIT_HASH, NO_PR, Benchmark, Comment, Notice, PullRequest, ResultFile, Run
 from ingest.store.copies import Copy, events, facts
+from ingest.store.filed import Entry, commits_of, with_files
 from ingest.store.records import Row, Seen, Thread, append, load
 from ingest.store.schema import DERIVED, PER_PULL_TABLES
 
 _THREADS_AT_ONCE = 2000  # bounds the comments that are in memory together
 _IDS_PER_PULL = 2**22  # so that a run's id depends on its own pull request alone, and fits a double
 _CHOSEN = "SEMI JOIN chosen USING (repo, pr)"
-_LATEST = datetime.max.replace(tzinfo=UTC)
 _benchmark_values = attrgetter(
     "qualifiers",
     "model",
@@ -34,19 +33,9 @@ _benchmark_values = attrgetter(
 
 
 @dataclass(frozen=True)
-class _Entry:
-    """What one comment or file adds to a history."""
-
-    key: str
-    content: Reading | Notice
-    posted_at: datetime | None
-    url: str | None = None
-    commit: str | None = None
-
-
-@dataclass(frozen=True)
 class _Rows:
     benchmark_ids: dict[Row, int]
+    ids_by_suite: dict[str, dict[Benchmark, int]] = field(default_factory=lambda: defaultdict(dict))
     tables: dict[str, list[Row]] = field(default_factory=lambda: defaultdict(list))
 
 
@@ -74,7 +63,7 @@ def refresh(con: DuckDBPyConnection, parser: Parser, threads: Collection[Thread]
     append(con, "benchmarks", [(number, *row) for row, number in ids.items() if number >= known])
 
 
-def _histories(con: DuckDBPyConnection, parser: Parser) -> Iterator[tuple[PullRequest, list[_Entry]]]:
+def _histories(con: DuckDBPyConnection, parser: Parser) -> Iterator[tuple[PullRequest, list[Entry]]]:
     pulls: dict[Thread, list[PullRequest]] = defaultdict(list)
     for _, _, pull in load(con, PullRequest, _CHOSEN):
         pulls[pull.repo, pull.pr].append(pull)
@@ -91,11 +80,13 @@ def _histories(con: DuckDBPyConnection, parser: Parser) -> Iterator[tuple[PullRe
     deleted: dict[Thread, set[int]] = defaultdict(set)
     for repo, pr, github_id in con.sql(f"FROM deleted_comments {_CHOSEN}").fetchall():
         deleted[repo, pr].add(github_id)
-    filed = _file_entries(load(con, ResultFile, _CHOSEN), parser)
+    filed: dict[Thread, list[Seen[ResultFile]]] = defaultdict(list)
+    for seen in load(con, ResultFile, _CHOSEN):
+        filed[seen.record.repo, seen.record.pr].append(seen)
 
     for thread in sorted(pulls.keys() | copies.keys() | filed.keys()):
         entries = [
-            _Entry(
+            Entry(
                 event.copy.key,
                 event.content,
                 event.posted_at,
@@ -104,49 +95,36 @@ def _histories(con: DuckDBPyConnection, parser: Parser) -> Iterator[tuple[PullRe
             )
             for event in events(copies[thread], deleted[thread], parser)
         ]
-        for entry in filed[thread]:  # the comments keep their order, as some have no date
-            place = len(entries)
-            while place and _is_later(entries[place - 1], entry):
-                place -= 1
-            entries.insert(place, entry)
+        entries = with_files(entries, filed[thread], parser) if thread in filed else entries
         if thread in pulls:
             yield facts(pulls[thread]), entries
         elif entries:
             yield PullRequest(repo=thread[0], pr=thread[1]), entries
 
 
-def _is_later(entry: _Entry, other: _Entry) -> bool:
-    return bool(entry.posted_at and other.posted_at and entry.posted_at > other.posted_at)
-
-
-def _file_entries(files: Iterable[Seen[ResultFile]], parser: Parser) -> dict[Thread, list[_Entry]]:
-    """Oldest first. A newer history repeats the runs of an older one, and those count once."""
-    entries: dict[Thread, list[_Entry]] = defaultdict(list)
-    known: dict[Thread, set[Run]] = defaultdict(set)
-    for key, _, file in files:
-        thread = file.repo, file.pr
-        new: dict[tuple[str | None, datetime | None], list[Run]] = defaultdict(list)
-        for run in parse_file(file, parser.settings):
-            if run not in known[thread] and (run.commit or file.pr):
-                known[thread].add(run)
-                new[run.commit.sha if run.commit else None, run.measured_at].append(run)
-        entries[thread] += [
-            _Entry(key, Reading(tuple(runs)), at, commit=sha) for (sha, at), runs in new.items()
-        ]
-    for each in entries.values():
-        each.sort(key=lambda entry: entry.posted_at or _LATEST)
-    return entries
-
-
-def _add_history(rows: _Rows, pull: PullRequest, entries: list[_Entry], linked: bool) -> None:
+def _add_history(rows: _Rows, pull: PullRequest, entries: list[Entry], linked: bool) -> None:
     thread, pull_url = (pull.repo, pull.pr), None
+    links: dict[str | None, str | None] = {}
     if pull.pr == NO_PR:
-        entries.sort(key=lambda entry: entry.commit or "")
-        runs = (run for entry in entries if isinstance(entry.content, Reading) for run in entry.content.runs)
-        commits = {run.commit.sha: run.commit for run in runs if run.commit}
-        rows.tables["commits"] += [
-            (*thread, *astuple(each)[:-1], _first_link(each.url)) for each in commits.values()
-        ]
+        for commit in commits_of(entries):
+            made = (
+                f"https://github.com/{pull.repo}/commit/{commit.sha}"
+                if COMMIT_HASH.fullmatch(commit.sha)
+                else None
+            )
+            links[commit.sha] = _first_link(commit.url, made) if linked else None
+            rows.tables["commits"].append(
+                (
+                    *thread,
+                    commit.sha,
+                    commit.pr,
+                    commit.title,
+                    commit.author,
+                    commit.committed_at,
+                    links[commit.sha],
+                    len(links),
+                )
+            )
     else:
         pages = ((entry.url or "").partition("#")[0] for entry in entries)
         if linked:
@@ -161,7 +139,10 @@ def _add_history(rows: _Rows, pull: PullRequest, entries: list[_Entry], linked: 
 
     run_ids, numbers = count(pull.pr * _IDS_PER_PULL), Counter[object]()
     for entry in entries:
-        url, owner = _first_link(entry.url, pull_url) if linked else None, pull.pr or entry.commit
+        url, owner = (
+            _first_link(entry.url, pull_url, links.get(entry.commit)) if linked else None,
+            pull.pr or entry.commit,
+        )
         if isinstance(entry.content, Notice):
             rows.tables["notices"].append((*thread, entry.posted_at, url, entry.content.job, numbers[owner]))
             continue
@@ -178,9 +159,13 @@ def _add_history(rows: _Rows, pull: PullRequest, entries: list[_Entry], linked: 
 
 def _add_figures(rows: _Rows, place: Row, run: Run) -> None:
     suite, ids = f"{run.suite}: " if run.suite else "", rows.benchmark_ids
-    for position, (benchmark, *figures) in enumerate(run.measurements):
-        described = suite + benchmark.name, suite + benchmark.family, *_benchmark_values(benchmark)
-        rows.tables["measurements"].append((*place, position, ids.setdefault(described, len(ids)), *figures))
+    known, table = rows.ids_by_suite[suite], rows.tables["measurements"]
+    for position, figure in enumerate(run.measurements):
+        benchmark = figure.benchmark
+        if (number := known.get(benchmark)) is None:
+            described = suite + benchmark.name, suite + benchmark.family, *_benchmark_values(benchmark)
+            number = known[benchmark] = ids.setdefault(described, len(ids))
+        table.append((*place, position, number) + figure[1:])  # noqa: RUF005
     rows.tables["warnings"] += [
         (*place, each.line_number, each.line, each.reason, each.family and suite + each.family)
         for each in run.warnings

@@ -5,8 +5,8 @@ from functools import cache
 from pathlib import Path
 
 _SOURCES = (
-    "formats/*.py", "limits.py", "model.py", "text.py", "store/reading.py", "store/copies.py",
-    "store/derive.py", "store/records.py", "store/schema.py",
+    "formats/**/*.py", "limits.py", "model.py", "text.py", "store/reading.py", "store/copies.py",
+    "store/derive.py", "store/filed.py", "store/records.py", "store/schema.py",
 )  # fmt: skip
 
 

@@ -43,10 +43,12 @@ FROM pulls, (
     ) AS main FROM pulls WHERE repo = $1
 ) WHERE repo = $1 ORDER BY pr
 """
+# A table may give only the start of a hash.
 _COMMITS = """
-SELECT * REPLACE (
-    coalesce((SELECT min(pr) FROM pulls p WHERE p.repo = $1 AND merge_commit = c.commit), merged_pr) AS pr
-) FROM commits c WHERE repo = $1 ORDER BY committed_at, commit
+SELECT c.* REPLACE (coalesce(p.pr, merged_pr) AS pr) FROM commits c
+LEFT JOIN pulls p ON p.repo = $1 AND merge_commit[:7] = commit[:7] AND starts_with(merge_commit, commit)
+WHERE c.repo = $1 QUALIFY row_number() OVER (PARTITION BY commit ORDER BY p.pr) = 1
+ORDER BY committed_at, position
 """
 _RUNS = """
 SELECT * REPLACE (nullif(pr, 0) AS pr), runs.pr = 0 AS on_branch FROM runs WHERE repo = $1 ORDER BY run_id

@@ -63,14 +63,14 @@ def append(con: DuckDBPyConnection, table: str, rows: Iterable[Row]) -> None:
 def load(con: DuckDBPyConnection, kind: type[R], clause: str, *params: object) -> Iterator[Seen[R]]:
     """The records that a join or a WHERE clause picks, in their order of arrival."""
     names = _FIELDS[kind]
-    query = f"SELECT key, {'page' if kind is Comment else 'NULL'}, {', '.join(names)} FROM {TABLES[kind]}"
+    source = TABLES[kind]
+    if kind is ResultFile:
+        source = f"(SELECT f.* REPLACE (zlib AS content) FROM {source} f JOIN contents ON content = digest)"
+    query = f"SELECT key, {'page' if kind is Comment else 'NULL'}, {', '.join(names)} FROM {source}"
     for key, page, *values in con.sql(f"{query} {clause} ORDER BY arrival", params=list(params)).fetchall():
         given = dict(zip(names, values, strict=True))
-        if kind is ResultFile:  # one at a time, because they can be large
-            [(packed,)] = con.sql(
-                "SELECT zlib FROM contents WHERE digest = ?", params=[given["content"]]
-            ).fetchall()
-            given["content"] = zlib.decompress(packed)
+        if kind is ResultFile:
+            given["content"] = zlib.decompress(given["content"])
         yield Seen(key, page, kind(**given))
 
 

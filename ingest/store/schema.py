@@ -36,7 +36,7 @@ _LATER_TABLES = """
 -- `pr` is 0 for a file of the default branch. `content` is a digest in `contents`.
 CREATE TABLE seen_files (
     arrival BIGINT NOT NULL, key VARCHAR NOT NULL, repo VARCHAR NOT NULL, pr BIGINT NOT NULL,
-    name VARCHAR NOT NULL, content VARCHAR NOT NULL, commit VARCHAR, measured_at TIMESTAMPTZ, runner VARCHAR
+    content VARCHAR NOT NULL, commit VARCHAR, measured_at TIMESTAMPTZ, runner VARCHAR
 );
 CREATE TABLE contents (digest VARCHAR NOT NULL, zlib BLOB NOT NULL);
 CREATE TABLE seen_releases (
@@ -78,7 +78,7 @@ CREATE OR REPLACE TABLE pulls (
 );
 CREATE OR REPLACE TABLE commits (
     repo VARCHAR, pr BIGINT, commit VARCHAR, merged_pr BIGINT, title VARCHAR, author VARCHAR,
-    committed_at TIMESTAMPTZ, url VARCHAR
+    committed_at TIMESTAMPTZ, url VARCHAR, position BIGINT
 );
 CREATE OR REPLACE TABLE runs (
     repo VARCHAR, pr BIGINT, run_id BIGINT, run BIGINT, commit VARCHAR, suite VARCHAR, runner VARCHAR,

@@ -21,7 +21,7 @@ def _own_folder_and_token(tmp_path, db, monkeypatch):
     monkeypatch.setenv("SPEEDSTATS_CONFIG", "")  # so that what --config exports is undone
     monkeypatch.setenv("GH_TOKEN", "test-token")
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-    for name in ("GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"):
+    for name in ("GITHUB_TOKEN", "GITHUB_REPOSITORY", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"):
         monkeypatch.delenv(name, raising=False)
 
 

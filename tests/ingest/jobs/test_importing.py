@@ -204,11 +204,19 @@ def test_exports_name_their_repository_and_pull_request(db):
     ]  # fmt: skip
 
 
-def test_the_cut_of_gh_pr_list_is_a_warning(db):
+def test_the_cut_of_gh_pr_list_is_a_warning(cli, db):
     listed = [gh_view(7, [comment(7, "LGTM", n) for n in range(100)]), gh_view(8, [run(8, 100, 200)])]
     [warning] = load(db, json.dumps(listed), "list.json").warnings
     assert re.search(r"100 comments.* #7\. .*gh pr view", warning)
-    assert "without --pr" in load(db, json.dumps(listed), pr=7).errors[0]
+    assert "without --pr" in cli("import", "-", "--pr", 7, stdin=json.dumps(listed), status=1).stderr
+
+
+def test_an_uploads_fields_fill_gaps_and_a_commands_flags_override_with_a_warning(cli, db):
+    uploads = [("6.txt", page(106)), ("saved.txt", GITHUB_PAGE), ("saved.txt", page(108))]
+    import_files(db, None, [(name, text.encode()) for name, text in uploads], repo=REPO, pr=8)
+    assert [times(db, pr) for pr in (6, 8, 77)] == [[106], [108], [100, 110]]
+    assert "is of #77, and was filed under #9" in cli("import", "-", "--pr", 9, stdin=GITHUB_PAGE).stderr
+    assert times(db, 9) == [100, 110]
 
 
 @pytest.mark.parametrize(

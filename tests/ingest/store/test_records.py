@@ -95,7 +95,7 @@ def test_each_import_that_had_a_record_is_known(db):
 
 
 def test_a_file_comes_back_as_it_came_and_its_content_is_stored_once(db):
-    first = ResultFile(repo=REPO, name="a/r.json", content=bytes(range(256)), commit="a1", measured_at=at(0))
+    first = ResultFile(repo=REPO, content="多卡\0".encode(), commit="a1", measured_at=at(0))
     second = replace(first, pr=7, runner="arm")
     save(db, None, [first])
     save(db, None, [second, first])

@@ -1,0 +1,107 @@
+"""Turns rows of a name, a value and a unit into a run. Every result format comes down to such rows."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import lru_cache
+from typing import Annotated, Any
+
+import msgspec
+
+from ingest.formats.figures import UnreadableError, figure, figures, is_echo, measurement
+from ingest.formats.units import HIGHER, LOWER, unit_of
+from ingest.model import TIME, Benchmark, Measurement, Remark, Run, is_time
+from ingest.text import shortened
+
+Count = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
+Number = int | float | str | None  # as text it shows its last digit, and may have its unit
+_WORSE = dict.fromkeys(["lower", "smaller"], HIGHER) | dict.fromkeys(["higher", "bigger"], LOWER)
+
+
+class Row(msgspec.Struct, gc=False):
+    """github-action-benchmark's fields, then those of tables, and from `model` on those of our exports."""
+
+    name: str
+    value: Number = None
+    unit: str | None = None
+    range: Number = None
+    better: str | None = None
+    base: Number = None
+    model: str | None = None
+    mode: str | None = None
+    metric: str | None = None
+    batch_size: Count | None = None
+    world_size: Count | None = None
+    num_workers: Count | None = None
+    iterations: Count | None = None
+    reference_ms: float | None = None
+    printed_speed: float | None = None
+    time_gate: str | None = None
+    speed_gate: str | None = None
+
+
+def read_list(data: Any, _runner: str | None) -> Run:
+    return run_of(msgspec.convert(data, list[Row], strict=False))
+
+
+def run_of(rows: Iterable[Row], worse: int | None = None, **facts: Any) -> Run:
+    """`worse` is the direction that the tool states for all rows, and `facts` are other fields of the run."""
+    rows = list(rows)
+    names = {row.name for row in rows}
+    measurements: list[Measurement] = []
+    warnings = []
+    for number, row in enumerate(rows, 1):
+        if row.value is None or (" - " in row.name and is_echo(row.name, names)):
+            continue
+        try:
+            measurements += _measurements(row, _WORSE.get(row.better.casefold()) if row.better else worse)
+        except UnreadableError as error:
+            warnings.append(Remark(number, f"{row.name}: {row.value} {row.unit or ''}".strip(), str(error)))
+    return Run(measurements=tuple(measurements), warnings=tuple(warnings), **facts)
+
+
+def _measurements(row: Row, worse: int | None) -> list[Measurement]:
+    name, unit = shortened(row.name), row.unit or ""
+    if isinstance(row.value, int | float) and unit and "\t" not in unit and not row.model:  # nearly all rows
+        return [measurement(name, figure(row.value, unit_of(unit, worse), row.range))]
+    if "\t" in unit:  # the action leaves all but Go's first figure in the unit
+        return [
+            measurement(name, each) for each in figures(" ".join(f"{row.value} {unit}".split()), None, worse)
+        ]
+    spread = "" if row.range is None else f" ± {str(row.range).lstrip('± ')}"
+    try:
+        found = figures(f"{row.value}{spread if str(row.value)[-1:].isdigit() else ''}", unit, worse)
+    except UnreadableError as error:
+        raise UnreadableError(str(error).partition(";")[0]) from error  # its advice is for a [[format]]
+    bases = figures(str(row.base), unit, worse) if row.base is not None else []
+    plain = [
+        measurement(name, each, *[b for b in bases if b.unit.metric == each.unit.metric][:1])
+        for each in found
+    ]
+    return [_as_exported(row, each) for each in plain] if row.model else plain
+
+
+def _as_exported(row: Row, plain: Measurement) -> Measurement:
+    parameters = row.mode or "single", row.batch_size, row.world_size, row.num_workers
+    in_unit = replace(plain.benchmark, metric=row.metric or plain.benchmark.metric)
+    return plain._replace(
+        benchmark=_taken_apart(in_unit, row.model, *parameters),
+        tick=None,  # an export does not show how its figures were printed
+        reference=row.reference_ms if is_time(row.reference_ms or 0) else None,
+        iterations=row.iterations,
+        printed_speed=row.printed_speed,
+        time_gate=row.time_gate,
+        speed_gate=row.speed_gate,
+    )
+
+
+@lru_cache(maxsize=4096)
+def _taken_apart(
+    whole: Benchmark, model: str, mode: str, batch: int | None, world: int | None, workers: int | None
+) -> Benchmark:
+    """The benchmark that has this name. An export has no column for its other parameters."""
+    name = whole.model if whole.metric == TIME else whole.model.removesuffix(f", {whole.metric}")
+    known = Benchmark(model, mode, batch, world, workers, inferred="DDP (inferred)" in name)
+    if not f"{name}, ".startswith(f"{known.name}, "):
+        return replace(whole, model=name)
+    details = tuple(name.removeprefix(known.name).split(", ")[1:])
+    return replace(known, details=details, metric=whole.metric, unit=whole.unit, worse=whole.worse)

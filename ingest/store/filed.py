@@ -1,0 +1,95 @@
+"""Places the runs of result files in a history: each once, however many files and comments have it."""
+
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from itertools import pairwise
+
+from ingest.formats.parsing import Parser
+from ingest.model import COMMIT_HASH, Commit, Notice, Reading, ResultFile, Run
+from ingest.store.records import Seen
+
+_LATEST = datetime.max.replace(tzinfo=UTC)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """What one comment or file adds to a history."""
+
+    key: str
+    content: Reading | Notice
+    posted_at: datetime | None
+    url: str | None = None
+    commit: str | None = None
+
+
+def with_files(comments: Sequence[Entry], files: Iterable[Seen[ResultFile]], parser: Parser) -> list[Entry]:
+    """Oldest first. The comments keep their order, as some have no date, and undated files come last."""
+    read = [(key, run) for key, _, file in files for run in _runs(file, parser)]
+    whole = _whole_hashes({run.commit.sha for _, run in read if run.commit})
+    known = {_identity(run, each.posted_at, each.commit) for each in comments for run in _runs_in(each)}
+    entries = []
+    for key, run in read:
+        if run.commit and run.commit.sha in whole:
+            run = replace(run, commit=replace(run.commit, sha=whole[run.commit.sha]))
+        if (identity := _identity(run)) not in known:
+            known.add(identity)
+            entries.append(
+                Entry(key, Reading((run,)), run.measured_at, commit=run.commit.sha if run.commit else None)
+            )
+    entries.sort(key=lambda entry: entry.posted_at or _LATEST)
+    merged = []
+    for comment in reversed(comments):
+        while entries and not _is_before(entries[-1], comment):
+            merged.append(entries.pop())
+        merged.append(comment)
+    return entries + merged[::-1]
+
+
+def commits_of(entries: Iterable[Entry]) -> Iterable[Commit]:
+    """Each measured commit, with what any of its runs says of it."""
+    commits: dict[str, Commit] = {}
+    for entry in entries:
+        for commit in (run.commit for run in _runs_in(entry) if run.commit):
+            earlier = vars(commits.get(commit.sha, commit))
+            dated = replace(commit, committed_at=commit.committed_at or entry.posted_at)
+            commits[commit.sha] = replace(dated, **{name: said for name, said in earlier.items() if said})
+    return commits.values()
+
+
+def _runs_in(entry: Entry) -> Sequence[Run]:
+    return entry.content.runs if isinstance(entry.content, Reading) else ()
+
+
+def _runs(file: ResultFile, parser: Parser) -> Iterator[Run]:
+    """What the user said fills in what the file does not say."""
+    for run in parser.runs_of_file(file.content, file.runner):
+        # On a pull request, a tool names the throwaway merge that CI checked out, and the user the head.
+        commit = Commit(file.commit) if file.commit and (file.pr or not run.commit) else run.commit
+        yield replace(run, commit=commit, measured_at=run.measured_at or file.measured_at)
+
+
+def _whole_hashes(hashes: set[str]) -> dict[str, str]:
+    """For each hash that is the start of a longer one, that one."""
+    whole: dict[str, str] = {}
+    for longer, short in pairwise(sorted(filter(COMMIT_HASH.fullmatch, hashes), reverse=True)):
+        if longer.startswith(short):
+            whole[short] = whole.get(longer, longer)
+    return whole
+
+
+def _identity(run: Run, at: datetime | None = None, commit: str | None = None) -> Hashable:
+    """What two copies of a run share, at the precision of our exports and in any order of rows."""
+    at = run.measured_at or at
+    figures = hash(frozenset((each.benchmark.name, f"{each.value:.10g}") for each in run.measurements))
+    return (
+        run.commit.sha if run.commit else commit,
+        run.suite,
+        run.runner,
+        at and int(at.timestamp()),
+        figures,
+    )
+
+
+def _is_before(entry: Entry, other: Entry) -> bool:
+    return bool(entry.posted_at and other.posted_at and entry.posted_at < other.posted_at)
