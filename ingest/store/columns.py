@@ -23,10 +23,10 @@ COMMITS = pl.Schema({
     "url": pl.String,
 })  # fmt: skip
 
-# The figures of one job, empty ones too, ordered by `pr` and then by time. Runs of commits come first.
+# The figures of one job, empty ones too, ordered by `pr` (nulls first) and then by time.
 RUNS = pl.Schema({
     "run_id": pl.Int64,
-    "pr": pl.Int64,
+    "pr": pl.Int64,  # for a run of a commit, the pull request that it merged
     "commit": pl.String,  # what was measured, if known
     "on_branch": pl.Boolean,  # it measures a row of COMMITS, and not the head of a pull request
     # Its comment or file, counted from 1 within the pull request, or else the commit. Several runs share

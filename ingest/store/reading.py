@@ -50,8 +50,17 @@ LEFT JOIN pulls p ON p.repo = $1 AND merge_commit[:7] = commit[:7] AND starts_wi
 WHERE c.repo = $1 QUALIFY row_number() OVER (PARTITION BY commit ORDER BY p.pr) = 1
 ORDER BY committed_at, position
 """
-_RUNS = """
-SELECT * REPLACE (nullif(pr, 0) AS pr), runs.pr = 0 AS on_branch FROM runs WHERE repo = $1 ORDER BY run_id
+# A commit's runs belong to the pull request that it merged, and are numbered after that one's own.
+_RUNS = f"""
+SELECT r.* REPLACE (
+    coalesce(nullif(r.pr, 0), c.pr) AS pr,
+    CASE WHEN r.pr != 0 THEN run ELSE coalesce(own, 0) + row_number() OVER (
+        PARTITION BY r.pr, coalesce(c.pr::VARCHAR, r.commit), suite, runner ORDER BY run_id
+    ) END AS run
+), r.pr = 0 AS on_branch
+FROM runs r LEFT JOIN ({_COMMITS}) c ON c.commit = CASE WHEN r.pr = 0 THEN r.commit END
+LEFT JOIN (SELECT pr, max(run) AS own FROM runs WHERE repo = $1 GROUP BY pr) o ON o.pr = c.pr
+WHERE r.repo = $1 ORDER BY coalesce(nullif(r.pr, 0), c.pr, 0), on_branch, run_id
 """
 _MEASUREMENTS = "SELECT * EXCLUDE (repo, pr, position) FROM measurements WHERE repo = $1"
 _RELEASES = """

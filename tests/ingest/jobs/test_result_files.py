@@ -13,7 +13,7 @@ from ingest.store import file
 from ingest.store.reading import data_version, read_stored
 from ingest.store.writer import save
 from tests.ingest.result_samples import HOME, SHA, TABLE, TOOLS, data_js, entry
-from tests.ingest.samples import REPO, at, pull, shown
+from tests.ingest.samples import REPO, at, pull, run, shown
 
 
 def load(db, *texts, **said):
@@ -45,7 +45,7 @@ def day(number, hour=0):
 
 
 def test_data_js_gives_each_suite_as_runs_of_commits_with_their_pull_requests(db):
-    save(db, None, [pull(9, state="merged", merge_commit=SHA[3])])
+    save(db, None, [pull(9, state="merged", merge_commit=SHA[3]), run(9, None)])
     messages = [
         "Merge pull request #5 from fork/x\n\nFuse loops\n\nWhy",
         "Cache it (#6)\n\nWhy",
@@ -65,9 +65,8 @@ def test_data_js_gives_each_suite_as_runs_of_commits_with_their_pull_requests(db
     ]  # fmt: skip
     assert stored.benchmarks["benchmark", "worse"].rows() == [("parse", 1), ("Quality: score, points", -1)]
     assert stored.measurements["value", "spread"].row(0) == pytest.approx((1e-3, 2e-5))
-    assert stored.runs.filter(on_branch=False)["pr", "commit", "posted_at"].rows() == [
-        (8, SHA[4], day(5, 12))
-    ]
+    assert stored.runs.filter(pr=8)["pr", "commit", "posted_at"].rows() == [(8, SHA[4], day(5, 12))]
+    assert stored.runs["pr", "run"].rows() == [(None, 1), (5, 1), (5, 1), (6, 1), (8, 1), (9, 1), (9, 2)]
     assert stored.pulls.filter(pr=8)["title", "state"].rows() == [("Try it", None)]
 
 
