@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property, lru_cache
 from typing import NamedTuple
@@ -111,6 +111,7 @@ class Benchmark:
     unit: str = "ms"
     worse: int | None = 1  # 1 if a higher value is worse, -1 if a lower one is
     rate: str | None = None  # for a time that was printed as a rate, that rate's unit
+    section: str | None = None  # such as a Go package; `store/naming.py` adds it to the name where needed
 
     @cached_property
     def name(self) -> str:
@@ -185,6 +186,7 @@ class Run:
 
     measurements: tuple[Measurement, ...] = ()
     suite: str | None = None
+    heading: str | None = None  # becomes its suite if the history shows that it names a job
     runner: str | None = None
     commit: Commit | None = None
     measured_at: datetime | None = None  # else it has the time of its comment
@@ -201,6 +203,7 @@ class Reading:
 
     runs: tuple[Run, ...]
     edited_in_place: bool = False
+    format: str = field(default="", compare=False)
 
     @property
     def measurements(self) -> list[Measurement]:

@@ -9,14 +9,16 @@ import tomllib
 from collections.abc import Collection
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Annotated, Any, TypeVar, get_type_hints
+from typing import Annotated, Any, Literal, TypeVar, get_type_hints
 
 import msgspec
+import regex
 
 from ingest.errors import SpeedstatsError
 from ingest.files.decoding import chunks
-from ingest.formats.cells import unit_scale
-from ingest.formats.spec import ACTIONS_BOT, PRESETS, Columns, Format
+from ingest.formats.presets import PRESETS
+from ingest.formats.spec import ACTIONS_BOT, Column, Columns, Format
+from ingest.formats.units import is_known
 from ingest.limits import MAX_SETTINGS_BYTES
 from ingest.model import repo_name
 
@@ -28,6 +30,9 @@ _Text = Annotated[str, msgspec.Meta(pattern=r"\S")]
 _KINDS: dict[object, tuple[object, str]] = {
     str: (_Text, "must be some text in quotes"),
     str | None: (_Text, "must be some text in quotes"),
+    Column: (_Text | int, "must be a heading in quotes, or a column's number"),
+    Column | None: (_Text | int, "must be a heading in quotes, or a column's number"),
+    Literal["lower", "higher"] | None: (Literal["lower", "higher"], 'must be "lower" or "higher"'),
     bool: (bool, "must be true or false"),
     tuple[str, ...]: (tuple[_Text, ...], 'must be a list of names, as in ["one", "another"]'),
     dict[str, str]: (dict[str, _Text], 'must be a table of "printed name" = "name to show"'),
@@ -58,9 +63,16 @@ class Settings:
 
     def to_json(self) -> str:
         """The settings that parsing depends on, with the keys of the file. A database remembers this."""
-        formats = [asdict(spec, dict_factory=_without_none) for spec in self.formats]
+        formats = [_own_keys(spec) for spec in self.formats]
         data = {"authors": self.authors, "runner_aliases": dict(self.runner_aliases), "format": formats}
         return json.dumps(data, sort_keys=True)
+
+
+def _own_keys(spec: Format) -> dict[str, Any]:
+    """Less those of its preset, which a later release may improve."""
+    preset = _format({"preset": spec.preset}, "") if spec.preset else Format()
+    keys = asdict(spec, dict_factory=_without_none)
+    return {key: keys[key] for key in keys if key == "preset" or getattr(spec, key) != getattr(preset, key)}
 
 
 def _without_none(items: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -110,31 +122,37 @@ def settings_from(data: dict[str, Any]) -> Settings:
     )
 
 
+def ready_format(preset: str) -> Format:
+    """As it applies with no settings. Most bots edit one comment, and a push must not be lost to that."""
+    return _format({"preset": preset, "edited_in_place": True}, "")
+
+
 def _format(data: dict[str, Any], where: str) -> Format:
     if "preset" in data:
         if (preset := str(data["preset"])) not in PRESETS:
             raise SpeedstatsError(f"there is no preset {preset!r}{where}. {_suggestion(preset, PRESETS)}")
-        data = PRESETS[preset] | data
+        data = PRESETS[preset].keys | data
     if isinstance(table := data.get("table"), dict):
         _check_keys(table, get_type_hints(Columns), f" in the table{where}")
         if {"name", "value"} <= table.keys():
             data = data | {"table": _checked(table, Columns, f" in the table{where}")}
-    spec = _checked(data, Format, where, also=["preset"])
-    if (spec.table is None) == (spec.pattern is None):
+        if 0 in table.values():
+            raise SpeedstatsError(f"there is no column 0{where}. The first is 1, and the last is -1.")
+    spec = _checked(data, Format, where)
+    if not spec.preset and (spec.table is None) == (spec.pattern is None):
         raise SpeedstatsError(f"give exactly one of `table`, `pattern` and `preset`{where}.")
-    if spec.unit and not unit_scale(spec.unit):
+    if spec.unit and not is_known(spec.unit) and not spec.better:
         raise SpeedstatsError(
-            f"`unit`{where} must be a time or a rate, such as ms or ops/sec, not {spec.unit!r}."
+            f"`unit`{where} is {spec.unit!r}, which is not a known unit such as ms, ops/sec or kB. "
+            'For a unit of your own, add better = "lower" or better = "higher".'
         )
-    for key, groups in (("pattern", ("name", "value")), ("runner", ()), ("section", ())):
+    for key in ("pattern", "runner", "suite", "section", "commit"):
         if pattern := getattr(spec, key):
-            _check_pattern(pattern, groups, f"`{key}`{where}")
+            _check_pattern(pattern, ("name", "value") if key == "pattern" else (), f"`{key}`{where}")
     return spec
 
 
 def _check_pattern(pattern: str, groups: Collection[str], what: str) -> None:
-    import regex
-
     try:
         named = regex.compile(pattern).groupindex
     except (regex.error, OverflowError) as error:
@@ -144,10 +162,10 @@ def _check_pattern(pattern: str, groups: Collection[str], what: str) -> None:
             raise SpeedstatsError(f"{what} needs a group called {group}, written (?P<{group}>...).")
 
 
-def _checked(data: dict[str, Any], shape: type[_Shape], where: str, also: Collection[str] = ()) -> _Shape:
+def _checked(data: dict[str, Any], shape: type[_Shape], where: str) -> _Shape:
     """The table as a `shape`. Each key is converted alone, so that a message can say how to write it."""
     kinds, values = get_type_hints(shape), {}
-    _check_keys(data, [*also, *kinds], where)
+    _check_keys(data, kinds, where)
     for key in (key for key in data if key in kinds):
         strict, advice = _KINDS.get(kinds[key], (kinds[key], None))
         is_one_name = kinds[key] == tuple[str, ...] and isinstance(data[key], str)

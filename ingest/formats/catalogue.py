@@ -1,14 +1,18 @@
 """The list of formats. To add one, write its reader in this folder and give it an entry here.
 
-A bot that prints a table or regular lines needs no reader: a preset in `spec.py` declares it.
+A bot that prints a table or regular lines needs no reader: an entry in `presets.py` declares it.
 The formats of result files are listed in `results/kinds.py`.
 """
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, lru_cache
 
 from ingest.formats import declared, oneflow, spec
+from ingest.formats.presets import PRESETS
 from ingest.model import Remark, Run
+from ingest.settings import ready_format
 from ingest.text import plain_lines
 
 Lines = Sequence[str]
@@ -40,7 +44,13 @@ COMMENT_FORMATS = [
 
 def comment_formats(declarations: Sequence[spec.Format]) -> list[CommentFormat]:
     """In the order in which they are tried: those that the settings declare come first."""
-    return [*(_declared(each, number) for number, each in enumerate(declarations, 1)), *COMMENT_FORMATS]
+    return [*(_declared(each, f"format {n}") for n, each in enumerate(declarations, 1)), *COMMENT_FORMATS]
+
+
+@cache
+def ready_formats() -> list[CommentFormat]:
+    """The presets, for text that no settings speak of. They read only what bears their sign."""
+    return [replace(_declared(ready_format(name), name, needs_sign=True), authors=None) for name in PRESETS]
 
 
 def run_starts(lines: Lines) -> list[int]:
@@ -48,21 +58,30 @@ def run_starts(lines: Lines) -> list[int]:
     return sorted({at for each in COMMENT_FORMATS for at in each.run_starts(lines)})
 
 
-def _declared(declaration: spec.Format, number: int) -> CommentFormat:
+@lru_cache(maxsize=256)
+def _declared(declaration: spec.Format, name: str, needs_sign: bool = False) -> CommentFormat:
+    preset = PRESETS.get(declaration.preset or "")
+
     def claims(lines: Lines) -> bool | None:
-        return False if _has(lines, declaration.unless) else _has(lines, declaration.marker) or None
+        text = "\n".join(lines)
+        is_signed = preset and re.search(preset.sign, text)
+        if (needs_sign and not is_signed) or any(_has(lines, each) for each in declaration.unless):
+            return False
+        if declaration.marker:
+            return _has(lines, declaration.marker) or None
+        return bool(is_signed and preset and preset.all_quiet and preset.all_quiet in text) or None
 
     def read(lines: Lines) -> list[Run]:
-        return [declared.parse(lines, declaration if claims(lines) else replace(declaration, marker=None))]
+        return declared.parse(lines, declaration if claims(lines) else replace(declaration, marker=None))
 
     return CommentFormat(
-        name=f"Format {number}",
+        name=name,
         claims=claims,
         read=read,
         authors=declaration.authors,
         needs_marker=bool(declaration.marker),
         edited_in_place=declaration.edited_in_place,
-        is_trace=lambda warning: bool(warning.family),
+        is_trace=lambda warning: bool(warning.family or (preset and not declaration.pattern)),
     )
 
 

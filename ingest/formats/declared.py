@@ -1,52 +1,92 @@
-"""Reads a comment by a format that the settings declare: a table's columns, or a line pattern."""
+"""Makes runs of the entries that a declared format finds in a comment: one run for each job."""
 
 import re
-from bisect import bisect
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import NamedTuple
 
-import regex
+from ingest.formats.entries import Entry, Unread
+from ingest.formats.figures import Figure, UnreadableError, figures, is_echo, measurement
+from ingest.formats.headings import Lookup, headings, lookup, matches, steady
+from ingest.formats.presets import entries_of
+from ingest.formats.spec import Format
+from ingest.formats.units import HIGHER, LOWER
+from ingest.model import Benchmark, Commit, Measurement, Remark, Run
 
-from ingest.errors import SpeedstatsError
-from ingest.formats.cells import UnreadableError, milliseconds, plain, unit_scale
-from ingest.formats.spec import Columns, Format
-from ingest.formats.tables import Row, tables
-from ingest.limits import MAX_PATTERN_LINE_CHARS, MAX_PATTERN_S
-from ingest.model import Benchmark, Measurement, Remark, Run
-
-_ROLES = ("name", "value", "reference", "unit", "reference_unit", "runner", "iterations")
 _BATCH_PARAMETERS = ("batch", "batch size", "batch_size")
-_HEADING = r"^(?:#{1,6} |(?:<details>\s*)?<summary>|<h\d>|(?=\*\*))(.+?)(?:</summary>|</h\d>|$)"
-_HEADING_UNIT = re.compile(r"(?:[(\[]|, |\bin )([^()\[\],]+)[)\]]?$")
 _WHOLE_NUMBER = re.compile(r"\d{1,15}")
+_HASH = re.compile(r"[0-9a-f]{7,40}")
+_WORSE = {"lower": HIGHER, "higher": LOWER, None: None}
+_UNNAMED_SUITE = "Benchmark"  # github-action-benchmark's default
 
 
-@dataclass(frozen=True)
-class _Entry:
-    """One row or matching line, as plain text."""
-
-    line_number: int
-    parameters: tuple[tuple[str, str], ...] = ()
-    name: str = ""
-    value: str = ""
-    reference: str = ""
-    unit: str = ""
-    reference_unit: str = ""
-    runner: str = ""
-    iterations: str = ""
+class _Job(NamedTuple):
+    suite: str | None
+    heading: str | None
+    runner: str | None
 
 
-@dataclass(frozen=True)
-class _Unread:
-    line_number: int
-    reason: str
-    is_loss: bool = False
+def parse(lines: Sequence[str], spec: Format) -> list[Run]:
+    found = sorted(entries_of(lines, spec), key=lambda each: each.line_number)
+    heading = lookup(headings(lines))
+    section = lookup(steady(matches(lines, spec.section)))
+    entries = [
+        each._replace(section=each.section or section(each.line_number) or "") if spec.section else each
+        for each in found
+        if isinstance(each, Entry)
+    ]
+    entries = _without_copies(entries, heading)
+    # Other tables may stand beside ours, but where ours is missing the bot has probably renamed a column.
+    ours_is_missing = bool(spec.table and spec.marker and not entries)
+    unread = [
+        each._replace(is_loss=True) if ours_is_missing else each for each in found if isinstance(each, Unread)
+    ]
+    runs = []
+    for job, own in _jobs(lines, entries, spec, heading).items():
+        runs.append(_run(lines, spec, job, [*own, *unread]))
+        unread = []
+    return runs
 
 
-def parse(lines: Sequence[str], spec: Format) -> Run:
-    found = list(_table_entries(lines, spec.table) if spec.table else _pattern_entries(lines, spec))
-    entries = [entry for entry in found if isinstance(entry, _Entry)]
+def _without_copies(entries: list[Entry], heading: Lookup) -> list[Entry]:
+    """Less what the bot says twice: Go's figures one by one, and highlights from the longest table."""
+    names, under = {each.name for each in entries}, defaultdict(set)
+    for each in entries:
+        under[heading(each.line_number)].add(each[1:])
+    longest = max(under.values(), key=len, default=set())
+    highlights = {title for title, rows in under.items() if rows < longest}
+    return [e for e in entries if not is_echo(e.name, names) and heading(e.line_number) not in highlights]
+
+
+def _jobs(
+    lines: Sequence[str], entries: list[Entry], spec: Format, heading: Lookup
+) -> dict[_Job, list[Entry]]:
+    """Headings name jobs if one benchmark stands under several. Else they group the figures of one job."""
+    runners = matches(lines, spec.runner)
+    runner = lookup(runners, next(iter(runners.values()), None))
+    named = lookup(steady(matches(lines, spec.suite)))
+    homes = defaultdict(set)
+    for each in entries:
+        homes[each.name, each.parameters, each.section, each.runner, each.unit].add(heading(each.line_number))
+    is_matrix = not spec.suite and any(len(titles) > 1 for titles in homes.values())
+    titles = set().union(*homes.values())
+    only_title = titles.pop() if len(titles) == 1 and not spec.suite else None
+    several_runners = len({each.runner for each in entries} - {""}) > 1
+
+    def job(each: Entry) -> _Job:
+        at, on = each.line_number, each.runner and f"on {each.runner}"
+        title = heading(at) if is_matrix else None if named(at) == _UNNAMED_SUITE else named(at)
+        suite = ", ".join(filter(None, [on if several_runners else None, title])) or None
+        return _Job(suite, on or only_title, each.runner or runner(at))
+
+    jobs = defaultdict(list)
+    for each in entries:
+        jobs[job(each)].append(each)
+    return jobs or {job(Entry(len(lines))): []}
+
+
+def _run(lines: Sequence[str], spec: Format, job: _Job, found: Iterable[Entry | Unread]) -> Run:
     measurements: list[Measurement] = []
     warnings: list[Remark] = []
     skipped: list[Remark] = []
@@ -54,154 +94,63 @@ def parse(lines: Sequence[str], spec: Format) -> Run:
     def remark(number: int, reason: str, is_loss: bool, family: str | None = None) -> None:
         (warnings if is_loss else skipped).append(Remark(number, lines[number - 1], reason, family))
 
-    def time(entry: _Entry, text: str, unit: str, family: str, needed: bool = False) -> float | None:
+    def read(entry: Entry, text: str, unit: str, family: str) -> list[Figure] | None:
         try:
-            ms = milliseconds(text, unit or spec.unit)
+            return figures(text, unit or entry.unit or spec.unit, _WORSE[spec.better])
         except UnreadableError as error:
             remark(entry.line_number, str(error), True, family)
             return None
-        if ms is None and needed:
-            remark(entry.line_number, "it has no value", False, family)
-        return ms
 
-    # Other tables may stand beside ours, but where ours is missing the bot has probably renamed a column.
-    ours_is_missing = bool(spec.table and spec.marker and not entries)
-    for unread in found:
-        if isinstance(unread, _Unread):
-            remark(unread.line_number, unread.reason, unread.is_loss or ours_is_missing)
-    for entry, benchmark in zip(entries, _benchmarks(lines, entries, spec), strict=True):
-        if not entry.name:
-            remark(entry.line_number, "it has no name", bool(entry.value))
-        elif ms := time(entry, entry.value, entry.unit, benchmark.family, needed=True):
-            reference = time(entry, entry.reference, entry.reference_unit or entry.unit, benchmark.family)
-            iterations = int(entry.iterations) if _WHOLE_NUMBER.fullmatch(entry.iterations) else None
-            measurements.append(Measurement(benchmark, ms, reference=reference, iterations=iterations))
+    for each in found:
+        if isinstance(each, Unread):
+            remark(*each)
+            continue
+        if not each.name:
+            remark(each.line_number, "it has no name", bool(each.value))
+            continue
+        benchmark = _benchmark(each.name, each.parameters, each.section)
+        spread = f" ± {each.spread.lstrip('±+/- ')}" if each.spread[-1:].strip("-Aa") and each.value else ""
+        values = read(each, each.value + spread, "", benchmark.family)
+        if values == []:
+            remark(each.line_number, "it has no value", False, benchmark.family)
+        if not values:
+            continue
+        bases, references = (
+            {figure.unit.metric: figure for figure in read(each, text, unit, benchmark.family) or ()}
+            for text, unit in ((each.base, each.base_unit), (each.reference, each.reference_unit))
+        )
+        iterations = int(each.iterations) if _WHOLE_NUMBER.fullmatch(each.iterations) else None
+        for value in values:
+            rival = references.pop(value.unit.metric, None)
+            made = measurement(benchmark, value, bases.pop(value.unit.metric, None))
+            tick = None if spec.only_changes else made.tick  # the bot knew more digits when it chose the row
+            measurements.append(
+                made._replace(reference=(rival and rival.value) or None, iterations=iterations, tick=tick)
+            )
+        if bases or references:
+            remark(each.line_number, "the two sides are not in the same unit", True, benchmark.family)
 
-    runners = {entry.runner for entry in entries} - {""}
-    runner = runners.pop() if len(runners) == 1 else next(iter(_matches(lines, spec.runner).values()), None)
-    warnings.sort(key=lambda warning: warning.line_number)
+    sha = next(filter(_HASH.fullmatch, matches(lines, spec.commit).values()), None)
     return Run(
         measurements=tuple(measurements),
-        runner=runner,
+        suite=job.suite,
+        heading=job.heading,
+        runner=job.runner,
+        commit=Commit(sha) if sha else None,
         subject=spec.subject,
         reference=spec.reference,
-        warnings=tuple(warnings),
+        only_changes=spec.only_changes,
+        warnings=tuple(sorted(warnings, key=lambda warning: warning.line_number)),
         skipped=tuple(skipped),
     )
 
 
-def _benchmarks(lines: Sequence[str], entries: list[_Entry], spec: Format) -> list[Benchmark]:
-    """Each entry's benchmark. Its runner or its section joins the name only where it is needed."""
-    several_runners = len({entry.runner for entry in entries} - {""}) > 1
-    benchmarks = [_benchmark(entry, several_runners) for entry in entries]
-    headings = _matches(lines, spec.section or _HEADING)
-    starts, titles = list(headings), ["", *headings.values()]
-    sections = [titles[bisect(starts, entry.line_number)] for entry in entries]
-    homes = defaultdict(set)
-    for benchmark, section in zip(benchmarks, sections, strict=True):
-        homes[benchmark].add(section)
-    return [
-        replace(each, details=(*each.details, section)) if section and len(homes[each]) > 1 else each
-        for each, section in zip(benchmarks, sections, strict=True)
-    ]
-
-
-def _benchmark(entry: _Entry, with_runner: bool) -> Benchmark:
+@lru_cache(maxsize=2**16)
+def _benchmark(name: str, parameters: tuple[tuple[str, str], ...], section: str) -> Benchmark:
     batch_size, details = None, []
-    for name, value in entry.parameters:
-        if name.casefold() in _BATCH_PARAMETERS and _WHOLE_NUMBER.fullmatch(value):
+    for key, value in parameters:
+        if key.casefold() in _BATCH_PARAMETERS and _WHOLE_NUMBER.fullmatch(value):
             batch_size = int(value)
         elif value:
-            details.append(f"{name} {value}")
-    if with_runner and entry.runner:
-        details.append(f"on {entry.runner}")
-    return Benchmark(entry.name, batch_size=batch_size, details=tuple(details))
-
-
-def _searcher(pattern: str) -> Callable[[str], regex.Match[str] | None]:
-    compiled = regex.compile(pattern)
-
-    def search(line: str) -> regex.Match[str] | None:
-        try:
-            return compiled.search(line, timeout=MAX_PATTERN_S)
-        except TimeoutError as error:
-            raise SpeedstatsError(
-                f"The pattern `{pattern}` took longer than the limit of {MAX_PATTERN_S:g} s on the line "
-                f"{line[:80]!r}. Simplify it in the settings: a repeat inside a repeat is the usual cause."
-            ) from error
-
-    return search
-
-
-def _matches(lines: Sequence[str], pattern: str | None) -> dict[int, str]:
-    """By line number, what the pattern's first group (else all of it) matches."""
-    if pattern is None:
-        return {}
-    search = _searcher(pattern)
-    found = ((number, search(line[:MAX_PATTERN_LINE_CHARS])) for number, line in enumerate(lines, 1))
-    texts = {number: plain(match[min(1, match.re.groups)] or "") for number, match in found if match}
-    return {number: text for number, text in texts.items() if text}
-
-
-def _pattern_entries(lines: Sequence[str], spec: Format) -> Iterator[_Entry | _Unread]:
-    search = _searcher(spec.pattern or "")
-    for number, line in enumerate(lines, 1):
-        if len(line) > MAX_PATTERN_LINE_CHARS:
-            yield _Unread(number, f"the line is longer than {MAX_PATTERN_LINE_CHARS:,} characters", True)
-        elif found := search(line):
-            groups = {name: plain(text) for name, text in found.groupdict("").items()}
-            parameters = tuple((name, text) for name, text in groups.items() if name not in _ROLES)
-            yield _Entry(number, parameters, **{name: groups[name] for name in _ROLES if name in groups})
-        elif line:
-            yield _Unread(number, "the pattern does not match")
-
-
-def _table_entries(lines: Sequence[str], columns: Columns) -> Iterator[_Entry | _Unread]:
-    for rows in tables(lines):
-        # A title may span the table above its headings.
-        for start, row in enumerate(rows[:2]):
-            headings = [plain(cell) for cell in row.cells]
-            if _place(headings, columns.name) is not None and _place(headings, columns.value) is not None:
-                yield from _row_entries(headings, rows[start + 1 :], columns)
-                break
-        else:
-            reason = f"this table does not have both of the columns {columns.name!r} and {columns.value!r}"
-            yield _Unread(rows[0].line_number, reason)
-
-
-def _row_entries(headings: list[str], rows: list[Row], columns: Columns) -> Iterator[_Entry | _Unread]:
-    wanted = {role: getattr(columns, role, None) for role in _ROLES}
-    roles = {role: at for role, name in wanted.items() if name and (at := _place(headings, name)) is not None}
-    parameters = {name: at for name in columns.parameters if (at := _place(headings, name)) is not None}
-    units = {"unit": _unit_in(headings[roles["value"]])}
-    if "reference" in roles:
-        units["reference_unit"] = _unit_in(headings[roles["reference"]])
-    for row in rows:
-        if len(row.cells) > len(headings) or len(row.cells) <= max(roles["name"], roles["value"]):
-            reason = f"the row has {len(row.cells)} cells under {len(headings)} headings"
-            yield _Unread(row.line_number, reason, any(map(str.isdigit, "".join(row.cells))))
-            continue
-        cells = [plain(cell) for cell in row.cells]
-        if cells != headings:
-            cells += [""] * (max([*roles.values(), *parameters.values()]) + 1 - len(cells))
-            given = {role: cells[at] for role, at in roles.items() if cells[at]}
-            named = tuple((name, cells[at]) for name, at in parameters.items())
-            yield _Entry(row.line_number, named, **(units | given))
-
-
-def _place(headings: list[str], name: str) -> int | None:
-    """The column with this heading, else the first that adds to it: `Mean [ms]`, `Current: 1a2b`."""
-    wanted = plain(name).casefold()
-    folded = [heading.casefold() for heading in headings]
-    if wanted in folded:
-        return folded.index(wanted)
-    longer = tuple(wanted + more for more in (":", ",", "(", "[", " (", " [", " ±", " in "))
-    return next((place for place, heading in enumerate(folded) if heading.startswith(longer)), None)
-
-
-def _unit_in(heading: str) -> str:
-    """The unit that a heading is or ends with. A column called Min holds minimums, not minutes."""
-    if unit_scale(heading) and heading.casefold() != "min":
-        return heading
-    found = _HEADING_UNIT.search(heading)
-    return found[1].strip() if found and unit_scale(found[1].strip()) else ""
+            details.append(f"{key} {value}".lstrip())
+    return Benchmark(name, batch_size=batch_size, details=tuple(details), section=section or None)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ingest.formats.units import Unit, is_known, own_unit, unit_of
 from ingest.model import TIME, Benchmark, Measurement, is_time
 
-_NOTHING = {"", "n/a", "na", "n.a.", "-", "--", "---", "–", "—", "none", "null", "skipped"}
+_NOTHING = {"", "n/a", "na", "n.a.", "-", "--", "---", "–", "—", "...", "none", "null", "skipped"}
 # As benchstat prints them, with the unit in the heading: 33.83µ under sec/op.
 _PREFIXES = {"p": 1e-12, "n": 1e-9, "µ": 1e-6, "μ": 1e-6, "m": 1e-3, "k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9}
 _PREFIXES |= {"T": 1e12, "Ki": 2**10, "Mi": 2**20, "Gi": 2**30, "Ti": 2**40}
@@ -27,7 +27,9 @@ _SPREAD = re.compile(
 )
 _ASIDE = re.compile(r" ?(?:$|[(\[±]|\+/?-|[-+−][\d.]+ ?%)")  # may follow a value
 _COMPOUND = re.compile(r"(?:(\d+) ?h ?)?(?:(\d+) ?m(?:in)? ?)?(\d+(?:\.\d+)?) ?s\b")
-_GO_PAIRS = re.compile(r"[\d.,]+ \S+/\S+(?: -?\d[\d.,e+-]* [^\s\d(±]\S*)+")
+_GO_PAIRS = re.compile(
+    r"(?=.*/op\b|\S+ \S+/)\d[\d.,e+-]* [^\W\d]\S*(?: (?:[-+]?[\d.,e+-]+|NaN|\+Inf) [^\s\d(±]\S*)+"
+)
 
 
 class UnreadableError(ValueError):

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache, partial
 
-from ingest.formats.catalogue import comment_formats
+from ingest.errors import SpeedstatsError
+from ingest.formats.catalogue import CommentFormat, comment_formats, ready_formats
 from ingest.formats.results.kinds import read_json
 from ingest.limits import MAX_WARNINGS_PER_RUN
 from ingest.model import REPORT_MARKER, Comment, Notice, Reading, Run, account
@@ -13,7 +14,12 @@ from ingest.settings import Settings
 from ingest.text import plain_lines, shortened
 
 _REMEMBERED = 20_000
-_NOTICE = re.compile(r"CI failed when running job: *+(.{1,200}?)(?:\. |\.?$)")
+_NOTICE = re.compile(
+    r"CI failed when running job: *+(.{1,200}?)(?:\. |\.?$)|(CI|Static analysis with clang) failed\b"
+)
+_KNOWN_BOTS = {"github-actions", "codspeed-hq", "bencher"}  # `gh` gives their names without `[bot]`
+# These write as people do, and quote figures from machines of their own.
+_ASSISTANT = re.compile("copilot|claude|codex|coderabbit|cursor|devin|gemini|jules|dependabot|renovate")
 
 
 class Parser:
@@ -30,12 +36,15 @@ class Parser:
         self._accounts = set(map(account, authors))
 
     def is_bot(self, author: str | None) -> bool:
-        return account(author or "") in self._accounts
+        return account(author or "") in self._accounts or _is_tried(author or "", self.settings)
 
     def __call__(self, comment: Comment) -> Reading | Notice | None:
         if not comment.pasted and not self.is_bot(comment.author):
             return None
-        return self._parse(comment.body, comment.author)
+        try:
+            return self._parse(comment.body, comment.author)
+        except SpeedstatsError as error:
+            raise SpeedstatsError(f"PR {comment.pr}: {error}" if comment.pr else str(error)) from error
 
 
 def parse(body: str, author: str | None, settings: Settings) -> Reading | Notice | None:
@@ -45,10 +54,15 @@ def parse(body: str, author: str | None, settings: Settings) -> Reading | Notice
     lines = plain_lines(body)
     if "\n>" in "\n".join(["", *lines]):  # what is quoted was measured before
         lines = ["" if line.startswith(">") else line for line in lines]
-    if readings := list(_readings(lines, author, settings)):
-        return next((reading for reading in readings if reading.measurements), readings[0])
+    empty = None
+    for reading in _readings(lines, author, settings):
+        if reading.measurements:
+            return reading
+        empty = empty or reading
+    if empty:
+        return empty
     if _is_among(author, settings.authors) and (notice := _NOTICE.match(next(filter(None, lines), ""))):
-        return Notice(notice[1])
+        return Notice(notice[1] or notice[2])
     return None
 
 
@@ -63,16 +77,30 @@ def parse_file(content: bytes, runner: str | None, settings: Settings) -> tuple[
 
 def _readings(lines: list[str], author: str | None, settings: Settings) -> Iterator[Reading]:
     """The comment as each format that claims it reads it."""
-    for each in comment_formats(settings.formats):
-        claim = _is_among(author, settings.authors if each.authors is None else each.authors) and each.claims(
-            lines
-        )
+    for each in _formats_for(author, settings):
+        claim = each.claims(lines)
         if claim or (claim is None and (author is None or not each.needs_marker)):
-            reading = Reading(
-                tuple(_finished(run, settings) for run in each.read(lines)), each.edited_in_place
-            )
+            runs = tuple(_finished(run, settings) for run in each.read(lines))
+            reading = Reading(runs, each.edited_in_place, each.name)
             if claim or reading.measurements or any(map(each.is_trace, reading.warnings)):
                 yield reading
+
+
+def _formats_for(author: str | None, settings: Settings) -> Iterator[CommentFormat]:
+    for each in comment_formats(settings.formats):
+        if _is_among(author, settings.authors if each.authors is None else each.authors):
+            yield each
+    if author is None or _is_tried(author, settings):
+        yield from ready_formats()
+
+
+def _is_tried(author: str, settings: Settings) -> bool:
+    """Whether the ready formats apply. Anyone can be called `x-bot`, but only an installed app `x[bot]`."""
+    name = account(author)
+    is_app = author.endswith("[bot]") or author.startswith("app/") or name in _KNOWN_BOTS
+    return not settings.formats and (
+        _is_among(author, settings.authors) or (is_app and not _ASSISTANT.search(name))
+    )
 
 
 def _is_among(author: str | None, authors: Sequence[str]) -> bool:

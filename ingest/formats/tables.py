@@ -1,13 +1,19 @@
-"""Finds the tables in a comment: Markdown, HTML, or tab-separated as a browser copies them."""
+"""Finds the tables in a comment: Markdown, HTML, drawn in a box, or aligned by tabs or by spaces."""
 
 import re
-from collections.abc import Iterator, Sequence
+from bisect import bisect
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 _PIPE = re.compile(r"(?<!\\)\|")
 _RULE_CELL = re.compile(r":?-+:?")
 _TABLE_TAG = re.compile(r"</?(?:table|tr|td|th)(?:\s[^<>]*+)?>", re.IGNORECASE)
 _OTHER_TAG = re.compile(r"<(?!/?(?:table|thead|tbody|tfoot|tr|td|th)(?:[\s>]|$))", re.IGNORECASE)
+_BOX_RULE = re.compile(r"[\u2500-\u257f]{3}[\u2500-\u257f ]*+|\+[-=+]{3,}+")
+_BOX_SIDE = re.compile("[│┃║]")
+_DASHES = re.compile(r"[-=─ ]++")
+_PHRASE = re.compile(r"\S++(?: \S++)*+")
 _ROW_START = re.compile(r"<t[rdh]\b", re.IGNORECASE)
 
 
@@ -25,10 +31,35 @@ def tables(lines: Sequence[str]) -> list[list[Row]]:
     return sorted((rows for rows in found if rows), key=lambda rows: rows[0].line_number)
 
 
+def aligned_tables(lines: Sequence[str], is_head: Callable[[list[str]], bool]) -> Iterator[list[Row]]:
+    """Tables with two spaces or more between columns. Prose can look so too, hence `is_head`."""
+    rows: list[Row] = []
+    gaps: list[float] = []
+    for number, line in enumerate([*lines, ""], 1):
+        if _DASHES.fullmatch(line):
+            continue
+        phrases = list(_PHRASE.finditer(line)) if "  " in line else []
+        cells = [phrase[0] for phrase in phrases]
+        if not cells or (not (rows and any(map(str.isdigit, line))) and is_head(cells)):
+            if len(rows) > 1:
+                yield rows
+            rows = [Row(number, tuple(cells))] if cells else []
+            gaps = [(left.end() + right.start()) / 2 for left, right in pairwise(phrases)]
+        elif rows:
+            if len(cells) != len(gaps) + 1:  # a cell is blank, or has spaces within: go by what is above it
+                columns = [cells[:1], *([] for _ in gaps)]
+                for phrase in phrases[1:]:
+                    columns[bisect(gaps, (phrase.start() + phrase.end()) / 2)].append(phrase[0])
+                cells = list(map(" ".join, columns))
+            rows.append(Row(number, tuple(cells)))
+
+
 def _text_tables(lines: Sequence[str]) -> Iterator[list[Row]]:
     rows: list[Row] = []
     for number, line in enumerate(lines, 1):
-        cells = _cells(line)
+        if _BOX_RULE.fullmatch(line):
+            continue
+        cells = _cells(_BOX_SIDE.sub("|", line) if _BOX_SIDE.match(line) else line)
         if not cells:
             yield rows
             rows = []

@@ -54,7 +54,7 @@ def unit_of(printed: str, worse: int | None = None) -> Unit:
     top, _, bottom = (part.strip() for part in printed.replace(" per ", "/").partition("/"))
     each, period = not bottom or _is_among(bottom, _OPERATIONS), _size(bottom, _MS_IN)
     if ms := _size(top, _MS_IN):
-        return Unit(TIME, "ms", HIGHER, ms) if each else own_unit(printed, worse or HIGHER)
+        return Unit(TIME, "ms", HIGHER, ms)
     for multiple, counted in ((1.0, top), (_MULTIPLES.get(top[:1]), top[1:].strip())):
         if multiple and not bottom and counted.casefold() in _PER_SECOND:
             return Unit(TIME, "ms", HIGHER, 1e3 / multiple, "ops/s" if counted == "ops" else counted)

@@ -106,7 +106,7 @@ def _near_misses(comment: Comment, parser: Parser) -> Iterator[str]:
     if not comment.pasted and not parser.is_bot(comment.author):
         return
     for number, spec in enumerate(parser.settings.formats, 1):
-        run = declared.parse(plain_lines(comment.body), spec)
+        run = declared.parse(plain_lines(comment.body), spec)[0]
         if run.measurements or comment.pasted:
             marker = f" with the marker {spec.marker!r}" if spec.marker else ""
             yield f"  Format {number}, for {', '.join(spec.authors)}{marker}, would read:"

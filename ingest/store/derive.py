@@ -29,13 +29,14 @@ _benchmark_values = attrgetter(
     "unit",
     "worse",
     "rate",
+    "section",
 )
 
 
 @dataclass(frozen=True)
 class _Rows:
     benchmark_ids: dict[Row, int]
-    ids_by_suite: dict[str, dict[Benchmark, int]] = field(default_factory=lambda: defaultdict(dict))
+    known: dict[Benchmark, int] = field(default_factory=dict)
     tables: dict[str, list[Row]] = field(default_factory=lambda: defaultdict(list))
 
 
@@ -152,23 +153,21 @@ def _add_history(rows: _Rows, pull: PullRequest, entries: list[Entry], linked: b
             rows.tables["runs"].append((
                 *place, numbers[owner], run.commit.sha if run.commit else entry.commit, run.suite, run.runner,
                 run.measured_at or entry.posted_at, url, run.subject, run.reference, run.only_changes,
-                entry.key,
+                entry.key, run.heading,
             ))  # fmt: skip
             _add_figures(rows, place, run)
 
 
 def _add_figures(rows: _Rows, place: Row, run: Run) -> None:
-    suite, ids = f"{run.suite}: " if run.suite else "", rows.benchmark_ids
-    known, table = rows.ids_by_suite[suite], rows.tables["measurements"]
+    ids, known, table = rows.benchmark_ids, rows.known, rows.tables["measurements"]
     for position, figure in enumerate(run.measurements):
         benchmark = figure.benchmark
         if (number := known.get(benchmark)) is None:
-            described = suite + benchmark.name, suite + benchmark.family, *_benchmark_values(benchmark)
+            described = benchmark.name, benchmark.family, *_benchmark_values(benchmark)
             number = known[benchmark] = ids.setdefault(described, len(ids))
         table.append((*place, position, number) + figure[1:])  # noqa: RUF005
     rows.tables["warnings"] += [
-        (*place, each.line_number, each.line, each.reason, each.family and suite + each.family)
-        for each in run.warnings
+        (*place, each.line_number, each.line, each.reason, each.family) for each in run.warnings
     ]
 
 

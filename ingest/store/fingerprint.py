@@ -6,7 +6,7 @@ from pathlib import Path
 
 _SOURCES = (
     "formats/**/*.py", "limits.py", "model.py", "text.py", "store/reading.py", "store/copies.py",
-    "store/derive.py", "store/filed.py", "store/records.py", "store/schema.py",
+    "store/derive.py", "store/filed.py", "store/naming.py", "store/records.py", "store/schema.py",
 )  # fmt: skip
 
 

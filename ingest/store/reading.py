@@ -58,9 +58,16 @@ SELECT r.* REPLACE (
         PARTITION BY r.pr, coalesce(c.pr::VARCHAR, r.commit), suite, runner ORDER BY run_id
     ) END AS run
 ), r.pr = 0 AS on_branch
-FROM runs r LEFT JOIN ({_COMMITS}) c ON c.commit = CASE WHEN r.pr = 0 THEN r.commit END
+FROM job_runs r LEFT JOIN ({_COMMITS}) c ON c.commit = CASE WHEN r.pr = 0 THEN r.commit END
 LEFT JOIN (SELECT pr, max(run) AS own FROM runs WHERE repo = $1 GROUP BY pr) o ON o.pr = c.pr
 WHERE r.repo = $1 ORDER BY coalesce(nullif(r.pr, 0), c.pr, 0), on_branch, run_id
+"""
+_WARNINGS = """
+SELECT w.* REPLACE (coalesce(n.family, w.family) AS family)
+FROM warnings w JOIN job_runs r USING (repo, run_id) LEFT JOIN (
+    SELECT suite, printed_family, min(family) AS family FROM named GROUP BY ALL
+) n ON printed_family = w.family AND n.suite IS NOT DISTINCT FROM r.suite
+WHERE repo = $1 ORDER BY run_id, line_number, reason
 """
 _MEASUREMENTS = "SELECT * EXCLUDE (repo, pr, position) FROM measurements WHERE repo = $1"
 _RELEASES = """
@@ -118,18 +125,30 @@ def _stored(con: "DuckDBPyConnection", repo: str) -> Stored:
 
     # A scan gives each run's figures as they were appended. Sorting and naming them is far quicker here.
     figures = con.sql(_MEASUREMENTS, params=[repo]).pl().sort("run_id", maintain_order=True)
-    by_id, ids = con.sql("FROM benchmarks ORDER BY benchmark_id").pl(), figures["benchmark_id"]
-    benchmarks = by_id[ids.unique(maintain_order=True)].unique("benchmark", keep="first", maintain_order=True)
-    figures = figures.with_columns(by_id["benchmark"].gather(ids))
+    runs = frame(_RUNS, columns.RUNS)
+    con.execute("CREATE OR REPLACE TEMP TABLE named AS FROM benchmark_names WHERE repo = ?", [repo])
+    named = con.sql("FROM named").pl().with_row_index("row")
+    rows = (
+        figures.select("run_id", "benchmark_id")
+        .join(runs.select("run_id", "suite"), on="run_id", maintain_order="left")
+        .join(
+            named.select("row", "suite", "benchmark_id"),
+            on=["suite", "benchmark_id"],
+            nulls_equal=True,
+            maintain_order="left",
+        )["row"]
+    )
+    benchmarks = named[rows.unique(maintain_order=True)].unique(
+        "benchmark", keep="first", maintain_order=True
+    )
+    figures = figures.with_columns(named["benchmark"].gather(rows))
     return Stored(
         pulls=frame(_PULLS, columns.PULLS),
         commits=frame(_COMMITS, columns.COMMITS),
-        runs=frame(_RUNS, columns.RUNS),
+        runs=runs,
         benchmarks=benchmarks.select(columns.BENCHMARKS.names()),
         measurements=figures.select(columns.MEASUREMENTS.names()),
-        warnings=frame(
-            "FROM warnings WHERE repo = $1 ORDER BY run_id, line_number, reason", columns.WARNINGS
-        ),
+        warnings=frame(_WARNINGS, columns.WARNINGS),
         notices=frame("FROM notices WHERE repo = $1 ORDER BY pr, after_run, posted_at, job", columns.NOTICES),
         releases=frame(_RELEASES, columns.RELEASES),
     )

@@ -4,6 +4,8 @@ The stored format is `STORED` alone: what was seen, only ever added to. `DERIVED
 whenever the parser or the settings change, so it may change freely between releases.
 """
 
+from ingest.store.naming import NAMING
+
 FORMAT_VERSION = 2
 
 _FORMAT_1 = """
@@ -70,7 +72,7 @@ FORMAT_1_AS_2 = _LATER_TABLES + _COLUMN_VIEWS
 
 # Each has the rows of one pull request replaced together. Runs of the default branch are those of `pr` 0.
 PER_PULL_TABLES = ("pulls", "commits", "runs", "measurements", "warnings", "notices")
-DERIVED = """
+DERIVED = f"""
 CREATE OR REPLACE TABLE pulls (
     repo VARCHAR, pr BIGINT, title VARCHAR, author VARCHAR, state VARCHAR, base_branch VARCHAR,
     default_branch VARCHAR, created_at TIMESTAMPTZ, updated_at TIMESTAMPTZ, closed_at TIMESTAMPTZ,
@@ -82,12 +84,13 @@ CREATE OR REPLACE TABLE commits (
 );
 CREATE OR REPLACE TABLE runs (
     repo VARCHAR, pr BIGINT, run_id BIGINT, run BIGINT, commit VARCHAR, suite VARCHAR, runner VARCHAR,
-    posted_at TIMESTAMPTZ, url VARCHAR, subject VARCHAR, reference VARCHAR, only_changes BOOLEAN, key VARCHAR
+    posted_at TIMESTAMPTZ, url VARCHAR, subject VARCHAR, reference VARCHAR, only_changes BOOLEAN, key VARCHAR,
+    heading VARCHAR
 );
 CREATE OR REPLACE TABLE benchmarks (
     benchmark_id BIGINT, benchmark VARCHAR, family VARCHAR, qualifiers VARCHAR, model VARCHAR, mode VARCHAR,
     batch_size BIGINT, world_size BIGINT, num_workers BIGINT, metric VARCHAR, unit VARCHAR, worse TINYINT,
-    rate VARCHAR
+    rate VARCHAR, section VARCHAR
 );
 CREATE OR REPLACE TABLE measurements (
     repo VARCHAR, pr BIGINT, run_id BIGINT, position BIGINT, benchmark_id BIGINT, value DOUBLE, spread DOUBLE,
@@ -100,12 +103,13 @@ CREATE OR REPLACE TABLE warnings (
 CREATE OR REPLACE TABLE notices (
     repo VARCHAR, pr BIGINT, posted_at TIMESTAMPTZ, url VARCHAR, job VARCHAR, after_run BIGINT
 );
+{NAMING}
 CREATE OR REPLACE VIEW comparisons AS
 SELECT repo, nullif(pr, 0) AS pr, title, run, posted_at, runs.url, runner, benchmark, model, mode, batch_size,
     world_size, num_workers, iterations, subject, value AS subject_ms, runs.reference,
     m.reference AS reference_ms, m.reference / value AS relative_speed, printed_speed, time_gate, speed_gate,
     qualifiers, family
-FROM measurements m JOIN benchmarks USING (benchmark_id) JOIN runs USING (repo, pr, run_id)
-    LEFT JOIN pulls USING (repo, pr)
-WHERE metric = 'time' ORDER BY repo, run_id, position;
+FROM measurements m JOIN job_runs runs USING (repo, pr, run_id)
+    JOIN benchmark_names n USING (repo, benchmark_id) LEFT JOIN pulls USING (repo, pr)
+WHERE metric = 'time' AND n.suite IS NOT DISTINCT FROM runs.suite ORDER BY repo, run_id, position;
 """

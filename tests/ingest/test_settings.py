@@ -60,7 +60,9 @@ def test_the_file_is_the_option_then_the_variable_then_the_one_in_this_folder(tm
         ("[[format]]\ntable = { name = 'a' }", "name two columns"),
         ("[[format]]\npattern = '(?P<name>'", "not a regular expression"),
         ("[[format]]\npattern = '(?P<name>.)'", "group called value"),
-        ("[[format]]\npreset = 'go'\nunit = 'MB'", "a time or a rate"),
+        ("[[format]]\npreset = 'go'\nunit = 'points'", "a unit of your own"),
+        ("[[format]]\npreset = 'go'\nbetter = 'more'", '"lower" or "higher"'),
+        ("[[format]]\ntable = { name = 0, value = 1 }", "no column 0"),
         ("[[format]]\npreset = 'go'\nedited_in_place = 'yes'", "true or false"),
     ],
 )

@@ -4,7 +4,8 @@ from dataclasses import replace
 import pytest
 
 from ingest.errors import SpeedstatsError
-from ingest.formats.cells import UnreadableError, milliseconds, plain
+from ingest.formats.cells import plain
+from ingest.formats.parsing import Parser, parse
 from ingest.model import REPORT_MARKER
 from ingest.settings import settings_from
 from ingest.store.writer import save
@@ -44,57 +45,19 @@ def rows(text, config=TABLE_BOT, author="perf-bot"):
 
 
 @pytest.mark.parametrize(
-    ("cell", "ms"),
+    ("cell", "name"),
     [
-        ("1,234.5 ns", 0.0012345), ("1 234 µs", 1.234), ("5 μs", 0.005), ("5us", 0.005),
-        ("12 ms ± 3 ms", 12), ("12.5 ± 0.3 ms", 12.5), ("12ms +/- 2%", 12), ("1.5e3 ms", 1500),
-        ("1.5 min", 90_000), ("1m 30s", 90_000), ("**12 ms**", 12), ("`12` ms (`± 1`)", 12), ("~12 ms", 12),
-        ("[12 ms](https://example.org/a_(b))", 12), ("🚀 12 ms :warning:", 12), ("<b>12</b>&nbsp;ms", 12),
-        ("12 ms (+3.1%)", 12), ("12 ms +3.1%", 12), ("2,000 ops/sec ±1.2%", 0.5), ("2k ops/s", 0.5),
-        ("2 Mops/s", 0.0005), ("50 it/s", 20), ("120 req/min", 500), ("310 ns/op", 0.00031), ("4 Hz", 250),
-        ("5 &micro;s", 0.005), ("2 sec", 2000), ("N/A", None), ("—", None), ("", None),
+        ("**bold**", "bold"), ("[link](http://x/y) ✅", "link"), ("sort<int>", "sort<int>"),
+        ("`__init__`", "__init__"), (r"a\_b", "a_b"), ("a::b::c", "a::b::c"), ("2*3*4", "2*3*4"),
+        ("**_a_**", "a"), ("✅ _a_", "a"), ("[a](x y)", "a"), ("Model.__init__", "Model.__init__"),
     ],
 )  # fmt: skip
-def test_cells_as_bots_write_them(cell, ms):
-    assert milliseconds(plain(cell)) == (ms and pytest.approx(ms))
-
-
-@pytest.mark.parametrize(
-    "cell",
-    ["12", "12 MB", "12 MB/s", "12 %", "12 m", "1,5 ms", "0,123 ms", "0 ms", "0 ops/s", "-3 ms", "NaN ms",
-     "<1 ms", "failed", "10 ms → 12 ms", "1e999 s", "1.2.3 ms"],
-)  # fmt: skip
-def test_what_is_no_known_time_is_refused_not_guessed(cell):
-    with pytest.raises(UnreadableError):
-        milliseconds(plain(cell))
-
-
-def test_names_lose_their_markup_and_keep_their_characters():
-    cases = [
-        "**bold**",
-        r"`a\|b`",
-        "[link](http://x/y) ✅",
-        "sort<int>",
-        "`__init__`",
-        r"a\_b",
-        "a::b::c",
-        "2*3*4",
-    ]
-    found = rows(nightly(*(f"| {case} | 1 ms |" for case in cases)))
-    assert [name for name, _ in found] == [
-        "bold",
-        "a|b",
-        "link",
-        "sort<int>",
-        "__init__",
-        "a_b",
-        "a::b::c",
-        "2*3*4",
-    ]
+def test_names_lose_their_markup_as_in_release_da31f04(cell, name):
+    assert plain(cell) == name
 
 
 def test_a_bad_cell_is_a_warning_and_a_missing_one_is_skipped():
-    run = read(nightly("| a | 1 ms |", "| b | 3 MB |", "| c | N/A |", "| d 4 ms"), "perf-bot", settings())
+    run = read(nightly("| a | 1 ms |", "| b | oops |", "| c | N/A |", "| d 4 ms"), "perf-bot", settings())
     assert [each.benchmark.name for each in run.measurements] == ["a"]
     assert [(w.line_number, w.family) for w in run.warnings] == [(6, "b"), (8, None)]
     assert [remark.line_number for remark in run.skipped] == [7]
@@ -123,11 +86,56 @@ def test_html_and_copied_tables_read_like_markdown():
     assert rows(html) == rows("Nightly numbers\nCase\tMean\na\t1 ms") == [("a", 1)]
 
 
-def test_several_tables_are_read_and_equal_names_are_told_apart_by_their_heading():
-    table = "| Case | Mean |\n|-|-|\n| {} | 1 ms |\n| both | 2 ms |\n"
-    text = f"Nightly numbers\n### Linux\n{table.format('a')}\n| File | Size |\n|-|-|\n| x | 3 |\n"
-    found = rows(f"{text}### macOS\n{table.format('b')}")
-    assert [name for name, _ in found] == ["a", "both, Linux", "b", "both, macOS"]
+def test_tables_aligned_by_spaces_or_drawn_in_a_box():
+    aligned = (
+        "Case     Runs   Mean\n----     ----   ----\na b        10   1 ms\nc               2 ms\n\nd  3  3 ms"
+    )
+    assert rows(nightly(head=aligned)) == [("a b", 1), ("c", 2)]
+    box = "┏━━━━━━┳━━━━━━┓\n┃ Case ┃ Mean ┃\n┡━━━━━━╇━━━━━━┩\n│ a    │ 1 ms │\n└──────┴──────┘"
+    assert rows(nightly(head=box)) == [("a", 1)]
+
+
+def test_columns_by_position_with_a_base():
+    config = TABLE_BOT.replace('name = "Case", value = "Mean"', "name = 1, base = 2, value = -1")
+    head = "| | 0a1b2c3 | 4d5e6f7 |\n|-|-|-|"
+    text = nightly("| a | 2.0 ± 0.1 s | 3.0 s |", "| b | 1 kB | 1 ms |", head=head)
+    run = read(text, "perf-bot", settings(config))
+    assert [(each.value, each.base, each.base_spread) for each in run.measurements] == [
+        (3000, 2000, 100), (1, None, None),
+    ]  # fmt: skip
+    assert "not in the same unit" in run.warnings[0].reason
+
+
+def test_a_pattern_may_have_a_base_in_a_unit_of_its_own():
+    config = r"""[[format]]
+    pattern = '(?P<name>\w+): (?P<base>\d+) (?P<base_unit>\w+) to (?P<value>\d+) (?P<unit>\w+)'"""
+    [found] = read("sort: 900 ms to 2 s", settings=settings(config)).measurements
+    assert (found.base, found.value, found.tick) == (900, 2000, 1000)
+
+
+@pytest.mark.parametrize(("more", "worse"), [("", None), ('better = "higher"', -1), ('better = "lower"', 1)])
+def test_a_unit_of_ones_own_has_the_direction_that_is_stated(more, worse):
+    [found] = read(nightly("| a | 0 points |"), "perf-bot", settings(TABLE_BOT + more)).measurements
+    assert (found.benchmark.name, found.value, found.benchmark.worse) == ("a, points", 0, worse)
+
+
+def suites(*sections):
+    text = "".join(f"{title}\n| Case | Mean |\n|-|-|\n{cells}\n\n" for title, cells in sections)
+    runs = parse(f"Nightly numbers\n{text}", "perf-bot", settings()).runs
+    return [(run.suite, [each.benchmark.name for each in run.measurements]) for run in runs]
+
+
+def test_headings_are_jobs_only_where_a_benchmark_stands_under_several():
+    a, b, slow_a = "| a | 1 ms |", "| b | 2 ms |", "| a | 3 ms |"
+    assert suites(("### Lexer", a), ("### Parser", b)) == [(None, ["a", "b"])]
+    assert suites(("### Notable", a), ("### All", f"{a}\n{b}")) == [(None, ["a", "b"])]
+    assert suites(("### Linux (0a1b2c3)", a), ("**macOS** at 2024-05-01 10:00", slow_a)) == [
+        ("Linux", ["a"]), ("macOS", ["a"]),
+    ]  # fmt: skip
+    nested = [
+        (f"## {system}\n<details><summary>All</summary>\n", row) for system, row in (("X", a), ("Y", slow_a))
+    ]
+    assert suites(*nested) == [("X, All", ["a"]), ("Y, All", ["a"])]
 
 
 def test_a_renamed_column_is_a_warning():
@@ -150,27 +158,6 @@ def test_a_format_needs_its_author_and_marker_and_leaves_oneflow_working():
     assert read(table.replace("Nightly", "Weekly"), "perf-bot", declared) is None
     assert read(REPORT_MARKER + table, "perf-bot", declared) is None
     assert read(body(result(100)), settings=declared).subject == "OneFlow"
-
-
-def test_the_go_preset():
-    text = """```
-goos: linux
-pkg: example.org/codec
-cpu: Test CPU @ 2.00GHz
-BenchmarkEncode/small-8   \t 1000000\t      1052 ns/op\t  95.05 MB/s\t      64 B/op
-BenchmarkNew-8            \t     100\t     0.250 ns/op
-pkg: example.org/store
-BenchmarkNew-8            \t     200\t   3000000 ns/op
-PASS
-```"""
-    config = '[[format]]\npreset = "go"'
-    assert rows(text, config, "github-actions") == [
-        ("BenchmarkEncode/small-8", 0.001052),
-        ("BenchmarkNew-8, example.org/codec", 2.5e-7),
-        ("BenchmarkNew-8, example.org/store", 3),
-    ]
-    assert read(text, settings=settings(config)).runner == "Test CPU @ 2.00GHz"
-    assert read("Docs are ready.", settings=settings(config)) is None
 
 
 def test_the_action_preset_follows_the_review_that_the_action_edits(cli, db, tmp_path):
@@ -219,9 +206,9 @@ def test_a_format_added_later_needs_no_new_download(db):
 
 def test_try_shows_what_is_read_and_skipped_and_stores_nothing(cli, db, tmp_path):
     (tmp_path / "speedstats.toml").write_text(TABLE_BOT)
-    shown = cli("try", "-", stdin=nightly("| a | 1500 ns |", "| b | 3 MB |", "| c | N/A |")).stdout
+    shown = cli("try", "-", stdin=nightly("| a | 1500 ns |", "| b | +3% |", "| c | N/A |")).stdout
     assert "1.5 µs" in shown
-    assert "Line 6, warning: 'MB' is not a known unit" in shown
+    assert "Line 6, warning: '+3%' is a difference" in shown
     assert "Line 7, skipped: it has no value" in shown
     failed = cli("try", "-", stdin="| Case | Median |\n|-|-|\n| a | 1 ms |", status=1)
     assert "columns 'Case' and 'Mean'" in failed.stdout
@@ -245,7 +232,7 @@ def test_try_takes_a_pull_request_from_github_or_from_the_database(cli, db, tmp_
 
 
 def test_a_pattern_that_would_never_finish_is_stopped_and_named(monkeypatch):
-    monkeypatch.setattr("ingest.formats.declared.MAX_PATTERN_S", 0.05)
+    monkeypatch.setattr("ingest.formats.entries.MAX_PATTERN_S", 0.05)
     config = "[[format]]\npattern = '(?P<name>(a|aa)+)(?P<value>[0-9])'"
-    with pytest.raises(SpeedstatsError, match="Simplify it"):
-        rows("a" * 200, config, "github-actions")
+    with pytest.raises(SpeedstatsError, match=r"PR 7: The pattern .* on line 2, .* Simplify it"):
+        Parser(settings(config))(comment(7, "\n" + "a" * 200))

@@ -63,7 +63,7 @@ def test_data_js_gives_each_suite_as_runs_of_commits_with_their_pull_requests(db
         (5, "Fuse loops", "fork", day(1, 10)), (6, "Cache it", "someone", day(2, 10)),
         (None, "See #7", "someone", day(3, 10)), (9, "Rebased", "someone", day(4, 10)),
     ]  # fmt: skip
-    assert stored.benchmarks["benchmark", "worse"].rows() == [("parse", 1), ("Quality: score, points", -1)]
+    assert stored.benchmarks["benchmark", "worse"].rows() == [("parse", 1), ("score, points", -1)]
     assert stored.measurements["value", "spread"].row(0) == pytest.approx((1e-3, 2e-5))
     assert stored.runs.filter(pr=8)["pr", "commit", "posted_at"].rows() == [(8, SHA[4], day(5, 12))]
     assert stored.runs["pr", "run"].rows() == [(None, 1), (5, 1), (5, 1), (6, 1), (8, 1), (9, 1), (9, 2)]

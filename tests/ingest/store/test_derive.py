@@ -36,11 +36,11 @@ def test_one_comment_holds_several_jobs_in_any_metric(saved):
     stored = saved(comment(1, "jobs\nlinux\nmac"))
     assert stored.runs["run", "suite", "only_changes"].rows() == [(1, "linux", True), (1, "mac", True)]
     assert stored.benchmarks["benchmark", "model", "unit", "worse"].rows() == [
-        ("linux: app, size", "app", "B", 1),
-        ("mac: app, size", "app", "B", 1),
+        ("app, size, linux", "app", "B", 1),
+        ("app, size, mac", "app", "B", 1),
     ]
     assert stored.measurements["run_id"].equals(stored.runs["run_id"])
-    assert stored.measurements.row(1)[1:8] == ("mac: app, size", 0, 1, 2, 3, 4, 5)
+    assert stored.measurements.row(1)[1:8] == ("app, size, mac", 0, 1, 2, 3, 4, 5)
     for name, frame in vars(stored).items():
         assert frame.schema == getattr(columns, name.upper())
 

@@ -1,0 +1,125 @@
+"""Reads the tools that print a base and a pull request side by side: critcmp, benchstat and asv."""
+
+import re
+from bisect import bisect
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
+
+from ingest.formats.entries import Entry, Found, Unread, pattern_entries, row_entries, table_entries
+from ingest.formats.spec import Columns, Format
+from ingest.formats.tables import Row
+from ingest.formats.units import unit_of
+from ingest.model import TIME
+
+_BASE_WORDS = {"base", "baseline", "main", "master", "trunk", "develop", "before", "old", "target", "prev"}
+_HEAD_WORDS = {"pr", "head", "new", "changes", "after", "current", "branch", "candidate", "pull"}
+_CRITCMP_LABEL = re.compile(r"\S++(?: \S++)*+")
+_CRITCMP_CELL = re.compile(r"(?<=  )\d++\.\d\d ++(\d[\d.]*+(?:±[\d.]++)?[^\W\d]{1,2})(?!\S)")
+_CRITCMP_SLACK = 8  # how far left of its label a cell may begin, as wide letters in a name shift it
+
+_OLD_HEAD = re.compile(r"name  ++(?:old (?P<unit>\S++) ++new \S++ ++delta|(?P<alone>\S++))")
+_STAT_CELL = re.compile(r"(?<= )(\d[\d.]*+[^\s±%]*+)(?!%)(?: *+(± *+\d++%))?")
+_OLD_UNITS = {"time/op": "sec/op", "alloc/op": "B/op", "speed": "B/s"}
+
+_ASV_CELL = r"n/a|failed|\d[^\s|]*+"
+_ASV_ROW = (
+    rf"^[-+!x~|\s]*+(?P<base>{_ASV_CELL})[\s|]++(?P<value>{_ASV_CELL})[\s|]++(?:~?[\d.]++|n/a)[\s|]++"
+    r"(?P<name>[^\W\d](?:.*[^\s|])?)"
+)
+_ASV_KIND = re.compile(r"(?:^|\.)(?:(?P<bytes>(?:peak)?mem_)|(?P<own>track_)|time(?:raw)?_)\w*+(?![\w.])")
+_ASV_MACHINE = re.compile(r"(?<= \[)[^\s/\[\]]++/(?=[^\s\[\]]++\]$)")
+
+
+def critcmp(lines: Sequence[str], spec: Format) -> Found:
+    """Its columns are in alphabetical order, so only their names tell which is the base."""
+    for table in _critcmp_tables(lines):
+        if columns := spec.table or _sides(table[0].cells[1:]):
+            yield from row_entries(table, columns)
+        else:
+            advice = 'set table = { name = "group", base = "...", value = "..." }'
+            yield Unread(table[0].line_number, f"it is not clear which column is the base; {advice}", True)
+    # As criterion-compare-action lays the same figures out.
+    yield from table_entries(lines, Columns(name="Test", base="Base", value="PR"))
+
+
+def _critcmp_tables(lines: Sequence[str]) -> Iterator[list[Row]]:
+    rows: list[Row] = []
+    starts: list[int] = []
+    for number, line in enumerate(lines, 1):
+        if line.startswith("group  ") and not _CRITCMP_CELL.search(line):
+            if len(rows) > 1:
+                yield rows
+            labels = list(_CRITCMP_LABEL.finditer(line))
+            rows = [Row(number, tuple(label[0] for label in labels))]
+            starts = [label.start() - _CRITCMP_SLACK for label in labels[2:]]
+        elif rows and (found := list(_CRITCMP_CELL.finditer(line))):
+            cells = {bisect(starts, cell.start()): cell[1] for cell in found}
+            figures = [cells.get(at, "") for at in range(len(starts) + 1)]
+            whole = [cell[1] for cell in found] if len(found) == len(figures) else figures
+            rows.append(Row(number, (line[: found[0].start()], *whole)))
+    if len(rows) > 1:
+        yield rows
+
+
+def _sides(labels: Sequence[str]) -> Columns | None:
+    words = [set(re.findall("[a-z]+", label.casefold())) for label in labels]
+    like_base = [bool(each & _BASE_WORDS) - bool(each & _HEAD_WORDS) for each in words]
+    if len(labels) == 1:
+        return Columns(name=1, value=2)
+    if len(labels) > 2 or like_base[0] == like_base[1]:
+        return None
+    return (
+        Columns(name=1, base=2, value=3) if like_base[0] > like_base[1] else Columns(name=1, base=3, value=2)
+    )
+
+
+def benchstat(lines: Sequence[str], spec: Format) -> Found:
+    """The layouts from before and after 2023. In both, the base is on the left."""
+    for at, line in enumerate(lines):
+        if old := _OLD_HEAD.fullmatch(line):
+            unit = old["unit"] or old["alone"]
+            units, width = [_OLD_UNITS.get(unit, unit)] * (2 if old["unit"] else 1), 0
+        elif line.startswith("│") and not "".join(lines[at + 1 : at + 2]).startswith("│"):
+            columns = line.strip("│").split("│")
+            units, width = [each.split()[0] for each in columns if each.strip()], len(columns[0])
+        else:
+            continue
+        if len(units) not in (1, 2):
+            yield Unread(at + 1, "it compares more than a base and a pull request", True)
+            continue
+        below = (lines[each] for each in range(at + 1, len(lines)))
+        rows = list(takewhile(lambda row: row and not row.startswith(("│", "`", "name  ")), below))
+        yield from _benchstat_rows(rows, at + 2, units, width)
+
+
+def _benchstat_rows(rows: list[str], first: int, units: list[str], base_width: int) -> Found:
+    unit = units[0]
+    # A custom metric such as sec/item would else be taken for a repeat of the time.
+    apart = (("", unit),) if unit != "sec/op" and unit_of(unit).metric == TIME else ()
+    second_column = max((len(row.partition(" ")[0]) for row in rows), default=0) + base_width + 2
+    for number, row in enumerate(rows, first):
+        name, found = row.partition(" ")[0], list(_STAT_CELL.finditer(row))[: len(units)]
+        if not found or name in ("geomean", "[Geo") or name.endswith(":") or name[0] in "¹²³⁴⁵⁶⁷⁸⁹":
+            continue
+        cells = [
+            f"{cell[1].removesuffix('B') if unit == 'B/op' else cell[1]} {cell[2] or ''}".strip()
+            for cell in found
+        ]
+        if len(units) == 2 and len(found) == 1 and found[0].start() < second_column:
+            cells.append("")
+        base = cells[0] if len(cells) == 2 else ""
+        yield Entry(number, name, cells[-1], base, unit=unit, parameters=apart)
+
+
+def asv(lines: Sequence[str], spec: Format) -> Found:
+    """The layouts from before and after 0.6. A benchmark's prefix tells what it measures."""
+    for each in pattern_entries(lines, _ASV_ROW):
+        if isinstance(each, Unread):
+            yield each._replace(is_loss=False)  # a long line of its log is no result
+        elif (kind := _ASV_KIND.search(each.name.partition("(")[0])) or each.value.endswith("s"):
+            unit = "B" if kind and kind["bytes"] else "units" if kind and kind["own"] else "s"
+            value, base = (
+                text.replace("m", "M") if unit == "B" else text for text in (each.value, each.base)
+            )
+            name = _ASV_MACHINE.sub("", each.name)  # a shared runner has a new name in each job
+            yield each._replace(name=name, value=value, base=base.replace("failed", ""), unit=unit)

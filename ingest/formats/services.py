@@ -1,0 +1,75 @@
+"""Reads the ready formats whose tables need a little more than a declaration."""
+
+import re
+from collections.abc import Sequence
+
+from ingest.formats.cells import plain
+from ingest.formats.entries import Entry, Found, Unread, table_entries
+from ingest.formats.spec import Columns, Format
+from ingest.formats.tables import tables
+
+_SAVED_RUN = re.compile(r" \(\d{4}_[^()]*\)$")
+_BENCHER_UNIT = re.compile(
+    r"(?:[^(]*Results? )?(?:1(e\d+) x )?(.+?)(?: \(([^()%]+)\))?(?: x 1(e\d+))?(?: \|)?(?: \([^()]*%\))?"
+)
+_BENCHER_VALUE = re.compile(r"(?:<\w+>\s*)*+(-?\d[\d,.]*)")
+
+
+def codspeed(lines: Sequence[str], spec: Format) -> Found:
+    """The two sides were once headed by their branches, so they go by position."""
+    found = list(
+        table_entries(lines, spec.table or Columns(name="Benchmark", base=-3, value=-2, section="Mode"))
+    )
+    for each in found:
+        if isinstance(each, Entry):
+            each = each._replace(section=each.section.replace("Instrumentation", "Simulation"))
+        yield each
+    if not any(isinstance(each, Entry) for each in found):
+        claims = (number for number, line in enumerate(lines, 1) if "degrade performance" in line)
+        yield from (
+            Unread(number, "it reports a slowdown, but has no table of it", True) for number in claims
+        )
+
+
+def size_limit(lines: Sequence[str], spec: Format) -> Found:
+    """Its KB is 1,024 bytes, and it lists a file that is gone as 0 B."""
+    for each in table_entries(lines, spec.table or Columns(name="Path", value="Size")):
+        if isinstance(each, Unread):
+            yield each
+        elif not each.value.startswith("0 B (-100%"):
+            binary = "KB" in each.value or "%" in each.value
+            yield each._replace(value=re.sub(r"([KMG])B", r"\1iB", each.value)) if binary else each
+
+
+def pytest_benchmark(lines: Sequence[str], spec: Format) -> Found:
+    """With --benchmark-compare it also lists saved runs, which are from other jobs."""
+    usual = Columns(name="Name", value="Mean", spread="StdDev"), Columns(name="Name", value="Median")
+    for each in table_entries(lines, *([spec.table] if spec.table else usual)):
+        if isinstance(each, Unread):
+            yield each
+        elif not _SAVED_RUN.search(each.name):
+            yield each._replace(name=each.name.removesuffix(" (NOW)"), value=each.value.partition(" ")[0])
+
+
+def bencher(lines: Sequence[str], spec: Format) -> Found:
+    """Each measure has a column of links and then one of results. Its table of alerts repeats some."""
+    testbed = ""
+    for head, *rows in tables(lines):
+        testbed = next((plain(row.cells[-1]) for row in (head, *rows) if row.cells[0] == "Testbed"), testbed)
+        titles = [plain(cell) for cell in head.cells]
+        if titles[0] != "Benchmark" or "View" in titles:
+            continue
+        for row in rows:
+            for measure, title, links, cell in zip(
+                titles[1:], titles[2:], row.cells[1:], row.cells[2:], strict=False
+            ):
+                unit, value = _BENCHER_UNIT.fullmatch(title), _BENCHER_VALUE.match(plain(cell))
+                if "plot</a>" in links and unit and value:
+                    yield Entry(
+                        row.line_number,
+                        plain(row.cells[0]),
+                        value[1] + (unit[1] or unit[4] or ""),
+                        unit=unit[3] or unit[2],
+                        runner=testbed,
+                        parameters=() if measure.casefold() in ("latency", unit[2]) else (("", measure),),
+                    )
