@@ -46,7 +46,7 @@ if len(history.runs):
         for file_format, label in FORMATS.items():
             display.download(f"Download {label}", lambda: as_table(history, rows), name, file_format)
         if context.notes:
-            display.download("Download notes", lambda: notes_table(context.db, [history.repo]), "notes")
+            display.download("Download notes", lambda: notes_table(context.db, [history.source]), "notes")
 
 ingestion.state(history)
 ingestion.uploads(context)

@@ -49,7 +49,7 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
         (finding, before_and_after(history, finding)) for finding in found[(page - 1) * PER_PAGE :][:PER_PAGE]
     ]
     display.download("Download CSV", lambda: findings_table(history, found), "regressions")
-    display.download("Download notes", lambda: notes_table(context.db, [history.repo]), "notes")
+    display.download("Download notes", lambda: notes_table(context.db, [history.source]), "notes")
     display.download(
         "Chart data", lambda: pl.concat(chart.rows() for _, chart in shown), "before-and-after", quiet=True
     )

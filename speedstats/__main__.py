@@ -1,5 +1,16 @@
-"""`python -m speedstats`."""
+"""Where `speedstats` and `python -m speedstats` start."""
 
-from speedstats.cli import main
+import sys
 
-main(prog_name="speedstats")
+
+def run() -> None:
+    try:
+        from speedstats.cli import main  # here, so that Ctrl-C during the imports is caught too
+
+        main(prog_name="speedstats")
+    except KeyboardInterrupt:
+        sys.exit("Error: Interrupted.")
+
+
+if __name__ == "__main__":
+    run()

@@ -2,10 +2,8 @@
 
 import re
 import sys
-from collections.abc import Callable
-from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from functools import wraps
+from functools import partial
 from pathlib import Path
 
 import click
@@ -16,89 +14,25 @@ from ingest.jobs.options import (
     PR_NUMBER,
     Command,
     api_url_option,
-    checked_repo,
-    config_option,
-    db_option,
     say,
 )
-from ingest.settings import Settings
 from ingest.text import counted
 from speedstats.answers.assessment import assess, failure
-from speedstats.answers.facts import patch_of, require_patch
 from speedstats.answers.public import TABLES, TIME, table_of
-from speedstats.history.cache import load_histories, load_history
-from speedstats.history.frames import History, pr_patch
-from speedstats.history.notes import STATUSES, notes_table, read_notes, save_note
+from speedstats.answers.statuses import mark
+from speedstats.answers.two_points import compare, compare_table
+from speedstats.asking import OUTPUT, Asked, chosen_patch, commit_option, pr_option, reads
+from speedstats.history.notes import STATUSES, notes_table, read_notes
 from speedstats.outputs.digest import news, render_digest
 from speedstats.outputs.export import MEDIA_TYPES, encode
+from speedstats.outputs.release_notes import render_comparison
 from speedstats.outputs.report import render_report
-from speedstats.words.escaping import to_markdown
-from speedstats.words.names import label_of
-from speedstats.words.quantities import listed
-from speedstats.words.reasons import why_it_fails
+from speedstats.words.escaping import markdown_link, to_markdown
+from speedstats.words.names import label_of, named
+from speedstats.words.quantities import capitalised, listed
+from speedstats.words.verdict_line import why_it_fails
 
 CHECK_FAILED = 3
-
-_OUTPUT = click.Path(dir_okay=False, path_type=Path)
-_pr_option = click.option("--pr", type=PR_NUMBER, metavar="N", required=True, help="The pull request.")
-
-
-@dataclass(frozen=True)
-class _Asked:
-    """The data that a command was pointed at. Only what it asks for is judged."""
-
-    db: Path
-    settings: Settings | None
-    repo: str | None
-
-    def history(self) -> History:
-        return self._announced([load_history(self.db, self.settings, self.repo)])[0]
-
-    def histories(self) -> list[History]:
-        """That of `repo`, or else all."""
-        if self.repo:
-            return [self.history()]
-        return self._announced(list(load_histories(self.db, self.settings).values()))
-
-    def write(self, data: bytes, output: Path | None = None) -> None:
-        if output is None or str(output) == "-":
-            sys.stdout.buffer.write(data)
-            sys.stdout.flush()
-        elif output.resolve() == self.db:
-            raise SpeedstatsError(f"{output} is the database. Choose another name for the output.")
-        else:
-            output.write_bytes(data)
-            say(f"Wrote {output}.")
-
-    def _announced(self, histories: list[History]) -> list[History]:
-        """Says where these are not the user's own data, or not all of it."""
-        if not self.db.exists():
-            where = f"as there is no database at {self.db}"
-            say(f"This is the bundled sample, {where}. `speedstats ingest` makes one.")
-        for source in (history.source for history in histories):
-            if source.origin == "simulated":
-                say(f"{source.repo} is simulated data.")
-            if source.complete is False:
-                say(f"The history of {source.repo} is incomplete. {source.problem or ''}")
-        return histories
-
-
-def _reads(command: Callable[..., None]) -> Callable[..., None]:
-    """Gives a command the options that name its data, as its first argument."""
-
-    @click.option(
-        "--repo",
-        metavar="OWNER/REPO",
-        callback=checked_repo,
-        help="Which repository, if the database has several.",
-    )
-    @db_option
-    @config_option
-    @wraps(command)
-    def reading(db: Path, settings: Settings | None, repo: str | None, **options: object) -> None:
-        command(_Asked(db, settings, repo), **options)
-
-    return reading
 
 
 @click.command(cls=Command)
@@ -109,16 +43,16 @@ def _reads(command: Callable[..., None]) -> Callable[..., None]:
     type=click.Choice(list(MEDIA_TYPES)),
     help="Default: by the name of the output, else csv.",
 )
-@click.option("--output", type=_OUTPUT, help="The file to write. Default: standard output.")
+@click.option("--output", type=OUTPUT, help="The file to write. Default: standard output.")
 @click.option(
     "--pr", "prs", type=PR_NUMBER, metavar="N", multiple=True, help="Only this pull request; repeatable."
 )
 @click.option(
     "--metric", metavar="NAME", default=TIME, show_default=True, help="Which metric's rows, or all."
 )
-@_reads
+@reads
 def export(
-    asked: _Asked, table: str, file_format: str | None, output: Path | None, prs: tuple[int, ...], metric: str
+    asked: Asked, table: str, file_format: str | None, output: Path | None, prs: tuple[int, ...], metric: str
 ) -> None:
     """Write a table as CSV, JSON or Parquet."""
     if prs and table == "drifts":
@@ -128,8 +62,8 @@ def export(
     if file_format == "parquet" and output is None and sys.stdout.isatty():
         raise click.UsageError("Parquet is not text. Name a file with --output.")
     chosen = asked.histories()
-    repos = [history.repo for history in chosen]
-    rows = notes_table(asked.db, repos) if table == "notes" else table_of(table, chosen, metric)
+    sources = [history.source for history in chosen]
+    rows = notes_table(asked.db, sources) if table == "notes" else table_of(table, chosen, metric)
     others = {name for history in chosen for name in history.benchmarks["metric"]} - {TIME}
     if others and metric == TIME and table != "notes":
         say(f"These are the times alone. `--metric all` adds {listed(sorted(others))}.")
@@ -140,28 +74,9 @@ def export(
     asked.write(encode(rows, file_format, for_excel=not sys.stdout.isatty() or bool(output)), output)
 
 
-def _hash(_context: click.Context, _option: click.Parameter, text: str | None) -> str | None:
-    if text is None or re.fullmatch(r"[0-9a-fA-F]{7,64}", text):
-        return text and text.lower()
-    raise click.BadParameter(f"{text!r} is no commit. Give at least 7 digits of its hash.")
-
-
-def _patch(history: History, pr: int | None, commit: str | None) -> str:
-    if pr:
-        return pr_patch(pr)
-    if commit:
-        return patch_of(history, commit)
-    raise click.UsageError("Name a pull request with --pr, or a commit with --commit.")
-
-
 @click.command(cls=Command)
-@click.option("--pr", type=PR_NUMBER, metavar="N", help="The pull request.")
-@click.option(
-    "--commit",
-    metavar="SHA",
-    callback=_hash,
-    help="A commit of the default branch. With --pr, only the figures of this commit count.",
-)
+@pr_option
+@commit_option("A commit of the default branch. With --pr, only the figures of this commit count.")
 @click.option(
     "--check",
     is_flag=True,
@@ -174,42 +89,77 @@ def _patch(history: History, pr: int | None, commit: str | None) -> str:
 )
 @click.option("--post", is_flag=True, help="Keep this report in one comment on the pull request.")
 @api_url_option
-@_reads
+@reads
 def report(
-    asked: _Asked, pr: int | None, commit: str | None, check: bool, strict: bool, post: bool, api_url: str
+    asked: Asked, pr: int | None, commit: str | None, check: bool, strict: bool, post: bool, api_url: str
 ) -> None:
     """Print the verdict on a pull request or a commit, as Markdown."""
     if post and not pr:
         raise click.UsageError("--post writes a comment on a pull request. Name it with --pr.")
+    if post:
+        asked.refuse_sample("is never posted")
+    if (check or strict) and asked.names_db:
+        asked.refuse_sample("is not yours to check")
     history = asked.history()
     if post and label_of(history):
         raise SpeedstatsError(f"{label_of(history)} is never posted. Run `speedstats ingest` first.")
-    patch = _patch(history, pr, commit)
-    verdict, note = assess(history, patch, commit), read_notes(asked.db, history.repo).get(patch)
+    patch = chosen_patch(history, pr, commit)
+    verdict, note = assess(history, patch, commit), read_notes(asked.db, history.source).get(patch)
     markdown = render_report(history, verdict, note, asked.settings)
     asked.write(markdown.encode())
     if post and pr:
         from ingest.github.posting import post_report
 
         say(f"Comment on #{pr}: {post_report(history.repo, pr, markdown, api_url)}.")
-    if (check or strict) and (why := failure(verdict, note, strict=strict)):
-        say(f"{patch} fails the check: {why_it_fails(verdict, why)}.")
-        sys.exit(CHECK_FAILED)
+    if check or strict:
+        if why := failure(verdict, note, strict=strict):
+            say(f"{capitalised(named(patch))} fails the check: {why_it_fails(verdict, why)}.")
+            sys.exit(CHECK_FAILED)
+        asked.refuse_sample("never passes a check")
+
+
+@click.command("compare", cls=Command)
+@click.argument("start", metavar="FROM")
+@click.argument("end", metavar="[TO]", required=False)
+@click.option(
+    "--format",
+    "file_format",
+    type=click.Choice(["markdown", "csv", "json"]),
+    default="markdown",
+    show_default=True,
+    help="Markdown is for release notes.",
+)
+@reads
+def compare_points(asked: Asked, start: str, end: str | None, file_format: str) -> None:
+    """Compare the main line at two points.
+
+    A point is a date such as 2023-01-31, a pull request's number, a commit or a release's tag. Without TO,
+    it is the latest merge.
+    """
+    history = asked.history()
+    comparison = compare(history, start, end)
+    if file_format == "markdown":
+        asked.write(render_comparison(history, comparison).encode())
+    else:
+        asked.write(encode(compare_table(comparison), file_format, for_excel=not sys.stdout.isatty()))
 
 
 @click.command(cls=Command)
-@_pr_option
+@pr_option
+@commit_option("Or a commit of the default branch.")
 @click.option(
     "--status", type=click.Choice(STATUSES), required=True, help="With expected or not real, --check passes."
 )
 @click.option("--text", help="The note. Default: keep the one that is there.")
-@_reads
-def note(asked: _Asked, pr: int, status: str, text: str | None) -> None:
-    """Set a pull request's status and note."""
+@reads
+def note(asked: Asked, pr: int | None, commit: str | None, status: str, text: str | None) -> None:
+    """Set the status and note of a pull request or a commit."""
+    if asked.names_db:
+        asked.refuse_sample("is not where this note belongs")
     history = asked.history()
-    require_patch(history, pr_patch(pr))
-    save_note(asked.db, history.repo, pr_patch(pr), status, text)
-    say(f"#{pr} is marked {status}.")
+    patch = chosen_patch(history, pr, commit)
+    mark(asked.db, history, patch, status, text)
+    say(f"{capitalised(named(patch))} is marked {status}.")
 
 
 def _since(_context: click.Context, _option: click.Parameter, text: str) -> datetime:
@@ -236,12 +186,16 @@ def _since(_context: click.Context, _option: click.Parameter, text: str) -> date
 @click.option(
     "--webhook", metavar="URL", help="Send what was not sent before to this Slack-compatible address."
 )
-@_reads
-def digest(asked: _Asked, since: datetime, webhook: str | None) -> None:
-    """Print the news: changes, slower PRs and health problems."""
+@reads
+def digest(asked: Asked, since: datetime, webhook: str | None) -> None:
+    """Print the news: changes, drifts, slower PRs and health problems."""
+    if webhook is not None:
+        asked.refuse_sample("is never sent")
     for history in asked.histories():
-        items = news(history, read_notes(asked.db, history.repo), since, asked.settings)
-        markdown = render_digest(history, items, since, escape=to_markdown, bold="**{}**", link="[Open]({})")
+        items = news(history, read_notes(asked.db, history.source), since, asked.settings)
+        markdown = render_digest(
+            history, items, since, escape=to_markdown, bold="**{}**", link=partial(markdown_link, "Open")
+        )
         asked.write(markdown.encode())
         if webhook is not None:
             from speedstats.outputs.webhook import deliver
@@ -250,14 +204,14 @@ def digest(asked: _Asked, since: datetime, webhook: str | None) -> None:
 
 
 @click.command(cls=Command)
-@click.option("--output", type=_OUTPUT, metavar="FILE.html", required=True, help="The file to write.")
-@_reads
-def snapshot(asked: _Asked, output: Path) -> None:
+@click.option("--output", type=OUTPUT, metavar="FILE.html", required=True, help="The file to write.")
+@reads
+def snapshot(asked: Asked, output: Path) -> None:
     """Write the overview, trends and changes as one HTML file."""
     from speedstats.outputs.snapshot import render_snapshot
 
     history = asked.history()
-    asked.write(render_snapshot(history, read_notes(asked.db, history.repo)).encode(), output)
+    asked.write(render_snapshot(history, read_notes(asked.db, history.source)).encode(), output)
 
 
-COMMANDS = (export, report, note, digest, snapshot)
+COMMANDS = (export, report, compare_points, note, digest, snapshot)

@@ -5,6 +5,7 @@ import click
 import pytest
 
 from speedstats.answers.public import CHANGES, COMPARISONS, DRIFTS
+from speedstats.answers.two_points import COMPARE
 from speedstats.cli import main
 from speedstats.history.notes import notes_table
 from speedstats.ui.prose import FILTERS
@@ -35,6 +36,7 @@ def test_the_reference_has_exactly_the_columns(db):
         ("comparisons", COMPARISONS),
         ("changes", CHANGES),
         ("drifts", DRIFTS),
+        ("compare", COMPARE),
         ("notes", notes_table(db, []).columns),
     ):
         assert sorted(name for names, _ in table_under(table) for name in names) == sorted(columns)

@@ -23,6 +23,8 @@ class Command(click.Command):
     """Ends an expected failure with one line on standard error and exit status 1."""
 
     def invoke(self, ctx: click.Context) -> Any:
+        if sys.stdout is None:
+            raise click.ClickException("Standard output is closed. To discard it, send it to /dev/null.")
         try:
             result = super().invoke(ctx)
             sys.stdout.flush()  # a closed pipe or a full disk must fail here, not while Python exits

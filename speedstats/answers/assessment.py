@@ -1,77 +1,74 @@
-"""One patch's verdict, with the evidence that a person can check, and whether it should stop a merge."""
+"""One patch's verdict as it stands, and whether it should stop a merge."""
 
-from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 from enum import Enum, auto
 
 import polars as pl
 
+from speedstats.answers.case import SAME_DAYS as SAME_DAYS
+from speedstats.answers.case import Case, case_of
+from speedstats.answers.case import company as company
 from speedstats.answers.facts import is_commit, require_patch, with_facts
+from speedstats.answers.inbox import Finding, findings_in
+from speedstats.answers.moves import CONFIRMING_MERGES, change_moves, merges_since
+from speedstats.answers.statuses import harms_of, is_outgrown
 from speedstats.history.coverage import missing_of
-from speedstats.history.frames import SLOWER, Against, History, Row, Standing, Verdict
+from speedstats.history.frames import SLOWER, History, Kind, Row, Standing, Verdict
 from speedstats.history.notes import ACCEPTED, Note
 from speedstats.history.standing import standings, with_deciding
-from speedstats.history.timeline import RETIRED_AFTER_DAYS
-from speedstats.stats.levels import THIN
 
-SAME_DAYS = timedelta(days=2)  # other patches' runs this close count as company
-
-_OLD_BASELINE = timedelta(days=14)  # a change against an older one may be inherited
-_SHOWS = 0.5  # the share of a change that an earlier run, or the reference, must have to show it too
-_SHARES = 0.7  # and that another patch must have
+_FACTS = ("metric", "unit", "rate", "worse", "posted_at", "sorted_at", "commit", "on_branch", "only_changes")
 
 
 @dataclass(frozen=True)
-class Lineage:
-    """The merges that a baseline rests on."""
+class Sequel:
+    """What the main line has shown since a patch was merged."""
 
-    patches: list[str]  # the newest first
-    age: timedelta
-    is_thin: bool
-    is_old: bool
+    caused: list[Finding]  # the changes that it is blamed for, the worse first
+    suspected: Finding | None  # a regression that it may have caused, though it is not the one blamed
+    merges: int  # that have measured what its own runs flagged; 0 if they flagged nothing
 
+    @property
+    def clears(self) -> bool:
+        """Whether a slowdown would have shown by now, and has not."""
+        return self.merges >= CONFIRMING_MERGES and not self.suspected and not self.harm
 
-@dataclass(frozen=True)
-class Onset:
-    """Where the unbroken row of runs begins that show a change."""
-
-    run: int
-    is_first_judged: bool
-    signs: list[int]  # earlier runs with the same verdict
-
-
-@dataclass(frozen=True)
-class Case:
-    """Of the measurements with the most urgent verdict, the one that stands out most from its noise."""
-
-    lead: Row
-    alike: int  # how many have that verdict
-    lineage: Lineage | None  # None if no merge is known
-    reference_change_pct: float | None  # the median of those alike
-    reference_follows: bool
-    onset: Onset | None
-    company: int  # other patches that ran in those days
-    company_showing: int
+    @property
+    def harm(self) -> Finding | None:
+        return next((finding for finding in self.caused if finding.way == Kind.REGRESSION), None)
 
 
 @dataclass(frozen=True)
 class Assessment:
+    history: History = field(repr=False)
     patch: Row
-    standing: Standing
-    rows: pl.DataFrame  # the measurements that decide it, the worst first
+    standing: Standing  # by the main line if that has spoken, and else by its own runs
+    rows: pl.DataFrame  # the measurements that decide the latter, the worst first
     expected: list[str]  # the families that its latest runs should have
     missing: list[str]  # and those that they lack
     case: Case | None  # None if nothing could be judged
     elsewhere: dict[str | None, list[int]]  # its runs on runners that do not decide it
     commit: str | None  # the only one whose figures count, if one was asked for
+    sequel: Sequel | None  # None unless it was merged into the default branch
 
     @property
     def ends_empty(self) -> bool:
         return not self.rows.is_empty() and self.patch["runs"] > self.patch["judged_run"]
 
+    def accepted_by(self, note: Note | None) -> bool:
+        """Whether the note lets its slowdown pass, which is no more than was seen when that was written."""
+        if note is None or note.status not in ACCEPTED:
+            return False
+        changes = self.history.changes.filter(patch=self.patch["patch"], kind=Kind.REGRESSION)
+        slower = self.rows.filter(verdict=Verdict.REGRESSED), changes
+        rows = pl.concat(part.select("benchmark", "change_pct") for part in slower)
+        return not is_outgrown(self.history, note, harms_of(self.history, rows))
+
 
 class Failure(Enum):
     SLOWER = auto()
+    WORSE_THAN_MARKED = auto()
     NO_RESULT = auto()
     RUN_AGAIN = auto()
     MISSING = auto()
@@ -81,24 +78,71 @@ def assess(
     history: History, patch: str, commit: str | None = None, since: datetime | None = None
 ) -> Assessment:
     """With `commit`, only its figures count, and those that name none and were posted from `since` on."""
-    if commit:
-        history = _of_commit(history, patch, commit, since)
+    whole, history = history, _of_commit(history, patch, commit, since) if commit else history
     facts = require_patch(history, patch)
-    own = with_facts(history, history.measurements.filter(patch=patch), "posted_at", "metric", "unit", "rate")
-    rows = worst_first(with_facts(history, own.filter("deciding"), "worse"))
+    own = with_facts(history, history.measurements.filter(patch=patch), *_FACTS)
+    rows = worst_first(own.filter("deciding"))
     expected, missing = missing_of(history, patch)
     runs = history.runs.filter(patch=patch).drop_nulls("suite_id").sort("run")
     elsewhere = runs.join(rows, on="runner", how="anti", nulls_equal=True, maintain_order="left")
+    sequel = None if facts["merge"] is None or (commit and rows.is_empty()) else _sequel(whole, patch, rows)
     return Assessment(
+        history=whole,
         patch=facts,
-        standing=Standing(facts["standing"] or Standing.CANNOT_TELL),
+        standing=_standing(Standing(facts["standing"] or Standing.CANNOT_TELL), sequel),
         rows=rows,
         expected=expected,
         missing=missing,
-        case=_case(history, own, rows.filter(pl.col("verdict") != Verdict.NO_BASELINE)),
+        case=case_of(history, own, rows.filter(pl.col("verdict") != Verdict.NO_BASELINE)),
         elsewhere=dict(elsewhere.group_by("runner", maintain_order=True).agg("run").iter_rows()),
         commit=commit,
+        sequel=sequel,
     )
+
+
+def failure(verdict: Assessment, note: Note | None, *, strict: bool) -> Failure | None:
+    """Why `--check` fails, or None if it passes."""
+    if verdict.standing in SLOWER and not verdict.accepted_by(note):
+        return Failure.WORSE_THAN_MARKED if note and note.status in ACCEPTED else Failure.SLOWER
+    if not strict:
+        return None
+    if verdict.rows.is_empty() and verdict.standing == Standing.CANNOT_TELL:
+        return Failure.NO_RESULT
+    if verdict.standing == Standing.RUN_AGAIN or verdict.ends_empty:
+        return Failure.RUN_AGAIN
+    return Failure.MISSING if verdict.missing else None
+
+
+def worst_first(rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.sort("verdict", -pl.col("change_pct").abs(), nulls_last=True, maintain_order=True)
+
+
+def _sequel(history: History, patch: str, rows: pl.DataFrame) -> Sequel:
+    involved = history.changes.filter(
+        pl.col("candidates").list.contains(patch), pl.col("kind") != Kind.ENVIRONMENT
+    )
+    changes = change_moves(history, history.changes.join(involved, on=["patch", "kind"], how="semi"))
+    found = sorted(findings_in(history, {}, changes), key=lambda finding: finding.way != Kind.REGRESSION)
+    caused = [finding for finding in found if finding.patch == patch and finding.blames]
+    flagged = rows.filter(pl.col("verdict").is_in([Verdict.REGRESSED, Verdict.SUSPECT, Verdict.ENVIRONMENT]))
+    return Sequel(
+        caused,
+        suspected=next((f for f in found if f.way == Kind.REGRESSION and f not in caused), None),
+        merges=min(merges_since(history, flagged)["later"], default=0),
+    )
+
+
+def _standing(own: Standing, sequel: Sequel | None) -> Standing:
+    """Many later runs outrank a patch's own few."""
+    if sequel is None:
+        return own
+    if sequel.harm:
+        return Standing.MIXED if len(sequel.caused) > 1 else Standing.SLOWER
+    if own in SLOWER and not sequel.clears:
+        return own
+    if sequel.caused:
+        return Standing.FASTER
+    return Standing.UNCHANGED if sequel.clears else own
 
 
 def _of_commit(history: History, patch: str, commit: str, since: datetime | None) -> History:
@@ -123,83 +167,3 @@ def _of_commit(history: History, patch: str, commit: str, since: datetime | None
         runs=swapped(history.runs, own),
         measurements=swapped(history.measurements, rows),
     )
-
-
-def failure(verdict: Assessment, note: Note | None, *, strict: bool) -> Failure | None:
-    """Why `--check` fails, or None if it passes."""
-    if verdict.standing in SLOWER and not (note and note.status in ACCEPTED):
-        return Failure.SLOWER
-    if not strict:
-        return None
-    if verdict.rows.is_empty():
-        return Failure.NO_RESULT
-    if verdict.standing == Standing.RUN_AGAIN or verdict.ends_empty:
-        return Failure.RUN_AGAIN
-    return Failure.MISSING if verdict.missing else None
-
-
-def worst_first(rows: pl.DataFrame) -> pl.DataFrame:
-    return rows.sort("verdict", -pl.col("change_pct").abs(), nulls_last=True, maintain_order=True)
-
-
-def company(history: History, rows: pl.DataFrame) -> pl.DataFrame:
-    """Other patches' measurements from the days of `rows`, for the same benchmarks and runners."""
-    times = with_facts(history, rows, "posted_at")["posted_at"].drop_nulls().sort()
-    if times.is_empty():
-        return history.measurements.clear()
-    runs = history.runs.filter(
-        pl.col("posted_at").is_between(times[0] - SAME_DAYS, times[-1] + SAME_DAYS),
-        pl.col("patch") != rows["patch"][0],
-    )
-    near = history.measurements.filter(pl.col("run_id").is_in(runs["run_id"].implode()))
-    return near.join(rows, on=["benchmark", "runner"], how="semi", nulls_equal=True)
-
-
-def _case(history: History, own: pl.DataFrame, judged: pl.DataFrame) -> Case | None:
-    if judged.is_empty():
-        return None
-    alike = judged.filter(verdict=judged["verdict"][0])
-    alike = alike.sort(pl.col("change_pct").abs() / pl.col("noise_pct"), descending=True)
-    lead = alike.row(0, named=True)
-    control, change = alike.select(pl.median("reference_change_pct", "change_pct")).row(0)
-    others = company(history, alike.head(1)).group_by("patch").agg(pl.median("value"))
-    share = (pl.col("value") - lead["baseline"]) / (lead["value"] - lead["baseline"])
-    return Case(
-        lead=lead,
-        alike=len(alike),
-        lineage=_lineage(history, lead),
-        reference_change_pct=control,
-        reference_follows=bool(control and change and control / change > _SHOWS),
-        onset=_onset(own, lead) if lead["verdict"] in (Verdict.REGRESSED, Verdict.IMPROVED) else None,
-        company=len(others),
-        company_showing=len(others.filter(share > _SHARES)),
-    )
-
-
-def _lineage(history: History, lead: Row) -> Lineage | None:
-    if lead["against"] == Against.UNMERGED:
-        return None
-    newest = require_patch(history, lead["baseline_patch"])
-    merged = history.patches.filter(
-        pl.col("merge") <= newest["merge"],
-        pl.col("merged_at") > newest["merged_at"] - timedelta(days=RETIRED_AFTER_DAYS),
-    )
-    measured = history.measurements.filter(
-        pl.col("benchmark") == lead["benchmark"], pl.col("runner").eq_missing(lead["runner"])
-    )
-    patches = merged.join(measured, on="patch", how="semi").sort("merge", descending=True)["patch"].to_list()
-    age = lead["placed_at"] - newest["merged_at"]
-    return Lineage(patches, age, is_thin=len(patches) < THIN, is_old=age > _OLD_BASELINE)
-
-
-def _onset(own: pl.DataFrame, lead: Row) -> Onset:
-    rows = own.filter(
-        pl.col("benchmark") == lead["benchmark"],
-        pl.col("run") <= lead["run"],
-        ~pl.col("verdict").is_in([Verdict.NO_BASELINE, Verdict.ENVIRONMENT]),
-    )
-    shows = pl.col("change_pct") / lead["change_pct"] > _SHOWS
-    last_without = rows.filter(~shows).select(pl.max("run")).item() or 0
-    first = rows.filter(pl.col("run") > last_without).select(pl.min("run")).item() or lead["run"]
-    signs = rows.filter(pl.col("run") < first, verdict=lead["verdict"])["run"].unique(maintain_order=True)
-    return Onset(first, is_first_judged=not last_without, signs=signs.to_list())

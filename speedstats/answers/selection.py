@@ -1,7 +1,7 @@
 """Narrow a history to the benchmarks, runners and period that a person asked for."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 
 import polars as pl
@@ -39,6 +39,9 @@ class Selection:
             *(pl.col(column).is_in(list(values)) for column, values in chosen.items() if values),
             *(name.str.contains(word, literal=True) for word in self.search.lower().split()),
         )
+
+    def at_any_time(self) -> "Selection":
+        return replace(self, first_pr=None, last_pr=None, since=None, until=None)
 
     def runs(self, history: History) -> pl.DataFrame:
         return history.runs.filter(True, *self._run_tests("placed_at"))

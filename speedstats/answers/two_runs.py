@@ -2,19 +2,30 @@
 
 import math
 from dataclasses import dataclass
+from enum import StrEnum
 
 import polars as pl
 
 from ingest.errors import SpeedstatsError
+from speedstats.answers.facts import with_facts
 from speedstats.history.frames import History, Row, Verdict
 from speedstats.stats.noise import BEYOND_NOISE, MIN_CHANGE
 
 
+class Outcome(StrEnum):
+    """What two runs say of one benchmark. They prove little, so this is no verdict."""
+
+    WORSE = "worse"
+    BETTER = "better"
+    WITHIN_NOISE = "within noise"
+    UNTESTED = "untested"  # its noise or its direction is unknown, or the machines differ
+
+
 @dataclass(frozen=True)
 class Difference:
-    rows: pl.DataFrame  # with the other run as their baseline. Two runs prove little, so they have no verdict
+    rows: pl.DataFrame  # with the other run as their baseline, and an `outcome` in place of a verdict
     other: Row  # one of the other run's measurements
-    beyond_noise: int | None  # how many of `rows`; None if their noise is unknown
+    unshared: int  # benchmarks that only one of the two has
 
 
 def run_of(history: History, patch: str, run: int | None) -> pl.DataFrame:
@@ -27,16 +38,30 @@ def run_of(history: History, patch: str, run: int | None) -> pl.DataFrame:
     return rows
 
 
-def against(rows: pl.DataFrame, other: pl.DataFrame) -> Difference:
-    theirs = other.select("benchmark", baseline="value", reference_baseline="reference")
+def against(history: History, rows: pl.DataFrame, other: pl.DataFrame) -> Difference:
+    theirs = other.select(
+        "benchmark", baseline="value", reference_baseline="reference", other_runner="runner"
+    )
     shared = rows.drop("baseline", "reference_baseline").join(theirs, on="benchmark", maintain_order="left")
     if shared.is_empty():
         raise SpeedstatsError("Those two runs have no benchmark in common. Choose another.")
+    # Where one comment holds the jobs of several runners, each meets its like.
+    alike = pl.col("runner").eq_missing(pl.col("other_runner"))
+    shared = with_facts(
+        history, shared.filter(alike | ~alike.any().over("benchmark")), "worse", "metric", "unit", "rate"
+    )
+    value, baseline = pl.col("value"), pl.col("baseline")
+    limit = (BEYOND_NOISE * math.sqrt(2) * pl.col("noise_pct")).clip(100 * MIN_CHANGE)
+    outcome = (
+        pl.when(~alike | limit.is_null() | pl.col("worse").is_null()).then(pl.lit(Outcome.UNTESTED))
+        .when((value - baseline).abs() <= baseline * limit / 100).then(pl.lit(Outcome.WITHIN_NOISE))
+        .when((value - baseline) * pl.col("worse") > 0).then(pl.lit(Outcome.WORSE))
+        .otherwise(pl.lit(Outcome.BETTER))
+    )  # fmt: skip
     shared = shared.with_columns(
-        change_pct=100 * (pl.col("value") / pl.col("baseline") - 1),
+        change_pct=pl.when(baseline != 0).then(100 * (value / baseline - 1)),
         reference_change_pct=100 * (pl.col("reference") / pl.col("reference_baseline") - 1),
         verdict=pl.lit(None, pl.Enum(Verdict)),
+        outcome=outcome.cast(pl.Enum(Outcome)),
     )
-    limit = (BEYOND_NOISE * math.sqrt(2) * pl.col("noise_pct")).clip(100 * MIN_CHANGE)
-    beyond = len(shared.filter(pl.col("change_pct").abs() > limit))
-    return Difference(shared, other.row(0, named=True), beyond if shared["noise_pct"].count() else None)
+    return Difference(shared, other.row(0, named=True), len({*rows["benchmark"]} ^ {*other["benchmark"]}))

@@ -1,7 +1,6 @@
 """A small versioned JSON file beside the database, which is written without waiting for ingestion."""
 
 import json
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,11 +8,9 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import msgspec
-from filelock import FileLock, Timeout
 
 from ingest.errors import SpeedstatsError
-
-FORMAT_VERSION = 1
+from ingest.whole_files import locked, write_whole
 
 _LOCK_WAIT_S = 30
 _Entry = TypeVar("_Entry")
@@ -21,47 +18,44 @@ _Entry = TypeVar("_Entry")
 
 class _Content(msgspec.Struct):
     format_version: int
-    entries: Any = None  # checked only once the version is known to be ours
+    entries: dict[str, Any] = {}  # each is checked only once the version is known to be ours
 
 
 @dataclass(frozen=True)
 class Sidecar(Generic[_Entry]):
     path: Path
     entry: type[_Entry]
+    version: int = 1  # that is written; `entry` also reads each earlier one
 
     def read(self) -> dict[str, _Entry]:
+        """Forgives what a hand may leave: a number in quotes, and null for a field or an entry."""
+        where, entries = "", {}
         try:
             # The standard parser also takes the byte order marks and UTF-16 that an editor may save.
-            content = msgspec.convert(json.loads(self.path.read_bytes()), _Content)
-            if content.format_version > FORMAT_VERSION:
+            content = msgspec.convert(json.loads(self.path.read_bytes()), _Content, strict=False)
+            if content.format_version > self.version:
                 raise SpeedstatsError(f"A newer speedstats wrote {self.path}. Upgrade speedstats to read it.")
-            return msgspec.convert(content.entries, dict[str, self.entry])  # type: ignore[name-defined]
+            for key, fields in content.entries.items():
+                where = f" at {key!r}"
+                if fields is not None:
+                    given = {k: v for k, v in msgspec.convert(fields, dict).items() if v is not None}
+                    entries[key] = msgspec.convert(given, self.entry, strict=False)
         except FileNotFoundError:
             return {}
         except OSError as error:
             raise SpeedstatsError(f"Cannot read {self.path}: {error.strerror}.") from error
-        except (ValueError, msgspec.ValidationError) as error:
+        except (ValueError, RecursionError, msgspec.ValidationError) as error:
+            why = "it is not UTF-8" if isinstance(error, UnicodeDecodeError) else error
             raise SpeedstatsError(
-                f"{self.path} is damaged and was left as it is: {error}. Mend it, or restore a backup."
+                f"{self.path} is damaged{where} and was left as it is: {why}. Mend it, or restore a backup."
             ) from error
+        return entries
 
     @contextmanager
     def editing(self) -> Iterator[dict[str, _Entry]]:
         """The entries, which are saved if the block succeeds. Readers see the old file or the new one."""
-        draft = self.path.with_name(f"{self.path.name}.new")
-        try:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            with FileLock(f"{self.path}.lock", timeout=_LOCK_WAIT_S):
-                entries = self.read()
-                yield entries
-                with draft.open("w", encoding="utf-8") as file:
-                    json.dump(msgspec.to_builtins(_Content(FORMAT_VERSION, entries)), file, indent=1)
-                    file.flush()
-                    os.fsync(file.fileno())
-                draft.replace(self.path)
-        except Timeout as error:
-            raise SpeedstatsError(
-                f"Another job is writing {self.path}. Try again when it is done."
-            ) from error
-        except OSError as error:
-            raise SpeedstatsError(f"Cannot write {self.path}: {error.strerror}.") from error
+        with locked(self.path, _LOCK_WAIT_S):
+            entries = self.read()
+            yield entries
+            content = msgspec.to_builtins(_Content(self.version, entries))
+            write_whole(self.path, json.dumps(content, indent=1).encode())

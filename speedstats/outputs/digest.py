@@ -5,20 +5,20 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from ingest.settings import Settings
-from speedstats.answers.facts import bare, require_patch
+from speedstats.answers.facts import bare
 from speedstats.answers.health import Problem, Trouble, problems
 from speedstats.answers.inbox import Finding, Topic, findings, still_open
 from speedstats.answers.selection import NO_RUNNER
 from speedstats.history.frames import History
 from speedstats.history.notes import Note, Status
-from speedstats.outputs.report import patch_page
-from speedstats.words.findings import KINDS, culprit, explain
+from speedstats.outputs.issue import link_of
+from speedstats.words.findings import culprit, explain, kind_of, tell_note
 from speedstats.words.names import label_of
 from speedstats.words.problems import tell_problem
-from speedstats.words.quantities import day
+from speedstats.words.quantities import day, on_day
 
 CHANGES = "Changes of the main line"
-SLOWER = "Open pull requests that are slower"
+SLOWER = "Slower as they stand"
 HEALTH = "New health problems"
 
 
@@ -36,16 +36,14 @@ def news(
     history: History, notes: Mapping[str, Note], since: datetime, settings: Settings | None
 ) -> list[Item]:
     def item(section: str, finding: Finding) -> Item:
-        marked = f" Marked {finding.note.status}." if finding.note.status != Status.NEW else ""
-        text = f"{KINDS[finding.kind]}, {culprit(finding, 100)}: {explain(history, finding)}{marked}"
-        url = (
-            patch_page(settings, history.repo, finding.patch) or require_patch(history, finding.patch)["url"]
-        )
-        return Item(section, [f"{finding.kind} {bare(patch)}" for patch in finding.candidates], text, url)
+        marked = f" {tell_note(finding.note, finding.reopened)}" if finding.note.status != Status.NEW else ""
+        text = f"{kind_of(finding)}, {culprit(finding, 100)}: {explain(history, finding)}{marked}"
+        return Item(section, _keys(finding), text, link_of(history, finding, settings))
 
     found, source = findings(history, notes), history.source
-    items = [item(CHANGES, f) for f in found if f.kind != Topic.SLOWER and f.at and f.at >= since]
-    items += [item(SLOWER, f) for f in still_open(found, Topic.SLOWER) if f.state == "open"]
+    lately = [f for f in found if f.at and f.at >= since]
+    items = [item(CHANGES, f) for f in found if f.kind != Topic.SLOWER and (f.reopened or f in lately)]
+    items += [item(SLOWER, f) for f in still_open(found, Topic.SLOWER) if f.state == "open" or f in lately]
     for problem in problems(history, history.measurements):
         if problem.since and problem.since >= since:
             items.append(Item(HEALTH, [_key(problem)], tell_problem(history, problem)))
@@ -53,6 +51,21 @@ def news(
         text = f"The history is incomplete. {source.problem or ''}"
         items.append(Item(HEALTH, [f"incomplete {day(source.fetched_at)}"], text))
     return items
+
+
+def _keys(finding: Finding) -> list[str]:
+    """A finding that has outgrown its status is news again, once for each status."""
+    again = (
+        f" after {finding.note.saved_at:%Y-%m-%dT%H:%M:%S}"
+        if finding.reopened and finding.note.saved_at
+        else ""
+    )
+    kinds = (
+        [f"drift {finding.way} {name}" for name in finding.benchmarks]
+        if finding.kind == Topic.DRIFT
+        else [finding.kind]
+    )
+    return [f"{kind} {bare(patch)}{again}" for kind in kinds for patch in finding.candidates]
 
 
 def _key(problem: Problem) -> str:
@@ -78,17 +91,15 @@ def render_digest(
     *,
     escape: Callable[[str], str],
     bold: str,
-    link: str,
+    link: Callable[[str], str],
 ) -> str:
-    """`bold` and `link` are the patterns of the markup, with one place each."""
+    """`bold` is the markup's pattern for a heading, and `link` writes an address."""
     label = f" ({label_of(history)})" if label_of(history) else ""
     lines = [bold.format(escape(f"{history.repo}{label}, since {day(since)}"))]
     for section in (CHANGES, SLOWER, HEALTH):
         if own := [item for item in items if item.section == section]:
             lines += ["", bold.format(section)]
-            lines += [
-                f"- {escape(item.text)} {link.format(item.url) if item.url else ''}".rstrip() for item in own
-            ]
+            lines += [f"- {escape(item.text)} {link(item.url) if item.url else ''}".rstrip() for item in own]
     if not items:
-        lines += ["", f"No news. The latest run is of {day(history.newest_at)}."]
+        lines += ["", f"No news. The latest run was{on_day(history.newest_at) or ' not dated'}."]
     return "\n".join(lines) + "\n"

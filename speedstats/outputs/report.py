@@ -1,20 +1,20 @@
 """A patch's verdict as Markdown for GitHub."""
 
-from urllib.parse import urlencode
-
 import polars as pl
 
 from ingest.model import REPORT_MARKER
 from ingest.settings import Settings
-from ingest.text import counted, shortened
+from ingest.text import counted
 from speedstats.answers.assessment import Assessment
-from speedstats.answers.facts import bare
-from speedstats.history.frames import History, Row, Standing, Verdict
-from speedstats.history.notes import Note, Status
-from speedstats.words.escaping import to_markdown
-from speedstats.words.names import VERDICTS, label_of, reference_name
-from speedstats.words.quantities import capitalised, figure_of, ratio, signed
-from speedstats.words.reasons import headline, reasons
+from speedstats.history.frames import SLOWER, History, Row, Standing, Verdict
+from speedstats.history.notes import ACCEPTED, Note, Status
+from speedstats.outputs import markdown as md
+from speedstats.words.escaping import markdown_link
+from speedstats.words.findings import tell_note
+from speedstats.words.names import named, reference_name, verdict_name
+from speedstats.words.quantities import against, capitalised, change_of
+from speedstats.words.reasons import reasons
+from speedstats.words.verdict_line import headline, next_step
 
 MAX_LENGTH = 65_536  # GitHub's limit, which we keep in bytes so that it holds however they count
 
@@ -26,75 +26,68 @@ _ICONS = {
     Standing.RUN_AGAIN: "🔁",
     Standing.CANNOT_TELL: "❔",
 }
-_MAX_NAME, _MAX_SENTENCE = 120, 900
-_MAX_UNFOLDED = 25
 
 
 def render_report(history: History, verdict: Assessment, note: Note | None, settings: Settings | None) -> str:
     """The same data always gives the same text, so that posting it again changes nothing."""
-    blocks = [f"{REPORT_MARKER}\n{_ICONS[verdict.standing]} **{_text(headline(history, verdict))}**"]
-    if label_of(history):
-        blocks.append(f"_{label_of(history)}._")
-    if history.source.complete is False:
-        blocks.append("_The stored history is incomplete, so the baseline may be out of date._")
+    patch, is_slower = verdict.patch["patch"], verdict.standing in SLOWER
+    is_partial = verdict.missing and verdict.standing in (Standing.UNCHANGED, Standing.FASTER)
+    icon = _ICONS[Standing.CANNOT_TELL if is_partial else verdict.standing]
+    first = f"**{md.text(headline(history, verdict))}** {md.text(next_step(history, verdict, note))}"
+    blocks = [f"{REPORT_MARKER}\n{icon} {first}", md.caveats(history)]
     if note and (note.status != Status.NEW or note.note):
-        blocks.append(f"Marked **{_text(note.status)}**. {_text(note.note)}".strip())
-    ending = ["\n".join(f"- {_text(reason)}" for reason in reasons(history, verdict))]
-    if url := patch_page(settings, history.repo, verdict.patch["patch"]):
-        ending.append(f"[Charts and every run]({url})")
+        outgrown = is_slower and note.status in ACCEPTED and not verdict.accepted_by(note)
+        blocks.append(md.text(f"{tell_note(note, outgrown)} {note.note}"))
+    footer = [md.text(_byline(verdict.patch))]
+    if url := md.patch_page(settings, history.repo, patch):
+        footer.append(markdown_link("Charts and every run", url))
 
-    rows = verdict.rows
+    rows, caused = verdict.rows, verdict.sequel.caused if verdict.sequel else []
     changed = len(rows.filter(~pl.col("verdict").is_in([Verdict.UNCHANGED, Verdict.NO_BASELINE])))
-    shown = min(changed, _MAX_UNFOLDED)
+    is_outranked = caused or (verdict.sequel and verdict.sequel.clears)
+    shown = 0 if is_outranked else min(changed, md.MAX_UNFOLDED)
     header = _header(history, rows)
-    lines = [_line(row, len(header) > 6) for row in rows.iter_rows(named=True)]
-    blocks += [_table(header, lines[:shown]), *ending]
+    several = rows["runner"].n_unique() > 1
+    lines = [_line(row, several, len(header) > 6) for row in rows.iter_rows(named=True)]
+    steps = history.changes.filter(pl.col("kind").is_in([finding.way for finding in caused]), patch=patch)
+    blocks += [md.steps_table(history, steps), md.table(header, lines[:shown], 2)]
+    blocks += [md.bullets(reasons(history, verdict)), " · ".join(footer)]
     if rest := lines[shown:]:
-        room = MAX_LENGTH - len("\n\n".join(blocks).encode()) - len(_table(header, [""]).encode()) - 300
+        room = MAX_LENGTH - len(md.document(*blocks, md.table(header, [""])).encode()) - 300
         fitting = int((pl.Series([len(line.encode()) + 1 for line in rest]).cum_sum() <= room).sum())
         summary = counted(len(rest), "more benchmark" if shown else "benchmark")
-        summary += f", {changed - shown:,} of them changed" if changed > shown else ""
+        if is_outranked:
+            summary += " in its own run"
+        elif changed > shown:
+            summary += f", {changed - shown:,} of them changed"
         cut = f"\n\n{len(rest) - fitting:,} more did not fit." if fitting < len(rest) else ""
-        blocks.append(
-            f"<details><summary>{summary}</summary>\n\n{_table(header, rest[:fitting])}{cut}\n\n</details>"
-        )
-    return "\n\n".join(filter(None, blocks)) + "\n"
+        blocks.append(md.folded(summary, md.table(header, rest[:fitting], 2) + cut))
+    return md.document(*blocks)
 
 
-def patch_page(settings: Settings | None, repo: str, patch: str) -> str | None:
-    """Its address on the dashboard, if the settings say where that is."""
-    if settings is None or not settings.dashboard_url:
-        return None
-    query = urlencode({"pr" if patch.startswith("#") else "commit": bare(patch), "repo": repo})
-    return f"{settings.dashboard_url.rstrip('/')}/pull_request?{query}"
-
-
-def _text(text: str, most: int = _MAX_SENTENCE) -> str:
-    return to_markdown(shortened(text, most))
+def _byline(patch: Row) -> str:
+    title = f"{capitalised(named(patch['patch']))} {patch['title'] or ''}".strip()
+    return f"{title}, by {patch['author']}" if patch["author"] else title
 
 
 def _header(history: History, rows: pl.DataFrame) -> list[str]:
     header = ["Benchmark", "Verdict", "Baseline", "Now", "Change", "Usual noise"]
     if rows["reference"].count():
-        header += [f"{_text(capitalised(reference_name(history)), _MAX_NAME)}'s change", "Relative speed"]
+        reference = md.text(reference_name(history), md.MAX_NAME)
+        header += [f"{capitalised(reference)}'s change", f"Against {reference}"]
     return header
 
 
-def _line(row: Row, with_reference: bool) -> str:
-    change, noise, speed = signed(row["change_pct"]), row["noise_pct"], row["relative_speed"]
+def _line(row: Row, with_runner: bool, with_reference: bool) -> str:
+    change, noise, speed = change_of(row), row["noise_pct"], row["relative_speed"]
     cells = [
-        _text(row["benchmark"], _MAX_NAME),
-        VERDICTS[row["verdict"]],
-        figure_of(row, "baseline"),
-        figure_of(row, "value"),
+        md.name_cell(row, with_runner),
+        verdict_name(row),
+        md.figure_cell(row, "baseline"),
+        md.figure_cell(row, "value"),
         f"**{change}**" if row["verdict"] in (Verdict.REGRESSED, Verdict.IMPROVED) else change,
         "–" if noise is None else f"{noise:.1f}%",
     ]
     if with_reference:
-        cells += [signed(row["reference_change_pct"]), ratio(speed)]
-    return f"| {' | '.join(cells)} |"
-
-
-def _table(header: list[str], lines: list[str]) -> str:
-    rule = "|:--|:--|" + "--:|" * (len(header) - 2)
-    return "\n".join([f"| {' | '.join(header)} |", rule, *lines]) if lines else ""
+        cells += [change_of(row, "reference_change_pct"), against(speed) if speed else "–"]
+    return md.line(cells)

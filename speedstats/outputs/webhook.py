@@ -3,9 +3,11 @@
 import hashlib
 import html
 import re
+import time
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from urllib.parse import quote
 
 import requests
 
@@ -17,6 +19,9 @@ from speedstats.outputs.digest import Item, render_digest
 
 _PER_MESSAGE = 10  # Slack splits messages of more than 4,000 characters
 _TIMEOUT_S = 20
+_PACE_S = 1.0  # Slack takes one message a second
+_TRIES, _MOST_WAIT_S = 3, 60  # where it answers 429
+_KEPT = "The news is kept for next time."
 _LIVE = re.compile(r"[@*_~`]|:(?=\S)")
 
 
@@ -36,12 +41,15 @@ def deliver(db: Path, url: str, history: History, items: list[Item], since: date
     """
     file = Sidecar(db.with_name(f"{db.name}.sent.json"), _Channel)
     # The address is a secret, so only its digest is stored.
-    channel = (
-        f"{hashlib.sha256(url.encode()).hexdigest()[:16]} "
-        f"{history.source.origin[0] == 'sample'} {history.repo}"
-    )
+    address = f"{hashlib.sha256(url.encode(errors='replace')).hexdigest()[:16]} False"  # as format 1 has it
+    channel = f"{address} {history.repo}"
+    names = {f"{address} {name}".casefold() for name in (history.repo, *history.source.former_names)}
     with file.editing() as entries:
-        state = entries.setdefault(channel, _Channel({}, {}))
+        state = _Channel({}, {})
+        for earlier in [entries.pop(key) for key in list(entries) if key.casefold() in names]:
+            state.sent |= earlier.sent
+            state.waiting |= earlier.waiting
+        entries[channel] = state
         for item in items:
             if not any(key in state.sent for key in item.keys):
                 state.waiting = {key: kept for key, kept in state.waiting.items() if key not in item.keys}
@@ -55,11 +63,12 @@ def deliver(db: Path, url: str, history: History, items: list[Item], since: date
             ][:_PER_MESSAGE]
             if not batch:
                 return count
-            _post(url, render_digest(history, batch, since, escape=_for_slack, bold="*{}*", link="<{}|Open>"))
+            _post(url, render_digest(history, batch, since, escape=_for_slack, bold="*{}*", link=_slack_link))
             for item in batch:
                 del state.waiting[item.keys[0]]
                 state.sent[item.keys[0]] = datetime.now(UTC).isoformat(timespec="seconds")
             count += len(batch)
+        time.sleep(_PACE_S)
 
 
 def _for_slack(text: str) -> str:
@@ -67,15 +76,24 @@ def _for_slack(text: str) -> str:
     return html.escape(_LIVE.sub("\u2060\\g<0>\u2060", " ".join(printable(text).split())), quote=False)
 
 
+def _slack_link(url: str) -> str:
+    return f"<{quote(url, safe=':/?#&=%+@,;')}|Open>"
+
+
 def _post(url: str, text: str) -> None:
-    # Messages leave the address out, and so the library's own, which would repeat it.
-    try:
-        reply = requests.post(url, json={"text": text}, timeout=_TIMEOUT_S, allow_redirects=False)
-    except (requests.RequestException, ValueError):
-        raise SpeedstatsError(
-            "The webhook could not be reached. Check its address; the news is kept for next time."
-        ) from None
-    if not 200 <= reply.status_code < 300:
-        raise SpeedstatsError(
-            f"The webhook answered {reply.status_code}. Check its address; the news is kept for next time."
-        )
+    for tries_left in reversed(range(_TRIES)):
+        # Messages leave the address out, and so the library's own, which would repeat it.
+        try:
+            reply = requests.post(url, json={"text": text}, timeout=_TIMEOUT_S, allow_redirects=False)
+        except (requests.RequestException, ValueError):
+            raise SpeedstatsError(f"The webhook could not be reached. Check its address. {_KEPT}") from None
+        if 200 <= reply.status_code < 300:
+            return
+        if reply.status_code != 429:
+            advice = "Try again later." if reply.status_code >= 500 else "Check its address."
+            raise SpeedstatsError(f"The webhook answered {reply.status_code}. {advice} {_KEPT}")
+        asked = reply.headers.get("Retry-After", "").strip()
+        wait_s = float(asked) if asked.isdecimal() else _PACE_S
+        if wait_s > _MOST_WAIT_S or not tries_left:
+            raise SpeedstatsError(f"The webhook is taking no more messages for now. Try again later. {_KEPT}")
+        time.sleep(wait_s)

@@ -45,7 +45,7 @@ def load_context() -> Context:
             "Repository", repos, key="repo", bind="query-params", width=320, label_visibility="collapsed"
         )
     try:
-        notes = read_notes(db, repo)
+        notes = read_notes(db, histories[repo].source)
     except SpeedstatsError as error:
         notes = {}
         prose.callout(str(error), "warn")

@@ -85,10 +85,10 @@ def chosen_comparison(history: History, patch: str) -> tuple[pl.DataFrame, str |
         return rows, None
     try:
         other = two_runs.run_of(history, pr_patch(other_pr) if other_pr else patch, other_run)
-        compared = two_runs.against(rows, other)
+        compared = two_runs.against(history, rows, other)
     except SpeedstatsError as error:
         return rows, f"{error} Until then, this is against the baseline."
-    return compared.rows, tell_difference(compared)
+    return compared.rows, tell_difference(history, compared)
 
 
 def _is_number(text: str) -> bool:

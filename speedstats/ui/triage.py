@@ -7,7 +7,8 @@ from markupsafe import Markup
 from ingest.errors import SpeedstatsError
 from speedstats.answers.facts import bare
 from speedstats.answers.inbox import Finding, Topic
-from speedstats.history.notes import MAX_NOTE_LENGTH, STATUSES, Note, save_note
+from speedstats.answers.statuses import mark
+from speedstats.history.notes import MAX_NOTE_LENGTH, STATUSES, Note
 from speedstats.ui import prose
 from speedstats.ui.context import Context
 from speedstats.words.escaping import anchor
@@ -17,6 +18,7 @@ from speedstats.words.quantities import signed
 _MAX_LINKED = 12  # benchmarks in the address of a trend
 _TONES: dict[str, prose.Tone] = {
     Topic.REGRESSION: "bad",
+    Topic.DRIFT: "bad",
     Topic.SLOWER: "warn",
     Topic.IMPROVEMENT: "good",
     Topic.ENVIRONMENT: "plain",
@@ -61,7 +63,7 @@ def note_form(context: Context, patch: str, key: str) -> None:
         words = st.text_area("Note", note.note, max_chars=MAX_NOTE_LENGTH, key=f"{key}-text")
         if st.form_submit_button("Save", type="primary"):
             try:
-                save_note(context.db, context.history.repo, patch, status, words)
+                mark(context.db, context.history, patch, status, words)
             except SpeedstatsError as error:
                 prose.callout(str(error), "bad")
             else:

@@ -4,10 +4,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ingest.text import counted
-from speedstats.answers.versus import SMOOTHING, Position, Spell
+from speedstats.answers.versus import Position, Spell
 from speedstats.history.frames import History
-from speedstats.words.names import describe_families, families_of, reference_name, subject_name, with_kinds
-from speedstats.words.quantities import between, day, listed
+from speedstats.words.names import (
+    describe_families,
+    families_of,
+    named,
+    patch_list,
+    reference_name,
+    subject_name,
+    with_kinds,
+)
+from speedstats.words.quantities import against, against_range, day
 
 _MOST_BEHIND, _MOST_SPELLS = 6, 2  # sentences
 
@@ -22,31 +30,35 @@ def tell_position(history: History, standing: Position) -> str:
     subject, reference = subject_name(history), reference_name(history)
     count = counted(standing.measured, "benchmark")
     if behind := len(standing.behind):
-        return f"{subject} is behind {reference} in {behind} of {count}."
-    return f"{subject} is level with or ahead of {reference} in {count}."
+        return f"{subject} is slower than {reference} in {behind} of {count}."
+    return (
+        f"{subject} is at least as fast as {reference} in {'all ' if standing.measured > 1 else ''}{count}."
+    )
 
 
 def claims(history: History, standing: Position) -> Iterator[Claim]:
     """What is behind, and then what once was."""
     kinds = families_of(with_kinds(history.benchmarks)).select("family", "kind")
-    behind = standing.behind.join(kinds, on="family", maintain_order="left")
-    for group in behind.partition_by("kind")[:_MOST_BEHIND]:
+    groups = standing.behind.join(kinds, on="family", maintain_order="left").partition_by("kind")
+    for group in groups[:_MOST_BEHIND]:
         families, speeds = group["family"].to_list(), group["relative_speed"]
-        when = f"on {group['patch'][0]}" if history.is_short else f"over the last {SMOOTHING} merges"
-        said = f"is behind: {between(speeds[0], speeds[-1])} of its speed {when}."
-        yield Claim(f"{describe_families(history, families)} {said}", families)
+        how = against_range(speeds[0], speeds[-1], reference_name(history))
+        yield Claim(
+            f"{describe_families(history, families)} is {how}, as of {named(group['patch'][0])}.", families
+        )
+    if rest := [family for group in groups[_MOST_BEHIND:] for family in group["family"]]:
+        yield Claim(f"Also slower, by less: {describe_families(history, rest)}.", rest)
     for spell in standing.was_behind[:_MOST_SPELLS]:
         yield Claim(f"{describe_families(history, [spell.family])} {_was(history, spell)}", [spell.family])
     if rest := [spell.family for spell in standing.was_behind[_MOST_SPELLS:]]:
-        yield Claim(f"Also once behind, by less: {describe_families(history, rest)}.", rest)
+        yield Claim(f"Also once slower, by less: {describe_families(history, rest)}.", rest)
 
 
 def _was(history: History, spell: Spell) -> str:
-    if history.is_short:
-        speeds = between(spell.speeds[0], spell.speeds[-1])
-        when = f"on {listed(spell.patches)} ({speeds} in {counted(len(spell.speeds), 'run')})"
+    reference = reference_name(history)
+    if history.is_short or not spell.first:
+        how = f"{against_range(spell.speeds[0], spell.speeds[-1], reference)} on {patch_list(spell.patches)}"
     else:
-        period = f"between {day(spell.first)} and {day(spell.last)}"
-        when = f"for {len(spell.patches):,} merges {period} (down to {spell.low:.2f})"
-    today = "It is no longer measured." if spell.now is None else f"It is now at {spell.now:.2f}."
-    return f"was behind {when}. {today}"
+        how = f"up to {against(spell.low, reference)} between {day(spell.first)} and {day(spell.last)}"
+    today = "It no longer runs." if spell.now is None else f"It is now {against(spell.now)}."
+    return f"was {how}. {today}"

@@ -1,73 +1,164 @@
 """Findings in words: what each was, how many are open, and when the main line last shifted."""
 
+from collections.abc import Iterator
+
 from ingest.text import counted, shortened
 from speedstats.answers.inbox import Finding, Shift, Topic, still_open
-from speedstats.history.frames import History
-from speedstats.words.names import describe
-from speedstats.words.quantities import capitalised, day, listed, quantity, signed
+from speedstats.history.frames import History, Kind
+from speedstats.history.notes import Note, Status
+from speedstats.words.names import describe, name_of, named, patch_list
+from speedstats.words.quantities import agreeing, capitalised, day, from_to, listed, moved, on_day
 
 KINDS: dict[str, str] = {
     Topic.REGRESSION: "Regression",
     Topic.SLOWER: "Slower PR",
+    Topic.DRIFT: "Drift",
     Topic.IMPROVEMENT: "Improvement",
     Topic.ENVIRONMENT: "Machine",
 }
+GUESSED_ORDER = (
+    "Merges are not known, so pull requests are taken in the order of their numbers. "
+    "`speedstats ingest` fetches the true order."
+)
 
-_UNMERGED: dict[str | None, str] = {"closed": "Closed without merging", "open": "Still open"}
+
+def kind_of(finding: Finding) -> str:
+    return "Slower commit" if finding.kind == Topic.SLOWER and not finding.pr else KINDS[finding.kind]
 
 
 def culprit(finding: Finding, most: int = 300) -> str:
-    """Who is blamed, with at most `most` characters of the title."""
+    """Who is blamed, with at most `most` characters of the title. Where nobody is, when it happened."""
+    if finding.kind == Topic.DRIFT:
+        return f"over {counted(len(set(finding.candidates)), 'merge')}"
     if not finding.blames:
-        return f"around {finding.patch}"
-    return f"{finding.patch} {shortened(finding.title or '', most)}".strip()
+        return f"around {named(finding.patch)}"
+    title = f"{named(finding.patch)} {shortened(finding.title or '', most)}".strip()
+    return f"{title}, by {finding.author}" if finding.author else title
+
+
+def subject_of(history: History, finding: Finding) -> str:
+    """The benchmark whose figures a finding has, with its runner where there are several."""
+    where = f" on {finding.runner}" if finding.runner and len(history.runners) > 1 else ""
+    return name_of(history, finding.benchmark) + where
+
+
+def gist(history: History, finding: Finding) -> str:
+    """One sentence: the largest move, beside its benchmark."""
+    verb = {Topic.SLOWER: "is" if finding.lasting else "was", Topic.DRIFT: "gradually got"}.get(
+        finding.kind, "got"
+    )
+    how = moved(finding.row)
+    if how.endswith("zero"):
+        verb = "went"
+    return f"{subject_of(history, finding)} {verb} {how} ({from_to(finding.row)})."
+
+
+def details(history: History, finding: Finding) -> list[str]:
+    """The rest of the story: what else moved, who else may have done it, and what became of it."""
+    said = []
+    same = set(history.benchmarks.filter(benchmark=finding.benchmark)["family"])
+    moved_too = history.benchmarks.filter(history.benchmarks["benchmark"].is_in(finding.benchmarks))
+    if others := [
+        name for name, family in moved_too.select("benchmark", "family").rows() if family not in same
+    ]:
+        said.append(f"It also shows in {describe(history, others)}.")
+    said += _of_slower(finding) if finding.kind == Topic.SLOWER else _origin(finding)
+    if finding.guessed:
+        said.append(GUESSED_ORDER)
+    if finding.way == Kind.REGRESSION and finding.kind != Topic.SLOWER:
+        said.append(outcome(history, finding))
+    return said
 
 
 def explain(history: History, finding: Finding) -> str:
-    """What moved, by how much, who else may have done it, and what became of it."""
-    before, after = (quantity(value, finding.unit, finding.rate) for value in (finding.before, finding.after))
-    size = f"{'up to ' if len(finding.benchmarks) > 1 else ''}{signed(finding.change_pct)}"
-    parts = [f"{describe(history, finding.benchmarks)}: {size} ({before} → {after}).", _fate(finding)]
-    candidates = finding.candidates
-    if finding.kind == Topic.ENVIRONMENT:
-        parts.append(f"{finding.runner or 'The runner'} changed, not the code.")
-    elif not finding.blames:
-        parts.append(f"Any of {len(candidates):,} merges may have done it, such as {listed(candidates[:3])}.")
-    elif len(candidates) > 1:
-        parts.append(f"It may also be {listed(candidates[1:])}.")
+    return " ".join([gist(history, finding), *details(history, finding)])
+
+
+def outcome(history: History, finding: Finding) -> str:
+    """What became of a regression, or of a drift for the worse."""
+    menders = patch_list(finding.mended_by)
     if finding.recovered_by:
-        parts.append(f"Recovered by {finding.recovered_by}.")
-    elif finding.kind == Topic.REGRESSION:
-        parts.append("Not recovered.")
-    return " ".join(parts)
+        return f"Recovered by {menders}."
+    if finding.recovered:
+        return f"Partly recovered: {menders} won back {describe(history, finding.recovered)}."
+    if finding.lasting:
+        return "Not recovered."
+    return "What it slowed no longer runs." if finding.retired else "It has since been won back."
 
 
-def _fate(finding: Finding) -> str:
-    when = day(finding.at)
-    if finding.kind != Topic.SLOWER:
-        return f"{'Merged' if finding.blames else 'Seen on'} {when}."
-    if finding.state != "merged":
-        return f"{_UNMERGED.get(finding.state, 'Not known to be merged')}; last run {when}."
-    if finding.faded:
-        return f"Merged {when}; later merges do not show it."
-    return f"Merged {when}; too few merges have runs to tell whether this PR brought it."
+def _origin(finding: Finding) -> Iterator[str]:
+    candidates = finding.candidates
+    if finding.kind == Topic.DRIFT:
+        if finding.since and finding.at:
+            yield f"It built up from {day(finding.since)} to {day(finding.at)}."
+        yield "No single merge is to blame."
+    elif finding.at:
+        yield f"{'Merged' if finding.blames and not finding.guessed else 'First seen'}{on_day(finding.at)}."
+    if finding.way == Kind.ENVIRONMENT:
+        yield f"The cause is {finding.runner or 'the machine'}, not the code."
+    elif finding.kind != Topic.DRIFT and not finding.blames:
+        likeliest = patch_list(candidates[:3], last="or")
+        yield f"Any of {len(candidates):,} merges may have done it, such as {likeliest}."
+    elif finding.kind != Topic.DRIFT and len(candidates) > 1:
+        yield f"The cause may also be {patch_list(candidates[1:], last='or')}."
+    if finding.like_machine and finding.way != Kind.ENVIRONMENT:
+        yield "Everything moved at once, so a new machine would look the same."
+
+
+def _of_slower(finding: Finding) -> Iterator[str]:
+    if finding.merge is None:
+        yield {
+            "closed": "It was closed without merging.",
+            "open": "It is still open.",
+            "merged": "It was merged into another branch.",
+        }.get(finding.state or "", "It is not known to be merged.")
+        if finding.at:
+            yield f"It last ran{on_day(finding.at)}."
+    else:
+        yield GUESSED_ORDER if finding.state is None else f"Merged{on_day(finding.at)}."
+    if finding.part_of:
+        yield f"The main line has kept such a slowdown, but {named(finding.part_of)} is the likelier cause."
+    elif finding.faded:
+        yield "Later merges do not show it."
+    elif finding.lasting and finding.merge is not None:
+        yield "Too few merges have run since to tell whether it lasts."
+    elif not finding.lasting and finding.state != "closed":
+        yield (
+            "What it slowed no longer runs." if finding.retired else "That is too long ago to need attention."
+        )
+
+
+def tell_note(note: Note, reopened: bool = False) -> str:
+    """A status with its date, without the note's own text."""
+    marked = f"Marked {note.status}{on_day(note.saved_at)}"
+    if not reopened:
+        return f"{marked}."
+    since = {Status.FIXED: "later runs still show it", Status.EXPECTED: "it has grown clearly worse since"}
+    return f"{marked}, but {since.get(Status(note.status), 'later runs show more of it')}."
 
 
 def tally(found: list[Finding]) -> str:
-    parts = []
-    if slower := len(still_open(found, Topic.SLOWER)):
-        parts.append(f"{counted(slower, 'pull request')} {'is' if slower == 1 else 'are'} slower")
-    if regressions := len(still_open(found, Topic.REGRESSION)):
-        parts.append(f"the main line has {counted(regressions, 'open regression')}")
-    return capitalised(f"{', and '.join(parts)}.") if parts else "No regression is open."
+    said = []
+    kinds = ((Topic.REGRESSION, "open regression"), (Topic.DRIFT, "drift"))
+    if lasting := [counted(count, noun) for kind, noun in kinds if (count := len(still_open(found, kind)))]:
+        said.append(f"The main line has {listed(lasting)}.")
+    slower = still_open(found, Topic.SLOWER)
+    pulls = sum(finding.pr is not None for finding in slower)
+    counts = ((pulls, "pull request"), (len(slower) - pulls, "commit"))
+    said += [f"{agreeing(count, noun)} slower." for count, noun in counts if count]
+    return " ".join(said) or "No regression is open."
 
 
 def tell_shift(history: History, shift: Shift) -> str:
     if last := shift.latest:
-        where = f"{'with' if last.blames else 'around'} {last.patch}"
-        return f"The main line last shifted {where}. {explain(history, last)}"
+        where = f"with {named(last.patch)}" if last.blames else culprit(last)
+        return f"The main line last shifted {where}. {gist(history, last)}"
+    if shift.machine_steps:
+        return f"{capitalised(agreeing(shift.machine_steps, 'step'))} the machine's. None is the code's."
     if shift.could_confirm:
-        return "The main line has no lasting step here."
-    slower = f" Slower when merged: {listed(shift.slower_when_merged)}." if shift.slower_when_merged else ""
-    merges = counted(shift.merges, "merge")
-    return f"The main line has {merges} with a run, too few to confirm a lasting step.{slower}"
+        return "No lasting step was found here."
+    slower = (
+        f" Slower when merged: {patch_list(shift.slower_when_merged)}." if shift.slower_when_merged else ""
+    )
+    merges = agreeing(shift.merges, "merge", "has", "have")
+    return f"Only {merges} a run, too few to confirm a lasting step.{slower}"

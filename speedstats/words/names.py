@@ -6,7 +6,8 @@ from itertools import pairwise
 import polars as pl
 
 from ingest.text import counted
-from speedstats.history.frames import History, Verdict
+from speedstats.answers.selection import NO_RUNNER
+from speedstats.history.frames import History, Row, Verdict
 from speedstats.words.quantities import listed
 
 MODES = {"single": "Single GPU", "ddp": "DDP"}
@@ -18,6 +19,32 @@ VERDICTS: dict[str, str] = {
     Verdict.UNCHANGED: "unchanged",
     Verdict.NO_BASELINE: "no baseline",
 }
+
+
+_NOT_TIMES: dict[str, str] = {Verdict.REGRESSED: "worse", Verdict.IMPROVED: "better"}
+SHORT_HASH = 7
+
+
+def verdict_name(row: Row) -> str:
+    """For a row that has its benchmark's `unit`. A size is not slower, but worse."""
+    return (VERDICTS if row["unit"] == "ms" else VERDICTS | _NOT_TIMES)[row["verdict"]]
+
+
+def short(patch: str) -> str:
+    return patch if patch.startswith("#") else patch[:SHORT_HASH]
+
+
+def named(patch: str) -> str:
+    """As a sentence has it: "#12", or "commit 74473d7"."""
+    return patch if patch.startswith("#") else f"commit {short(patch)}"
+
+
+def patch_list(patches: Iterable[str], most: int = 4, last: str = "and") -> str:
+    return listed(map(named, patches), most).replace(" and ", f" {last} ")
+
+
+def runner_name(runner: str | None) -> str:
+    return runner or f"the {NO_RUNNER}"
 
 
 def label_of(history: History) -> str | None:
@@ -37,9 +64,9 @@ def with_kinds(benchmarks: pl.DataFrame) -> pl.DataFrame:
     """Add `kind`: a name for all that a benchmark is but its size. The mode is said where a model has two."""
     is_ddp = pl.col("mode") == "ddp"
     mode = pl.when(is_ddp).then(pl.lit("DDP")).when(is_ddp.any().over("model")).then(pl.lit("single GPU"))
-    return benchmarks.with_columns(
-        kind=pl.concat_str("model", mode, pl.format("({})", "qualifiers"), separator=" ", ignore_nulls=True)
-    )
+    metric = pl.when(pl.col("metric") != "time").then("metric")
+    parts = "model", mode, pl.format("({})", "qualifiers"), metric
+    return benchmarks.with_columns(kind=pl.concat_str(parts, separator=" ", ignore_nulls=True))
 
 
 def families_of(benchmarks: pl.DataFrame) -> pl.DataFrame:
@@ -62,9 +89,18 @@ def size_label(batch_size: int | None, num_workers: int | None) -> str | None:
 
 def describe(history: History, benchmarks: Iterable[str], most: int = 3) -> str:
     """Benchmarks in few words, such as "resnet50 DDP at batch 4, 8 and 16"."""
-    return _described(
-        with_kinds(history.benchmarks).filter(pl.col("benchmark").is_in(list(benchmarks))), most
-    )
+    chosen = pl.col("benchmark").is_in(list(benchmarks))
+    rows = history.benchmarks.filter(chosen)
+    if rows["batch_size"].count() or rows["num_workers"].count():
+        return _described(with_kinds(history.benchmarks).filter(chosen), most)
+    families = rows["family"].unique(maintain_order=True).to_list()
+    rest = [counted(len(families) - most, "other benchmark")] if len(families) > most else []
+    return listed(families[:most] + rest, most + 1)
+
+
+def name_of(history: History, benchmark: str) -> str:
+    """One benchmark as a sentence has it, such as "resnet50 DDP at batch 16"."""
+    return describe(history, [benchmark])
 
 
 def describe_families(history: History, families: list[str]) -> str:

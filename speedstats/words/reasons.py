@@ -1,130 +1,162 @@
-"""A patch's verdict in words: a headline, and reasons that a person can check."""
+"""The reasons for a patch's verdict, each one that a person can check."""
 
 from collections.abc import Iterator
 
 import polars as pl
 
 from ingest.text import counted
-from speedstats.answers.assessment import Assessment, Case, Failure, Onset
-from speedstats.answers.selection import NO_RUNNER
-from speedstats.history.frames import Against, History, Standing, Verdict
+from speedstats.answers.assessment import Assessment, Sequel
+from speedstats.answers.case import Case, Lineage, Onset
+from speedstats.history.frames import Against, History, Row, Verdict
 from speedstats.stats.levels import MIN_POINTS
-from speedstats.words.names import describe, describe_families, reference_name
-from speedstats.words.quantities import capitalised, figure_of, listed, signed, span
+from speedstats.words.findings import GUESSED_ORDER, details, gist
+from speedstats.words.names import (
+    describe,
+    describe_families,
+    name_of,
+    named,
+    patch_list,
+    reference_name,
+    runner_name,
+)
+from speedstats.words.quantities import capitalised, from_to, listed, moved, span
+from speedstats.words.verdict_line import headline as headline
+from speedstats.words.verdict_line import next_step as next_step
+from speedstats.words.verdict_line import why_it_fails as why_it_fails
 
-
-def headline(history: History, verdict: Assessment) -> str:
-    text = f"{capitalised(verdict.standing)}: {_summary(history, verdict)}."
-    if verdict.missing and len(verdict.rows):
-        text += f" {len(verdict.missing)} of {len(verdict.expected)} not measured."
-    return text
+_STANDS_OUT = 3  # in units of noise: an unchanged benchmark that is further off needs explaining
+_NOTABLE_MACHINE_PCT = 3
 
 
 def reasons(history: History, verdict: Assessment) -> list[str]:
-    return [*(_evidence(history, verdict.case) if verdict.case else ()), *_gaps(history, verdict)]
+    said = [*_sequel(history, verdict.sequel)] if verdict.sequel else []
+    if verdict.case:
+        said += _evidence(history, verdict, verdict.case)
+    return [*said, *_gaps(history, verdict)]
 
 
-def why_it_fails(verdict: Assessment, why: Failure) -> str:
-    return {
-        Failure.SLOWER: "it is slower as it stands",
-        Failure.NO_RESULT: "it has no result",
-        Failure.RUN_AGAIN: "it needs another run",
-        Failure.MISSING: f"{counted(len(verdict.missing), 'benchmark')} did not run",
-    }[why]
+def _sequel(history: History, sequel: Sequel) -> Iterator[str]:
+    for finding in sequel.caused:
+        yield " ".join([f"On the main line, {gist(history, finding)}", *details(history, finding)])
+    if suspected := sequel.suspected:
+        yield (
+            f"Around its merge, {gist(history, suspected)} "
+            f"It is one of {len(suspected.candidates):,} merges that may have done that."
+        )
 
 
-def _summary(history: History, verdict: Assessment) -> str:
-    rows, runs = verdict.rows, verdict.patch["runs"]
-    if rows.is_empty() and verdict.commit:
-        return f"no result for commit {verdict.commit[:7]}"
-    if rows.is_empty():
-        return "no result, " + ("as every run is empty" if runs else "as no run was posted")
-    groups = {name: group for (name,), group in rows.group_by("verdict", maintain_order=True)}
-    if verdict.standing == Standing.RUN_AGAIN:
-        if Verdict.SUSPECT in groups:
-            return f"{_moved(history, groups[Verdict.SUSPECT])}, but one spike would look the same"
-        if Verdict.ENVIRONMENT in groups:
-            return f"{reference_name(history)} moved too, so it was the machine"
-        return f"the latest run, number {runs}, is empty"
-    if moved := [_moved(history, groups[v]) for v in (Verdict.REGRESSED, Verdict.IMPROVED) if v in groups]:
-        return ", but ".join(moved)
-    if Verdict.UNCHANGED in groups:
-        unchanged = groups[Verdict.UNCHANGED]["benchmark"].n_unique()
-        return f"no change beyond noise in {counted(unchanged, 'benchmark')}"
-    return f"there is no baseline on {rows['runner'][0] or 'this runner'}"
-
-
-def _moved(history: History, group: pl.DataFrame) -> str:
-    worst = group.row(0, named=True)
-    rose = (worst["verdict"] == Verdict.IMPROVED) == (worst["worse"] == -1)
-    size = f"{'up to ' if len(group) > 1 else ''}{abs(worst['change_pct']):.1f}%"
-    return (
-        f"{size} {'more' if rose else 'less'} {worst['metric']} on {describe(history, group['benchmark'], 2)}"
-    )
-
-
-def _evidence(history: History, case: Case) -> Iterator[str]:
+def _evidence(history: History, verdict: Assessment, case: Case) -> Iterator[str]:
     lead, unchanged = case.lead, case.lead["verdict"] == Verdict.UNCHANGED
-    yield (
-        f"{'Nearest to a change' if unchanged else 'The clearest case'} is {lead['benchmark']}: "
-        f"{figure_of(lead, 'value')} in run {lead['run']} against {figure_of(lead, 'baseline')} "
-        f"({signed(lead['change_pct'])}), where the usual noise is {lead['noise_pct']:.1f}%."
-    )
-    yield _baseline(history, case)
+    has_runs = verdict.patch["runs"] > 1
+    yield _lead(history, lead, f"In run {lead['run']}" if has_runs else "In its run")
+    if lead["against"] == Against.BASE:
+        yield "The baseline is its base, timed in the same job."
+    elif case.lineage:
+        yield from _baseline(history, lead, case.lineage)
+    if case.reference_change_pct is None and abs(lead["machine_pct"] or 0) >= _NOTABLE_MACHINE_PCT:
+        how = moved({"change_pct": lead["machine_pct"], "unit": "ms", "rate": None})
+        yield f"This job's machine was {how} than usual. The baseline allows for that."
     if unchanged:
         return
     if case.reference_change_pct is not None:
-        meaning = "within its own noise" if case.reference_follows else "so it was not the machine"
-        if lead["verdict"] == Verdict.ENVIRONMENT:
-            meaning = "as a change of the machine would have it"
-        where = "there" if case.alike == 1 else f"across the {case.alike} affected (median)"
-        moved = signed(case.reference_change_pct)
-        yield f"{capitalised(reference_name(history))} moved {moved} {where}, {meaning}."
-    if case.onset:
+        yield _reference(history, case, case.reference_change_pct)
+    if case.onset and has_runs and not lead["on_branch"]:
         yield _onset(case.onset)
     if case.company:
-        showing = case.company_showing or "none"
-        yield f"Of {counted(case.company, 'other PR')} run in those days, {showing} took such a time."
+        yield _company(case)
 
 
-def _baseline(history: History, case: Case) -> str:
-    lead, lineage = case.lead, case.lineage
-    where = f" on {lead['runner'] or NO_RUNNER}" if any(history.runners) else ""
-    if lineage is None:
-        return (
-            f"No merged PR has a run before it, so the baseline is the {lead['baseline_runs']} earlier runs"
-            f"{where}, whichever PR they belong to."
-        )
+def _lead(history: History, lead: Row, when: str) -> str:
+    name, noise = name_of(history, lead["benchmark"]), lead["noise_pct"]
+    if lead["verdict"] == Verdict.UNCHANGED and lead["value"] == lead["baseline"]:
+        return f"{when}, every figure equals its baseline."
+    text = f"{when}, {name} was {moved(lead)} ({from_to(lead, 'baseline', 'value')})."
+    if noise is not None:
+        text += f" Its usual noise is {noise:.1f}%."
+    if lead["verdict"] != Verdict.UNCHANGED:
+        return text
+    if noise and abs(lead["change_pct"] or 0) > _STANDS_OUT * noise:
+        return f"{text} That stands out, but alone it is too little to count as a change."
+    return f"{text} No benchmark is nearer to a change."
+
+
+def _baseline(history: History, lead: Row, lineage: Lineage) -> Iterator[str]:
+    where = f" on {runner_name(lead['runner'])}" if len(history.runners) > 1 else ""
     if lineage.is_thin:
-        text = f"The baseline is thin: {lead['baseline_runs']} runs of {listed(lineage.patches)}{where}"
+        runs = counted(lead["baseline_runs"], "run")
+        text = f"The baseline is thin: {runs} of {patch_list(lineage.patches)}{where}."
     else:
-        text = f"The baseline is the main line{where}, most recently {listed(lineage.patches[:3])}"
-    text += f", {'about ' if lead['posted_at'] is None else ''}{span(lineage.age)} earlier."
+        line = f"the branch {lineage.branch}" if lineage.branch else "the main line"
+        text = f"The baseline is {line}{where}, up to {named(lineage.patches[0])}."
+    if lineage.age and lineage.is_old:
+        text += (
+            f" It is {'about ' if lead['posted_at'] is None else ''}{span(lineage.age)} older than this run"
+        )
+        text += "." if lead["verdict"] == Verdict.UNCHANGED else ", so the change may be inherited."
     if lead["against"] == Against.EARLIER_LEVEL:
         text += " The branch seems to lack a later change of the main line, so the level before that applies."
     if lead["against"] == Against.LATER_LEVEL:
-        text += " It allows for a step that the latest merges suggest, perhaps on another runner."
-    if lineage.is_old and lead["verdict"] != Verdict.UNCHANGED:
-        text += " At that age, the change may be inherited from the main line."
-    return text
+        text += " It allows for a step that the latest merges suggest."
+    yield text
+    if lineage.is_guessed:
+        yield GUESSED_ORDER
+
+
+def _reference(history: History, case: Case, pct: float) -> str:
+    how = moved({"change_pct": pct, "unit": case.lead["unit"], "rate": case.lead["rate"]})
+    where = "in that benchmark" if case.alike == 1 else f"across the {case.alike:,} benchmarks that moved"
+    if case.lead["verdict"] == Verdict.ENVIRONMENT:
+        meaning = "That points to the machine."
+    elif case.reference_follows:
+        meaning = "That is too noisy to lay it on the machine."
+    else:
+        meaning = "So it was not the machine."
+    return f"{capitalised(reference_name(history))} was {how} {where}. {meaning}"
 
 
 def _onset(onset: Onset) -> str:
-    began = "It is there from the first run judged," if onset.is_first_judged else "It began at"
-    signs = f", after signs in run {listed(map(str, onset.signs))}" if onset.signs else ""
-    return f"{began} run {onset.run}{signs}."
+    if onset.is_first_judged:
+        return f"It has been there since run {onset.run}, the first that could be judged."
+    signs = f" There were signs of it in run {listed(map(str, onset.signs))}." if onset.signs else ""
+    return f"It began at run {onset.run}.{signs}"
+
+
+def _company(case: Case) -> str:
+    others, showing = counted(case.company, "other pull request"), case.company_showing
+    if 2 * showing >= case.company:
+        return f"{showing:,} of {others} in those days showed it too, so the cause may lie elsewhere."
+    share = f"Only {showing:,}" if showing else "None"
+    fact = (
+        "The one other pull request in those days did not show it"
+        if case.company == 1
+        else f"{share} of {others} in those days showed it"
+    )
+    return f"{fact}, which points to this one." if case.onset else f"{fact}."
 
 
 def _gaps(history: History, verdict: Assessment) -> Iterator[str]:
+    if verdict.commit and verdict.rows.is_empty():
+        commits = history.runs.filter(patch=verdict.patch["patch"])["commit"]
+        if commits.has_nulls():
+            yield "Its runs do not say which commit they measured."
+        elif len(commits):
+            yield f"Its latest run is of {named(commits[-1])}."
     if verdict.ends_empty:
-        judged = verdict.patch["judged_run"]
-        yield f"The latest run with results is run {judged}; what came after it is empty."
+        yield f"Run {verdict.patch['judged_run']} is the latest with results. What came after it is empty."
     for runner, runs in verdict.elsewhere.items():
-        yield f"Run {listed(map(str, runs))} ran on {runner or NO_RUNNER}, which counts as another machine."
+        which = f"Run {runs[0]} was" if len(runs) == 1 else f"Runs {listed(map(str, runs))} were"
+        yield f"{which} on another machine, {runner_name(runner)}."
     if verdict.missing:
-        yield f"Not measured: {describe_families(history, verdict.missing)}."
-    if len(unjudged := verdict.rows.filter(verdict=Verdict.NO_BASELINE)):
-        yield (
-            f"Not judged: {describe(history, unjudged['benchmark'])}. A baseline needs {MIN_POINTS} recent "
-            "runs of merged PRs on the same runner."
-        )
+        yield f"Did not run: {describe_families(history, verdict.missing)}."
+    if verdict.rows["only_changes"].any():
+        yield "Its bot lists only the benchmarks that changed."
+    unjudged, aimless = verdict.rows.filter(verdict=Verdict.NO_BASELINE), pl.col("worse").is_null()
+    for rows, why in (
+        (
+            unjudged.filter(~aimless),
+            f"A baseline needs {MIN_POINTS} recent runs of the main line on the same runner.",
+        ),
+        (unjudged.filter(aimless), "It is not known whether higher or lower is better."),
+    ):
+        if len(rows):
+            yield f"Not judged: {describe(history, rows['benchmark'])}. {why}"

@@ -44,31 +44,29 @@ def test_a_prs_verdict_follows_its_latest_runs(story):
     history = story.history()
     verdicts = [assess(history, pr_patch(pr)) for pr in prs]
     assert [verdict.standing for verdict in verdicts] == [standing for standing, _ in STANDINGS]
-    assert headline(history, verdicts[8]) == "Cannot tell: no result, as every run is empty."
+    assert headline(history, verdicts[8]) == "Cannot tell: there is no result, as every run is empty."
     assert verdicts[-1].missing == ["net, batch 16", "net, batch 8", "net, batch 4"]
 
 
 def test_the_reasons_can_be_checked(sample):
     verdict = assess(sample, "#9277")
-    assert headline(sample, verdict).startswith(
-        "Mixed: up to 9.7% more time on resnet50 DDP at batch 4, 8 and 16"
-    )
+    assert headline(sample, verdict).startswith("Slower: resnet50 DDP at batch 16 by 9.7%")
     text = " ".join(reasons(sample, verdict))
     for fact in (
-        "153.2 ms in run 13 against 139.7 ms (+9.7%)",
+        "In run 13, resnet50 DDP at batch 16 was 9.7% slower (139.7 ms → 153.2 ms)",
         "usual noise is 0.2%",
         "12 runs of #9267",
-        "about 3 months earlier",
+        "about 3 months older",
         "may be inherited",
-        "PyTorch moved −1.2%",
+        "PyTorch was 1.2% faster",
         "began at run 12",
-        "Run 2 ran on NVIDIA GeForce GTX 1080",
+        "Run 2 was on another machine, NVIDIA GeForce GTX 1080",
     ):
         assert fact in text
 
 
 def test_missing_results_are_not_good_news(sample):
-    assert "8 of 13 not measured" in headline(sample, assess(sample, "#9267"))
+    assert "8 of 13 benchmarks did not run" in headline(sample, assess(sample, "#9267"))
     assert assess(sample, "#6444").missing == []  # 6084's inferred DDP is the same benchmark to a reader
 
 
@@ -83,7 +81,9 @@ def test_other_prs_of_the_same_days_are_counted(story):
     story.run(story.open())
     story.run(story.open(), by(8))
     pr = story.run(story.open(), by(8))
-    assert "Of 2 other PRs run in those days, 1 took such a time." in told(story.history(), pr)
+    assert "1 of 2 other pull requests in those days showed it too, so the cause may lie elsewhere." in told(
+        story.history(), pr
+    )
 
 
 def test_an_unknown_pr_says_what_to_do(sample):
@@ -93,15 +93,17 @@ def test_an_unknown_pr_says_what_to_do(sample):
 
 def test_a_run_can_be_compared_with_any_other(sample):
     other = run_of(sample, "#8820", None)
-    compared = against(run_of(sample, "#9277", None), other)
+    compared = against(sample, run_of(sample, "#9277", None), other)
     assert comparisons_table(sample, compared.rows).filter(mode="single", batch_size=16)[
         "change_pct"
     ].item() == pytest.approx(10.15, abs=0.05)
-    assert "run 2 of #8820" in tell_difference(compared)
+    assert "run 2 of #8820" in tell_difference(sample, compared)
     elsewhere = run_of(sample, "#9277", 2)
-    assert "different machines" in tell_difference(against(run_of(sample, "#9277", 1), elsewhere))
+    assert "different machines" in tell_difference(
+        sample, against(sample, run_of(sample, "#9277", 1), elsewhere)
+    )
     with pytest.raises(SpeedstatsError, match="no benchmark in common"):
-        against(run_of(sample, "#9267", None), run_of(sample, "#6084", None))
+        against(sample, run_of(sample, "#9267", None), run_of(sample, "#6084", None))
 
 
 def test_a_baseline_other_than_the_current_level_is_explained(story):

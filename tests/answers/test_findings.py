@@ -29,7 +29,7 @@ def test_the_inbox_puts_the_worst_open_finding_first(story):
         (accepted, False),
         (fix, False),
     ]
-    assert tally(found) == "1 pull request is slower, and the main line has 1 open regression."
+    assert tally(found) == "The main line has 1 open regression. 1 pull request is slower."
     assert f"Recovered by #{fix}." in explain(history, found[2])
     assert {f.pr for f in findings(history, {}, Selection(batch_sizes=[4]))} == {lasting, accepted}
 
@@ -39,15 +39,15 @@ def test_a_slowdown_that_later_merges_do_not_show_is_closed(story):
     history = story.quiet(12).history()
     (finding,) = [f for f in findings(history, {}) if f.pr == pr]
     assert not finding.is_open
-    assert "later merges do not show it" in explain(history, finding)
+    assert "Later merges do not show it" in explain(history, finding)
 
 
 def test_the_sample_is_behind_on_the_data_loader_and_was_on_ddp_at_batch_1(sample):
     standing = position(sample, sample.measurements)
-    assert tell_position(sample, standing) == "OneFlow is behind PyTorch in 3 of 13 benchmarks."
+    assert tell_position(sample, standing) == "OneFlow is slower than PyTorch in 3 of 13 benchmarks."
     behind, once, *_ = claims(sample, standing)
-    assert behind.text.startswith("swin dataloader with 1, 4 and 8 workers is behind")
-    assert "DDP at batch 1 was behind on #6084 and #6444 (0.79 to 0.91 in 7 runs)" in once.text
+    assert behind.text.startswith("swin dataloader with 1, 4 and 8 workers is 36% to 46% slower than PyTorch")
+    assert "DDP at batch 1 was 9% to 21% slower than PyTorch on #6084 and #6444" in once.text
 
 
 def test_a_long_history_is_told_by_its_main_line(story):

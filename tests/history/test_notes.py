@@ -1,23 +1,35 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from datetime import UTC, datetime
 
 import pytest
 
+from ingest.store.columns import Source
 from ingest.store.writer import writing
 from speedstats import SpeedstatsError
 from speedstats.history.frames import pr_patch
-from speedstats.history.notes import Note, read_notes, save_note
+from speedstats.history.notes import Note, notes_table, read_notes, save_note
 from tests.stories import HOSTILE, REPO
+
+SOURCE = Source(REPO, "files", None, None, None, (), "")
+ENTRY = {"repo": REPO, "pr": 7, "status": "not real", "note": "多卡", "saved_at": "2024-05-06T07:08:09+00:00"}
 
 
 @pytest.fixture
-def file(story):
-    return story.save().db.with_name("test.duckdb.notes.json")
+def file(db):
+    db.touch()
+    return db.with_name("test.duckdb.notes.json")
 
 
-def test_a_note_is_saved_during_ingestion_and_survives_it(cli, story, file, db, tmp_path):
+def format_1(file, *entries):
+    file.write_text(json.dumps({"format_version": 1, "entries": dict(enumerate(entries))}))
+
+
+def test_a_note_is_saved_during_ingestion_and_survives_it(cli, story, db, tmp_path):
+    story.save()
     with writing(db, None):
-        save_note(db, REPO, "#101", "investigating", HOSTILE)
+        save_note(db, SOURCE, Note("#101", "investigating", HOSTILE))
     (tmp_path / "speedstats.toml").write_text('runner_aliases = { A = "B" }')
     story.quiet(1).save()
     cli("note", "--pr", 101, "--status", "expected")
@@ -27,39 +39,72 @@ def test_a_note_is_saved_during_ingestion_and_survives_it(cli, story, file, db, 
 
 def test_notes_saved_at_once_are_all_kept(file, db):
     with ThreadPoolExecutor(8) as pool:
-        list(pool.map(lambda pr: save_note(db, REPO, pr_patch(pr), "fixed", ""), range(16)))
-    assert set(read_notes(db, REPO)) == set(map(pr_patch, range(16)))
+        list(pool.map(lambda pr: save_note(db, SOURCE, Note(pr_patch(pr), "fixed")), range(16)))
+    assert set(read_notes(db, SOURCE)) == set(map(pr_patch, range(16)))
 
 
-def test_a_file_of_format_1_opens(file, db):
-    entry = {
-        "repo": REPO,
-        "pr": 7,
-        "status": "not real",
-        "note": "多卡",
-        "saved_at": "2024-05-06T07:08:09+00:00",
-    }
-    file.write_text(json.dumps({"format_version": 1, "entries": {f"{REPO}#7": entry}}))
-    assert read_notes(db, REPO) == {"#7": Note("#7", "not real", "多卡", entry["saved_at"])}
+def test_a_file_of_format_1_opens_and_stays_whole_beside_new_kinds_of_note(file, db):
+    format_1(file, ENTRY, ENTRY | {"repo": "other/repo"})
+    for key in ("a" * 40, "#7 drift"):
+        save_note(db, SOURCE, Note(key, "expected"))
+    at = datetime(2024, 5, 6, 7, 8, 9, tzinfo=UTC)
+    assert read_notes(db, SOURCE)["#7"] == Note("#7", "not real", "多卡", at, at)
+    assert list(read_notes(db, replace(SOURCE, repo="other/repo"))) == ["#7"]
+    assert notes_table(db, [SOURCE]).select("pr", "commit", "drift").rows() == [
+        (7, None, None),
+        (None, "a" * 40, None),
+        (None, None, "#7"),
+    ]
+
+
+def test_notes_follow_a_rename(file, db):
+    format_1(file, ENTRY, ENTRY | {"pr": 8})
+    renamed = replace(SOURCE, repo="example/motor", former_names=(REPO,))
+    save_note(db, renamed, Note("#8", "fixed"))
+    assert notes_table(db, [renamed]).select("repo", "pr", "status").rows() == [
+        ("example/motor", 7, "not real"),
+        ("example/motor", 8, "fixed"),
+    ]
+
+
+def test_a_second_writer_is_told_of_the_first(file, db):
+    shown = Note("#7")
+    save_note(db, SOURCE, Note("#7", "expected", "Mine"), over=shown)
+    with pytest.raises(SpeedstatsError, match="marked this expected: “Mine”"):
+        save_note(db, SOURCE, Note("#7", "fixed", "No, mine"), over=shown)
+    save_note(db, SOURCE, Note("#7", "fixed", "No, mine"), over=read_notes(db, SOURCE)["#7"])
+    assert read_notes(db, SOURCE)["#7"].note == "No, mine"
+
+
+@pytest.mark.parametrize(
+    "mended",
+    [{"pr": "7"}, {"note": None}, {"saved_at": None}, {"saved_at": "2024-05-06"}, {"note": "caf\udce9"}],
+)
+def test_a_file_mended_by_hand_loses_no_note(file, db, mended):
+    format_1(file, ENTRY | mended, None)
+    assert notes_table(db, [SOURCE]).select("pr", "status").rows() == [(7, "not real")]
 
 
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("{cut", "damaged"),
-        ("[]", "damaged"),
-        ('{"format_version": 1, "entries": {"a": {"repo": 1}}}', "damaged"),
-        ('{"format_version": 2, "entries": {}}', "Upgrade"),
+        (b"{cut", "damaged"),
+        (b"null", "damaged"),
+        (b'{"format_version": 1, "entries": {"caf\xe9": null}}', "not UTF-8"),
+        (b'{"format_version": 1, "entries": {"a": {"repo": "a/b", "pr": null}}}', "damaged at 'a'"),
+        (b'{"format_version": 1, "entries": {"a": {"repo": "a/b", "pr": 1, "saved_at": "May"}}}', "at 'a'"),
+        (b'{"format_version": 3, "entries": {}}', "Upgrade"),
     ],
 )
 def test_a_damaged_or_newer_file_is_left_untouched(file, db, content, message):
-    file.write_text(content)
+    file.write_bytes(content)
     with pytest.raises(SpeedstatsError, match=message):
-        save_note(db, REPO, "#1", "fixed", "")
-    assert file.read_text() == content
+        save_note(db, SOURCE, Note("#1", "fixed"))
+    assert file.read_bytes() == content
 
 
-def test_notes_on_the_sample_stay_with_the_sample(story, db):
-    save_note(db, REPO, "#101", "expected", "")
-    assert list(read_notes(db, REPO)) == ["#101"]
-    assert read_notes(story.save().db, REPO) == {}
+def test_notes_on_the_sample_stay_with_the_sample(db):
+    save_note(db, SOURCE, Note("#101", "expected"))
+    assert list(read_notes(db, SOURCE)) == ["#101"]
+    db.touch()
+    assert read_notes(db, SOURCE) == {}

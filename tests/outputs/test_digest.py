@@ -50,7 +50,7 @@ def test_the_digest_has_the_periods_news(cli, week):
 
 
 def test_a_quiet_period_says_how_old_the_data_is(cli):
-    assert "No news. The latest run is of 2023-02-20." in cli("digest").stdout
+    assert "No news. The latest run was on 2023-02-20." in cli("digest").stdout
 
 
 def test_each_item_is_sent_once(cli, week, hook):

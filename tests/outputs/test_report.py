@@ -26,7 +26,7 @@ def test_the_whole_story(cli, story):
 
         assert review(status=3) == []
         (slow,) = review("--post", status=3)
-        assert "**Slower: up to" in slow.body
+        assert "**Slower: net at batch" in slow.body
         assert review("--post", status=3) == [slow]
 
         story.run(pr)
@@ -43,7 +43,7 @@ def test_only_what_changed_is_unfolded(cli, tmp_path):
     shown, folded = cli("report", "--pr", 9277).stdout.split("<details>")
     assert (
         "| resnet50, DDP, batch 16, world size 2 | slower | 139.7 ms | "
-        "153.2 ms | **+9.7%** | 0.2% | +1.4% | 1.08 |" in shown
+        "153.2 ms | **+9.7%** | 0.2% | +1.4% | 8% faster |" in shown
     )
     assert (rendered(shown).count("<tr>"), rendered(folded).count("<tr>")) == (1 + 4, 1 + 9)
     assert "Bundled sample" in shown

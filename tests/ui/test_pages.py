@@ -70,8 +70,8 @@ def two_bots(db):
         (no_facts, "trends", "in the order of their numbers"),
         (one_run, "pull_request", "there is no baseline"),
         (only_empty_runs, "overview", "No run has a result"),
-        (long_history, "regressions", "It may also be #130"),
-        (two_bots, "pull_request", "no change beyond noise in 8 benchmarks.Nearest"),
+        (long_history, "regressions", "The cause may also be #130"),
+        (two_bots, "pull_request", "no clear change in 8 benchmarks.In "),
     ],
 )
 def test_every_page_copes(db, prepare, page, expected):
