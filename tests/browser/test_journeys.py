@@ -62,7 +62,7 @@ def test_from_the_overview_through_a_point_to_that_prs_csv(dashboard, page):
 
 def test_filters_are_in_the_url_carry_across_pages_and_belong_to_one_viewer(dashboard, page, browser):
     with dashboard("pull_request?pr=9277") as server, browser.new_page() as other:
-        expect(page.get_by_text("Mixed: up to 9.7% more time").first).to_be_in_viewport()
+        expect(page.get_by_text("resnet50 DDP at batch 16 by 9.7%").first).to_be_in_viewport()
         other.goto(f"{server.url}/data?batch=16&mode=Single+GPU")
         go_to(page, "Trends")
         choose(page, "Mode", "DDP")
@@ -132,7 +132,7 @@ def test_a_table_bot_from_its_settings_to_a_named_culprit(dashboard, page, cli, 
         expect(page.locator(f"{CHART} .ytick text").first).to_contain_text("case_31")
         page.get_by_role("link", name=f"#{culprit} Copy the buffer").click()
         expect(
-            page.get_by_text(re.compile(r"^Slower: up to 2\d.\d% more time on case_317 and case_318"))
+            page.get_by_text(re.compile(r"^Slower: case_31[78] by 2\d.\d%"))
         ).to_be_visible()
         expect(page.locator(".callout")).to_contain_text("µs")
         for name in ("Pull request", "Regressions", "Health", "Data", "Overview", "Trends"):
