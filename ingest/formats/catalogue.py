@@ -61,10 +61,11 @@ def run_starts(lines: Lines) -> list[int]:
 @lru_cache(maxsize=256)
 def _declared(declaration: spec.Format, name: str, needs_sign: bool = False) -> CommentFormat:
     preset = PRESETS.get(declaration.preset or "")
+    sign = preset and re.compile(preset.sign)
 
     def claims(lines: Lines) -> bool | None:
         text = "\n".join(lines)
-        is_signed = preset and re.search(preset.sign, text)
+        is_signed = sign and sign.search(text)
         if (needs_sign and not is_signed) or any(_has(lines, each) for each in declaration.unless):
             return False
         if declaration.marker:

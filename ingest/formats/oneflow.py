@@ -4,12 +4,14 @@ A result is up to three lines: each framework's time, in either order, and then 
 """
 
 import re
+from bisect import bisect
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from decimal import Decimal
 from functools import lru_cache
+from itertools import accumulate
 
-from ingest.formats.oneflow_labels import benchmark_of, unlabelled_ddp
+from ingest.formats.figures import last_digit
+from ingest.formats.oneflow_labels import BACKWARD_ON, benchmark_of, unlabelled_ddp
 from ingest.model import Benchmark, Measurement, Remark, Run, is_time
 
 SUBJECT, REFERENCE = "OneFlow", "PyTorch"
@@ -18,62 +20,50 @@ _HEADING = re.compile(
 )
 _RUNNER = re.compile(r"(?:``` ?)?GPU\s++Name:(.*)")
 
-_MS_IN = {"ms": 1.0, "s": 1000.0, None: 1000.0}
+# The last two of each are the marks as PowerShell and Windows editors garble them.
 _GATES = {
-    "pass": ("✔", "✓", "✅", "☑", ":heavy_check_mark:", ":white_check_mark:"),
-    "fail": ("❌", "✗", "✘", "✖", ":x:"),
+    "pass": ("✔", "✓", "✅", "☑", ":heavy_check_mark:", ":white_check_mark:", "Γ£ö", "âœ”"),
+    "fail": ("❌", "✗", "✘", "✖", ":x:", "Γ¥î", "â\x9dŒ"),
 }
-_CODE_PAGES = ("cp1252", "latin-1", "cp437", "cp850", "mac-roman")  # that Windows and others misread UTF-8 as
+_AFTER_MARK = " \ufe0f∩╕Åï¸\x8f"  # the variation selector, also garbled
 
 _NUMBER = r"\d{1,15}+(?:\.\d{1,20}+)?+(?:e[-+]?\d{1,3}+)?+"
 # A line whose start matches looks like a result; whether its figures match says if it is whole. The search
 # is not anchored, because two processes share the output and one may write into the other's line.
 _RESULT = re.compile(
     rf"""
-    (?P<framework>OneFlow|PyTorch)\ (?P<model>(?:(?!OneFlow\ |PyTorch\ )[^:]){{1,120}}?)\ time:
-    (?:\ ?(?P<mean>[^\ ()]{{1,40}}+(?:\ m?s)?)\ ?\(=\ ?(?P<total>[^\ ()/ms]{{1,40}}+)\ ?(?P<unit>m?s)?
-       \ ?/\ ?(?P<iterations>\d{{1,12}}+)(?P<labels>,(?:[^()]++|\([^()]*+\))*+)?\ ?\))?
-    |Relative\ speed:(?:\ ?(?P<speed>{_NUMBER}(?=x?\ ?\()|\d{{1,9}}\.\d\d++(?![\d.,])))?
+    (?P<title>(?:OneFlow|PyTorch)\ [^:\nOP]*+(?:(?!OneFlow\ |PyTorch\ )[OP][^:\nOP]*+)*+)(?<=\ time):
+    (?:\ ?(?:(?P<mean>\d[\d.e+-]*+\ ?m?s?)|[^\ ()\n]++(?:\ m?s)?)\ ?\(=\ ?(?P<total>[^\ ()/ms\n]++)
+       (?P<terms>[^()\n]*+(?:\([^()\n]*+\)[^()\n]*+)*+)\))?
+    |Relative\ speed:
+    (?:\ ?(?P<speed>{_NUMBER}(?=x?\ ?\()|\d{{1,9}}\.\d\d++(?![\d.,]))(?:\ \(=\ [\d.ms/\ ]++\))?)?
     """,
     re.VERBOSE,
 )
-_MEAN = re.compile(rf"{_NUMBER} ?(?:m?s)?")
-
-
-@dataclass(slots=True)
-class _Time:
-    """One framework's line. `ms` is None if it could not be read; it still holds its place in the pair."""
-
-    line_number: int
-    framework: str
-    benchmark: Benchmark | None
-    labels: str = ""
-    ms: float | None = None
-    tick: float | None = None
-    iterations: int | None = None
-    gate: str | None = None
+_TERMS = re.compile(r" ?(?P<unit>m?s)? ?/ ?(?P<iterations>\d{1,12}+)(?P<labels>,.*)? ?")
+# For some days of March 2022 the data loader printed only this, with no name and its ratio inverted.
+_LONE_RATIO = re.compile(r".*\(= \d+\.\ds / \d+\.\ds\)")
+_LONGEST_TITLE = 133
 
 
 @dataclass(slots=True)
 class _Result:
-    first: _Time
-    second: _Time | None = None
+    """A time is None until its line comes, and 0 if that could not be read: it still holds its place."""
+
+    start: int
+    benchmark: Benchmark | None = None
+    labels: str = ""
+    ours: float | None = None
+    theirs: float | None = None
+    tick: float | None = None
+    iterations: int | None = None
+    time_gate: str | None = None
     closed: bool = False
     speed: float | None = None
-    gate: str | None = None
-
-    def takes(self, time: _Time) -> bool:
-        if self.closed or self.second or self.first.framework == time.framework:
-            return False
-        ours, theirs = self.first.benchmark, time.benchmark
-        return ours is theirs or ours is None or theirs is None or ours == theirs
-
-    @property
-    def benchmark(self) -> Benchmark | None:
-        return self.first.benchmark or (self.second.benchmark if self.second else None)
+    speed_gate: str | None = None
 
 
-_Problem = tuple[int, str, int | None]  # the line's number, the reason, and which result it is about
+_Problem = tuple[int, str, _Result | None]  # where in the text, the reason, and which result it is about
 
 
 def is_headed(lines: Sequence[str]) -> bool:
@@ -97,59 +87,103 @@ def _runner(lines: Sequence[str]) -> str | None:
 
 
 def parse(lines: Sequence[str]) -> Run:
+    text = "\n".join(lines)
+    if "+" in text or "  " in text or "\t" in text:  # a shell trace repeats the words of results
+        text = "\n".join("" if line.startswith("+") else " ".join(line.split()) for line in lines)
     results: list[_Result] = []
     problems: list[_Problem] = []
-    for number, line in enumerate(lines, 1):
-        if not line or line[0] == "+":  # a shell trace repeats the words of results
-            continue
-        line = " ".join(line.split())
-        end = 0
-        for found in _RESULT.finditer(line):
-            add = _add_time if found["framework"] else _add_ratio
-            if reason := add(results, found, number, line[end : found.start()]):
-                problems.append((number, reason, len(results) - 1 if results else None))
-            end = found.end()
-        if not end and results and _is_cut_short(line, results[-1].benchmark):
-            problems.append((number, "the line is cut off", None))
-    return _run(lines, results, problems)
+    end = 0
+    for found in _RESULT.finditer(text):
+        between = text[end : found.start()]
+        if len(between) > len(SUBJECT) and results:
+            problems += _cut_short(between, end, results[-1].benchmark)
+        end = found.end()
+        if reason := (_add_time if found["title"] else _add_ratio)(results, found, between[-24:]):
+            problems.append((found.start(), reason, results[-1] if results else None))
+    if results:
+        problems += _cut_short(text[end:] + "\n", end, results[-1].benchmark)
+    if BACKWARD_ON in text:
+        for place in unlabelled_ddp([(result.benchmark, result.labels) for result in results]):
+            if benchmark := results[place].benchmark:
+                results[place].benchmark = replace(benchmark, mode="ddp", inferred=True)
+
+    measurements = tuple([
+        Measurement(
+            each.benchmark, each.ours, None, each.tick, None, None, each.theirs or None, each.iterations,
+            each.speed, each.time_gate, each.speed_gate,
+        )
+        for each in results
+        if each.ours and each.benchmark
+    ])  # fmt: skip
+    lonely = (each for each in results if each.ours is None and each.theirs)
+    problems += [(each.start, f"a {REFERENCE} time with no {SUBJECT} time", each) for each in lonely]
+    return Run(
+        measurements=measurements,
+        runner=_runner(lines),
+        subject=SUBJECT,
+        reference=REFERENCE,
+        warnings=tuple(_warnings(lines, text, problems)) if problems else (),
+    )
 
 
-def _add_time(results: list[_Result], found: re.Match[str], number: int, before: str) -> str | None:
+@lru_cache(maxsize=4096)  # all of a line but its figures comes again in every comment
+def _described(title: str, terms: str | None) -> tuple[bool, Benchmark | None, str, float, int]:
+    """Whether it is OneFlow's line, its benchmark and labels, the ms in its unit, and its iterations."""
+    framework, _, model = title.removesuffix(" time").partition(" ")
+    if not (found := _TERMS.fullmatch(terms or "")) or not model or len(title) > _LONGEST_TITLE:
+        return framework == SUBJECT, None, "", 0.0, 0
+    labels, ms = found["labels"] or "", 1.0 if found["unit"] == "ms" else 1000.0
+    return framework == SUBJECT, benchmark_of(model, labels), labels, ms, int(found["iterations"])
+
+
+def _add_time(results: list[_Result], found: re.Match[str], before: str) -> str | None:
     """Adds a framework's line to the result that it belongs to, and says what is wrong with it."""
-    framework, model, mean, total, unit, iterations, labels, _ = found.groups()
-    time = _Time(number, framework, benchmark_of(model, labels or "") if total else None, labels or "")
-    if results and results[-1].takes(time):
-        results[-1].second = time
-    else:
-        results.append(_Result(time))
-    if time.benchmark is None:
-        return "the line is cut off or garbled"
+    title, mean, total, terms, _ = found.groups()
+    is_ours, benchmark, labels, unit_ms, iterations = _described(title, terms)
+    result = results[-1] if results else None
+    if (
+        result is None
+        or result.closed
+        or (result.ours if is_ours else result.theirs) is not None
+        or (
+            result.benchmark is not benchmark
+            and result.benchmark
+            and benchmark
+            and result.benchmark != benchmark
+        )
+    ):
+        results.append(result := _Result(found.start(), benchmark, labels))
+    elif result.benchmark is None:
+        result.benchmark, result.labels = benchmark, labels
     try:
-        ms = float(total) * _MS_IN[unit] / int(iterations)
+        ms = float(total) * unit_ms / iterations if benchmark and mean else 0.0
     except (ValueError, ZeroDivisionError):
         ms = 0.0
-    if not is_time(ms) or not _MEAN.fullmatch(mean):
-        return "the time is not a positive number"
-    time.ms, time.iterations = ms, int(iterations)
-    time.tick = 10.0 ** int(Decimal(total).as_tuple().exponent) * _MS_IN[unit] / time.iterations
-    time.gate, problem = _gate(before[-24:])
-    return problem
+    ms = ms if is_time(ms) else 0.0
+    gate, problem = _gate(before)
+    if is_ours:
+        result.ours, result.iterations, result.time_gate = ms, iterations, gate
+        result.tick = ms and last_digit(total) * unit_ms / iterations
+    else:
+        result.theirs = ms
+    if ms:
+        return problem
+    return "the time is not a positive number" if benchmark else "the line is cut off or garbled"
 
 
-def _add_ratio(results: list[_Result], found: re.Match[str], number: int, before: str) -> str | None:
-    gate, problem = _gate(before[-24:])
-    if not found["speed"] and before and not gate:
+def _add_ratio(results: list[_Result], found: re.Match[str], before: str) -> str | None:
+    gate, problem = _gate(before)
+    speed = float(found["speed"] or 0)
+    if not found["speed"] and before[-1:].strip("\n") and not gate:
         return None  # a sentence or a command that has these words
     if not results or results[-1].closed:
-        results.append(_Result(_Time(number, SUBJECT, None), closed=True))
-        return "a ratio with no times before it"
+        results.append(_Result(found.start(), closed=True))
+        return None if _LONE_RATIO.fullmatch(found[0]) else "a ratio with no times before it"
     result = results[-1]
-    result.closed, result.gate = True, gate
-    if found["speed"] and is_time(float(found["speed"])):
-        result.speed = float(found["speed"])
-    if result.first.ms is None or (result.second and result.second.ms is None):
+    result.closed, result.speed_gate, result.speed = True, gate, speed if is_time(speed) else None
+    if result.ours == 0 or result.theirs == 0:
         return None  # the broken time has its warning already
-    if result.second is None and result.first.framework == SUBJECT:
+    if result.theirs is None:
         return f"a ratio with no {REFERENCE} time before it"
     return problem if result.speed else "the ratio is cut off or not a positive number"
 
@@ -157,61 +191,30 @@ def _add_ratio(results: list[_Result], found: re.Match[str], number: int, before
 @lru_cache(maxsize=256)
 def _gate(before: str) -> tuple[str | None, str | None]:
     """The gate that the text before a result ends with, or the warning that its mark is gone."""
-    mark = before.rstrip()
-    spellings = [mark, *(mark.encode(page, "ignore").decode("utf-8", "ignore") for page in _CODE_PAGES)]
-    for spelling in spellings:
-        for gate, marks in _GATES.items():
-            if spelling.rstrip("\ufe0f").endswith(marks):
-                return gate, None
+    mark = before.rpartition("\n")[2].rstrip()
+    for gate, marks in _GATES.items():
+        if mark.rstrip(_AFTER_MARK).endswith(marks):
+            return gate, None
     if mark.endswith("?") or not mark[-3:].isascii():
         return None, "the gate's mark was lost, probably to the file's encoding; the figures are kept"
     return None, None
 
 
-def _is_cut_short(line: str, neighbour: Benchmark | None) -> bool:
-    """Whether the line is the first words of a result, which end before `time:`."""
+def _cut_short(between: str, start: int, neighbour: Benchmark | None) -> Iterator[_Problem]:
+    """The whole lines between two results that are the first words of a result, short of `time:`."""
     if neighbour is None:
-        return False
+        return
     starts = (f"{SUBJECT} {neighbour.model} time", f"{REFERENCE} {neighbour.model} time", "Relative speed")
-    text = line.lstrip("✔❌ ")
-    return len(text) >= len(SUBJECT) and any(start.startswith(text) for start in starts)
+    end = between.find("\n") + start
+    for line in between.split("\n")[1:-1]:
+        end += len(line) + 1
+        words = line.lstrip("✔❌ ")
+        if len(words) >= len(SUBJECT) and any(whole.startswith(words) for whole in starts):
+            yield end, "the line is cut off", None
 
 
-def _run(lines: Sequence[str], results: list[_Result], problems: list[_Problem]) -> Run:
-    benchmarks = [result.benchmark for result in results]
-    labels = [result.first.labels or (result.second or result.first).labels for result in results]
-    for place in unlabelled_ddp(list(zip(benchmarks, labels, strict=True))):
-        if benchmark := benchmarks[place]:
-            benchmarks[place] = replace(benchmark, mode="ddp", inferred=True)
-
-    measurements = []
-    for place, (result, benchmark) in enumerate(zip(results, benchmarks, strict=True)):
-        pair = result.first, result.second
-        ours, theirs = pair if result.first.framework == SUBJECT else pair[::-1]
-        if ours and ours.ms and benchmark:
-            measurements.append(
-                Measurement(
-                    benchmark,
-                    ours.ms,
-                    tick=ours.tick,
-                    reference=theirs.ms if theirs else None,
-                    iterations=ours.iterations,
-                    printed_speed=result.speed,
-                    time_gate=ours.gate,
-                    speed_gate=result.gate,
-                )
-            )
-        elif ours is None and theirs and theirs.ms:
-            problems.append((theirs.line_number, f"a {REFERENCE} time with no {SUBJECT} time", place))
-
-    warnings = []
-    for number, reason, about in sorted(problems, key=lambda problem: problem[0]):
-        benchmark = None if about is None else benchmarks[about]
-        warnings.append(Remark(number, lines[number - 1], reason, benchmark.family if benchmark else None))
-    return Run(
-        measurements=tuple(measurements),
-        runner=_runner(lines),
-        subject=SUBJECT,
-        reference=REFERENCE,
-        warnings=tuple(warnings),
-    )
+def _warnings(lines: Sequence[str], text: str, problems: list[_Problem]) -> Iterator[Remark]:
+    ends = list(accumulate(len(line) + 1 for line in text.split("\n")))
+    for position, reason, about in sorted(problems, key=lambda problem: problem[0]):
+        at = bisect(ends, position)
+        yield Remark(at + 1, lines[at], reason, about.benchmark.family if about and about.benchmark else None)

@@ -10,7 +10,7 @@ from itertools import pairwise
 from ingest.model import Benchmark
 
 _USUAL_IMAGE = (3, 224, 224)
-_BACKWARD_ON = "backward is enabled"
+BACKWARD_ON = "backward is enabled"
 _READABLE = {"backward is disabled": "forward only"}
 _MAX_LABELS_CHARS = 1000
 
@@ -38,7 +38,7 @@ def benchmark_of(model: str, labels: str) -> Benchmark | None:
             )
         elif label == "ddp":
             found = replace(found, mode="ddp")
-        elif label != _BACKWARD_ON:
+        elif label != BACKWARD_ON:
             details.add(_READABLE.get(label, label))
     return replace(found, details=tuple(sorted(details - {""})))
 
@@ -62,7 +62,7 @@ def unlabelled_ddp(printed: Sequence[tuple[Benchmark | None, str]]) -> list[int]
     for place, (benchmark, labels) in enumerate(printed):
         if benchmark and benchmark.mode == "ddp":
             return []
-        if benchmark and benchmark.batch_size and _BACKWARD_ON in labels:
+        if benchmark and benchmark.batch_size and BACKWARD_ON in labels:
             sizes[benchmark.model, benchmark.details].append((place, benchmark.batch_size))
     places = []
     for series in sizes.values():

@@ -137,6 +137,23 @@ def test_a_lost_gate_is_a_warning_and_the_figures_are_kept():
     assert "encoding" in run.warnings[0].reason
 
 
+def test_the_data_loaders_lone_ratios_of_march_2022_are_no_warnings():
+    run = read(body(result(100), *["Relative speed: 2.10 (= 5.1s / 10.7s)"] * 3, result(50, 8)))
+    assert (figures(run), run.warnings) == ([(16, 100, 150), (8, 50, 150)], ())
+    assert read(body(result(100), "Relative speed: 1.50 (= 150.0ms / 100.0ms)")).warnings
+
+
+@pytest.mark.parametrize(
+    ("text", "job"),
+    [
+        ("CI failed, removing label automerge", "CI"),
+        ("Static analysis with clang failed. PR label automerge was removed", "Static analysis with clang"),
+    ],
+)
+def test_the_bots_other_words_for_a_failure_are_notices_too(text, job):
+    assert read(text).job == job
+
+
 def test_an_empty_comment_is_an_empty_run():
     run = read(body())
     assert (run.measurements, run.runner, run.warnings) == ((), None, ())
