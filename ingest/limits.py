@@ -3,6 +3,7 @@
 MIB = 2**20
 
 MAX_FILE_BYTES = 4096 * MIB  # a JSON export, unpacked; it is read piece by piece
+MAX_GZIP_RATIO = 200  # real exports and histories unpack to 10 to 50 times their size
 MAX_FILE_RECORDS = 5_000_000
 MAX_TEXT_CHARS = 128 * MIB  # whatever is held whole: a saved page, a log, one object of an export
 MAX_RESULT_CHARS = 256 * MIB  # data.js, a tool's JSON or a table

@@ -4,19 +4,17 @@ import codecs
 import gzip
 import io
 import zlib
-from collections import deque
 from collections.abc import Callable, Iterator
-from itertools import chain
+from itertools import accumulate, chain
 from typing import IO
 
 from ingest.errors import SpeedstatsError
-from ingest.limits import MAX_FILE_BYTES, MIB
+from ingest.limits import MAX_FILE_BYTES, MAX_GZIP_RATIO, MIB
 
 _CHUNK_BYTES = 8 * MIB  # the first chunk tells the encoding
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "gb18030"]
 _MOST_MESS = 2.0  # the default suits prose, and refuses coloured logs and tables of emoji
 _GZIP = b"\x1f\x8b"
-_BEST_GZIP_RATIO = 1032
 
 
 def chunks(stream: IO[bytes], warn: Callable[[str], None]) -> Iterator[str]:
@@ -38,7 +36,9 @@ def decoded(pieces: Iterator[bytes], warn: Callable[[str], None]) -> Iterator[st
     # They come best first, but a lone µ or − can look a little tidier in cp1252 than in its true UTF-8.
     found = min(readings, key=lambda reading: reading.encoding != "utf_8", default=None)
     if found is None:
-        raise SpeedstatsError("it is not plain text. Save it as UTF-8 text or HTML, or unpack the archive.")
+        raise SpeedstatsError(
+            "it is not plain text, or some of its bytes are damaged. Save it again as UTF-8, or unpack it."
+        )
     if not found.encoding.startswith("utf"):
         warn(f"it is not UTF-8, so it was read as {found.encoding}; check its titles.")
     damaged = False
@@ -63,14 +63,15 @@ def unpacked(stream: IO[bytes]) -> Iterator[bytes]:
         if not buffered.peek(2).startswith(_GZIP):
             yield from _bounded(buffered)
             return
-        if buffered.seekable():
-            # gzip does not record a large size. Unpacking once to measure it takes seconds, parsing minutes.
-            start = buffered.tell()
-            if buffered.seek(0, io.SEEK_END) - start > MAX_FILE_BYTES / _BEST_GZIP_RATIO:
-                buffered.seek(start)
-                deque(_bounded(gzip.GzipFile(fileobj=buffered)), maxlen=0)
-            buffered.seek(start)
-        yield from _bounded(gzip.GzipFile(fileobj=buffered))
+        packed = b"".join(_bounded(buffered))
+        # gzip does not record a large size. Unpacking once to measure it takes seconds, parsing minutes.
+        for size in accumulate(map(len, _bounded(gzip.GzipFile(fileobj=io.BytesIO(packed))))):
+            if size > _CHUNK_BYTES + MAX_GZIP_RATIO * len(packed):
+                raise SpeedstatsError(
+                    f"it unpacks to more than the limit of {MAX_GZIP_RATIO} times its size, which real "
+                    "results do not. If it is what you meant, unpack it first."
+                )
+        yield from _bounded(gzip.GzipFile(fileobj=io.BytesIO(packed)))
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise SpeedstatsError("its gzip packing is damaged or cut off. Download or pack it again.") from error
     finally:

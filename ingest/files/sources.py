@@ -1,6 +1,7 @@
 """Finds the files that paths, folders, globs and `-` stand for."""
 
 import glob
+import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -16,7 +17,7 @@ from ingest.files.decoding import check_size
 
 # What lies beside saved pages without being one, such as the pictures that a browser saves with them.
 _OTHER_KINDS = {
-    ".css", ".duckdb", ".gif", ".ico", ".jpeg", ".jpg", ".lock", ".png", ".py",
+    ".css", ".duckdb", ".gif", ".ico", ".jpeg", ".jpg", ".js", ".lock", ".png", ".py",
     ".svg", ".toml", ".webp", ".woff", ".woff2",
 }  # fmt: skip
 _NUMBERED = re.compile(
@@ -42,31 +43,51 @@ def sources(paths: Iterable[str], warn: Callable[[str], None]) -> Iterator[Sourc
     """A path that leads nowhere is still a source, so that it fails by name while the others load."""
     for text in paths:
         if text == "-":
-            yield Source("standard input", lambda: nullcontext(sys.stdin.buffer))
+            yield Source("standard input", _standard_input)
             continue
-        given = Path(text).expanduser()
-        matches = [] if given.exists() else glob.glob(str(given), recursive=True)  # noqa: PTH207
+        # The functions of os.path do not raise for `~$a.txt`, a loop of links or a name that is too long.
+        given = os.path.expanduser(text)  # noqa: PTH111
+        matches = [] if os.path.lexists(given) else glob.glob(given, recursive=True)  # noqa: PTH207
         # run2 goes before run10: the order of pasted files is the order of their runs.
-        for path in natsorted(map(Path, matches), key=str) or [given]:
-            files = _files_in(path, warn) if path.is_dir() else [path]
+        for path in map(Path, natsorted(matches) or [given]):
+            files = _files_in(path, warn) if os.path.isdir(path) else [path]  # noqa: PTH112
             yield from (Source(str(file), partial(_open, file)) for file in files or [path])
 
 
 def _files_in(folder: Path, warn: Callable[[str], None]) -> list[Path]:
-    files = [
-        path
-        for path in natsorted(folder.rglob("*"), key=str)
-        if path.is_file() and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-    ]
-    if others := [path.name for path in files if path.suffix.lower() in _OTHER_KINDS]:
-        warn(
-            f"{folder}: passed over files of other kinds: {', '.join(others[:5])}{', …' * (len(others) > 5)}"
-        )
-    return [path for path in files if path.suffix.lower() not in _OTHER_KINDS]
+    """With the subfolders that cannot be listed, which then fail by name."""
+    found: list[Path] = []
+    others: list[str] = []
+    for root, folders, names in os.walk(folder, onerror=lambda error: found.append(Path(error.filename))):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        for path in (Path(root, name) for name in names if not name.startswith((".", "~$"))):
+            if _describes_asv(path) or (os.path.exists(path) and not path.is_file()):  # noqa: PTH110
+                continue
+            if path.suffix.lower() in _OTHER_KINDS and not path.name.endswith("data.js"):
+                others.append(path.name)
+            else:
+                found.append(path)
+    if others:
+        names = sorted(others)[:5] + ["…"] * (len(others) > 5)
+        warn(f"{folder}: passed over files of other kinds: {', '.join(names)}")
+    return natsorted(found, key=str)
+
+
+def _describes_asv(path: Path) -> bool:
+    """asv keeps these two beside its results. Elsewhere, benchmarks.json may well be results."""
+    machines = path.parent.glob("*/machine.json") if path.name == "benchmarks.json" else ()
+    return path.name == "machine.json" or any(machines)
+
+
+def _standard_input() -> AbstractContextManager[IO[bytes]]:
+    if sys.stdin is None:
+        raise OSError(0, "It is closed")
+    return nullcontext(sys.stdin.buffer)
 
 
 def _open(path: Path) -> IO[bytes]:
     if path.is_dir():
+        os.scandir(path).close()  # raises the cause, if it cannot be listed
         raise OSError(0, "The folder has no files to import")
     check_size(path.stat().st_size)
     return path.open("rb")

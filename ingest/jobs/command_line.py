@@ -1,6 +1,7 @@
 """The commands that get data in. Each imports its machinery when it runs, so that `--help` is quick."""
 
 import signal
+import sys
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -134,7 +135,10 @@ def import_(paths: tuple[str, ...], db: Path, settings: Settings | None, **said:
 
 @click.command(cls=Command)
 @click.option(
-    "--all", "every_warning", is_flag=True, help=f"List every warning, not the last {_STATUS_WARNINGS}."
+    "--all",
+    "every_warning",
+    is_flag=True,
+    help=f"List every warning and import, not the last {_STATUS_WARNINGS}.",
 )
 @db_option
 @config_option
@@ -181,4 +185,31 @@ def try_(
         )
 
 
-COMMANDS = (ingest, import_, status, try_)
+@click.command(cls=Command)
+@click.option("--import", "import_id", type=int, metavar="ID", help="An import, as `status` numbers it.")
+@click.option("--pr", type=PR_NUMBER, metavar="N", help="All that is filed under this pull request.")
+@click.option(
+    "--repo", metavar="OWNER/REPO", callback=checked_repo, help="A whole repository, or that of --pr."
+)
+@click.option("--yes", is_flag=True, help="Do not ask.")
+@db_option
+@config_option
+def forget(yes: bool, db: Path, settings: Settings | None, **what: Any) -> None:
+    """Remove what was filed wrongly, after saying what will go.
+
+    What another import brought too stays, and so do your notes.
+    """
+    from ingest.jobs import forgetting
+
+    if (what["import_id"] is None) == (what["pr"] is None and what["repo"] is None):
+        raise click.UsageError(
+            "Give one of --import ID, --pr N or --repo OWNER/REPO. `status` lists the imports."
+        )
+    if not yes:
+        say(forgetting.forget(db, settings, **what, preview=True))
+        if not (sys.stdin and sys.stdin.isatty() and click.confirm("Go on?", err=True)):
+            raise SpeedstatsError("Nothing was removed. To remove it without being asked, add --yes.")
+    say(forgetting.forget(db, settings, **what))
+
+
+COMMANDS = (ingest, import_, status, forget, try_)

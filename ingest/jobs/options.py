@@ -1,8 +1,11 @@
 """What every command shares: the common options, and how a failure reaches the user."""
 
+import errno
 import os
 import re
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -22,23 +25,36 @@ PR_NUMBER = click.IntRange(1, MAX_PR)
 class Command(click.Command):
     """Ends an expected failure with one line on standard error and exit status 1."""
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if sys.stdout is None:  # it was closed; what is written to it now fails, and says so
+            sys.stdout = os.fdopen(os.open(os.devnull, os.O_RDONLY), "w")
+        with _failures_told(ctx):
+            return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
-        if sys.stdout is None:
-            raise click.ClickException("Standard output is closed. To discard it, send it to /dev/null.")
-        try:
+        with _failures_told(ctx):
             result = super().invoke(ctx)
             sys.stdout.flush()  # a closed pipe or a full disk must fail here, not while Python exits
-        except SpeedstatsError as error:
-            raise click.ClickException(printable(str(error))) from error
-        except KeyboardInterrupt as error:
-            raise click.ClickException("Interrupted.") from error
-        except OSError as error:
-            _drop_unwritable_output()
-            if isinstance(error, BrokenPipeError):  # the reader, such as `head`, has what it wanted
-                ctx.exit(1)
-            where = f"{error.filename}: " if error.filename else ""
-            raise click.ClickException(printable(f"{where}{error.strerror or error}.")) from error
-        return result
+            return result
+
+
+@contextmanager
+def _failures_told(ctx: click.Context) -> Iterator[None]:
+    try:
+        yield
+    except SpeedstatsError as error:
+        raise click.ClickException(printable(str(error))) from error
+    except KeyboardInterrupt as error:
+        raise click.ClickException("Interrupted.") from error
+    except MemoryError as error:
+        raise click.ClickException("There is not enough memory. What was stored is unchanged.") from error
+    except OSError as error:
+        _drop_unwritable_output()
+        if isinstance(error, BrokenPipeError):  # the reader, such as `head`, has what it wanted
+            ctx.exit(1)
+        where = f"{error.filename}: " if error.filename else ""
+        cause = "Standard output is closed" if error.errno == errno.EBADF else error.strerror or error
+        raise click.ClickException(printable(f"{where}{cause}.")) from error
 
 
 def _drop_unwritable_output() -> None:
@@ -68,10 +84,7 @@ def checked_repo(_context: click.Context, _option: click.Parameter, text: str | 
 
 
 def _settings(_context: click.Context, _option: click.Parameter, path: Path | None) -> Settings | None:
-    try:
-        settings = load_settings(path)
-    except SpeedstatsError as error:
-        raise click.ClickException(printable(str(error))) from error
+    settings = load_settings(path)
     if path:
         os.environ[CONFIG_VARIABLE] = str(settings_path(path))  # for a dashboard that the command starts
     return settings

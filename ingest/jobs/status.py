@@ -7,6 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from ingest.settings import Settings
+from ingest.store.imports import StoredImport, read_imports
 from ingest.store.reading import read_sources, read_stored
 from ingest.text import counted
 
@@ -14,9 +15,10 @@ _ORIGINS = {"files": "imported from files", "sample": "the bundled sample", "sim
 _AGES = ((86_400, "day"), (3600, "hour"), (60, "minute"))
 
 
-def describe(db: Path, settings: Settings | None, now: datetime, most_warnings: int | None) -> Iterator[str]:
+def describe(db: Path, settings: Settings | None, now: datetime, most: int | None) -> Iterator[str]:
     sources = read_sources(db, settings)
     everything = read_stored(db, settings, [source.repo for source in sources])
+    imports = read_imports(db)
     if db.exists():
         yield f"Database: {db} ({db.stat().st_size / 1e6:.1f} MB)"
     else:
@@ -24,10 +26,11 @@ def describe(db: Path, settings: Settings | None, now: datetime, most_warnings: 
     for source, stored in zip(sources, everything, strict=True):
         runs = stored.runs
         empty = runs.filter(~pl.col("only_changes")).join(stored.measurements, on="run_id", how="anti").height
+        commits = f"{counted(stored.commits.height, 'commit')}, " if stored.commits.height else ""
         yield ""
         yield source.repo
         yield (
-            f"  {counted(stored.pulls.height, 'pull request')}, {counted(runs.height, 'run')} "
+            f"  {counted(stored.pulls.height, 'pull request')}, {commits}{counted(runs.height, 'run')} "
             f"({empty:,} empty), {counted(stored.measurements.height, 'comparison')} of "
             f"{counted(stored.benchmarks.height, 'benchmark')}"
         )
@@ -38,7 +41,17 @@ def describe(db: Path, settings: Settings | None, now: datetime, most_warnings: 
             yield "  The history is complete." if source.complete else f"  Incomplete. {source.problem}"
         else:
             yield f"  Never fetched: {_ORIGINS.get(source.origin, source.origin)}."
-        yield from _warnings(stored.warnings.join(runs, on="run_id", maintain_order="left"), most_warnings)
+        own = [each for each in imports if each.repo == source.repo]
+        shown = own[-(most or len(own)) :]
+        if len(shown) < len(own):
+            yield f"  {counted(len(own), 'import')} (the last {most}; --all lists every one)"
+        yield from (f"  {tell_import(each)}" for each in shown)
+        yield from _warnings(stored.warnings.join(runs, on="run_id", maintain_order="left"), most)
+
+
+def tell_import(stored: StoredImport) -> str:
+    when = f", {stored.imported_at:%Y-%m-%d %H:%M} UTC" if stored.imported_at else ""
+    return f"Import {stored.id}{when}: {stored.description}"
 
 
 def _warnings(warnings: pl.DataFrame, most: int | None) -> Iterator[str]:
@@ -46,7 +59,8 @@ def _warnings(warnings: pl.DataFrame, most: int | None) -> Iterator[str]:
     rest = f" (the last {most}; --all lists every one)" if shown.height < warnings.height else ""
     yield f"  {counted(warnings.height, 'warning')}{rest}"
     for warning in shown.iter_rows(named=True):
-        yield "    PR {pr}, run {run}, line {line_number}: {reason}".format(**warning)
+        owner = f"Commit {warning['commit'][:7]}" if warning["on_branch"] else f"PR {warning['pr']}"
+        yield "    {}, run {run}, line {line_number}: {reason}".format(owner, **warning)
         yield f"      {warning['line']}"
 
 

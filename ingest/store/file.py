@@ -25,6 +25,7 @@ from ingest.whole_files import put_in_place
 _CONFIG = {"autoinstall_known_extensions": False, "python_enable_replacements": False}
 _OLDEST_CLIENT = "v1.0.0"  # people open the file with whichever DuckDB they have
 _LOCKED = ("Could not set lock", "File is already open in", "being used by another process")
+_NO_MEMORY = "There is not enough memory. The database is unchanged; free some, and try again."
 _PASSING = (errno.ENOMEM, errno.EMFILE, errno.ENFILE, errno.ENOSPC, errno.ESTALE)  # no fault of the file
 
 
@@ -35,6 +36,8 @@ def connect() -> Iterator[DuckDBPyConnection]:
         with duckdb.connect(config=dict(_CONFIG)) as con:
             con.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
             yield con
+    except duckdb.OutOfMemoryException as error:
+        raise SpeedstatsError(_NO_MEMORY) from error
     except RuntimeError as error:
         if str(error) == "Query interrupted":  # what DuckDB makes of Ctrl-C
             raise KeyboardInterrupt from error
@@ -152,7 +155,7 @@ def _format_version(con: DuckDBPyConnection, db: Path) -> int:
 
 def _unreadable(db: Path, error: duckdb.Error) -> SpeedstatsError:
     if isinstance(error, duckdb.OutOfMemoryException):
-        return SpeedstatsError(f"There is not enough memory to read {db}. Free some; the file is unchanged.")
+        return SpeedstatsError(_NO_MEMORY)
     if any(words in str(error) for words in _LOCKED):
         return SpeedstatsError(
             f"Another program has {db} open for writing. Close it, or open the file with `duckdb -readonly`."

@@ -142,7 +142,8 @@ def _import_id(con: DuckDBPyConnection, arrived: Import) -> int:
     [(found,)] = con.sql(find, params=[arrived.repo, key]).fetchall()
     if found is None:
         [(found,)] = con.sql("SELECT coalesce(max(id), 0) + 1 FROM imports").fetchall()
-        description = shortened(", ".join(arrived.names)).encode(errors="replace").decode()
+        names = "all that was fetched from GitHub" if key == "github" else ", ".join(arrived.names)
+        description = shortened(names or arrived.kind).encode(errors="replace").decode()
         values = [found, key, arrived.repo, arrived.kind, description]
         con.execute("INSERT INTO imports VALUES (?, ?, ?, now(), ?, ?)", values)
     return int(found)

@@ -52,6 +52,8 @@ CREATE TABLE imports (
 );
 -- A row for each import that had a record, whether or not it was the first.
 CREATE TABLE brought (import_id BIGINT NOT NULL, seen_table VARCHAR NOT NULL, arrival BIGINT NOT NULL);
+INSERT INTO imports SELECT row_number() OVER (ORDER BY repo), NULL, repo, NULL, 'earlier',
+    'stored before imports were recorded' FROM repos;
 """
 _ADD_COLUMNS = _COLUMN_VIEWS = ""
 for _table, _added in LATER_COLUMNS.items():
@@ -61,8 +63,6 @@ for _table, _added in LATER_COLUMNS.items():
 
 MIGRATION = f"""
 {_LATER_TABLES} {_ADD_COLUMNS}
-INSERT INTO imports SELECT row_number() OVER (ORDER BY repo), NULL, repo, NULL, 'earlier',
-    'stored before imports were recorded' FROM repos;
 INSERT INTO brought SELECT id, 'seen_pulls', arrival FROM seen_pulls JOIN imports USING (repo);
 INSERT INTO brought SELECT id, 'seen_comments', arrival FROM seen_comments JOIN imports USING (repo);
 """

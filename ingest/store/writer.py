@@ -10,8 +10,9 @@ from pathlib import Path
 from ingest.formats.parsing import Parser
 from ingest.model import Comment, Listing, Record
 from ingest.settings import Settings
-from ingest.store import file
-from ingest.store.batch import Batch, Totals, totals, write_draft
+from ingest.store import derive, file
+from ingest.store.batch import Batch, Totals, apply, totals, write_draft
+from ingest.store.imports import Removal, remove
 from ingest.store.records import Import, Seen, Thread, digest, key_of
 from ingest.store.repos import Repo, default_repo, find_repo, read_repos
 from ingest.whole_files import locked
@@ -85,6 +86,20 @@ class Writer:
             kept if kept.cursor else moved, repo=new, former_names=tuple(sorted(former))
         )
         self.batch.renames.append((old, new))
+
+    def remove(self, removal: Removal, *, preview: bool) -> tuple[Totals, Totals]:
+        """What the database holds before and after. A preview is worked out on a draft, which is dropped."""
+        with file.draft_of(self.db) as draft:
+            with file.copied(self.db, draft) as con:
+                apply(con, self.batch, self.parser)
+                before = totals(con)
+                derive.refresh(con, self.parser, remove(con, removal))
+                after, repos = totals(con), read_repos(con)
+            if not preview and repos:
+                file.publish(draft, self.db)
+            elif not preview:
+                self.db.unlink()  # an empty file would only hide the sample
+        return before, after
 
     def publish(self) -> None:
         """Makes what was added visible, all or nothing. If nothing is new, the file is not touched."""

@@ -2,7 +2,10 @@ import gzip
 import html
 import io
 import json
+import os
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -13,6 +16,7 @@ from ingest.formats.parsing import Parser
 from ingest.jobs.importing import import_files
 from ingest.locations import sample_path
 from ingest.settings import Settings
+from tests.ingest.result_samples import TOOLS
 from tests.ingest.samples import (
     BOT,
     REPO,
@@ -327,3 +331,40 @@ def test_a_file_that_names_no_repository_joins_those_that_do(db):
     facts = json.dumps([{"number": 7, "title": "Mine"}]).encode()
     import_files(db, None, [("pulls.json", facts), ("comments.json", json.dumps(REST).encode())])
     assert read_tables(db, None).pulls.select("repo", "title").rows() == [(REPO, "Mine")]
+
+
+def test_a_small_gzip_of_millions_of_records_is_refused_before_it_is_parsed(db):
+    [error] = load(db, gzip.compress(b"[" + b'{"number":1},' * 2_000_000)).errors
+    assert "200 times its size" in error
+
+
+def test_odd_paths_and_an_unreadable_subfolder_fail_by_name(cli, tmp_path, monkeypatch):
+    def scandir(path, usual=os.scandir):  # permissions would not stop a test that runs as root
+        if Path(path).name == "private":
+            raise PermissionError(13, "Permission denied", path)
+        return usual(path)
+
+    (tmp_path / "pages/private").mkdir(parents=True)
+    (tmp_path / "pages/1.txt").write_text(page(100))
+    (tmp_path / "loop").symlink_to("loop")
+    monkeypatch.setattr(os, "scandir", scandir)
+    told = cli("import", "pages", "~$8820.txt", "loop", "x" * 300, status=1).stderr
+    assert re.findall(r"Error: (\S+):", told) == ["pages/private", "~$8820.txt", "loop", "x" * 300]
+    assert "private: Permission denied" in told
+    assert "1 new run" in told
+    assert "leads back to itself" in cli("status", "--db", "loop", status=1).stderr
+
+
+@pytest.mark.parametrize(("closed", "command"), [(0, ["import", "-"]), (1, ["status"])])
+def test_a_closed_stream_is_named(closed, command):
+    line = [sys.executable, "-m", "speedstats", *command]
+    done = subprocess.run(line, stderr=subprocess.PIPE, text=True, preexec_fn=lambda: os.close(closed))
+    assert (done.returncode, "is closed." in done.stderr, "Traceback" in done.stderr) == (1, True, False)
+
+
+def test_a_folder_of_asv_gives_its_results_and_nothing_about_its_other_files(cli, db, tmp_path):
+    (tmp_path / "results/box").mkdir(parents=True)
+    files = {"benchmarks": {"version": 2}, "box/machine": {"machine": "box"}, "box/b-py3": TOOLS["asv"]}
+    for name, content in files.items():
+        (tmp_path / f"results/{name}.json").write_text(json.dumps(content))
+    assert cli("import", "results", "--repo", REPO).stderr.startswith(f"Read 1 file of {REPO}: 1 new run.")

@@ -91,7 +91,11 @@ def test_each_import_that_had_a_record_is_known(db):
         """SELECT kind, description, list(github_id ORDER BY github_id)
         FROM imports JOIN brought ON id = import_id JOIN seen_comments USING (arrival)
         GROUP BY id, kind, description ORDER BY id""",
-    ) == [("files", "both.json", [1000, 1001]), ("files", "one.json", [1000]), ("github", "", [1001, 1002])]
+    ) == [
+        ("files", "both.json", [1000, 1001]),
+        ("files", "one.json", [1000]),
+        ("github", "all that was fetched from GitHub", [1001, 1002]),
+    ]
 
 
 def test_a_file_comes_back_as_it_came_and_its_content_is_stored_once(db):
