@@ -8,6 +8,7 @@ from enum import Enum, StrEnum, auto
 import polars as pl
 
 from speedstats.answers.facts import with_facts
+from speedstats.answers.selection import Selection
 from speedstats.history.coverage import is_recent
 from speedstats.history.frames import History, Row, Verdict
 from speedstats.stats.noise import BEYOND_NOISE, MIN_CHANGE
@@ -16,6 +17,7 @@ GATE_RUNS = 50  # a gate is judged by this many of the latest runs
 MIN_GATE_RUNS = 5
 
 _ALWAYS_RED, _OFTEN_RED, _OFTEN_EMPTY = 0.95, 0.25, 0.1  # shares of those runs
+_OFTEN_MISSING, _FLAKY_GAPS = 0.2, 3  # a flaky benchmark misses that share, and came back so many times
 _NORMAL_MAD = 1.4826
 
 
@@ -38,6 +40,8 @@ class Trouble(Enum):
     """Each with the `facts` that its problem has."""
 
     OUTAGE = auto()  # a row of `History.outages`
+    RETIRED = auto()  # the same
+    FLAKY = auto()  # its `families`, and the `count` of runs that lack them `among` the latest
     RED_GATE = auto()  # a row of `gate_table`
     NEW_RUNNER = auto()  # its first run
     EMPTY_RUNS = auto()  # the last such run, and their `count` `among` the latest
@@ -117,18 +121,66 @@ def _gates(recent: pl.DataFrame, gate: Gate, value: str, worse: pl.Expr) -> pl.D
     )
 
 
-def problems(history: History, rows: pl.DataFrame) -> list[Problem]:
-    """What is or was wrong with the benchmarks of `rows`, current problems first."""
-    found = [*_outages(history, rows), *_red_gates(history, rows), *_of_runs(history)]
+def problems(history: History, selection: Selection | None = None) -> list[Problem]:
+    """What is or was wrong with the chosen benchmarks, current problems first.
+
+    They are facts of the whole history, whatever period is chosen: a run that lacks a benchmark has no row.
+    """
+    selection = (selection or Selection()).at_any_time()
+    families, rows = set(selection.benchmarks(history)["family"]), selection.measurements(history)
+    found = [
+        *_outages(history, families),
+        *_flaky(history, selection.runs(history), rows),
+        *_red_gates(history, rows),
+        *_of_runs(history),
+    ]
     return sorted(found, key=lambda problem: not problem.is_current)
 
 
-def _outages(history: History, rows: pl.DataFrame) -> Iterator[Problem]:
-    families = set(with_facts(history, rows.select("benchmark").unique(), "family")["family"])
+def _outages(history: History, families: set[str]) -> Iterator[Problem]:
+    """One that goes on is a retirement, and no problem, once runs are no longer expected to have it."""
+    periods = history.expectations
+    expected = set(
+        periods.filter(pl.col("until") >= history.newest_at if history.newest_at else True)["family"]
+    )
     for outage in history.outages.iter_rows(named=True):
-        if lacking := [family for family in outage["families"] if family in families]:
-            is_current = outage["until_patch"] is None
-            yield Problem(Trouble.OUTAGE, outage["since"], is_current, outage | {"families": lacking})
+        lacking, goes_on = (
+            [name for name in outage["families"] if name in families],
+            not outage["until_patch"],
+        )
+        retired = [name for name in lacking if goes_on and name not in expected]
+        if missing := [name for name in lacking if not goes_on or name in expected]:
+            yield Problem(Trouble.OUTAGE, outage["since"], goes_on, outage | {"families": missing})
+        if retired:
+            yield Problem(Trouble.RETIRED, outage["since"], False, outage | {"families": retired})
+
+
+def _flaky(history: History, runs: pl.DataFrame, rows: pl.DataFrame) -> Iterator[Problem]:
+    """Benchmarks that come and go in the latest runs of their job."""
+    job = "suite_id", "runner"
+    latest = (
+        runs.filter(pl.col("suite_id").is_not_null(), ~pl.col("only_changes"), is_recent())
+        .select("run_id", *job, "sorted_at", nth=pl.int_range(pl.len()).over(job), total=pl.len().over(job))
+        .filter(pl.col("nth") >= pl.col("total") - GATE_RUNS)
+    )
+    seen = with_facts(history, rows.select("run_id", "benchmark").join(latest, on="run_id"), "family")
+    counts = (
+        seen.unique(["run_id", "family"])
+        .sort("nth")
+        .group_by(*job, "family", maintain_order=True)
+        .agg(
+            gaps=(pl.col("nth").diff() > 1).sum(),
+            among=pl.first("total") - pl.min("nth"),
+            count=pl.first("total") - pl.min("nth") - pl.len(),
+            at=pl.max("sorted_at"),
+        )
+        .filter(pl.col("gaps") >= _FLAKY_GAPS, pl.col("count") >= _OFTEN_MISSING * pl.col("among"))
+        .sort("count", "family", descending=[True, False])
+        .unique("family", keep="first", maintain_order=True)
+    )
+    for group in counts.partition_by("count", "among"):
+        facts: Row = group.row(0, named=True) | {"families": group["family"].to_list()}
+        yield Problem(Trouble.FLAKY, facts["at"], True, facts)
 
 
 def _red_gates(history: History, rows: pl.DataFrame) -> Iterator[Problem]:
@@ -143,11 +195,14 @@ def _red_gates(history: History, rows: pl.DataFrame) -> Iterator[Problem]:
 def _of_runs(history: History) -> Iterator[Problem]:
     """Runners that joined later, and what went wrong in the latest runs."""
     firsts = history.runs.drop_nulls("suite_id").unique("runner", keep="first", maintain_order=True)
-    for run in firsts[1:].iter_rows(named=True):
+    for run in firsts.filter(pl.col("patch") != pl.first("patch")).iter_rows(named=True):
         yield Problem(Trouble.NEW_RUNNER, run["sorted_at"], False, run)
     latest = history.runs.tail(GATE_RUNS)
     troubles = {
-        Trouble.EMPTY_RUNS: (latest.filter(pl.col("suite_id").is_null()), _OFTEN_EMPTY * GATE_RUNS),
+        Trouble.EMPTY_RUNS: (
+            latest.filter(pl.col("suite_id").is_null(), only_changes=False),
+            _OFTEN_EMPTY * GATE_RUNS,
+        ),
         Trouble.UNREAD_LINES: (latest.join(history.warnings, on="run_id", how="semi"), 1),
     }
     for trouble, (runs, least) in troubles.items():

@@ -9,7 +9,7 @@ from speedstats.answers.facts import with_facts
 from speedstats.history.coverage import is_recent
 from speedstats.history.frames import History
 
-SMOOTHING = 25  # points of a long main line
+_SPELL = 25  # merges: on a long main line, a shorter time behind is not worth telling
 
 _speed = pl.col("relative_speed")
 
@@ -36,13 +36,16 @@ class Position:
 
 def position(history: History, rows: pl.DataFrame) -> Position | None:
     """From `rows` of the measurements; None if none has a reference."""
-    rows = rows.select("benchmark", "patch", "place", "placed_at", "merge", _speed).drop_nulls(
-        "relative_speed"
-    )
+    if not history.is_short and rows["merge"].count():  # levels are smooth, and yet follow a step at once
+        rows = rows.drop_nulls("merge").with_columns(
+            relative_speed=pl.col("reference_level") / pl.col("level")
+        )
+    rows = rows.select("benchmark", "patch", "place", "placed_at", _speed).drop_nulls("relative_speed")
     if rows.is_empty():
         return None
     rows = with_facts(history, rows, "family")
-    points = _points(history, rows)
+    points = rows.group_by("family", "patch").agg(_speed.median(), pl.max("place", "placed_at"))
+    points = points.sort("place", "family")
     now = points.group_by("family", maintain_order=True).last().filter(is_recent())
     behind = now.filter(_speed < 1).sort("relative_speed")
     past = points.filter(_speed < 1).join(behind, on="family", how="anti", maintain_order="left")
@@ -56,22 +59,9 @@ def position(history: History, rows: pl.DataFrame) -> Position | None:
             first=pl.min("placed_at"),
             last=pl.max("placed_at"),
         )
-        .filter(history.is_short | (pl.col("patches").list.len() >= SMOOTHING))
+        .filter(history.is_short | (pl.col("patches").list.len() >= _SPELL))
         .join(speeds, on="family")
         .join(now.select("family", now=_speed), on="family", how="left")
         .sort("depth", "family", descending=True)
     )
     return Position(len(now), behind, [Spell(**row) for row in spells.drop("depth").iter_rows(named=True)])
-
-
-def _points(history: History, rows: pl.DataFrame) -> pl.DataFrame:
-    """A relative speed for each family and patch in order: its runs' median, or the smoothed main line."""
-    if not history.is_short and rows["merge"].is_not_null().any():
-        rows = rows.drop_nulls("merge")
-    points = rows.group_by("family", "patch").agg(_speed.median(), pl.max("place", "placed_at"))
-    points = points.sort("place", "family")
-    if history.is_short:
-        return points
-    smooth = _speed.rolling_median(SMOOTHING, min_samples=1).over("family")
-    settled = (pl.int_range(pl.len()) >= pl.min_horizontal(SMOOTHING, pl.len()) - 1).over("family")
-    return points.with_columns(smooth).filter(settled)

@@ -44,7 +44,7 @@ def news(
     lately = [f for f in found if f.at and f.at >= since]
     items = [item(CHANGES, f) for f in found if f.kind != Topic.SLOWER and (f.reopened or f in lately)]
     items += [item(SLOWER, f) for f in still_open(found, Topic.SLOWER) if f.state == "open" or f in lately]
-    for problem in problems(history, history.measurements):
+    for problem in problems(history):
         if problem.since and problem.since >= since:
             items.append(Item(HEALTH, [_key(problem)], tell_problem(history, problem)))
     if source.complete is False:  # or a failed fetch would read as a quiet week
@@ -72,7 +72,9 @@ def _key(problem: Problem) -> str:
     """The same for as long as the problem lasts. Keys are stored, so they must not change."""
     facts, month = problem.facts, day(problem.since)[:7]
     match problem.trouble:
-        case Trouble.OUTAGE:
+        case Trouble.FLAKY:
+            return f"flaky {min(facts['families'])} {month}"
+        case Trouble.OUTAGE | Trouble.RETIRED:
             return f"missing {bare(facts['since_patch'])} {facts['since_run']}"
         case Trouble.RED_GATE:
             return f"red {facts['gate']} {facts['benchmark']}"

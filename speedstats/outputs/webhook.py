@@ -22,7 +22,7 @@ _TIMEOUT_S = 20
 _PACE_S = 1.0  # Slack takes one message a second
 _TRIES, _MOST_WAIT_S = 3, 60  # where it answers 429
 _KEPT = "The news is kept for next time."
-_LIVE = re.compile(r"[@*_~`]|:(?=\S)")
+_LIVE = re.compile(r"[@*_~`]|:(?=//|[\w+-]+:)")
 
 
 @dataclass

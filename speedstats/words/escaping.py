@@ -15,7 +15,7 @@ _COMMAND = re.compile(r"`(speedstats [\w /-]+)`")  # as our own messages write o
 _COMMAND_ESCAPED = re.compile(r"\\`(speedstats [a-z /-]+)\\`")
 _MARKDOWN = re.compile(r"[\\`*_\[\]|~$!]")
 # GitHub finds mentions, emoji and addresses even in escaped text; a joiner hides them.
-_LIVE = re.compile(r"@|(?<=GH)-(?=\d)|:(?=\S)|(?<=www)\.", re.IGNORECASE)
+_LIVE = re.compile(r"@|(?<=GH)-(?=\d)|:(?=//|[\w+-]+:)|(?<=www)\.", re.IGNORECASE)
 
 
 def to_html(text: str, link_to: Callable[[str], str | None] | None = None) -> Markup:

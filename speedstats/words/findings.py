@@ -61,7 +61,7 @@ def details(history: History, finding: Finding) -> list[str]:
     if others := [
         name for name, family in moved_too.select("benchmark", "family").rows() if family not in same
     ]:
-        said.append(f"It also shows in {describe(history, others)}.")
+        said.append(f"It also shows in {describe(history, others, 2)}.")
     said += _of_slower(finding) if finding.kind == Topic.SLOWER else _origin(finding)
     if finding.guessed:
         said.append(GUESSED_ORDER)
@@ -80,10 +80,15 @@ def outcome(history: History, finding: Finding) -> str:
     if finding.recovered_by:
         return f"Recovered by {menders}."
     if finding.recovered:
-        return f"Partly recovered: {menders} won back {describe(history, finding.recovered)}."
+        share = f"{len(finding.recovered):,} of its {len(finding.benchmarks):,} benchmarks"
+        return f"Partly recovered: {menders} won back {share}."
     if finding.lasting:
         return "Not recovered."
     return "What it slowed no longer runs." if finding.retired else "It has since been won back."
+
+
+def _landed(finding: Finding) -> str:
+    return "Merged" if finding.pr else "Committed"
 
 
 def _origin(finding: Finding) -> Iterator[str]:
@@ -93,7 +98,8 @@ def _origin(finding: Finding) -> Iterator[str]:
             yield f"It built up from {day(finding.since)} to {day(finding.at)}."
         yield "No single merge is to blame."
     elif finding.at:
-        yield f"{'Merged' if finding.blames and not finding.guessed else 'First seen'}{on_day(finding.at)}."
+        verb = _landed(finding) if finding.blames and not finding.guessed else "First seen"
+        yield f"{verb}{on_day(finding.at)}."
     if finding.way == Kind.ENVIRONMENT:
         yield f"The cause is {finding.runner or 'the machine'}, not the code."
     elif finding.kind != Topic.DRIFT and not finding.blames:
@@ -115,7 +121,7 @@ def _of_slower(finding: Finding) -> Iterator[str]:
         if finding.at:
             yield f"It last ran{on_day(finding.at)}."
     else:
-        yield GUESSED_ORDER if finding.state is None else f"Merged{on_day(finding.at)}."
+        yield GUESSED_ORDER if finding.state is None else f"{_landed(finding)}{on_day(finding.at)}."
     if finding.part_of:
         yield f"The main line has kept such a slowdown, but {named(finding.part_of)} is the likelier cause."
     elif finding.faded:

@@ -1,5 +1,6 @@
 """What things are called: verdicts, the two sides, and groups of benchmarks by their parameters."""
 
+import re
 from collections.abc import Iterable
 from itertools import pairwise
 
@@ -23,6 +24,7 @@ VERDICTS: dict[str, str] = {
 
 _NOT_TIMES: dict[str, str] = {Verdict.REGRESSED: "worse", Verdict.IMPROVED: "better"}
 SHORT_HASH = 7
+_HOME = re.compile(r"^(?:\S+\.py::|(?:[a-z]\w*\.){2,}(?=[A-Z]))")  # a pytest file, or a Java package
 
 
 def verdict_name(row: Row) -> str:
@@ -93,9 +95,20 @@ def describe(history: History, benchmarks: Iterable[str], most: int = 3) -> str:
     rows = history.benchmarks.filter(chosen)
     if rows["batch_size"].count() or rows["num_workers"].count():
         return _described(with_kinds(history.benchmarks).filter(chosen), most)
-    families = rows["family"].unique(maintain_order=True).to_list()
+    families = rows.unique("family", keep="first", maintain_order=True)
     rest = [counted(len(families) - most, "other benchmark")] if len(families) > most else []
-    return listed(families[:most] + rest, most + 1)
+    return listed([_spoken(history, row) for row in families[:most].iter_rows(named=True)] + rest, most + 1)
+
+
+def _spoken(history: History, benchmark: Row) -> str:
+    """Its metric in brackets, and without its file or package unless that tells it from another."""
+    name = benchmark["family"]
+    tail = _HOME.sub("", name)
+    if tail != name and history.benchmarks["family"].unique().str.ends_with(tail).sum() == 1:
+        name = tail
+    metric = benchmark["metric"]
+    head, has_metric, suite = name.rpartition(f", {metric}")
+    return f"{head}{suite} ({metric})" if has_metric and metric != "time" else str(name)
 
 
 def name_of(history: History, benchmark: str) -> str:

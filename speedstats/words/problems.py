@@ -4,38 +4,45 @@ from ingest.text import counted
 from speedstats.answers.health import Gate, Problem, Trouble
 from speedstats.answers.selection import NO_RUNNER
 from speedstats.history.frames import History, Row
-from speedstats.words.names import describe_families
+from speedstats.words.names import describe_families, name_of, named
 from speedstats.words.quantities import day, figure_of, ratio
 
-_OF_RUNS = {Trouble.EMPTY_RUNS: "are empty", Trouble.UNREAD_LINES: "have lines that could not be read"}
+_OF_RUNS = {
+    Trouble.EMPTY_RUNS: ("is empty", "are empty"),
+    Trouble.UNREAD_LINES: ("has lines that could not be read", "have lines that could not be read"),
+}
 
 
 def tell_problem(history: History, problem: Problem) -> str:
     facts = problem.facts
     match problem.trouble:
-        case Trouble.OUTAGE:
+        case Trouble.OUTAGE | Trouble.RETIRED:
             names, runs = describe_families(history, facts["families"]), counted(facts["runs"], "run")
-            start = f"{facts['since_patch']} ({day(facts['since'])})"
+            start = named(facts["since_patch"]) + (f" ({day(facts['since'])})" if facts["since"] else "")
+            if problem.trouble == Trouble.RETIRED:
+                return f"No longer run since {start}: {names}."
             if problem.is_current:
                 return f"Missing since {start}, for {runs}: {names}."
-            end = f"run {facts['until_run']} of {facts['until_patch']}"
-            return f"Missing for {runs}, from {start} until {end}: {names}."
+            return f"Missing for {runs}, from {start} until {named(facts['until_patch'])}: {names}."
+        case Trouble.FLAKY:
+            names = describe_families(history, facts["families"])
+            return f"Missing on and off, from {facts['count']} of the last {facts['among']} runs: {names}."
         case Trouble.RED_GATE:
             return (
-                f"The {facts['gate'].lower()} gate of {facts['benchmark']} is red in {facts['failed']} of "
-                f"its last {facts['checked']} runs, so it tells nobody anything. "
+                f"The {facts['gate'].lower()} gate of {name_of(history, facts['benchmark'])} tells nobody "
+                f"anything: it was red in {facts['failed']} of its last {facts['checked']} runs. "
                 f"Suggested limit: {suggested_limit(facts)}."
             )
         case Trouble.NEW_RUNNER:
             return (
-                f"Another runner, {facts['runner'] or NO_RUNNER}, first appears in run {facts['run']} of "
-                f"{facts['patch']}. It has a baseline of its own; if it is the same machine, give it an "
-                "alias in the settings."
+                f"A new runner first ran on {named(facts['patch'])}: {facts['runner'] or NO_RUNNER}. It has "
+                "a baseline of its own. If it is a known machine, give it an alias in the settings."
             )
         case Trouble.EMPTY_RUNS | Trouble.UNREAD_LINES:
+            what = _OF_RUNS[problem.trouble][facts["count"] > 1]
             return (
-                f"{facts['count']} of the last {facts['among']} runs {_OF_RUNS[problem.trouble]}, "
-                f"most recently run {facts['run']} of {facts['patch']}."
+                f"{facts['count']} of the last {facts['among']} runs {what}, "
+                f"most recently run {facts['run']} of {named(facts['patch'])}."
             )
 
 

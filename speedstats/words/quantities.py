@@ -11,6 +11,7 @@ _SCALES = {  # each with the value from which it is used, its size and its name
     "ms": ((120_000, 60_000, "min"), (1000, 1000, "s"), (1, 1, "ms"), (1e-3, 1e-3, "µs"), (0, 1e-6, "ns")),
     "B": ((2**30, 2**30, "GiB"), (2**20, 2**20, "MiB"), (2**10, 2**10, "KiB"), (0, 1, "B")),
 }
+_WAYS = {"ms": ("faster", "slower"), "B": ("smaller", "larger")}
 _SPANS = (
     ("year", 365.25 * 86_400),
     ("month", 30.4 * 86_400),
@@ -70,13 +71,13 @@ def extent(row: Row) -> str:
 
 
 def moved(row: Row) -> str:
-    """What a row's benchmark is now: "9.7% slower" for a time or a rate, and else "12.0% higher"."""
+    """What a row's benchmark is now: "9.7% slower" for a time or a rate, else "larger" or "higher"."""
     pct = row["change_pct"]
     if pct is None or math.isinf(pct):
         return "up from zero"
     if pct <= -100:
         return "down to zero"
-    return f"{extent(row)} {(('faster', 'slower') if row['unit'] == 'ms' else ('lower', 'higher'))[pct > 0]}"
+    return f"{extent(row)} {_WAYS.get(row['unit'], ('lower', 'higher'))[pct > 0]}"
 
 
 def against(speed: float, reference: str | None = None) -> str:

@@ -6,7 +6,8 @@ from speedstats.answers.public import comparisons_table
 from speedstats.answers.two_runs import against, run_of
 from speedstats.history.frames import pr_patch
 from speedstats.words.differences import tell_difference
-from speedstats.words.reasons import headline, reasons
+from speedstats.words.reasons import reasons
+from speedstats.words.verdict_line import headline, next_step
 from tests.stories import by
 
 EMPTY = {"only": ()}
@@ -117,3 +118,38 @@ def test_a_baseline_other_than_the_current_level_is_explained(story):
     said = [" ".join(told(history, pr)) for pr in (stale, elsewhere, usual)]
     assert ["seems to lack a later change" in text for text in said] == [True, False, False]
     assert ["allows for a step" in text for text in said] == [False, True, False]
+
+
+def test_a_merged_pr_leads_with_what_the_main_line_showed_since(story):
+    spike = story.merge(story.run(story.open(), by(8, 16)))
+    lasting = story.quiet(12).land(by(20, 8))
+    history = story.quiet(12).history()
+    kept, cleared = assess(history, pr_patch(lasting)), assess(history, pr_patch(spike))
+    assert (kept.patch["standing"], cleared.patch["standing"]) == ("run again", "run again")
+    assert (kept.standing, cleared.standing) == ("slower", "unchanged")
+    assert headline(history, kept).startswith("Slowed the main line: net at batch 8 by ")
+    assert headline(history, cleared).startswith("No lasting change: the 25 merges since")
+    # Those that ran after its merge inherited the slowdown, and are no alibi.
+    assert any(reason.startswith("None of 1") for reason in reasons(history, kept))
+
+
+def test_the_next_step_is_to_merge_run_again_or_look_at_a_push(story):
+    steps = {
+        "Fine to merge.": [{}],
+        "Run the benchmarks again before merging.": [{"change": by(8, 16)}],
+        "Look at the push before run 2.": [{}, SLOW, SLOW],
+        "Mend it before merging, or mark it as expected.": [SLOW],
+        "Find out why before merging.": [{"only": (16, 8)}],
+    }
+    prs = [story.open() for _ in steps]
+    for pr, runs in zip(prs, steps.values(), strict=True):
+        for options in runs:
+            story.run(pr, **options)
+    history = story.history()
+    assert [next_step(history, assess(history, pr_patch(pr)), None) for pr in prs] == list(steps)
+
+
+def test_a_benchmark_whose_noise_is_unknown_is_untested(sample):
+    found = against(sample, run_of(sample, "#9277", None), run_of(sample, "#8820", None))
+    assert found.rows.filter(found.rows["noise_pct"].is_null())["outcome"].to_list() == ["untested"] * 8
+    assert "8 benchmarks are untested" in tell_difference(sample, found)

@@ -60,15 +60,12 @@ def test_a_long_history_is_told_by_its_main_line(story):
 
 
 def test_the_samples_health(sample):
-    gate, outage, runner = health.problems(sample, sample.measurements)
+    gate, outage, runner = health.problems(sample)
     assert gate.is_current
-    assert (
-        "time gate of resnet50, DDP, batch 16, world size 2 is red in 25 of its last 25 runs"
-        in tell_problem(sample, gate)
+    assert "DDP at batch 16 tells nobody anything: it was red in 25 of its last 25 runs" in tell_problem(
+        sample, gate
     )
-    assert tell_problem(sample, outage).startswith(
-        "Missing for 21 runs, from #9267 (2022-10-18) until run 12 of #9277"
-    )
+    assert tell_problem(sample, outage).startswith("Missing for 21 runs, from #9267 (2022-10-18) until #9277")
     assert "NVIDIA GeForce GTX 1080" in tell_problem(sample, runner)
     loader = health.gate_table(sample, sample.measurements).filter(benchmark="swin dataloader, 1 worker")
     assert set(loader["state"]) == {"absent"}
@@ -95,13 +92,49 @@ def test_what_is_wrong_now_is_a_current_problem(story):
     for _ in range(5):
         story.run(pr, only=())
     history = story.history()
-    texts = [
-        tell_problem(history, problem)
-        for problem in health.problems(history, history.measurements)
-        if problem.is_current
-    ]
+    texts = [tell_problem(history, problem) for problem in health.problems(history) if problem.is_current]
     assert [text.split(",")[0] for text in texts] == [
         "Missing since #130 (2023-01-05)",
         "5 of the last 42 runs are empty",
-        "1 of the last 42 runs have lines that could not be read",
+        "1 of the last 42 runs has lines that could not be read",
     ]
+
+
+def test_falling_behind_is_told_as_soon_as_the_step_is(story):
+    story.quiet(30).land(by(50))
+    history = story.quiet(11).history()
+    standing = position(history, history.measurements)
+    assert tell_position(history, standing) == "OneFlow is slower than PyTorch in 5 of 5 benchmarks."
+    assert standing.behind["relative_speed"].to_list() == pytest.approx([0.8] * 5, abs=0.02)
+
+
+@pytest.mark.parametrize("selection", [Selection(first_pr=9267, last_pr=9267), Selection(modes=["single"])])
+def test_what_is_missing_is_said_under_a_filter_that_leaves_no_row_of_it(sample, selection):
+    outages = [p for p in health.problems(sample, selection) if p.trouble == health.Trouble.OUTAGE]
+    assert sum(len(problem.facts["families"]) for problem in outages) == 8
+
+
+def test_a_flaky_benchmark_is_a_problem_and_a_retired_one_is_not(story):
+    story.quiet(6, only=(16, 8, 4, 2)).wait(200)
+    for _ in range(10):
+        story.quiet(1, only=(16, 8, 4, 2)).quiet(4, only=(16, 8, 4))
+    history = story.history()
+    said = {tell_problem(history, problem): problem.is_current for problem in health.problems(history)}
+    assert said == {
+        "Missing on and off, from 40 of the last 50 runs: net at batch 2.": True,
+        "No longer run since #130 (2023-01-05): net at batch 1.": False,
+    }
+
+
+def test_a_partly_recovered_regression_stays_open_with_the_figure_that_lasts(story):
+    pr = story.land(by(40, 16, 8, 4) | by(10, 2, 1))
+    fix = story.quiet(15).land(by(100 / 1.4 - 100, 16, 8, 4))
+    history = story.quiet(12).history()
+    finding = findings(history, {})[0]
+    assert (finding.pr, finding.is_open, finding.change_pct) == (pr, True, pytest.approx(10, abs=1))
+    assert f"Partly recovered: #{fix} won back 3 of its 5 benchmarks." in explain(history, finding)
+    assert not any(f.is_open for f in findings(history, {}, Selection(batch_sizes=[16])))
+
+
+def test_a_slowdown_of_years_ago_is_history(sample):
+    assert {finding.pr: finding.is_open for finding in findings(sample, {})}[6444] is False

@@ -131,9 +131,7 @@ def test_a_table_bot_from_its_settings_to_a_named_culprit(dashboard, page, cli, 
         expect(page.get_by_role("heading", name="The main line has 1 open regression.")).to_be_visible()
         expect(page.locator(f"{CHART} .ytick text").first).to_contain_text("case_31")
         page.get_by_role("link", name=f"#{culprit} Copy the buffer").click()
-        expect(
-            page.get_by_text(re.compile(r"^Slower: case_31[78] by 2\d.\d%"))
-        ).to_be_visible()
+        expect(page.get_by_text(re.compile(r"^Slower: case_31[78] by 2\d.\d%"))).to_be_visible()
         expect(page.locator(".callout")).to_contain_text("µs")
         for name in ("Pull request", "Regressions", "Health", "Data", "Overview", "Trends"):
             go_to(page, name)

@@ -1,21 +1,40 @@
 import hashlib
 import json
+import re
 import threading
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from types import SimpleNamespace
 
 import pytest
 
-from tests.stories import HOSTILE, Story, by
+from ingest.settings import Settings
+from speedstats import SpeedstatsError
+from speedstats.answers.inbox import findings
+from speedstats.outputs import webhook
+from speedstats.outputs.digest import HEALTH, Item, news
+from speedstats.outputs.issue import render_issue
+from tests.stories import HOSTILE, REPO, Story, by
 
 
 @pytest.fixture
-def hook():
+def pauses(monkeypatch):
+    taken = []
+    monkeypatch.setattr(webhook, "time", SimpleNamespace(sleep=taken.append))
+    return taken
+
+
+@pytest.fixture
+def hook(pauses):
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             text = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["text"]
-            server.texts += [text] * (server.status == 200)
-            self.send_response(server.status)
+            status = 429 if server.refusals else server.status
+            server.texts += [text] * (status == 200)
+            self.send_response(status)
+            if server.refusals:
+                self.send_header("Retry-After", server.refusals.pop())
             self.end_headers()
 
         def log_message(self, *_):
@@ -23,6 +42,7 @@ def hook():
 
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.texts, server.status, server.url = [], 200, f"http://127.0.0.1:{server.server_port}/a-secret"
+        server.refusals = []
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()
@@ -93,3 +113,39 @@ def test_a_record_of_format_1_is_honoured(cli, week, hook, tmp_path):
     cli("digest", "--webhook", hook.url)
     [text] = hook.texts
     assert ("Left over from last time" in text, "#139" in text, "#148" in text) == (True, False, True)
+
+
+def test_what_was_sent_follows_a_rename(cli, week, hook):
+    cli("digest", "--webhook", hook.url)
+    history = week.history()
+    renamed = replace(history, source=replace(history.source, repo="example/motor", former_names=(REPO,)))
+    since = datetime.now(UTC) - timedelta(days=7)
+    items = news(renamed, {}, since, None)
+    assert (len(items) > 0, webhook.deliver(week.db, hook.url, renamed, items, since)) == (True, 0)
+
+
+def test_messages_are_paced_and_a_request_to_wait_is_honoured(sample, db, hook, pauses):
+    items = [Item(HEALTH, [str(number)], "News") for number in range(25)]
+    hook.refusals = ["7"]
+    assert webhook.deliver(db, hook.url, sample, items, datetime.now(UTC)) == 25
+    assert (len(hook.texts), pauses[:3]) == (3, [7, 1, 1])
+    hook.refusals = ["3600"]
+    with pytest.raises(SpeedstatsError, match="Try again later"):
+        webhook.deliver(db, hook.url, sample, [Item(HEALTH, ["more"], "News")], datetime.now(UTC))
+    assert webhook.deliver(db, hook.url, sample, [], datetime.now(UTC)) == 1
+
+
+def test_a_finding_is_a_ready_issue(week):
+    history, settings = week.history(), Settings(dashboard_url="https://perf.example")
+    (finding,) = [f for f in findings(history, {}) if f.pr == 139]
+    title, body = render_issue(history, finding, settings)
+    assert re.fullmatch(r"net at batch (8|16) is \d\.\d% slower since #139", title)
+    for part in (
+        "| net, batch 16 |",
+        "| net, batch 8 |",
+        "/pull/139)",
+        "perf.example/pull_request?pr=139",
+        "usual noise",
+    ):
+        assert part in body
+    assert "@someone" not in body

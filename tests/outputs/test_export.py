@@ -1,6 +1,8 @@
 import csv
 import io
 import json
+import subprocess
+import sys
 
 import polars as pl
 import pytest
@@ -95,3 +97,34 @@ def test_the_cache_follows_the_data_and_may_be_damaged(story, db):
     assert speedstats.load("comparisons").equals(first)
     (cache / "measurements").write_bytes(b"cut")
     assert speedstats.load("comparisons").equals(first)
+
+
+def test_no_file_of_the_database_is_taken_as_the_output(cli, story, db):
+    story.save()
+    cli("note", "--pr", 101, "--status", "expected")
+    assert (
+        "belongs to the database" in cli("export", "notes", "--output", f"{db}.notes.json", status=1).stderr
+    )
+    assert rows_of(cli("export", "notes"))[0]["status"] == "expected"
+
+
+def test_a_mistyped_database_is_never_taken_for_the_sample(cli):
+    for command in (
+        ("report", "--pr", 9277, "--check"),
+        ("note", "--pr", 9277, "--status", "new"),
+        ("digest", "--webhook", "http://127.0.0.1:9"),
+    ):
+        assert "no database at" in cli(*command, "--db", "typo.duckdb", status=1).stderr
+    assert "never passes" in cli("report", "--pr", 8820, "--check", status=1).stderr
+    with pytest.warns(UserWarning, match="typo.duckdb"):
+        speedstats.load("comparisons", "typo.duckdb")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX shell")
+@pytest.mark.parametrize(
+    ("shell", "message"), [('ulimit -f 8; "$@" >all.csv', "too large"), ('"$@" >&-', "closed")]
+)
+def test_output_that_cannot_be_written_whole_is_a_failure(shell, message):
+    command = ["sh", "-c", shell, "sh", sys.executable, "-u", "-m", "speedstats", "export", "comparisons"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, message in done.stderr, "Traceback" in done.stderr) == (1, True, False)

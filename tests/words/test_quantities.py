@@ -1,6 +1,6 @@
 import pytest
 
-from speedstats.words.quantities import quantity
+from speedstats.words.quantities import against, change_of, moved, quantity
 
 
 @pytest.mark.parametrize(
@@ -27,3 +27,27 @@ def test_a_value_is_shown_in_a_multiple_of_its_unit_that_suits_it(value, unit, t
 
 def test_a_time_that_was_printed_as_a_rate_is_shown_as_that_rate():
     assert quantity(0.004, "ms", "ops/s") == "250,000 ops/s"
+
+
+@pytest.mark.parametrize(
+    ("pct", "unit", "rate", "signed", "words"),
+    [
+        (9.7, "ms", None, "+9.7%", "9.7% slower"),
+        (25, "ms", "ops/s", "−20.0%", "20.0% slower"),
+        (-75, "ms", "ops/s", "+300.0%", "4.0× faster"),
+        (12, "B", None, "+12.0%", "12.0% larger"),
+        (-100, "allocs/op", None, "−100.0%", "down to zero"),
+        (None, "allocs/op", None, "–", "up from zero"),
+    ],
+)
+def test_a_change_agrees_with_the_figures_as_they_are_shown(pct, unit, rate, signed, words):
+    row = {"change_pct": pct, "unit": unit, "rate": rate}
+    assert (change_of(row), moved(row)) == (signed, words)
+
+
+def test_a_relative_speed_is_said_as_slower_or_faster():
+    assert [against(0.91, "PyTorch"), against(1.004), against(2.5)] == [
+        "9% slower than PyTorch",
+        "0.4% faster",
+        "2.5× faster",
+    ]
