@@ -19,7 +19,7 @@ selection = filters.filter_bar(history)
 rows, runs = selection.measurements(history), selection.runs(history)
 filters.stop_if_empty(runs, history)
 
-problems = health.problems(history, rows)
+problems = health.problems(history, selection)
 current = [tell_problem(history, problem) for problem in problems if problem.is_current]
 with top:
     prose.title("Health")

@@ -51,7 +51,7 @@ with words:
     st.page_link("pages/regressions.py", label="All regressions", icon=":material/arrow_forward:")
 
 with picture:
-    problems = [problem for problem in health.problems(history, rows) if problem.is_current]
+    problems = [problem for problem in health.problems(history, selection) if problem.is_current]
     if problems:
         details = ("Details", prose.page_url("health"))
         prose.section(
