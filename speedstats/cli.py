@@ -16,8 +16,9 @@ class _Commands(click.Group):
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         from speedstats.commands import COMMANDS
+        from speedstats.gate import gate
 
-        for command in COMMANDS:
+        for command in (*COMMANDS, gate):
             self.add_command(command)
         return list(self.commands)
 

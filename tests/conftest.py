@@ -12,10 +12,15 @@ from tests.stories import Story
 def _nothing_of_the_users():
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
-            if name.endswith("_TOKEN") or name in (
-                "SPEEDSTATS_DB",
-                "SPEEDSTATS_CONFIG",
-                "SPEEDSTATS_READ_ONLY",
+            if (
+                name.endswith("_TOKEN")
+                or name.startswith(("GITHUB_", "INPUT_"))
+                or name
+                in (
+                    "SPEEDSTATS_DB",
+                    "SPEEDSTATS_CONFIG",
+                    "SPEEDSTATS_READ_ONLY",
+                )
             ):
                 patch.delenv(name)
         patch.setenv("GH_TOKEN", "test-token")

@@ -59,6 +59,7 @@ def secondary_limit(status=403, **headers):
 
 
 NOT_FOUND = refusal(404, "Not Found")
+NO_COMMIT = refusal(422, "No commit found for SHA")
 BAD_TOKEN = refusal(401, "Bad credentials")
 NO_PERMISSION = refusal(403, "Resource not accessible by integration")
 BAD_GATEWAY = Reply(502, b"<html><h1>Unicorn!</h1></html>", {"Content-Type": "text/html"})
@@ -94,6 +95,7 @@ class LoopbackGitHub:
         self.texts = defaultdict(list)  # of what was edited, by node id: each text and its time, oldest first
         self.releases = defaultdict(list)  # Release records by repository, oldest first; undated is a draft
         self.labels = defaultdict(list)  # by number
+        self.parents = {}  # of a commit
         self.statuses = defaultdict(list)  # as they were posted, by commit
         self.now = datetime(2020, 1, 1, tzinfo=UTC)
         self._names, self._moved, self._last_id, self._orders = [], {}, FIRST_ID, {}
@@ -245,6 +247,9 @@ class LoopbackGitHub:
             )
         if found := re.fullmatch(r"/commits/(\w+)/statuses", route):
             return self._page(request, repo, route, self.statuses[found[1]][::-1], dict)
+        if route.startswith("/commits/"):
+            parents = self.parents.get(route.removeprefix("/commits/"))
+            return Reply(200, {"parents": [{"sha": sha} for sha in parents]}) if parents else NO_COMMIT
         return None
 
     def _read(self, request, repo, route):

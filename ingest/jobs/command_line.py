@@ -140,14 +140,19 @@ def import_(paths: tuple[str, ...], db: Path, settings: Settings | None, **said:
     is_flag=True,
     help=f"List every warning and import, not the last {_STATUS_WARNINGS}.",
 )
+@click.option("--verify", is_flag=True, help="Spot-check what was fetched against GitHub's own counts.")
+@api_url_option
 @db_option
 @config_option
-def status(every_warning: bool, db: Path, settings: Settings | None) -> None:
+def status(every_warning: bool, verify: bool, api_url: str, db: Path, settings: Settings | None) -> None:
     """Show what is stored, how fresh it is, and the warnings."""
     from ingest.jobs.status import describe
+    from ingest.jobs.verifying import spot_check
 
     most = None if every_warning else _STATUS_WARNINGS
     for line in describe(db, settings, datetime.now(UTC), most):
+        show(line)
+    for line in spot_check(db, settings, api_url) if verify else ():
         show(line)
 
 

@@ -53,7 +53,10 @@ def sync(hub: GitHub, writer: Writer, request: Request, report: Callable[[Step],
     """Whatever stops it, what was fetched is published, with the reason that the history is incomplete."""
     before = _identify(hub, writer, request.repo)
     name, settings = before.repo, writer.parser.settings
-    known = pull_updates(writer.db, name)
+    known, posted_in = (
+        pull_updates(writer.db, name),
+        set() if settings.formats else run_sources(writer.db, name),
+    )
     changed: set[int] = set()
     remarks: list[str] = []
 
@@ -62,14 +65,14 @@ def sync(hub: GitHub, writer: Writer, request: Request, report: Callable[[Step],
         remarks.extend(filter(None, [step.remark]))
         report(step)
 
-    with_reviews = settings.need_reviews if settings.formats else "reviews" in run_sources(writer.db, name)
+    with_reviews = settings.need_reviews or "reviews" in posted_in
     if request.prs:
         steps = chosen_pulls(hub, name, request.prs, with_reviews)
     else:
         steps = everything_new(hub, name, _start(before, request), dict(known), with_reviews)
     _store(_publishing(steps, hub, writer), writer, before, request, watch)
 
-    if changed and not settings.formats and _finds_runs_in_reviews(hub, writer, name, changed):
+    if changed and not (settings.formats or posted_in) and _finds_runs_in_reviews(hub, writer, name, changed):
         return sync(hub, writer, replace(request, full=False), report)
     remarks += _recover_edits(hub, writer, name, request.prs)
     return Fetched(name, remarks, paused=writer.repos[name].problem == PAUSED and not request.prs)
