@@ -9,6 +9,7 @@ from ingest.formats.entries import Entry, Found, Unread, pattern_entries, row_en
 from ingest.formats.spec import Columns, Format
 from ingest.formats.tables import Row
 from ingest.formats.units import unit_of
+from ingest.limits import MAX_PATTERN_LINE_CHARS
 from ingest.model import TIME
 
 _BASE_WORDS = {"base", "baseline", "main", "master", "trunk", "develop", "before", "old", "target", "prev"}
@@ -49,7 +50,7 @@ def _critcmp_tables(lines: Sequence[str]) -> Iterator[list[Row]]:
         if line.startswith("group  ") and not _CRITCMP_CELL.search(line):
             if len(rows) > 1:
                 yield rows
-            labels = list(_CRITCMP_LABEL.finditer(line))
+            labels = list(_CRITCMP_LABEL.finditer(line[:MAX_PATTERN_LINE_CHARS]))
             rows = [Row(number, tuple(label[0] for label in labels))]
             starts = [label.start() - _CRITCMP_SLACK for label in labels[2:]]
         elif rows and (found := list(_CRITCMP_CELL.finditer(line))):

@@ -14,8 +14,6 @@ _NOTHING = {"", "n/a", "na", "n.a.", "-", "--", "---", "–", "—", "...", "non
 _PREFIXES = {"p": 1e-12, "n": 1e-9, "µ": 1e-6, "μ": 1e-6, "m": 1e-3, "k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9}
 _PREFIXES |= {"T": 1e12, "Ki": 2**10, "Mi": 2**20, "Gi": 2**30, "Ti": 2**40}
 
-_MOST_DIGITS = 15
-
 _SEPARATOR = re.compile(r"[, _'’]")
 _NUMBER = r"(?:[1-9]\d{0,2}(?:[, _'’]\d{3})+(?!\d)(?:\.\d+)?|\d+(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d{1,3})?"
 _UNIT = r"[^\W\d_]+(?: ?/ ?[^\W\d_]+| per [^\W\d_]+| [^\W\d_]+/[^\W\d_]+)?|/[^\W\d_]+|%"
@@ -64,7 +62,8 @@ def figure(number: str | float, unit: Unit, spread: str | float | None = None) -
         )
     slope = value / printed if unit.rate else unit.factor
     digit = last_digit(digits)
-    tick = None if unit.metric != TIME and unit.factor == digit == 1 else slope * digit
+    is_count = unit.metric != TIME and unit.factor == digit == 1
+    tick = slope * digit if is_time(slope * digit) and not is_count else None
     width = _spread(spread, unit, value, slope) if isinstance(spread, str) else spread and spread * slope
     return Figure(unit, abs(value), width if width == 0 or (width and is_time(width)) else None, tick)
 
@@ -72,7 +71,7 @@ def figure(number: str | float, unit: Unit, spread: str | float | None = None) -
 def last_digit(number: str) -> float:
     """What the last digit of a printed number is worth."""
     mantissa, _, exponent = number.lower().partition("e")
-    return 10.0 ** min(_MOST_DIGITS, int(exponent or 0) - len(mantissa.partition(".")[2]))
+    return float(f"1e{exponent or 0}") * 10.0 ** -len(mantissa.partition(".")[2])
 
 
 def _spread(text: str, unit: Unit, value: float, slope: float) -> float | None:

@@ -17,9 +17,9 @@ _REMEMBERED = 20_000
 _NOTICE = re.compile(
     r"CI failed when running job: *+(.{1,200}?)(?:\. |\.?$)|(CI|Static analysis with clang) failed\b"
 )
-_KNOWN_BOTS = {"github-actions", "codspeed-hq", "bencher"}  # `gh` gives their names without `[bot]`
+KNOWN_BOTS = {"github-actions", "codspeed-hq", "bencher"}  # `gh` gives their names without `[bot]`
 # These write as people do, and quote figures from machines of their own.
-_ASSISTANT = re.compile("copilot|claude|codex|coderabbit|cursor|devin|gemini|jules|dependabot|renovate")
+ASSISTANT = re.compile("copilot|claude|codex|coderabbit|cursor|devin|gemini|jules|dependabot|renovate")
 
 
 class Parser:
@@ -97,9 +97,9 @@ def _formats_for(author: str | None, settings: Settings) -> Iterator[CommentForm
 def _is_tried(author: str, settings: Settings) -> bool:
     """Whether the ready formats apply. Anyone can be called `x-bot`, but only an installed app `x[bot]`."""
     name = account(author)
-    is_app = author.endswith("[bot]") or author.startswith("app/") or name in _KNOWN_BOTS
+    is_app = author.endswith("[bot]") or author.startswith("app/") or name in KNOWN_BOTS
     return not settings.formats and (
-        _is_among(author, settings.authors) or (is_app and not _ASSISTANT.search(name))
+        _is_among(author, settings.authors) or (is_app and not ASSISTANT.search(name))
     )
 
 

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from ingest.limits import MAX_PATTERN_LINE_CHARS
+
 _PIPE = re.compile(r"(?<!\\)\|")
 _RULE_CELL = re.compile(r":?-+:?")
 _TABLE_TAG = re.compile(r"</?(?:table|tr|td|th)(?:\s[^<>]*+)?>", re.IGNORECASE)
@@ -38,7 +40,7 @@ def aligned_tables(lines: Sequence[str], is_head: Callable[[list[str]], bool]) -
     for number, line in enumerate([*lines, ""], 1):
         if _DASHES.fullmatch(line):
             continue
-        phrases = list(_PHRASE.finditer(line)) if "  " in line else []
+        phrases = list(_PHRASE.finditer(line)) if "  " in line and len(line) <= MAX_PATTERN_LINE_CHARS else []
         cells = [phrase[0] for phrase in phrases]
         if not cells or (not (rows and any(map(str.isdigit, line))) and is_head(cells)):
             if len(rows) > 1:

@@ -71,6 +71,7 @@ def ingest(
     from ingest.github.client import GitHub
     from ingest.github.progress import progress
     from ingest.jobs.fetching import PAUSED, Request, sync
+    from ingest.jobs.survey import survey
     from ingest.store.writer import writing
 
     if prs and since:
@@ -98,7 +99,11 @@ def ingest(
     if writer.totals.warnings > before.warnings:
         say("Some lines could not be read. `speedstats status` lists them.")
     if not writer.totals.runs:
-        say("No comment is a run. For a bot other than OneFlow's, declare a [[format]] in speedstats.toml.")
+        say(
+            "No comment is a run. For a bot with a layout of its own, declare a [[format]] in speedstats.toml."
+        )
+    for line in () if before.runs else survey(db, settings, fetched.repo):
+        say(line)
 
 
 @click.command("import", cls=Command)
@@ -173,8 +178,7 @@ def try_(
     FILE is anything that `import` reads. With --pr, the comments come from the database if it has them, and
     otherwise from GitHub. The exit status is 1 if no comment is a run.
     """
-    from ingest.jobs.trying import explain, from_file, from_pull
-    from ingest.model import Reading
+    from ingest.jobs.trying import explain, from_file, from_pull, is_run
 
     if path is not None and pr is None:
         comments, parser = from_file(path, db, settings)
@@ -184,7 +188,7 @@ def try_(
         raise click.UsageError("Give either a FILE or --pr N.")
     for line in explain(comments, parser):
         show(line)
-    if not any(isinstance(parser(comment), Reading) for comment in comments):
+    if not any(is_run(each, parser) for each in comments):
         raise SpeedstatsError(
             "No comment is a run. Check `authors`, `marker` and the format in the settings."
         )

@@ -14,6 +14,7 @@ from ingest.files.results import not_understood
 from ingest.files.sources import Source
 from ingest.formats.parsing import Parser, parse
 from ingest.jobs.placing import Given, checked, place, repos_named
+from ingest.jobs.survey import survey
 from ingest.model import DEFAULT_REPO, Reading, ResultFile, Run, repo_name
 from ingest.settings import Settings
 from ingest.store.writer import LOCK_WAIT_S, Writer, writing
@@ -76,6 +77,10 @@ def import_sources(
             result.warnings += [f"{source.name}: {warning}" for warning in contents.warnings + problems]
         repos = ", ".join(sorted(name for name, _ in writer.batch.imports))
         writer.publish()
+    if not writer.totals.runs and any(survey(db, settings, name) for name in repos.split(", ")):
+        result.warnings.append(
+            "A bot posts figures that no format reads. `speedstats status` says what to do."
+        )
     read = counted(loaded, "file") + (f" of {repos}" if repos else "")
     result.summary = (
         f"Read {read}: {writer.totals.news_since(before)}." if loaded else "Nothing was imported."

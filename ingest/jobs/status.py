@@ -6,6 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
+from ingest.jobs.survey import survey
 from ingest.settings import Settings
 from ingest.store.imports import StoredImport, read_imports
 from ingest.store.reading import read_sources, read_stored
@@ -46,6 +47,7 @@ def describe(db: Path, settings: Settings | None, now: datetime, most: int | Non
         if len(shown) < len(own):
             yield f"  {counted(len(own), 'import')} (the last {most}; --all lists every one)"
         yield from (f"  {tell_import(each)}" for each in shown)
+        yield from (f"  {line}" for line in survey(db, settings, source.repo))
         yield from _warnings(stored.warnings.join(runs, on="run_id", maintain_order="left"), most)
 
 

@@ -1,19 +1,22 @@
 """Explains what the formats read from some comments, and what they skip and why."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from ingest.errors import SpeedstatsError
 from ingest.files.sources import sources
 from ingest.formats import declared
-from ingest.formats.parsing import Parser, parse
+from ingest.formats.advice import advice, preset_settings
+from ingest.formats.parsing import Parser
+from ingest.formats.presets import PRESETS
 from ingest.github.auth import find_token
 from ingest.github.client import GitHub
 from ingest.github.progress import progress
 from ingest.github.repository import chosen_pulls
 from ingest.jobs.importing import read_source
 from ingest.jobs.options import say
-from ingest.model import REPORT_MARKER, Comment, Notice, Reading, Run
+from ingest.model import REPORT_MARKER, TIME, Benchmark, Comment, Notice, Reading, ResultFile, Run
 from ingest.settings import Settings
 from ingest.store import file
 from ingest.store.records import load
@@ -24,8 +27,10 @@ _UNITS = ((1e3, "s"), (1.0, "ms"), (1e-3, "µs"))
 _LINE_CHARS = 100
 
 
-def from_file(path: str, db: Path, settings: Settings | None) -> tuple[list[Comment], Parser]:
-    parser, comments = _parser(db, settings), []
+def from_file(
+    path: str, db: Path, settings: Settings | None
+) -> tuple[Sequence[Comment | ResultFile], Parser]:
+    parser, comments = _parser(db, settings), list[Comment | ResultFile]()
     for source in sources([path], say):
         try:
             contents = read_source(source, parser)
@@ -33,7 +38,7 @@ def from_file(path: str, db: Path, settings: Settings | None) -> tuple[list[Comm
             raise SpeedstatsError(f"{source.name}: {error}") from error
         for problem in filter(None, [*contents.warnings, contents.error]):
             say(f"Warning: {source.name}: {problem}")
-        comments += contents.comments
+        comments += [*contents.comments, *contents.results]
     return comments, parser
 
 
@@ -64,55 +69,85 @@ def _parser(db: Path, settings: Settings | None) -> Parser:
     return Parser(settings or Settings())
 
 
-def explain(comments: Sequence[Comment], parser: Parser) -> Iterator[str]:
+def is_run(record: Comment | ResultFile, parser: Parser) -> bool:
+    if isinstance(record, ResultFile):
+        return any(run.measurements for run in parser.runs_of_file(record.content, record.runner))
+    return isinstance(parser(record), Reading)
+
+
+def explain(comments: Sequence[Comment | ResultFile], parser: Parser) -> Iterator[str]:
+    ready = {}
     for number, comment in enumerate(comments, 1):
+        if isinstance(comment, ResultFile):
+            runs = parser.runs_of_file(comment.content, comment.runner)
+            yield f"A result file with {counted(len(runs), 'run')}, of which the last has:"
+            yield from (line for run in runs[-1:] for line in _run_lines(run))
+            continue
         title = f"Comment {number}" + (f" by {comment.author}" if comment.author else "")
         content = parser(comment)
         if isinstance(content, Reading):
             for run in content.runs:
                 yield f"{title}: a run with {counted(len(run.measurements), 'comparison')}"
                 yield from _run_lines(run)
+            if content.format in PRESETS:
+                ready[preset_settings(content.format, comment.author)] = content.format
         elif isinstance(content, Notice):
             yield f"{title}: a notice that the job {content.job} failed"
         else:
             yield f"{title}: skipped, because {_why_not(comment, parser)}"
             yield from _near_misses(comment, parser)
+    for settings, preset in ready.items():
+        yield f"Read by the ready format {preset}. As settings:"
+        yield from (f"  {line}" for line in settings)
 
 
 def _run_lines(run: Run) -> Iterator[str]:
+    if run.suite:
+        yield f"  Suite: {run.suite}"
     yield f"  Runner: {run.runner or 'not named'}"
     width = min(_LINE_CHARS, max((len(each.benchmark.name) for each in run.measurements), default=0))
     for each in run.measurements:
-        reference = f"  {run.reference or 'reference'} {_time(each.reference)}" if each.reference else ""
-        yield f"  {each.benchmark.name:<{width}}  {_time(each.value):>12}{reference}"
-    remarks = [("warning", remark) for remark in run.warnings] + [
-        ("skipped", remark) for remark in run.skipped
-    ]
+        sides = {"base": each.base, run.reference or "reference": each.reference}
+        more = [f"{side} {_shown(each.benchmark, at)}" for side, at in sides.items() if at is not None]
+        more += [f"in {each.benchmark.section}"] * bool(each.benchmark.section)
+        more += ["not judged until `better` says which way"] * (each.benchmark.worse is None)
+        yield "  ".join(
+            ["", each.benchmark.name.ljust(width), _shown(each.benchmark, each.value).rjust(12), *more]
+        )
+    remarks = [("warning", each) for each in run.warnings] + [("skipped", each) for each in run.skipped]
     for kind, remark in sorted(remarks, key=lambda pair: pair[1].line_number):
-        yield f"  Line {remark.line_number}, {kind}: {remark.reason}: {shortened(remark.line, _LINE_CHARS)}"
+        if kind == "warning" or any(map(str.isdigit, remark.line)) or remark.family or not run.measurements:
+            line = shortened(remark.line, _LINE_CHARS)
+            yield f"  Line {remark.line_number}, {kind}: {remark.reason}: {line}"
 
 
 def _why_not(comment: Comment, parser: Parser) -> str:
     if REPORT_MARKER in comment.body:
         return "it is a report by speedstats"
     if not comment.pasted and not parser.is_bot(comment.author):
-        readable = isinstance(parse(comment.body, None, parser.settings), Reading)
+        readable = isinstance(parser(replace(comment, author=None, github_id=None)), Reading)
         return "its author is not in `authors`" + (", though it has results" if readable else "")
-    return "it has no format's marker" if comment.author else "no format finds its marker or any result"
+    return "no format finds its marker or any result"
 
 
 def _near_misses(comment: Comment, parser: Parser) -> Iterator[str]:
-    """For the author of a format that does not work yet: what each one makes of the text."""
-    if not comment.pasted and not parser.is_bot(comment.author):
-        return
-    for number, spec in enumerate(parser.settings.formats, 1):
-        run = declared.parse(plain_lines(comment.body), spec)[0]
-        if run.measurements or comment.pasted:
-            marker = f" with the marker {spec.marker!r}" if spec.marker else ""
-            yield f"  Format {number}, for {', '.join(spec.authors)}{marker}, would read:"
-            yield from (f"  {line}" for line in _run_lines(run))
+    """For the author of a format that does not work yet: what each one makes of the text, and what might."""
+    is_trusted = comment.pasted or parser.is_bot(comment.author)
+    for number, spec in enumerate(parser.settings.formats if is_trusted else (), 1):
+        for run in declared.parse(plain_lines(comment.body), spec):
+            if run.measurements or comment.pasted:
+                marker = f" with the marker {spec.marker!r}" if spec.marker else ""
+                yield f"  Format {number}, for {', '.join(spec.authors)}{marker}, would read:"
+                yield from (f"  {line}" for line in _run_lines(run))
+    if (is_trusted or "bot" in (comment.author or "")) and (said := advice(comment.body, comment.author)):
+        yield f"  It has {said.what}"
+        yield from (f"    {line}" for line in said.settings)
 
 
-def _time(ms: float) -> str:
-    size, unit = next(((size, unit) for size, unit in _UNITS if ms >= size), (1e-6, "ns"))
-    return f"{ms / size:.6g} {unit}"
+def _shown(benchmark: Benchmark, value: float) -> str:
+    if benchmark.metric != TIME:
+        return f"{value:,.10g} {benchmark.unit}"
+    if benchmark.rate:
+        return f"{1e3 / value:,.6g} {benchmark.rate}"
+    size, unit = next(((size, unit) for size, unit in _UNITS if value >= size), (1e-6, "ns"))
+    return f"{value / size:.6g} {unit}"

@@ -50,14 +50,29 @@ def events(copies: Iterable[Copy], deleted: Collection[int], parse: _Parse) -> l
             pages[copy.page].append(Event(copy, content, copy.record.posted_at))
     history = []
     for github_id in sorted(versions):
-        for event in _from_versions(versions[github_id], parse):
-            event.deleted |= github_id in deleted
-            history.append(event)
+        history += _from_versions(versions[github_id], parse)
     history = _by_date(history)
+    _retire(history, deleted)
     # The fullest page goes first because it knows most about the order.
     for page in sorted(pages.values(), key=len, reverse=True):
         history = _by_date(_with_page(history, page))
     return [event for event in history if not event.deleted]
+
+
+def _retire(history: list[Event], deleted: Collection[int]) -> None:
+    """A bot that keeps one comment may post anew and delete the last, which is an edit by other means."""
+    posted_again = set()
+    for event in reversed(history):
+        comment, content = event.copy.record, event.content
+        bot = (
+            (comment.author, content.format)
+            if isinstance(content, Reading) and content.edited_in_place
+            else None
+        )
+        if comment.github_id in deleted:
+            event.deleted |= bot not in posted_again
+        elif bot:
+            posted_again.add(bot)
 
 
 def _without_exported_reviews(copies: list[Copy]) -> list[Copy]:

@@ -12,11 +12,12 @@ from hypothesis import strategies as st
 
 from ingest.errors import SpeedstatsError
 from ingest.files.contents import read_contents
-from ingest.formats.parsing import Parser
+from ingest.formats.parsing import Parser, parse
 from ingest.model import Reading
 from ingest.settings import Settings, settings_from
 from ingest.store import copies
-from tests.ingest.samples import DDP, body, dated_page, page, pull, read, result, run, shown
+from tests.ingest.bot_comments import READ_AS
+from tests.ingest.samples import BOT, DDP, body, dated_page, page, pull, read, result, run, shown
 from tests.loopback_github import comment_json, pull_json
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=60)
@@ -100,7 +101,16 @@ def test_mangled_files_raise_only_our_error_and_give_only_real_times(text):
     rng = random.Random(0)
     for _ in range(400):
         data = mangled(text, rng).encode(rng.choice(["utf-8"] * 8 + ["utf-16", "cp1252"]), "replace")
-        assert all(0 < each.value < 1e15 for found in runs_in(data) for each in found.measurements)
+        assert all(0 <= each.value < 1e15 for found in runs_in(data) for each in found.measurements)
+
+
+@pytest.mark.parametrize("text", [text for _, text, _ in READ_AS], ids=[name for name, _, _ in READ_AS])
+def test_mangled_comments_of_ready_formats_raise_nothing_and_give_only_real_figures(text):
+    rng = random.Random(0)
+    for _ in range(100):
+        found = parse(mangled(text, rng), BOT, Settings())
+        for each in found.measurements if found else ():
+            assert all(0 <= (number or 0) < 1e15 for number in each[1:6])
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,9 @@ import pytest
 from ingest.errors import SpeedstatsError
 from ingest.formats.cells import plain
 from ingest.formats.parsing import Parser, parse
-from ingest.model import REPORT_MARKER
+from ingest.model import REPORT_MARKER, Listing
 from ingest.settings import settings_from
-from ingest.store.writer import save
+from ingest.store.writer import save, writing
 from tests.ingest.samples import REPO, at, body, body_of, comment, pull, read, read_tables, result, times
 from tests.loopback_github import LoopbackGitHub
 
@@ -187,6 +187,16 @@ def test_each_new_set_of_figures_of_a_bot_that_edits_in_place_is_a_run(db):
     assert read_tables(db, None).runs["posted_at"].to_list() == [at(0), at(3), at(4)]
     assert body_of(db, 1, 2) == edits[2]
     assert times(db, settings=settings()) == [1]
+
+
+@pytest.mark.parametrize(("in_place", "kept"), [("true", [1, 2]), ("false", [2])])
+def test_a_run_stays_when_such_a_bot_deletes_it_to_post_the_next(db, in_place, kept):
+    posts = [comment(1, nightly(f"| a | {ms} ms |"), ms, author="perf-bot") for ms in (1, 2, 3)]
+    save(db, settings(f"{TABLE_BOT}edited_in_place = {in_place}"), [], posts)
+    with writing(db, None) as writer:
+        writer.retire_others(Listing(REPO, 1, [posts[1].github_id]))
+        writer.publish()
+    assert times(db) == kept
 
 
 def test_a_format_added_later_needs_no_new_download(db):
