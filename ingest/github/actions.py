@@ -34,7 +34,7 @@ def read_trigger(environment: Mapping[str, str]) -> Trigger:
     if missing := [name for name in _NEEDED if not environment.get(f"GITHUB_{name}")]:
         raise SpeedstatsError(
             f"GITHUB_{missing[0]} is not set, so this is not GitHub Actions. Elsewhere, use "
-            "`speedstats report --pr N --commit SHA --post --strict`."
+            "`speedstats report --pr N --post --check`."
         )
     name, path, repo, sha, ref, server, run_id = (environment[f"GITHUB_{each}"] for each in _NEEDED)
     job = Trigger(repo_name(repo), f"{server}/{repo}/actions/runs/{run_id}", sha)

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 
+from msgspec import structs
+
 from ingest.errors import SpeedstatsError
 from ingest.github.client import GitHub, RefusedError
 from ingest.github.comments import thread, walk_comments
@@ -37,6 +39,8 @@ def everything_new(
         reached = yield from walk_releases(hub, repo, reached)
         if with_reviews:
             reached = yield from walk_reviews(hub, repo, reached, updated)
+        elif reached.reviews_below:  # no longer wanted, so no longer missing
+            reached = structs.replace(reached, reviews_at=None, reviews_below=None)
         yield Step(reached)
 
     for step in walks():

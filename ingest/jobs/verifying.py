@@ -12,6 +12,7 @@ from ingest.github.auth import find_token
 from ingest.github.client import GONE, GitHub, RefusedError
 from ingest.github.comments import listed
 from ingest.github.progress import progress
+from ingest.github.repository import look_up
 from ingest.settings import Settings
 from ingest.store.fetched import comment_ids, pull_updates
 from ingest.store.reading import read_sources
@@ -29,6 +30,7 @@ def spot_check(db: Path, settings: Settings | None, api_url: str) -> Iterator[st
     whole = True
     with progress() as shown, GitHub(api_url, find_token(api_url), shown.wait) as hub:
         for repo, fetched_at in fetched.items():
+            look_up(hub, repo)  # which says so if this is another server's
             yield ""
             yield f"{repo}, against GitHub's counts"
             updated, ids = pull_updates(db, repo), comment_ids(db, repo)

@@ -140,6 +140,13 @@ def test_a_first_fetch_of_reviews_is_newest_first_leaves_a_reserve_and_goes_on(i
         assert read_tables(db, None).repos["complete"].item()
 
 
+def test_unread_reviews_are_not_missed_once_no_format_wants_them(ingest, db):
+    with LoopbackGitHub([pull(1)], quota=250) as hub:
+        ingest(hub, reviews=True, status=1)
+        ingest(hub)
+    assert read_tables(db, None).repos["complete"].item()
+
+
 def test_with_no_settings_runs_in_reviews_are_found_and_a_quiet_fetch_seeks_none(cli, db):
     with LoopbackGitHub([pull(pr) for pr in range(1, 16)]) as hub:
         for expected in (4 + 10, 4):
