@@ -99,9 +99,7 @@ def ingest(
     if writer.totals.warnings > before.warnings:
         say("Some lines could not be read. `speedstats status` lists them.")
     if not writer.totals.runs:
-        say(
-            "No comment is a run. For a bot with a layout of its own, declare a [[format]] in speedstats.toml."
-        )
+        say("No comment is a run. For a bot with its own layout, declare a [[format]] in speedstats.toml.")
     for line in () if before.runs else survey(db, settings, fetched.repo):
         say(line)
 
