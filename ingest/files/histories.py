@@ -60,11 +60,8 @@ def split_table(rows: Iterable[dict[str, Any]]) -> Iterator[Part]:
     runs: dict[tuple[Any, ...], list[dict[str, Any]]] = defaultdict(list)
     dates: dict[tuple[Any, ...], dict[datetime | None, int]] = defaultdict(dict)
     for row in rows:
-        if (model := row.get("model")) and not row["name"].startswith(
-            model
-        ):  # our exports say `suite: model`
-            suite, found, rest = row["name"].partition(f": {model}")
-            row |= {"suite": suite, "name": model + rest} if found else {}
+        if "model" in row and "suite" in row:  # in our exports, a name ends in its suite where it must
+            row["name"] = row["name"].removesuffix(f", {row['suite']}")
         job, date = tuple(map(row.get, _OF_RUN)), row.get("date")
         # Each row may have a time of its own. A commit's second run begins where a benchmark comes again.
         turns = dates[job, row["name"], row.get("unit")]

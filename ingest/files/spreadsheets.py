@@ -28,7 +28,7 @@ COLUMNS = {
 }  # fmt: skip
 _EXPORTED = (
     "model", "mode", "batch_size", "world_size", "num_workers", "iterations", "subject", "reference",
-    "reference_ms", "printed_speed", "time_gate", "speed_gate",
+    "subject_ms", "reference_ms", "printed_speed", "time_gate", "speed_gate",
 )  # fmt: skip
 _DELIMITERS = ",;\t|"
 _MOST_TITLE_LINES = 10

@@ -10,10 +10,11 @@ from duckdb import DuckDBPyConnection
 
 from ingest.formats.parsing import Parser
 from ingest.model import COMMIT_HASH, NO_PR, Benchmark, Comment, Notice, PullRequest, ResultFile, Run
-from ingest.store.copies import Copy, events, facts
+from ingest.store.copies import events, facts
 from ingest.store.filed import Entry, commits_of, with_files
 from ingest.store.records import Row, Seen, Thread, append, load
 from ingest.store.schema import DERIVED, PER_PULL_TABLES
+from ingest.store.twins import Copy
 
 _THREADS_AT_ONCE = 2000  # bounds the comments that are in memory together
 _IDS_PER_PULL = 2**22  # so that a run's id depends on its own pull request alone, and fits a double

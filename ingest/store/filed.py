@@ -1,5 +1,6 @@
 """Places the runs of result files in a history: each once, however many files and comments have it."""
 
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -27,16 +28,15 @@ def with_files(comments: Sequence[Entry], files: Iterable[Seen[ResultFile]], par
     """Oldest first. The comments keep their order, as some have no date, and undated files come last."""
     read = [(key, run) for key, _, file in files for run in _runs(file, parser)]
     whole = _whole_hashes({run.commit.sha for _, run in read if run.commit})
-    known = {_identity(run, each.posted_at, each.commit) for each in comments for run in _runs_in(each)}
     entries = []
     for key, run in read:
         if run.commit and run.commit.sha in whole:
             run = replace(run, commit=replace(run.commit, sha=whole[run.commit.sha]))
-        if (identity := _identity(run)) not in known:
-            known.add(identity)
-            entries.append(
-                Entry(key, Reading((run,)), run.measured_at, commit=run.commit.sha if run.commit else None)
-            )
+        entries.append(
+            Entry(key, Reading((run,)), run.measured_at, commit=run.commit.sha if run.commit else None)
+        )
+    copies = _copies([*comments, *entries])
+    entries = [entry for place, entry in enumerate(entries, len(comments)) if place not in copies]
     entries.sort(key=lambda entry: entry.posted_at or _LATEST)
     merged = []
     for comment in reversed(comments):
@@ -78,17 +78,24 @@ def _whole_hashes(hashes: set[str]) -> dict[str, str]:
     return whole
 
 
-def _identity(run: Run, at: datetime | None = None, commit: str | None = None) -> Hashable:
-    """What two copies of a run share, at the precision of our exports and in any order of rows."""
-    at = run.measured_at or at
-    figures = hash(frozenset((each.benchmark.name, f"{each.value:.10g}") for each in run.measurements))
-    return (
-        run.commit.sha if run.commit else commit,
-        run.suite,
-        run.runner,
-        at and int(at.timestamp()),
-        figures,
-    )
+def _copies(entries: Sequence[Entry]) -> set[int]:
+    """The places of those with a run that another has too, at the precision of our exports."""
+    alike: dict[tuple[Hashable, ...], list[tuple[int, Run]]] = defaultdict(list)
+    for place, entry in enumerate(entries):
+        for run in _runs_in(entry):
+            at, commit = run.measured_at or entry.posted_at, run.commit.sha if run.commit else entry.commit
+            for suite in {run.suite, run.suite or run.heading}:
+                alike[at and int(at.timestamp()), commit, suite, run.runner].append((place, run))
+    copies = set()
+    for (dated, *_), runs in (each for each in alike.items() if len(each[1]) > 1):
+        known: set[frozenset[Hashable]] = set()
+        for place, run in sorted(runs, key=lambda each: -len(each[1].measurements)):
+            figures = frozenset((each.benchmark.model, f"{each.value:.10g}") for each in run.measurements)
+            # An export may have only the times of a run.
+            if figures in known or (dated and any(figures < other for other in known)):
+                copies.add(place)
+            known.add(figures)
+    return copies
 
 
 def _is_before(entry: Entry, other: Entry) -> bool:

@@ -4,10 +4,7 @@ import hashlib
 from functools import cache
 from pathlib import Path
 
-_SOURCES = (
-    "formats/**/*.py", "limits.py", "model.py", "text.py", "store/reading.py", "store/copies.py",
-    "store/derive.py", "store/filed.py", "store/naming.py", "store/records.py", "store/schema.py",
-)  # fmt: skip
+_SOURCES = ("formats/**/*.py", "store/*.py", "limits.py", "model.py", "text.py")
 
 
 @cache

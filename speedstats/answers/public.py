@@ -12,7 +12,7 @@ COMPARISONS = (
     "repo", "pr", "title", "run", "posted_at", "url", "runner", "benchmark", "model", "mode", "batch_size",
     "world_size", "num_workers", "iterations", "subject", "subject_ms", "reference", "reference_ms",
     "relative_speed", "printed_speed", "time_gate", "speed_gate", "baseline_ms", "change_pct", "verdict",
-    "commit", "author", "merged_at", "on_main_line", "metric", "value", "unit", "base_value",
+    "commit", "author", "merged_at", "on_main_line", "metric", "value", "unit", "base_value", "suite",
 )  # fmt: skip
 CHANGES = (
     "repo", "pr", "candidates", "merged_at", "kind", "runner", "benchmark", "before_ms", "after_ms",

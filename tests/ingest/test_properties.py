@@ -3,6 +3,7 @@
 import io
 import json
 import random
+import re
 from contextlib import suppress
 from dataclasses import replace
 
@@ -17,6 +18,7 @@ from ingest.model import Reading
 from ingest.settings import Settings, settings_from
 from ingest.store import copies
 from tests.ingest.bot_comments import READ_AS
+from tests.ingest.result_samples import TABLE, TOOLS, data_js, entry
 from tests.ingest.samples import BOT, DDP, body, dated_page, page, pull, read, result, run, shown
 from tests.loopback_github import comment_json, pull_json
 
@@ -46,6 +48,7 @@ SPLINTERS = [
     "OneFlow ",
     "\ud800",
 ]
+VALUES = ["null", "[]", "{}", '""', "true", "-1", "0", "1e999", "NaN", "9" * 400, '"\\ud800"', '"1e999"']
 
 
 def mangled(text, rng):
@@ -111,6 +114,38 @@ def test_mangled_comments_of_ready_formats_raise_nothing_and_give_only_real_figu
         found = parse(mangled(text, rng), BOT, Settings())
         for each in found.measurements if found else ():
             assert all(0 <= (number or 0) < 1e15 for number in each[1:6])
+
+
+RESULTS = [
+    data_js(
+        Linux=[entry(0, "Merge pull request #5 from a/b"), entry(1, url="https://h/a/b/pull/8/commits/b")]
+    ),
+    TABLE,
+    "pr;date;benchmark;model;subject_ms;batch_size;base\n7;13/01/24 10:00;a, batch 2;a;1,5;2;1,25",
+    *map(json.dumps, TOOLS.values()),
+]
+
+
+@pytest.mark.parametrize("text", RESULTS, ids=range(len(RESULTS)))
+def test_mangled_results_raise_only_our_error_and_give_only_real_figures(text):
+    def figures_in(data):
+        with suppress(SpeedstatsError):
+            files = read_contents(io.BytesIO(data), parser.is_bot).results
+            runs = [run for file in files for run in parser.runs_of_file(file.content, None)]
+            return [each.value for run in runs for each in run.measurements]
+        return []
+
+    def swapped(found):
+        return rng.choice(VALUES) if rng.random() < 0.08 else found[0]
+
+    parser, rng = Parser(Settings()), random.Random(0)
+    assert figures_in(text.encode())
+    for _ in range(80):
+        for changed in (
+            mangled(text, rng),
+            re.sub(r'"[^"]*"(?!:)(?=[,}\]\n])|[\w.-]+(?=[,;}\]\n])', swapped, text),
+        ):
+            assert all(0 <= value < 1e15 for value in figures_in(changed.encode(errors="replace")))
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import msgspec
 
 from ingest.formats.figures import UnreadableError, figure, figures, is_echo, measurement
 from ingest.formats.units import HIGHER, LOWER, unit_of
-from ingest.model import TIME, Benchmark, Measurement, Remark, Run, is_time
+from ingest.model import Benchmark, Measurement, Remark, Run, is_time
 from ingest.text import shortened
 
 Count = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
@@ -23,7 +23,7 @@ class Row(msgspec.Struct, gc=False):
     name: str
     value: Number = None
     unit: str | None = None
-    range: Number = None
+    range: float | str | None = None
     better: str | None = None
     base: Number = None
     model: str | None = None
@@ -99,9 +99,11 @@ def _taken_apart(
     whole: Benchmark, model: str, mode: str, batch: int | None, world: int | None, workers: int | None
 ) -> Benchmark:
     """The benchmark that has this name. An export has no column for its other parameters."""
-    name = whole.model if whole.metric == TIME else whole.model.removesuffix(f", {whole.metric}")
-    known = Benchmark(model, mode, batch, world, workers, inferred="DDP (inferred)" in name)
-    if not f"{name}, ".startswith(f"{known.name}, "):
-        return replace(whole, model=name)
-    details = tuple(name.removeprefix(known.name).split(", ")[1:])
-    return replace(known, details=details, metric=whole.metric, unit=whole.unit, worse=whole.worse)
+    known = Benchmark(model, mode, batch, world, workers, inferred="DDP (inferred)" in whole.model)
+    if not f"{whole.model}, ".startswith(f"{known.name}, "):
+        return whole
+    details, _, section = f"{whole.model.removeprefix(known.name)}, ".partition(f", {whole.metric}, ")
+    return replace(
+        known, details=tuple(filter(None, details.split(", "))), section=section.removesuffix(", ") or None,
+        metric=whole.metric, unit=whole.unit, worse=whole.worse,
+    )  # fmt: skip

@@ -143,7 +143,7 @@ def read_google(data: Any, runner: str | None) -> Run:
 class _Score(Struct, rename="camel"):
     score: Number
     score_unit: str
-    score_error: Number = None
+    score_error: float | str | None = None
 
 
 class _Jmh(Struct, rename="camel"):
