@@ -20,10 +20,11 @@ from ingest.text import plain_lines
 _UNIT = r" ?(?:[nµμum]?s|secs?|[kKMG]i?B|bytes|ops/s(?:ec)?)\b"
 _VALUE = re.compile(rf"(?<![-+−\w.,])\d[\d.,]{{0,20}}+(?:{_UNIT}| ++± ++[\d.]++ ++\w++/\w)")
 _DIFFERENCE = re.compile(rf"[-+−] ?\d[\d.,]{{0,20}}+(?: ?%|{_UNIT})|\d ?[%x×] (?:faster|slower)")
-_TOPIC = re.compile(r"bench|perf(?:ormance)?\b|faster|slower|latency|throughput|size", re.IGNORECASE)
+_TOPIC = re.compile(r"bench|/op\b|perf(?:ormance)?\b|faster|slower|latency|throughput|size", re.IGNORECASE)
 _HEAD = re.compile(r"\b(?:pr|head|new|after|current|this)\b", re.IGNORECASE)
 _BASE = re.compile(r"\b(?:base|main|master|old|before)\b", re.IGNORECASE)
 _NOT_A_VALUE = re.compile(r"\b(?:min|max|error|std ?dev|diff|change|delta|previous)|Δ", re.IGNORECASE)
+_COMPARED = re.compile(r"\b(?:change|diff|delta|ratio)|Δ", re.IGNORECASE)
 _ROWS_LOOKED_AT = 5
 
 
@@ -61,7 +62,7 @@ def advice(body: str, author: str | None) -> Advice | None:
         return Advice(what, (*_opening(author), f"table = {{ {columns} }}"))
     if not _TOPIC.search(body):
         return None
-    if sum(bool(_VALUE.search(line)) for line in lines) > 1:
+    if sum(bool(_VALUE.search(line)) for line in lines) > 1 or "ns/op" in body:
         return Advice("figures that no format reads. Declare a [[format]] with a `table` or a `pattern`.")
     if any(map(_DIFFERENCE.search, lines)):
         return Advice(
@@ -86,10 +87,15 @@ def _likely_columns(lines: Sequence[str]) -> Iterator[str]:
         name = next((at for at in words if at not in kept), None)
         kept = [at for at in kept if not _NOT_A_VALUE.search(titles[at])]
         bases = [at for at in kept if _BASE.search(titles[at])]
+        if not bases and len(kept) == 2 and any(map(_COMPARED.search, titles)):
+            bases = kept[:1]
         values = sorted((at for at in kept if at not in bases), key=lambda at: not _HEAD.search(titles[at]))
         if name is not None and values:
             roles = {"name": name, "value": values[0]} | ({"base": bases[0]} if bases else {})
-            yield ", ".join(f"{role} = {_column(titles[at], at)}" for role, at in roles.items())
+            keys = [f"{role} = {_column(titles[at], at)}" for role, at in roles.items()]
+            if len({row.cells[name] for row in sample}) < len(sample):
+                keys.append(f"parameters = {_quoted(titles[name + 1 : kept[0]])}")
+            yield ", ".join(keys)
 
 
 def _has_figures(rows: Sequence[Row], at: int, title: str) -> bool:
@@ -105,5 +111,5 @@ def _column(title: str, at: int) -> str:
     return _quoted(title) if title and not re.search(r"\d", title) else str(at + 1)
 
 
-def _quoted(text: str) -> str:
+def _quoted(text: str | list[str]) -> str:
     return json.dumps(text, ensure_ascii=False)

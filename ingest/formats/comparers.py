@@ -19,7 +19,8 @@ _CRITCMP_CELL = re.compile(r"(?<=  )\d++\.\d\d ++(\d[\d.]*+(?:±[\d.]++)?[^\W\d]
 _CRITCMP_SLACK = 8  # how far left of its label a cell may begin, as wide letters in a name shift it
 
 _OLD_HEAD = re.compile(r"name  ++(?:old (?P<unit>\S++) ++new \S++ ++delta|(?P<alone>\S++))")
-_STAT_CELL = re.compile(r"(?<= )(\d[\d.]*+[^\s±%]*+)(?!%)(?: *+(± *+\d++%))?")
+_STAT_CELL = re.compile(r"(?<= )\d[\d.]*+[^\s±%]*+(?!%)(?: *+± *+\d++%)?")
+_STAT_ASIDE = re.compile(r"geomean |\[Geo mean|\w+:|[¹²³⁴⁵⁶⁷⁸⁹]")
 _OLD_UNITS = {"time/op": "sec/op", "alloc/op": "B/op", "speed": "B/s"}
 
 _ASV_CELL = r"n/a|failed|\d[^\s|]*+"
@@ -27,7 +28,7 @@ _ASV_ROW = (
     rf"^[-+!x~|\s]*+(?P<base>{_ASV_CELL})[\s|]++(?P<value>{_ASV_CELL})[\s|]++(?:~?[\d.]++|n/a)[\s|]++"
     r"(?P<name>[^\W\d](?:.*[^\s|])?)"
 )
-_ASV_KIND = re.compile(r"(?:^|\.)(?:(?P<bytes>(?:peak)?mem_)|(?P<own>track_)|time(?:raw)?_)\w*+(?![\w.])")
+_ASV_KIND = re.compile(r"(?:^|\.)(?:(?P<bytes>(?:peak)?mem_)|time(?:raw)?_)\w*+(?![\w.])")
 _ASV_MACHINE = re.compile(r"(?<= \[)[^\s/\[\]]++/(?=[^\s\[\]]++\]$)")
 
 
@@ -63,53 +64,55 @@ def _critcmp_tables(lines: Sequence[str]) -> Iterator[list[Row]]:
 
 
 def _sides(labels: Sequence[str]) -> Columns | None:
-    words = [set(re.findall("[a-z]+", label.casefold())) for label in labels]
-    like_base = [bool(each & _BASE_WORDS) - bool(each & _HEAD_WORDS) for each in words]
     if len(labels) == 1:
         return Columns(name=1, value=2)
-    if len(labels) > 2 or like_base[0] == like_base[1]:
-        return None
-    return (
-        Columns(name=1, base=2, value=3) if like_base[0] > like_base[1] else Columns(name=1, base=3, value=2)
-    )
+    base = _base_among(labels)
+    return None if base is None else Columns(name=1, base=2 + base, value=3 - base)
+
+
+def _base_among(labels: Sequence[str]) -> int | None:
+    """Which of two labels names the base, if their words tell."""
+    words = [set(re.findall("[a-z]+", label.casefold())) for label in labels]
+    likeness = [bool(each & _BASE_WORDS) - bool(each & _HEAD_WORDS) for each in words]
+    return likeness.index(max(likeness)) if len(set(likeness)) == len(labels) == 2 else None
 
 
 def benchstat(lines: Sequence[str], spec: Format) -> Found:
-    """The layouts from before and after 2023. In both, the base is on the left."""
+    """The layouts from before and after 2023. The base is on the left, unless the files' names say not."""
     for at, line in enumerate(lines):
         if old := _OLD_HEAD.fullmatch(line):
-            unit = old["unit"] or old["alone"]
-            units, width = [_OLD_UNITS.get(unit, unit)] * (2 if old["unit"] else 1), 0
+            unit, width, base = old["unit"] or old["alone"], 0, 0
+            units = [_OLD_UNITS.get(unit, unit)] * (2 if old["unit"] else 1)
         elif line.startswith("│") and not "".join(lines[at + 1 : at + 2]).startswith("│"):
             columns = line.strip("│").split("│")
             units, width = [each.split()[0] for each in columns if each.strip()], len(columns[0])
+            base = _base_among(lines[at - 1].strip("│").split("│")) or 0
         else:
             continue
         if len(units) not in (1, 2):
             yield Unread(at + 1, "it compares more than a base and a pull request", True)
             continue
-        below = (lines[each] for each in range(at + 1, len(lines)))
-        rows = list(takewhile(lambda row: row and not row.startswith(("│", "`", "name  ")), below))
-        yield from _benchstat_rows(rows, at + 2, units, width)
+        # A custom metric such as sec/item would else be taken for a repeat of the time.
+        apart = (("", units[0]),) if units[0] != "sec/op" and unit_of(units[0]).metric == TIME else ()
+        for number, name, cells in _benchstat_rows(lines, at + 1, len(units), width):
+            cells = [re.sub(r"B\b", "", cell) for cell in cells] if units[0] == "B/op" else cells
+            sides = (cells[1 - base], cells[base]) if len(cells) == 2 else (cells[0], "")
+            yield Entry(number, name, value=sides[0], base=sides[1], unit=units[0], parameters=apart)
 
 
-def _benchstat_rows(rows: list[str], first: int, units: list[str], base_width: int) -> Found:
-    unit = units[0]
-    # A custom metric such as sec/item would else be taken for a repeat of the time.
-    apart = (("", unit),) if unit != "sec/op" and unit_of(unit).metric == TIME else ()
-    second_column = max((len(row.partition(" ")[0]) for row in rows), default=0) + base_width + 2
-    for number, row in enumerate(rows, first):
-        name, found = row.partition(" ")[0], list(_STAT_CELL.finditer(row))[: len(units)]
-        if not found or name in ("geomean", "[Geo") or name.endswith(":") or name[0] in "¹²³⁴⁵⁶⁷⁸⁹":
-            continue
-        cells = [
-            f"{cell[1].removesuffix('B') if unit == 'B/op' else cell[1]} {cell[2] or ''}".strip()
-            for cell in found
-        ]
-        if len(units) == 2 and len(found) == 1 and found[0].start() < second_column:
-            cells.append("")
-        base = cells[0] if len(cells) == 2 else ""
-        yield Entry(number, name, cells[-1], base, unit=unit, parameters=apart)
+def _benchstat_rows(
+    lines: Sequence[str], start: int, sides: int, left_width: int
+) -> Iterator[tuple[int, str, list[str]]]:
+    below = (lines[at] for at in range(start, len(lines)))
+    table = takewhile(lambda row: row and not row.startswith(("│", "`", "name  ")), below)
+    rows = [row.lstrip("+-! ") for row in table]  # bots colour rows as a diff
+    right = max((len(row.partition(" ")[0]) for row in rows), default=0) + left_width + 2
+    for number, row in enumerate(rows, start + 1):
+        if (found := list(_STAT_CELL.finditer(row))[:sides]) and not _STAT_ASIDE.match(row):
+            cells = [cell[0] for cell in found]
+            if len(cells) < sides:
+                cells.insert(found[0].start() < right, "")
+            yield number, row.partition(" ")[0], cells
 
 
 def asv(lines: Sequence[str], spec: Format) -> Found:
@@ -117,10 +120,10 @@ def asv(lines: Sequence[str], spec: Format) -> Found:
     for each in pattern_entries(lines, _ASV_ROW):
         if isinstance(each, Unread):
             yield each._replace(is_loss=False)  # a long line of its log is no result
-        elif (kind := _ASV_KIND.search(each.name.partition("(")[0])) or each.value.endswith("s"):
-            unit = "B" if kind and kind["bytes"] else "units" if kind and kind["own"] else "s"
-            value, base = (
-                text.replace("m", "M") if unit == "B" else text for text in (each.value, each.base)
-            )
+            continue
+        kind = _ASV_KIND.search(each.name.partition("(")[0])
+        if kind or "track_" in each.name or each.value.endswith("s") or "|" in lines[each.line_number - 1]:
+            unit, m = ("units", "M") if not kind else ("B", "M") if kind["bytes"] else ("s", "min")
+            value, base = (re.sub("m$", m, text) for text in (each.value, each.base.replace("failed", "")))
             name = _ASV_MACHINE.sub("", each.name)  # a shared runner has a new name in each job
-            yield each._replace(name=name, value=value, base=base.replace("failed", ""), unit=unit)
+            yield each._replace(name=name, value=value, base=base, unit=unit)

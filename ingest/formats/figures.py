@@ -17,7 +17,7 @@ _PREFIXES |= {"T": 1e12, "Ki": 2**10, "Mi": 2**20, "Gi": 2**30, "Ti": 2**40}
 _SEPARATOR = re.compile(r"[, _'’]")
 _NUMBER = r"(?:[1-9]\d{0,2}(?:[, _'’]\d{3})+(?!\d)(?:\.\d+)?|\d+(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d{1,3})?"
 _UNIT = r"[^\W\d_]+(?: ?/ ?[^\W\d_]+| per [^\W\d_]+| [^\W\d_]+/[^\W\d_]+)?|/[^\W\d_]+|%"
-_PLUS_MINUS = r"(?:±|\+/-|\+-) ?"
+_PLUS_MINUS = r"(?:±|\+/-|\+-) *+"
 _VALUE = re.compile(
     rf"[~≈]? ?(?P<number>{_NUMBER}) ?"
     rf"(?:(?P<unit>{_UNIT})|(?P<spread>{_PLUS_MINUS}{_NUMBER} ?%?) ?(?P<late_unit>{_UNIT})?)?(?P<rest>.*)"

@@ -47,7 +47,9 @@ PRESETS = {
     "bencher": Preset(r"bencher\.dev|Bencher Report", _EDITED, services.bencher),
     "size-limit": Preset(r"size-limit report", _EDITED, services.size_limit),
     "critcmp": Preset(r"(?m)^group  |\| Test +\| Base +\| PR ", _EDITED, comparers.critcmp),
-    "benchstat": Preset(r"│ +sec/op|vs base|(?m:^name  .*(?:/op|speed))", _GO | _EDITED, comparers.benchstat),
+    "benchstat": Preset(
+        r"│ +sec/op|vs base|(?m:^name  +(?:old |time/op))", _GO | _EDITED, comparers.benchstat
+    ),
     "asv": Preset(
         r"before +after +ratio|Benchmark \(Parameter\)|BENCHMARKS NOT SIGNIFICANTLY",
         {"only_changes": True, **_EDITED},
@@ -58,7 +60,9 @@ PRESETS = {
         r"(?m)^Benchmark[^a-z\s]\S*+\s",
         {
             # What a benchmark prints comes between its name and its figures.
-            "pattern": r"^(?P<name>Benchmark(?![a-z])\S++)(?:\s++" + _GO_FIGURES.format(r"[^\s\d`]++") + ")?"
+            "pattern": r"^(?P<name>Benchmark(?![a-z])\S++)(?:\s++"
+            + _GO_FIGURES.format(r"[^\W\d][^\s`]*+")
+            + ")?"
             r"|(?<!\S)" + _GO_FIGURES.format("ns/op"),
             **_GO,
         },

@@ -34,7 +34,14 @@ def test_ready_formats_are_tried_only_on_bots_and_only_with_no_format_declared()
 
 
 @pytest.mark.parametrize(
-    "text", ["Docs are ready.", "Benchmarks are running…", "See bencher.dev", "time: [x]"]
+    "text",
+    [
+        "Docs are ready.",
+        "Benchmarks are running…",
+        "See bencher.dev",
+        "time: [x]",
+        "BenchmarkOldNew-4  523  68.6  -86.88%",
+    ],
 )
 def test_a_bots_other_comments_are_no_runs(text):
     assert parse(text, BOT, Settings()) is None
@@ -73,6 +80,13 @@ def test_critcmp_never_guesses_which_side_is_the_base():
         "lex/long file",
         "removed",
     ]
+
+
+def test_benchstat_with_its_files_the_other_way_round_or_its_rows_coloured():
+    swapped = read(said.BENCHSTAT_NEW.replace("old.txt", "pr.text").replace("new.txt", "main.go"))
+    assert [each.benchmark.name for each in swapped.measurements[1:3]] == ["Slow-8", "Removed-8"]
+    assert swapped.measurements[0].base == pytest.approx(0.03383)
+    assert read(said.BENCHSTAT_OLD.replace("\nPack", "\n- Pack")) == read(said.BENCHSTAT_OLD)
 
 
 def test_a_slowdown_that_codspeed_claims_is_never_an_empty_run():

@@ -41,6 +41,14 @@ def test_a_bot_that_nothing_reads_is_named_with_an_example_and_settings_that_wou
     assert (found.benchmark.name, found.value, found.base) == ("lex", 10, 9)
 
 
+def test_the_suggested_settings_keep_rows_of_one_name_apart():
+    table = (
+        "| Method | N | Mean | Error |\n|-|-|-|-|\n| Hash | 1 | 7 μs | 1 μs |\n| Hash | 9 | 70 μs | 1 μs |"
+    )
+    found = parse(table, BOT, pasted("\n".join(advice(table, BOT).settings)))
+    assert [each.benchmark.name for each in found.measurements] == ["Hash, N 1", "Hash, N 9"]
+
+
 def test_an_account_that_is_no_app_is_named_but_not_trusted(cli, db):
     save(db, None, [], [comment(7, said.CRITCMP, author="perf-bot")])
     output = cli("status").stdout
