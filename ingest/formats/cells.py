@@ -23,7 +23,7 @@ _ESCAPED = re.compile(r"\\([!-/:-@\[-`{-~])")
 _EMOJI = re.compile(
     r"[\u2190-\u21ff\u2300-\u23ff\u25a0-\u27bf\u2b00-\u2bff\U0001f000-\U0001faff\u200d]|(?<![\w:]):[a-z_+-][\w+-]*:(?![\w:])"
 )
-_NO_MARKUP = re.compile(r"(?!_)[\w .,%/±+()-]*+")
+_NO_MARKUP = re.compile(r"(?!_)[\wµ .,%/±+()-]*+", re.ASCII)
 
 
 def plain(cell: str) -> str:

@@ -13,7 +13,7 @@ from ingest.formats.tables import Row, aligned_tables, tables
 from ingest.formats.units import is_known
 from ingest.limits import MAX_PATTERN_LINE_CHARS, MAX_PATTERN_S
 
-_HEADING_UNIT = re.compile(r"(?:[(\[]|, |\bin )(?:time in )?([^()\[\],]+)[)\]]?$")
+_HEADING_UNIT = re.compile(r"(?:[(\[]|, |\bin )([^()\[\],]+)[)\]]?$")
 
 
 class Entry(NamedTuple):
@@ -42,6 +42,7 @@ class Unread(NamedTuple):
 
 Found = Iterator[Entry | Unread]
 _ROLES = Entry._fields[1:-1]
+_GROUPS = set(_ROLES) - {"section"}  # any other group of a pattern is a parameter
 
 
 def declared_entries(lines: Sequence[str], spec: Format) -> Found:
@@ -83,8 +84,8 @@ def pattern_entries(lines: Sequence[str], pattern: str, clean: Callable[[str], s
             groups = {key: clean(text) for key, text in found.groupdict().items() if text is not None}
             name = groups.setdefault("name", name)
             if "value" in groups:
-                parameters = tuple((key, text) for key, text in groups.items() if key not in _ROLES)
-                roles = {key: text for key, text in groups.items() if key in _ROLES}
+                parameters = tuple((key, text) for key, text in groups.items() if key not in _GROUPS)
+                roles = {key: text for key, text in groups.items() if key in _GROUPS}
                 yield Entry(number, parameters=parameters, **roles)
                 name = ""
         elif line:
@@ -126,7 +127,9 @@ def row_entries(table: Sequence[Row], columns: Columns) -> Found:
     units = {
         f"{side}_unit": unit_in(headings[roles[side]]) for side in ("base", "reference") if side in roles
     }
-    units["unit"] = unit_in(headings[roles["value"]]) or unit_in(headings[roles["name"]], alone=False)
+    units["unit"] = unit_in(headings[roles["value"]]) or unit_in(
+        headings[roles["name"]].partition("(time in ")[2][:-1]
+    )
     for row in table[1:]:
         if len(row.cells) > len(headings) or len(row.cells) <= max(roles["name"], roles["value"]):
             reason = f"the row has {len(row.cells)} cells under {len(headings)} headings"
@@ -157,9 +160,9 @@ def _place(headings: list[str], column: Column) -> int | None:
     return next((place for place, heading in enumerate(folded) if heading.startswith(longer)), None)
 
 
-def unit_in(heading: str, alone: bool = True) -> str:
+def unit_in(heading: str) -> str:
     """The unit that a heading is or ends with. A column called Min holds no minutes, and B no bytes."""
-    if alone and is_known(heading) and heading.casefold() not in ("min", "b"):
+    if is_known(heading) and heading.casefold() not in ("min", "b"):
         return heading
     found = _HEADING_UNIT.search(heading)
     return found[1].strip() if found and is_known(found[1].strip()) else ""

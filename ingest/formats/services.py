@@ -8,6 +8,8 @@ from ingest.formats.entries import Entry, Found, Unread, table_entries
 from ingest.formats.spec import Columns, Format
 from ingest.formats.tables import tables
 
+_PER_CENT = re.compile(r"([-+]\d\d?(?:\.\d+)?)%")
+_ROUNDED = re.compile(r"(\d+(?:\.\d+)?)( \w+)")
 _SAVED_RUN = re.compile(r" \(\d{4}_[^()]*\)$")
 _BENCHER_UNIT = re.compile(
     r"(?:[^(]*Results? )?(?:1(e\d+) x )?(.+?)(?: \(([^()%]+)\))?(?: x 1(e\d+))?(?: \|)?(?: \([^()]*%\))?"
@@ -16,13 +18,15 @@ _BENCHER_VALUE = re.compile(r"(?:<\w+>\s*)*+(-?\d[\d,.]*)")
 
 
 def codspeed(lines: Sequence[str], spec: Format) -> Found:
-    """The two sides were once headed by their branches, so they go by position."""
-    found = list(
-        table_entries(lines, spec.table or Columns(name="Benchmark", base=-3, value=-2, section="Mode"))
-    )
+    """The two sides were once headed by their branches, so they go by position. Last comes the change."""
+    columns = Columns(name="Benchmark", base=-3, value=-2, reference=-1, section="Mode")
+    found = list(table_entries(lines, spec.table or columns))
     for each in found:
         if isinstance(each, Entry):
-            each = each._replace(section=each.section.replace("Instrumentation", "Simulation"))
+            change, rounded = _PER_CENT.fullmatch(each.reference), _ROUNDED.fullmatch(each.value)
+            if change and rounded and each.base == each.value:  # the change is lost in the last digit
+                each = each._replace(base=f"{float(rounded[1]) * (1 + float(change[1]) / 100):f}{rounded[2]}")
+            each = each._replace(reference="", section=each.section.replace("Instrumentation", "Simulation"))
         yield each
     if not any(isinstance(each, Entry) for each in found):
         claims = (number for number, line in enumerate(lines, 1) if "degrade performance" in line)

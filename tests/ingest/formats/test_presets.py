@@ -89,6 +89,11 @@ def test_benchstat_with_its_files_the_other_way_round_or_its_rows_coloured():
     assert read(said.BENCHSTAT_OLD.replace("\nPack", "\n- Pack")) == read(said.BENCHSTAT_OLD)
 
 
+def test_a_slowdown_that_codspeed_rounds_away_is_kept():
+    found = read(said.CODSPEED_NEW.replace("22 s", "23 s")).measurements[0]
+    assert (found.value, found.base, found.tick) == (23_000, pytest.approx(21_988), None)
+
+
 def test_a_slowdown_that_codspeed_claims_is_never_an_empty_run():
     assert "has no table" in read(said.CODSPEED_NEW.partition("### Perf")[0]).warnings[0].reason
 
