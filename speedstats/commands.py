@@ -28,6 +28,7 @@ from speedstats.outputs.export import MEDIA_TYPES, encode
 from speedstats.outputs.release_notes import render_comparison
 from speedstats.outputs.report import render_report
 from speedstats.words.escaping import markdown_link, to_markdown
+from speedstats.words.headings import OPEN
 from speedstats.words.names import label_of, named
 from speedstats.words.quantities import capitalised, listed
 from speedstats.words.verdict_line import why_it_fails
@@ -194,7 +195,7 @@ def digest(asked: Asked, since: datetime, webhook: str | None) -> None:
     for history in asked.histories():
         items = news(history, read_notes(asked.db, history.source), since, asked.settings)
         markdown = render_digest(
-            history, items, since, escape=to_markdown, bold="**{}**", link=partial(markdown_link, "Open")
+            history, items, since, escape=to_markdown, bold="**{}**", link=partial(markdown_link, OPEN)
         )
         asked.write(markdown.encode())
         if webhook is not None:

@@ -44,6 +44,12 @@ def patch_of(history: History, commit: str) -> str:
     return str(found[0])
 
 
+def main_runners(history: History) -> list[str | None]:
+    """The busiest runner, and those with at least half as many runs, as the jobs of a matrix have."""
+    counts = history.runs.drop_nulls("suite_id")["runner"].value_counts()["count"]
+    return history.runners[: len(counts.filter(2 * counts >= counts.max()))] if len(counts) else []
+
+
 def bare(patch: str) -> str:
     """A patch as addresses and stored keys have it: a pull request is its number alone."""
     return patch.removeprefix("#")

@@ -21,7 +21,7 @@ LIKELY_CULPRIT = 0.3  # below this chance, no single patch is blamed
 
 _OF_LEAD = (
     "benchmark", "runner", "before", "after", "change_pct", "candidates", "chance", "at", "since", "merge",
-    "guessed", "like_machine", "part_of",
+    "guessed", "like_machine", "part_of", "noise_pct",
 )  # fmt: skip
 
 
@@ -49,6 +49,7 @@ class Finding:
     before: float
     after: float
     change_pct: float  # infinite from zero
+    noise_pct: float | None
     candidates: list[str]
     chance: float
     like_machine: bool
@@ -107,8 +108,6 @@ def findings_in(history: History, notes: Mapping[str, Note], rows: pl.DataFrame)
     ranks = pl.Series([history.runners.index(runner) for runner in rows["runner"]], dtype=pl.Int64)
     rows = rows.with_columns(pl.col("change_pct").fill_null(math.inf), rank=ranks)
     benchmark, mended = pl.col("benchmark"), pl.col("recovered_by").is_not_null()
-    # A benchmark that was won back on one runner was won back, also where another has not run since.
-    rows = rows.with_columns(over=pl.col("over") | mended.any().over("patch", "topic", "benchmark"))
     grouped = (
         rows.sort("over", "rank", -pl.col("change_pct").abs(), "benchmark")
         .group_by("patch", "topic", "kind")
@@ -123,21 +122,19 @@ def findings_in(history: History, notes: Mapping[str, Note], rows: pl.DataFrame)
         .with_columns(pl.col("guessed").fill_null(False))
     )
     facts = with_facts(history, grouped, "metric", "unit", "rate", "pr", "title", "author", "state")
-    found = []
+    found, strays = [], _strays(history, notes)
     for row in facts.iter_rows(named=True):
         row["way"], row["kind"] = Kind(row["kind"]), Topic(row.pop("topic"))
         finding = Finding(**row, note=Note(""))
-        found.append(_with_note(history, notes, finding, rows))
+        followers = (note for note, merge in strays if _follows(note, merge, finding))
+        note = notes.get(finding.key) or next(followers, Note(finding.key))
+        found.append(_with_note(history, note, finding, rows))
     return sorted(
         found, key=lambda f: (not f.is_open, f.way != Kind.REGRESSION, -abs(f.change_pct), f.patch, f.kind)
     )
 
 
-def _with_note(history: History, notes: Mapping[str, Note], finding: Finding, rows: pl.DataFrame) -> Finding:
-    note = notes.get(finding.key) or next(
-        (note for note in reversed(list(notes.values())) if _follows(history, note, finding)),
-        Note(finding.key),
-    )
+def _with_note(history: History, note: Note, finding: Finding, rows: pl.DataFrame) -> Finding:
     if note.status not in SETTLED or not finding.lasting:
         return replace(finding, note=note)
     own = rows.filter(~pl.col("over"), patch=finding.patch, topic=finding.kind, kind=finding.way)
@@ -145,7 +142,14 @@ def _with_note(history: History, notes: Mapping[str, Note], finding: Finding, ro
     return replace(finding, note=note, reopened=reopened)
 
 
-def _follows(history: History, note: Note, finding: Finding) -> bool:
+def _strays(history: History, notes: Mapping[str, Note]) -> list[tuple[Note, int | None]]:
+    """The notes whose patch is blamed for no regression now, the latest first, each with its merge."""
+    blamed = set(history.changes.filter(kind=Kind.REGRESSION)["patch"])
+    merges = dict(history.patches.filter(pl.col("patch").is_in(list(notes))).select("patch", "merge").rows())
+    return [(notes[key], merges.get(key)) for key in reversed(list(notes)) if key not in blamed]
+
+
+def _follows(note: Note, merge: int | None, finding: Finding) -> bool:
     """Whether a note was written on this finding while it went by another patch."""
     if finding.way != Kind.REGRESSION or (
         note.seen is not None and note.seen.keys().isdisjoint(finding.benchmarks)
@@ -156,11 +160,9 @@ def _follows(history: History, note: Note, finding: Finding) -> bool:
     if finding.kind != Topic.REGRESSION:
         return False
     if note.was_culprit:
-        then = (history.patch(note.key) or {}).get("merge")
-        is_near = then is not None and abs(then - (finding.merge or 0)) <= CONFIRMING_MERGES
-    else:  # format 1 does not say what a note was written on
-        is_near = note.seen is None and note.key in finding.candidates and not _is_later(finding.at, note)
-    return is_near and history.changes.filter(patch=note.key, kind=Kind.REGRESSION).is_empty()
+        return merge is not None and abs(merge - (finding.merge or 0)) <= CONFIRMING_MERGES
+    # Format 1 does not say what a note was written on.
+    return note.seen is None and note.key in finding.candidates and not _is_later(finding.at, note)
 
 
 def _is_refuted(history: History, note: Note, finding: Finding) -> bool:

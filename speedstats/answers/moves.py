@@ -6,7 +6,7 @@ from enum import StrEnum
 import polars as pl
 
 from ingest.store.columns import TIME
-from speedstats.answers.facts import with_facts
+from speedstats.answers.facts import main_runners, with_facts
 from speedstats.history.frames import SLOWER, History, Kind, Verdict
 
 CONFIRMING_MERGES = 10  # by then, a real slowdown would have become a change of the main line
@@ -15,7 +15,7 @@ LONG_AGO = timedelta(days=183)  # what has not run since then is history
 _SERIES = ("runner", "benchmark")
 _SPARSE = pl.Schema({"since": TIME, "faded": pl.Boolean(), "part_of": pl.String()})  # changes have none
 _SAME_DRIFT = 0.5  # the share of their merges that two benchmarks' drifts must have in common
-_UNDONE = 0.3  # a drift is over once no more than this share of it is left
+_UNDONE = 0.3  # a drift or an old change is over once no more than this share of it is left
 
 
 class Topic(StrEnum):
@@ -42,12 +42,23 @@ def _finished(history: History, *parts: pl.DataFrame) -> pl.DataFrame:
     rows = pl.concat([*parts, _SPARSE.to_frame()], how="diagonal_relaxed").with_columns(
         pl.col("kind").cast(pl.String)
     )
-    last_seen = history.measurements.group_by("benchmark").agg(last_seen=pl.max("placed_at"))
-    retired = _is_old(history, "last_seen")
+    seen = history.measurements.select(*_SERIES, "placed_at", "place", "level").join(
+        rows, on="benchmark", how="semi"
+    )
+    last_seen = seen.group_by("benchmark").agg(last_seen=pl.max("placed_at"))
+    now = seen.drop_nulls("level").group_by(_SERIES).agg(now=pl.col("level").get(pl.col("place").arg_max()))
+    # No single patch need have won it back. For a recent change, though, a level is too unsure to say so.
+    is_back = (pl.col("now") - pl.col("before")) / (pl.col("after") - pl.col("before")) < _UNDONE
+    is_back &= (pl.col("topic") == Topic.DRIFT) | _is_old(history, "at")
+    # What was won back is taken as won back on a runner that runs too seldom to show it.
+    seldom = ~pl.col("runner").fill_null("").is_in([runner or "" for runner in main_runners(history)])
+    elsewhere = (pl.col("over") & ~seldom).any().over("patch", "topic", "benchmark")
     return (
         rows.join(last_seen, on="benchmark", how="left", maintain_order="left")
-        .with_columns(pl.col("like_machine", "faded").fill_null(False), retired=retired)
-        .with_columns(over=pl.col("over") | pl.col("retired"))
+        .join(now, on=_SERIES, how="left", nulls_equal=True, maintain_order="left")
+        .with_columns(pl.col("like_machine", "faded").fill_null(False), retired=_is_old(history, "last_seen"))
+        .with_columns(over=pl.col("over") | pl.col("retired") | is_back.fill_null(False))
+        .with_columns(over=pl.col("over") | (seldom & elsewhere))
     )
 
 
@@ -111,20 +122,13 @@ def _drifts(history: History) -> pl.DataFrame:
     candidates = [
         [patches[middle], *patches[p.start : p.stop]] for middle, p in zip(middles, chosen, strict=True)
     ]
-    now = (
-        history.measurements.drop_nulls("level")
-        .group_by(_SERIES)
-        .agg(now=pl.col("level").sort_by("place").last())
-    )
-    left = (pl.col("now") - pl.col("before")) / (pl.col("after") - pl.col("before"))
     return (
         drifts.with_columns(
             merge=pl.Series(middles, dtype=pl.Int64),
             candidates=pl.Series(candidates, dtype=pl.List(pl.String)),
         )
         .join(dated_merges(history).drop("at"), on="merge", maintain_order="left")
-        .join(now, on=_SERIES, how="left", nulls_equal=True, maintain_order="left")
-        .with_columns(topic=pl.lit(Topic.DRIFT.value), chance=0.0, over=(left < _UNDONE).fill_null(False))
+        .with_columns(topic=pl.lit(Topic.DRIFT.value), chance=0.0, over=False)
         .rename({"first_at": "since", "last_at": "at"})
     )
 

@@ -12,14 +12,13 @@ from speedstats.answers.selection import NO_RUNNER
 from speedstats.history.frames import History
 from speedstats.history.notes import Note, Status
 from speedstats.outputs.issue import link_of
+from speedstats.words import headings
 from speedstats.words.findings import culprit, explain, kind_of, tell_note
-from speedstats.words.names import label_of
+from speedstats.words.headings import CHANGES, HEALTH, SLOWER
 from speedstats.words.problems import tell_problem
-from speedstats.words.quantities import day, on_day
+from speedstats.words.quantities import day
 
-CHANGES = "Changes of the main line"
-SLOWER = "Slower as they stand"
-HEALTH = "New health problems"
+_DRIFT_NAMES = 20  # a drift is known again by one of the benchmarks that it moved most
 
 
 @dataclass(frozen=True)
@@ -48,8 +47,9 @@ def news(
         if problem.since and problem.since >= since:
             items.append(Item(HEALTH, [_key(problem)], tell_problem(history, problem)))
     if source.complete is False:  # or a failed fetch would read as a quiet week
-        text = f"The history is incomplete. {source.problem or ''}"
-        items.append(Item(HEALTH, [f"incomplete {day(source.fetched_at)}"], text))
+        items.append(
+            Item(HEALTH, [f"incomplete {day(source.fetched_at)}"], headings.tell_incomplete(history))
+        )
     return items
 
 
@@ -61,7 +61,7 @@ def _keys(finding: Finding) -> list[str]:
         else ""
     )
     kinds = (
-        [f"drift {finding.way} {name}" for name in finding.benchmarks]
+        [f"drift {finding.way} {name}" for name in finding.benchmarks[:_DRIFT_NAMES]]
         if finding.kind == Topic.DRIFT
         else [finding.kind]
     )
@@ -96,12 +96,12 @@ def render_digest(
     link: Callable[[str], str],
 ) -> str:
     """`bold` is the markup's pattern for a heading, and `link` writes an address."""
-    label = f" ({label_of(history)})" if label_of(history) else ""
-    lines = [bold.format(escape(f"{history.repo}{label}, since {day(since)}"))]
-    for section in (CHANGES, SLOWER, HEALTH):
+    lines = [bold.format(escape(headings.digest_title(history, since)))]
+    # News that an earlier release could not deliver may have another section.
+    for section in dict.fromkeys([CHANGES, SLOWER, HEALTH, *(item.section for item in items)]):
         if own := [item for item in items if item.section == section]:
             lines += ["", bold.format(section)]
             lines += [f"- {escape(item.text)} {link(item.url) if item.url else ''}".rstrip() for item in own]
     if not items:
-        lines += ["", f"No news. The latest run was{on_day(history.newest_at) or ' not dated'}."]
+        lines += ["", headings.no_news(history)]
     return "\n".join(lines) + "\n"

@@ -1,36 +1,29 @@
 """A finding as an issue that is ready to file: what happened, the figures, and where to look."""
 
-import polars as pl
-
 from ingest.settings import Settings
-from ingest.text import printable, shortened
+from ingest.text import printable
 from speedstats.answers.facts import require_patch
 from speedstats.answers.inbox import Finding, Topic
 from speedstats.answers.moves import moves
 from speedstats.history.frames import History
 from speedstats.outputs import markdown as md
+from speedstats.words import headings
 from speedstats.words.escaping import markdown_link
-from speedstats.words.findings import culprit, details, gist, kind_of, tell_note
-from speedstats.words.names import name_of, named
-from speedstats.words.quantities import moved
+from speedstats.words.findings import culprit, details, gist, issue_title, kind_of, tell_noise, tell_note
 
 
 def render_issue(history: History, finding: Finding, settings: Settings | None) -> tuple[str, str]:
     """Its title, as plain text, and its body."""
-    cause = f"{'in' if finding.kind == Topic.SLOWER else 'since'} {named(finding.patch)}"
-    name = shortened(name_of(history, finding.benchmark), md.MAX_NAME)
-    title = f"{name} is {moved(finding.row)} {cause if finding.blames else culprit(finding)}"
     links = md.github_links(history)
     rows = moves(history).filter(patch=finding.patch, topic=finding.kind, kind=finding.way)
-    said = details(history, finding)
-    if noise := rows.filter(pl.col("runner").eq_missing(finding.runner), benchmark=finding.benchmark)[
-        "noise_pct"
-    ][0]:
-        said.insert(0, f"The usual noise of {name} is {noise:.1f}%.")
+    said = tell_noise(history, finding) + details(history, finding)
     if finding.note.saved_at:
         said.append(f"{tell_note(finding.note, finding.reopened)} {finding.note.note}")
-    places = {"Charts": page_of(history, finding, settings), "The run": _run_url(history, finding)}
-    return printable(title), md.document(
+    places = {
+        headings.CHARTS: page_of(history, finding, settings),
+        headings.THE_RUN: _run_url(history, finding),
+    }
+    return printable(issue_title(history, finding)), md.document(
         f"**{kind_of(finding)}:** {md.text(culprit(finding), links=links)}",
         md.text(gist(history, finding)),
         md.caveats(history),

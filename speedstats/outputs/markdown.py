@@ -9,8 +9,9 @@ from ingest.settings import Settings
 from ingest.text import shortened
 from speedstats.answers.facts import bare, with_facts
 from speedstats.history.frames import History, Row
+from speedstats.words import headings
 from speedstats.words.escaping import to_markdown
-from speedstats.words.names import label_of, short
+from speedstats.words.names import short
 from speedstats.words.quantities import change_of, figure_of
 
 MAX_NAME, MAX_SENTENCE = 120, 900
@@ -34,7 +35,7 @@ def line(cells: Iterable[str]) -> str:
 def table(header: Sequence[str], lines: Sequence[str], words: int = 1) -> str:
     """The first `words` columns are aligned left, and the figures after them right."""
     rule = "|" + ":--|" * words + "--:|" * (len(header) - words)
-    return "\n".join([line(header), rule, *lines]) if lines else ""
+    return "\n".join([line(text(cell, MAX_NAME) for cell in header), rule, *lines]) if lines else ""
 
 
 def folded(summary: str, body: str) -> str:
@@ -46,11 +47,8 @@ def document(*blocks: str | None) -> str:
 
 
 def caveats(history: History) -> str:
-    """What must be said of the data wherever it goes."""
-    said = [f"{label}."] if (label := label_of(history)) else []
-    if history.source.complete is False:
-        said.append("The stored history is incomplete, so this may be out of date.")
-    return f"_{' '.join(said)}_" if said else ""
+    said = headings.caveats(history)
+    return said and f"_{said}_"
 
 
 def name_cell(row: Row, with_runner: bool) -> str:
@@ -70,8 +68,8 @@ def steps_table(history: History, rows: pl.DataFrame) -> str:
         line([name_cell(row, several), figure_cell(row, "before"), figure_cell(row, "after"), change_of(row)])
         for row in rows.head(MAX_UNFOLDED).iter_rows(named=True)
     ]
-    cut = f"\n\nAnd {len(rows) - len(lines):,} more." if len(rows) > len(lines) else ""
-    return table(["Benchmark", "Before", "After", "Change"], lines) + cut
+    cut = f"\n\n{headings.did_not_fit(len(rows) - len(lines))}" if len(rows) > len(lines) else ""
+    return table(headings.STEP_COLUMNS, lines) + cut
 
 
 def github_links(history: History) -> Links:

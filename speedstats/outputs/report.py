@@ -4,14 +4,14 @@ import polars as pl
 
 from ingest.model import REPORT_MARKER
 from ingest.settings import Settings
-from ingest.text import counted
 from speedstats.answers.assessment import Assessment
 from speedstats.history.frames import SLOWER, History, Row, Standing, Verdict
 from speedstats.history.notes import ACCEPTED, Note, Status
 from speedstats.outputs import markdown as md
+from speedstats.words import headings
 from speedstats.words.escaping import markdown_link
 from speedstats.words.findings import tell_note
-from speedstats.words.names import named, reference_name, verdict_name
+from speedstats.words.names import byline, verdict_name
 from speedstats.words.quantities import against, capitalised, change_of
 from speedstats.words.reasons import reasons
 from speedstats.words.verdict_line import headline, next_step
@@ -38,44 +38,30 @@ def render_report(history: History, verdict: Assessment, note: Note | None, sett
     if note and (note.status != Status.NEW or note.note):
         outgrown = is_slower and note.status in ACCEPTED and not verdict.accepted_by(note)
         blocks.append(md.text(f"{tell_note(note, outgrown)} {note.note}"))
-    footer = [md.text(_byline(verdict.patch))]
+    footer = [md.text(capitalised(byline(verdict.patch)))]
     if url := md.patch_page(settings, history.repo, patch):
-        footer.append(markdown_link("Charts and every run", url))
+        footer.append(markdown_link(headings.CHARTS, url))
 
     rows, caused = verdict.rows, verdict.sequel.caused if verdict.sequel else []
     changed = len(rows.filter(~pl.col("verdict").is_in([Verdict.UNCHANGED, Verdict.NO_BASELINE])))
-    is_outranked = caused or (verdict.sequel and verdict.sequel.clears)
+    is_outranked = bool(caused or (verdict.sequel and verdict.sequel.clears))
     shown = 0 if is_outranked else min(changed, md.MAX_UNFOLDED)
-    header = _header(history, rows)
+    with_reference = rows["reference"].count() > 0
+    header = headings.verdict_columns(history, with_reference)
     several = rows["runner"].n_unique() > 1
-    lines = [_line(row, several, len(header) > 6) for row in rows.iter_rows(named=True)]
+    lines = [_line(row, several, with_reference) for row in rows.iter_rows(named=True)]
     steps = history.changes.filter(pl.col("kind").is_in([finding.way for finding in caused]), patch=patch)
     blocks += [md.steps_table(history, steps), md.table(header, lines[:shown], 2)]
     blocks += [md.bullets(reasons(history, verdict)), " · ".join(footer)]
     if rest := lines[shown:]:
         room = MAX_LENGTH - len(md.document(*blocks, md.table(header, [""])).encode()) - 300
         fitting = int((pl.Series([len(line.encode()) + 1 for line in rest]).cum_sum() <= room).sum())
-        summary = counted(len(rest), "more benchmark" if shown else "benchmark")
-        if is_outranked:
-            summary += " in its own run"
-        elif changed > shown:
-            summary += f", {changed - shown:,} of them changed"
-        cut = f"\n\n{len(rest) - fitting:,} more did not fit." if fitting < len(rest) else ""
+        summary = headings.more_benchmarks(
+            len(rest), after_some=shown > 0, changed=changed - shown, own_run=is_outranked
+        )
+        cut = f"\n\n{headings.did_not_fit(len(rest) - fitting)}" if fitting < len(rest) else ""
         blocks.append(md.folded(summary, md.table(header, rest[:fitting], 2) + cut))
     return md.document(*blocks)
-
-
-def _byline(patch: Row) -> str:
-    title = f"{capitalised(named(patch['patch']))} {patch['title'] or ''}".strip()
-    return f"{title}, by {patch['author']}" if patch["author"] else title
-
-
-def _header(history: History, rows: pl.DataFrame) -> list[str]:
-    header = ["Benchmark", "Verdict", "Baseline", "Now", "Change", "Usual noise"]
-    if rows["reference"].count():
-        reference = md.text(reference_name(history), md.MAX_NAME)
-        header += [f"{capitalised(reference)}'s change", f"Against {reference}"]
-    return header
 
 
 def _line(row: Row, with_runner: bool, with_reference: bool) -> str:

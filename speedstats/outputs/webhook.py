@@ -16,6 +16,7 @@ from ingest.text import printable
 from speedstats.history.frames import History
 from speedstats.history.sidecar import Sidecar
 from speedstats.outputs.digest import Item, render_digest
+from speedstats.words import headings
 
 _PER_MESSAGE = 10  # Slack splits messages of more than 4,000 characters
 _TIMEOUT_S = 20
@@ -77,7 +78,7 @@ def _for_slack(text: str) -> str:
 
 
 def _slack_link(url: str) -> str:
-    return f"<{quote(url, safe=':/?#&=%+@,;')}|Open>"
+    return f"<{quote(url, safe=':/?#&=%+@,;')}|{headings.OPEN}>"
 
 
 def _post(url: str, text: str) -> None:

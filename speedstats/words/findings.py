@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from ingest.text import counted, shortened
+from speedstats.answers.facts import main_runners
 from speedstats.answers.inbox import Finding, Shift, Topic, still_open
 from speedstats.history.frames import History, Kind
 from speedstats.history.notes import Note, Status
-from speedstats.words.names import describe, name_of, named, patch_list
+from speedstats.words.names import byline, describe, name_of, named, patch_list
 from speedstats.words.quantities import agreeing, capitalised, day, from_to, listed, moved, on_day
 
 KINDS: dict[str, str] = {
@@ -21,6 +22,8 @@ GUESSED_ORDER = (
     "`speedstats ingest` fetches the true order."
 )
 
+_MAX_TITLE_NAME = 120
+
 
 def kind_of(finding: Finding) -> str:
     return "Slower commit" if finding.kind == Topic.SLOWER and not finding.pr else KINDS[finding.kind]
@@ -32,13 +35,12 @@ def culprit(finding: Finding, most: int = 300) -> str:
         return f"over {counted(len(set(finding.candidates)), 'merge')}"
     if not finding.blames:
         return f"around {named(finding.patch)}"
-    title = f"{named(finding.patch)} {shortened(finding.title or '', most)}".strip()
-    return f"{title}, by {finding.author}" if finding.author else title
+    return byline(finding.row, most)
 
 
 def subject_of(history: History, finding: Finding) -> str:
-    """The benchmark whose figures a finding has, with its runner where there are several."""
-    where = f" on {finding.runner}" if finding.runner and len(history.runners) > 1 else ""
+    """The benchmark whose figures a finding has, with its runner unless that is the usual one."""
+    where = f" on {finding.runner}" if finding.runner and main_runners(history) != [finding.runner] else ""
     return name_of(history, finding.benchmark) + where
 
 
@@ -81,7 +83,8 @@ def outcome(history: History, finding: Finding) -> str:
         return f"Recovered by {menders}."
     if finding.recovered:
         share = f"{len(finding.recovered):,} of its {len(finding.benchmarks):,} benchmarks"
-        return f"Partly recovered: {menders} won back {share}."
+        who = menders if len(finding.mended_by) <= 2 else "later merges"
+        return f"Partly recovered: {who} won back {share}."
     if finding.lasting:
         return "Not recovered."
     return "What it slowed no longer runs." if finding.retired else "It has since been won back."
@@ -132,6 +135,17 @@ def _of_slower(finding: Finding) -> Iterator[str]:
         yield (
             "What it slowed no longer runs." if finding.retired else "That is too long ago to need attention."
         )
+
+
+def issue_title(history: History, finding: Finding) -> str:
+    cause = f"{'in' if finding.kind == Topic.SLOWER else 'since'} {named(finding.patch)}"
+    name = shortened(name_of(history, finding.benchmark), _MAX_TITLE_NAME)
+    return f"{name} is {moved(finding.row)} {cause if finding.blames else culprit(finding)}"
+
+
+def tell_noise(history: History, finding: Finding) -> list[str]:
+    name = name_of(history, finding.benchmark)
+    return [f"The usual noise of {name} is {finding.noise_pct:.1f}%."] if finding.noise_pct else []
 
 
 def tell_note(note: Note, reopened: bool = False) -> str:

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import polars as pl
 
-from ingest.text import counted
+from ingest.text import counted, shortened
 from speedstats.answers.selection import NO_RUNNER
 from speedstats.history.frames import History, Row, Verdict
 from speedstats.words.quantities import listed
@@ -24,7 +24,7 @@ VERDICTS: dict[str, str] = {
 
 _NOT_TIMES: dict[str, str] = {Verdict.REGRESSED: "worse", Verdict.IMPROVED: "better"}
 SHORT_HASH = 7
-_HOME = re.compile(r"^(?:\S+\.py::|(?:[a-z]\w*\.){2,}(?=[A-Z]))")  # a pytest file, or a Java package
+_HOME = r"^(?:\S+\.py::|(?:[a-z]\w*\.){3,})"  # a pytest file, or a Java package
 
 
 def verdict_name(row: Row) -> str:
@@ -39,6 +39,12 @@ def short(patch: str) -> str:
 def named(patch: str) -> str:
     """As a sentence has it: "#12", or "commit 74473d7"."""
     return patch if patch.startswith("#") else f"commit {short(patch)}"
+
+
+def byline(patch: Row, most: int = 300) -> str:
+    """A patch with its author, and at most `most` characters of its title."""
+    title = f"{named(patch['patch'])} {shortened(patch['title'] or '', most)}".strip()
+    return f"{title}, by {patch['author']}" if patch["author"] else title
 
 
 def patch_list(patches: Iterable[str], most: int = 4, last: str = "and") -> str:
@@ -103,8 +109,8 @@ def describe(history: History, benchmarks: Iterable[str], most: int = 3) -> str:
 def _spoken(history: History, benchmark: Row) -> str:
     """Its metric in brackets, and without its file or package unless that tells it from another."""
     name = benchmark["family"]
-    tail = _HOME.sub("", name)
-    if tail != name and history.benchmarks["family"].unique().str.ends_with(tail).sum() == 1:
+    tail = re.sub(_HOME, "", name)
+    if tail != name and (history.benchmarks["family"].unique().str.replace(_HOME, "") == tail).sum() == 1:
         name = tail
     metric = benchmark["metric"]
     head, has_metric, suite = name.rpartition(f", {metric}")

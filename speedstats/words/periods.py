@@ -15,6 +15,10 @@ def point_name(point: Point) -> str:
     return point.label if point.label and not point.is_first else named(point.patch)
 
 
+def comparison_title(comparison: Comparison) -> str:
+    return f"Performance from {point_name(comparison.start)} to {point_name(comparison.end)}"
+
+
 def tell_period(comparison: Comparison) -> str:
     start, end = comparison.start, comparison.end
     dates = f", from {day(start.at)} to {day(end.at)}" if start.at and end.at else ""

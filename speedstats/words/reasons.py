@@ -48,7 +48,10 @@ def _sequel(history: History, sequel: Sequel) -> Iterator[str]:
 def _evidence(history: History, verdict: Assessment, case: Case) -> Iterator[str]:
     lead, unchanged = case.lead, case.lead["verdict"] == Verdict.UNCHANGED
     has_runs = verdict.patch["runs"] > 1
-    yield _lead(history, lead, f"In run {lead['run']}" if has_runs else "In its run")
+    when = f"in run {lead['run']}" if has_runs else "in its run"
+    yield _lead(
+        history, lead, f"The clearest case: {when}" if case.alike > 1 and not unchanged else capitalised(when)
+    )
     if lead["against"] == Against.BASE:
         yield "The baseline is its base, timed in the same job."
     elif case.lineage:
@@ -62,7 +65,7 @@ def _evidence(history: History, verdict: Assessment, case: Case) -> Iterator[str
         yield _reference(history, case, case.reference_change_pct)
     if case.onset and has_runs and not lead["on_branch"]:
         yield _onset(case.onset)
-    if case.company:
+    if case.company and lead["verdict"] != Verdict.ENVIRONMENT:
         yield _company(case)
 
 
@@ -108,16 +111,20 @@ def _reference(history: History, case: Case, pct: float) -> str:
     if case.lead["verdict"] == Verdict.ENVIRONMENT:
         meaning = "That points to the machine."
     elif case.reference_follows:
-        meaning = "That is too noisy to lay it on the machine."
+        meaning = "That is within its own noise."
     else:
         meaning = "So it was not the machine."
     return f"{capitalised(reference_name(history))} was {how} {where}. {meaning}"
 
 
+def _runs(numbers: list[int]) -> str:
+    return f"run{'s' * (len(numbers) > 1)} {listed(map(str, numbers))}"
+
+
 def _onset(onset: Onset) -> str:
     if onset.is_first_judged:
         return f"It has been there since run {onset.run}, the first that could be judged."
-    signs = f" There were signs of it in run {listed(map(str, onset.signs))}." if onset.signs else ""
+    signs = f" There were signs of it in {_runs(onset.signs)}." if onset.signs else ""
     return f"It began at run {onset.run}.{signs}"
 
 
@@ -144,8 +151,7 @@ def _gaps(history: History, verdict: Assessment) -> Iterator[str]:
     if verdict.ends_empty:
         yield f"Run {verdict.patch['judged_run']} is the latest with results. What came after it is empty."
     for runner, runs in verdict.elsewhere.items():
-        which = f"Run {runs[0]} was" if len(runs) == 1 else f"Runs {listed(map(str, runs))} were"
-        yield f"{which} on another machine, {runner_name(runner)}."
+        yield f"{capitalised(_runs(runs))} ran on another machine, {runner_name(runner)}."
     if verdict.missing:
         yield f"Did not run: {describe_families(history, verdict.missing)}."
     if verdict.rows["only_changes"].any():

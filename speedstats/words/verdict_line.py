@@ -65,8 +65,8 @@ def _after_merge(history: History, verdict: Assessment, sequel: Sequel | None) -
     if sequel and sequel.suspected and sequel.suspected.lasting:
         return f"Check whether it caused the regression around {named(sequel.suspected.patch)}."
     if sequel and verdict.standing in (*SLOWER, Standing.RUN_AGAIN):
-        return "It is merged, and the main line cannot yet confirm or clear it."
-    return "It is merged."
+        return "Later merges cannot yet confirm or clear it."
+    return "It is merged." if verdict.patch["pr"] else "It is on the main line."
 
 
 def _caused(history: History, finding: Finding) -> str:
@@ -82,7 +82,8 @@ def _of_runs(history: History, verdict: Assessment) -> str:
         return f"Cannot tell: there is no result, as {'every run is empty' if runs else 'no run was posted'}."
     groups = {name: group for (name,), group in rows.group_by("verdict", maintain_order=True)}
     if verdict.standing == Standing.RUN_AGAIN:
-        return f"Run again: {_doubt(history, verdict, groups)}"
+        is_past = verdict.patch["state"] in ("merged", "closed")
+        return f"{'Unclear' if is_past else 'Run again'}: {_doubt(history, verdict, groups)}"
     said = [
         _flagged(history, verdict, groups[key], *words)
         for key, *words in ((Verdict.REGRESSED, "Slower", "Worse"), (Verdict.IMPROVED, "Faster", "Better"))

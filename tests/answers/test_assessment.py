@@ -54,14 +54,14 @@ def test_the_reasons_can_be_checked(sample):
     assert headline(sample, verdict).startswith("Slower: resnet50 DDP at batch 16 by 9.7%")
     text = " ".join(reasons(sample, verdict))
     for fact in (
-        "In run 13, resnet50 DDP at batch 16 was 9.7% slower (139.7 ms → 153.2 ms)",
+        "in run 13, resnet50 DDP at batch 16 was 9.7% slower (139.7 ms → 153.2 ms)",
         "usual noise is 0.2%",
         "12 runs of #9267",
         "about 3 months older",
         "may be inherited",
         "PyTorch was 1.2% faster",
         "began at run 12",
-        "Run 2 was on another machine, NVIDIA GeForce GTX 1080",
+        "Run 2 ran on another machine, NVIDIA GeForce GTX 1080",
     ):
         assert fact in text
 

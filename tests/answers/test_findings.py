@@ -1,17 +1,22 @@
 """The inbox, the position against the reference, and health."""
 
+from dataclasses import replace
+
+import polars as pl
 import pytest
 
 from speedstats.answers import health
 from speedstats.answers.inbox import findings
 from speedstats.answers.selection import Selection
+from speedstats.answers.statuses import mark
 from speedstats.answers.versus import position
 from speedstats.history.frames import pr_patch
-from speedstats.history.notes import Note
+from speedstats.history.notes import Note, read_notes
+from speedstats.outputs.digest import news
 from speedstats.words.claims import claims, tell_position
 from speedstats.words.findings import explain, tally
 from speedstats.words.problems import tell_problem
-from tests.stories import by
+from tests.stories import TIMES, by
 
 
 def test_the_inbox_puts_the_worst_open_finding_first(story):
@@ -138,3 +143,38 @@ def test_a_partly_recovered_regression_stays_open_with_the_figure_that_lasts(sto
 
 def test_a_slowdown_of_years_ago_is_history(sample):
     assert {finding.pr: finding.is_open for finding in findings(sample, {})}[6444] is False
+
+
+def test_benchmarks_that_drift_together_are_one_finding_that_takes_a_note(story, db):
+    history = story.history()
+    rows = [
+        {
+            "first_merge": first,
+            "last_merge": last,
+            "kind": "regression",
+            "runner": "A",
+            "benchmark": f"net, batch {batch}",
+        }
+        | {"first_at": history.merges["merged_at"][first], "last_at": history.merges["merged_at"][last]}
+        | {"before": TIMES[batch] / 1.2, "after": TIMES[batch], "change_pct": 20.0 + batch}
+        for batch, first, last in ((16, 2, 20), (8, 4, 22), (1, 24, 29))
+    ]
+
+    def drifting(later):
+        drifts = pl.DataFrame(rows, history.drifts.schema)
+        return replace(history, drifts=drifts.with_columns(pl.col("first_merge") + later))
+
+    wide, narrow = findings(drifting(0), {})
+    assert (len(wide.benchmarks), wide.is_open, wide.blames, narrow.benchmarks) == (
+        2,
+        True,
+        False,
+        ["net, batch 1"],
+    )
+    assert "gradually got 36.0% slower" in explain(history, wide)
+    assert tally([wide, narrow]) == "The main line has 2 drifts."
+    mark(db, drifting(0), wide.key, "expected", "")
+    moved_on = findings(drifting(3), read_notes(db, history.source))
+    assert [(f.benchmark, f.is_open) for f in moved_on] == [("net, batch 1", True), ("net, batch 16", False)]
+    sent, again = (news(drifting(later), {}, history.runs["sorted_at"][0], None)[0] for later in (0, 3))
+    assert sent.keys[0] in again.keys

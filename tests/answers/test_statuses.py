@@ -2,33 +2,36 @@
 
 import json
 
-import pytest
-
 from speedstats.answers.inbox import Topic, findings
+from speedstats.answers.statuses import mark
 from speedstats.history.notes import Note, read_notes
 from tests.stories import REPO, by
 
 
-def finding_of(story, pr):
+def test_what_comes_after_a_status_can_reopen_its_finding(cli, story, db):
+    little = by(4, 16, 8)
+    cases = [  # what it showed, its status, what it shows next, and whether that reopens it
+        (little, "expected", by(5, 16, 8), False),
+        (little, "expected", by(60, 16, 8), True),
+        (little, "expected", little | by(20, 2, 1), True),
+        (by(30), "fixed", by(30), True),
+        (by(10), "not real", by(10), False),
+    ]
+    prs = [story.run(story.run(story.open(), first), first) for first, *_ in cases]
+
+    def opened(history):
+        return {f.pr: f.kind for f in findings(history, read_notes(db, history.source)) if f.is_open}
+
     history = story.history()
-    return next(f for f in findings(history, read_notes(story.db, history.source)) if f.pr == pr)
-
-
-def marked(cli, story, pr, status):
-    story.save()
-    cli("note", "--pr", pr, "--status", status)
-    assert not finding_of(story, pr).is_open
-
-
-@pytest.mark.parametrize(
-    ("later", "reopens"), [(by(5, 16, 8), False), (by(60, 16, 8), True), (by(4, 16, 8) | by(20, 2, 1), True)]
-)
-def test_clearly_worse_reopens_what_was_expected(cli, story, later, reopens):
-    pr = story.run(story.run(story.open(), by(4, 16, 8)), by(4, 16, 8))
-    marked(cli, story, pr, "expected")
-    story.run(story.run(pr, later), later)
-    assert finding_of(story, pr).is_open == reopens
-    assert ("clearly worse" in cli("report", "--pr", pr, "--check", status=3 * reopens).stdout) == reopens
+    for pr, (_, status, later, _) in zip(prs, cases, strict=True):
+        mark(db, history, f"#{pr}", status, "")
+        story.run(story.run(pr, later), later)
+    assert opened(history) == {}
+    assert set(opened(story.history())) == {pr for pr, case in zip(prs, cases, strict=True) if case[-1]}
+    cli("report", "--pr", prs[0], "--check")
+    assert "clearly worse" in cli("report", "--pr", prs[1], "--check", status=3).stdout
+    story.merge(prs[-1], by(10))
+    assert opened(story.quiet(10).history())[prs[-1]] == Topic.REGRESSION
 
 
 def test_a_note_of_format_1_covers_the_runs_before_it(cli, story, db):
@@ -41,21 +44,6 @@ def test_a_note_of_format_1_covers_the_runs_before_it(cli, story, db):
         story.run(pr, change)
         story.save()
         cli("report", "--pr", pr, "--check", status=status)
-
-
-def test_a_run_that_is_still_slow_reopens_what_was_fixed(cli, story):
-    pr = story.run(story.open(), by(30))
-    marked(cli, story, pr, "fixed")
-    story.run(pr, by(30))
-    assert finding_of(story, pr).is_open
-
-
-def test_the_main_line_reopens_what_was_called_not_real(cli, story):
-    pr = story.run(story.open(), by(10))
-    marked(cli, story, pr, "not real")
-    story.merge(pr, by(10))
-    finding = finding_of(story.quiet(10), pr)
-    assert (finding.kind, finding.is_open) == (Topic.REGRESSION, True)
 
 
 def test_a_note_follows_its_finding_to_another_culprit(story):

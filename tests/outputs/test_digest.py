@@ -13,8 +13,9 @@ from ingest.settings import Settings
 from speedstats import SpeedstatsError
 from speedstats.answers.inbox import findings
 from speedstats.outputs import webhook
-from speedstats.outputs.digest import HEALTH, Item, news
+from speedstats.outputs.digest import Item, news
 from speedstats.outputs.issue import render_issue
+from speedstats.words.headings import HEALTH
 from tests.stories import HOSTILE, REPO, Story, by
 
 
@@ -106,7 +107,7 @@ def test_a_record_of_format_1_is_honoured(cli, week, hook, tmp_path):
     channel = f"{hashlib.sha256(hook.url.encode()).hexdigest()[:16]} False {week.history().repo}"
     state = {
         "sent": {"regression 139": "2026-01-05T09:00:00+00:00"},
-        "waiting": {"older": ["New health problems", "Left over from last time", None]},
+        "waiting": {"older": ["Open pull requests that are slower", "Left over from last time", None]},
     }
     record = {"format_version": 1, "entries": {channel: state}}
     (tmp_path / "test.duckdb.sent.json").write_text(json.dumps(record))

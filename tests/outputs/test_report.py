@@ -1,6 +1,8 @@
+import hashlib
+import json
 import re
 from dataclasses import replace
-from datetime import timedelta
+from datetime import date, timedelta
 
 from markdown_it import MarkdownIt
 
@@ -142,3 +144,39 @@ def test_a_merge_commit_has_the_verdict_of_its_pull_request(cli, story):
     assert "No commit eeeeeee" in cli("report", "--commit", "eeeeeee", status=1).stderr
     assert "7 digits" in cli("report", "--commit", "main", status=2).stderr
     assert "--pr" in cli("report", status=2).stderr
+
+
+def test_a_commit_with_no_pull_request_is_a_full_citizen(cli, tmp_path):
+    (tmp_path / "speedstats.toml").write_text('dashboard_url = "https://perf.example"')
+    hashes = [hashlib.sha1(bytes([number])).hexdigest() for number in range(40)]
+    rows = [
+        f"{sha},{date(2024, 1, 1) + timedelta(days=number)},{name},{value},{unit}"
+        for number, sha in enumerate(hashes)
+        for name, value, unit in (
+            ("heap", 4096 if number < 25 else 5120, "bytes"),
+            ("parse", (1000 if number < 25 else 800) + number % 3, "ops/s"),
+        )
+    ]
+    (tmp_path / "runs.csv").write_text("\n".join(["commit,date,benchmark,value,unit", *rows]))
+    cli("import", "runs.csv", "--repo", REPO)
+    culprit = hashes[25]
+    report = cli("report", "--commit", culprit[:8], "--check", status=3).stdout
+    for part in (
+        "| 4.00 KiB | 5.00 KiB | +25.0% |",
+        "ops/s | −20.0% |",
+        f"`{culprit[:7]}`",
+        f"?commit={culprit}",
+    ):
+        assert part in report
+    cli("note", "--commit", culprit[:8], "--status", "expected")
+    cli("report", "--commit", culprit, "--check")
+    for flags, metrics in (
+        ((), ["time"]),
+        (("--metric", "size"), ["size"]),
+        (("--metric", "all"), ["size", "time"]),
+    ):
+        found = json.loads(cli("export", "changes", "--format", "json", *flags).stdout)
+        assert sorted(row["metric"] for row in found) == metrics
+        assert {(row["pr"], row["commit"]) for row in found} == {(None, culprit)}
+        assert all((row["after_ms"] is None) == (row["metric"] != "time") for row in found)
+    assert "all, size, time" in cli("export", "changes", "--metric", "speed", status=1).stderr
