@@ -28,6 +28,7 @@ from speedstats.outputs.export import MEDIA_TYPES, encode
 from speedstats.outputs.release_notes import render_comparison
 from speedstats.outputs.report import render_report
 from speedstats.words.escaping import markdown_link, to_markdown
+from speedstats.words.findings import SAMPLE_NOTES
 from speedstats.words.headings import OPEN
 from speedstats.words.names import label_of, named
 from speedstats.words.quantities import capitalised, listed
@@ -161,6 +162,8 @@ def note(asked: Asked, pr: int | None, commit: str | None, status: str, text: st
     patch = chosen_patch(history, pr, commit)
     mark(asked.db, history, patch, status, text)
     say(f"{capitalised(named(patch))} is marked {status}.")
+    if history.source.origin == "sample":
+        say(SAMPLE_NOTES)
 
 
 def _since(_context: click.Context, _option: click.Parameter, text: str) -> datetime:

@@ -50,6 +50,16 @@ def main_runners(history: History) -> list[str | None]:
     return history.runners[: len(counts.filter(2 * counts >= counts.max()))] if len(counts) else []
 
 
+def is_seldom(history: History) -> pl.Expr:
+    """Whether a row is of none of the `main_runners`."""
+    return ~pl.col("runner").fill_null("").is_in([runner or "" for runner in main_runners(history)])
+
+
+def is_echo(history: History) -> pl.Expr:
+    """Whether a row is of a seldom runner, while a main one has a row of the same benchmark."""
+    return is_seldom(history) & (~is_seldom(history)).any().over("benchmark")
+
+
 def bare(patch: str) -> str:
     """A patch as addresses and stored keys have it: a pull request is its number alone."""
     return patch.removeprefix("#")

@@ -6,7 +6,7 @@ from enum import StrEnum
 import polars as pl
 
 from ingest.store.columns import TIME
-from speedstats.answers.facts import main_runners, with_facts
+from speedstats.answers.facts import is_seldom, with_facts
 from speedstats.history.frames import SLOWER, History, Kind, Verdict
 
 CONFIRMING_MERGES = 10  # by then, a real slowdown would have become a change of the main line
@@ -51,7 +51,7 @@ def _finished(history: History, *parts: pl.DataFrame) -> pl.DataFrame:
     is_back = (pl.col("now") - pl.col("before")) / (pl.col("after") - pl.col("before")) < _UNDONE
     is_back &= (pl.col("topic") == Topic.DRIFT) | _is_old(history, "at")
     # What was won back is taken as won back on a runner that runs too seldom to show it.
-    seldom = ~pl.col("runner").fill_null("").is_in([runner or "" for runner in main_runners(history)])
+    seldom = is_seldom(history)
     elsewhere = (pl.col("over") & ~seldom).any().over("patch", "topic", "benchmark")
     return (
         rows.join(last_seen, on="benchmark", how="left", maintain_order="left")

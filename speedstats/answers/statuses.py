@@ -8,7 +8,7 @@ import polars as pl
 from ingest.errors import SpeedstatsError
 from speedstats.answers.facts import require_patch, with_facts
 from speedstats.history.frames import History, Kind, Verdict
-from speedstats.history.notes import DRIFT, MAX_NOTE_LENGTH, Note, read_notes, save_note
+from speedstats.history.notes import DRIFT, Note, read_notes, save_note
 
 Harms = Mapping[str, float]  # how much worse each benchmark is, in per cent
 
@@ -23,8 +23,6 @@ def mark(
     facts = require_patch(history, key.removesuffix(DRIFT))
     if text is None:
         text = read_notes(db, history.source).get(key, Note(key)).note
-    elif len(text) > MAX_NOTE_LENGTH:
-        raise SpeedstatsError(f"A note has at most {MAX_NOTE_LENGTH:,} characters. Shorten it.")
     elif text.encode(errors="replace").decode() != text:
         raise SpeedstatsError("The note is not UTF-8 text. Check the encoding of your terminal or script.")
     changes = history.changes.filter(patch=key, kind=Kind.REGRESSION)

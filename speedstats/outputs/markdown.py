@@ -7,7 +7,7 @@ import polars as pl
 
 from ingest.settings import Settings
 from ingest.text import shortened
-from speedstats.answers.facts import bare, with_facts
+from speedstats.answers.facts import bare, is_echo, with_facts
 from speedstats.history.frames import History, Row
 from speedstats.words import headings
 from speedstats.words.escaping import to_markdown
@@ -62,7 +62,9 @@ def figure_cell(row: Row, column: str) -> str:
 
 def steps_table(history: History, rows: pl.DataFrame) -> str:
     """The largest of some changes or drifts."""
-    rows = with_facts(history, rows, "unit", "rate").sort(-pl.col("change_pct").abs(), maintain_order=True)
+    rows = with_facts(history, rows.filter(~is_echo(history)), "unit", "rate").sort(
+        -pl.col("change_pct").abs(), maintain_order=True
+    )
     several = rows["runner"].n_unique() > 1
     lines = [
         line([name_cell(row, several), figure_cell(row, "before"), figure_cell(row, "after"), change_of(row)])

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from speedstats.answers.facts import is_echo
 from speedstats.answers.two_points import Comparison
 from speedstats.history.frames import History
 from speedstats.outputs import markdown as md
@@ -19,8 +20,9 @@ def render_comparison(history: History, comparison: Comparison) -> str:
         md.caveats(history),
         f"**{md.text(first)}** {md.text(' '.join([tell_period(comparison), *rest]), links=links)}",
     ]
-    is_listed = pl.col("moved") & pl.col("before").is_not_null() & pl.col("after").is_not_null()
-    blocks.append(_table(history, comparison, comparison.rows.filter(is_listed)))
+    is_whole = pl.col("before").is_not_null() & pl.col("after").is_not_null()
+    listed = comparison.rows.filter("moved", is_whole).filter(~is_echo(history))
+    blocks.append(_table(history, listed))
     for kind, heading in headings.SECTIONS.items():
         found = sorted((f for f in comparison.findings if f.kind == kind), key=lambda f: -abs(f.change_pct))
         items = [
@@ -28,13 +30,15 @@ def render_comparison(history: History, comparison: Comparison) -> str:
             for f in found
         ]
         blocks += [f"### {heading}", md.bullets(items, links)] if items else []
-    others = comparison.rows.filter(~is_listed)
-    summary = headings.more_benchmarks(len(others), after_some=len(others) < len(comparison.rows))
-    return md.document(*blocks, md.folded(summary, _table(history, comparison, others)))
+    others = comparison.rows.join(
+        listed, on=["benchmark", "runner"], how="anti", nulls_equal=True, maintain_order="left"
+    )
+    summary = headings.more_benchmarks(len(others), after_some=len(listed) > 0)
+    return md.document(*blocks, md.folded(summary, _table(history, others)))
 
 
-def _table(history: History, comparison: Comparison, rows: pl.DataFrame) -> str:
-    several = comparison.rows["runner"].n_unique() > 1
+def _table(history: History, rows: pl.DataFrame) -> str:
+    several = rows["runner"].n_unique() > 1
     speeds = [name for name in ("relative_speed_before", "relative_speed_after") if history.has_reference]
     lines = [
         md.line([

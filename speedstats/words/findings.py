@@ -22,6 +22,7 @@ GUESSED_ORDER = (
     "`speedstats ingest` fetches the true order."
 )
 
+SAMPLE_NOTES = "Notes on the bundled sample stay with it. They will not show on your own data."
 _MAX_TITLE_NAME = 120
 
 

@@ -138,7 +138,7 @@ def _described(benchmarks: pl.DataFrame, most: int) -> str:
             phrases += [(family, 1) for family in rows["family"]]
     names = [phrase for phrase, _ in phrases[:most]]
     if others := sum(count for _, count in phrases[most:]):
-        names.append(counted(others, "other benchmark"))
+        return f"{'; '.join(names)}; and {counted(others, 'other benchmark')}"
     return (
         "; ".join(names)
         if any(" at " in name or " with " in name for name in names)

@@ -2,7 +2,6 @@ import hashlib
 import json
 import re
 import threading
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from types import SimpleNamespace
@@ -13,9 +12,10 @@ from ingest.settings import Settings
 from speedstats import SpeedstatsError
 from speedstats.answers.inbox import findings
 from speedstats.outputs import webhook
-from speedstats.outputs.digest import Item, news
+from speedstats.outputs.digest import Item
 from speedstats.outputs.issue import render_issue
 from speedstats.words.headings import HEALTH
+from tests.loopback_github import LoopbackGitHub
 from tests.stories import HOSTILE, REPO, Story, by
 
 
@@ -116,13 +116,18 @@ def test_a_record_of_format_1_is_honoured(cli, week, hook, tmp_path):
     assert ("Left over from last time" in text, "#139" in text, "#148" in text) == (True, False, True)
 
 
-def test_what_was_sent_follows_a_rename(cli, week, hook):
-    cli("digest", "--webhook", hook.url)
-    history = week.history()
-    renamed = replace(history, source=replace(history.source, repo="example/motor", former_names=(REPO,)))
-    since = datetime.now(UTC) - timedelta(days=7)
-    items = news(renamed, {}, since, None)
-    assert (len(items) > 0, webhook.deliver(week.db, hook.url, renamed, items, since)) == (True, 0)
+def test_notes_and_what_was_sent_follow_a_rename(cli, story, hook):
+    pr, renamed = story.run(story.open(), by(12)), "example/motor"
+    with LoopbackGitHub(story.pulls.values(), story.comments) as hub:
+        cli("ingest", REPO, "--api-url", hub.url)
+        cli("digest", "--webhook", hook.url)
+        cli("note", "--pr", pr, "--status", "expected")
+        hub.rename(REPO, renamed)
+        cli("ingest", REPO, "--api-url", hub.url)
+    cli("report", "--pr", pr, "--check", "--repo", renamed)
+    cli("note", "--pr", pr, "--status", "investigating")
+    assert f"#{pr}" in cli("digest", "--webhook", hook.url).stdout
+    assert len(hook.texts) == 1
 
 
 def test_messages_are_paced_and_a_request_to_wait_is_honoured(sample, db, hook, pauses):
