@@ -163,10 +163,12 @@ def _judge(job: _Job, history: History, pr: int, labels: list[str]) -> CommitSta
 def _fetch(job: _Job, *requests: Request) -> None:
     with writing(job.db, job.settings) as writer:
         writer.catch_up()
+        before = writer.totals
         for request in requests:
             fetched = sync(job.hub, writer, request, lambda _: None)
             for remark in [*fetched.remarks, PAUSED] if fetched.paused else fetched.remarks:
                 say(remark)
+    say(f"Fetched {job.trigger.repo}: {writer.totals.news_since(before)}.")
 
 
 def _announced(job: _Job, status: CommitStatus) -> CommitStatus:
