@@ -2,9 +2,11 @@
 
 import re
 import sys
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
+from urllib.parse import parse_qs
 
 import click
 import polars as pl
@@ -209,13 +211,23 @@ def digest(asked: Asked, since: datetime, webhook: str | None) -> None:
 
 @click.command(cls=Command)
 @click.option("--output", type=OUTPUT, metavar="FILE.html", required=True, help="The file to write.")
+@click.option(
+    "--filter",
+    "filters",
+    multiple=True,
+    metavar="NAME=VALUE",
+    help="As in the dashboard's addresses, such as mode=DDP. Repeat it, or give a whole address.",
+)
 @reads
-def snapshot(asked: Asked, output: Path) -> None:
+def snapshot(asked: Asked, output: Path, filters: tuple[str, ...]) -> None:
     """Write the overview, trends and changes as one HTML file."""
     from speedstats.outputs.snapshot import render_snapshot
 
-    history = asked.history()
-    asked.write(render_snapshot(history, read_notes(asked.db, history.source)).encode(), output)
+    query = parse_qs("&".join(text.rpartition("?")[2] for text in filters))
+    if filters and not query:
+        raise click.BadParameter("write it as NAME=VALUE, such as mode=DDP.", param_hint="--filter")
+    history = replace(asked, repo=asked.repo or query.get("repo", [None])[0]).history()
+    asked.write(render_snapshot(history, read_notes(asked.db, history.source), query).encode(), output)
 
 
 COMMANDS = (export, report, compare_points, note, digest, snapshot)

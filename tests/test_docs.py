@@ -8,7 +8,7 @@ from speedstats.answers.public import CHANGES, COMPARISONS, DRIFTS
 from speedstats.answers.two_points import COMPARE
 from speedstats.cli import main
 from speedstats.history.notes import notes_table
-from speedstats.ui.prose import FILTERS
+from speedstats.words.addresses import FILTERS
 
 ROOT = Path(__file__).parent.parent
 REFERENCE = (ROOT / "docs/reference.md").read_text(encoding="utf-8")

@@ -20,6 +20,24 @@ CHART = ".js-plotly-plot"
 NO_CHROMIUM = "Chromium is not on PATH. Install it, for example with `sudo apt-get install chromium`."
 
 _START_S = 120
+_MISPLACED = """() => {
+    const found = [], main = document.querySelector('[data-testid=stMain]') ?? document.documentElement;
+    if (main.scrollWidth > main.clientWidth) found.push('the page is too wide');
+    for (const chart of document.querySelectorAll('.js-plotly-plot')) {
+        const frame = chart.getBoundingClientRect();
+        const labels = [...chart.querySelectorAll('text')]
+            .filter(text => text.textContent.trim() && text.checkVisibility({opacityProperty: true}))
+            .map(text => [text.textContent, text.getBoundingClientRect()]);
+        labels.forEach(([text, a], index) => {
+            if (a.left < frame.left - 1 || a.right > frame.right + 1) found.push(`${text} is cut`);
+            // A box is a few pixels taller than its letters.
+            for (const [other, b] of labels.slice(index + 1))
+                if (a.left < b.right && b.left < a.right && a.top + 4 < b.bottom && b.top + 4 < a.bottom)
+                    found.push(`${text} lies on ${other}`);
+        });
+    }
+    return found;
+}"""
 
 
 @dataclass(frozen=True)
@@ -67,14 +85,27 @@ def serving(db: Path, command: Sequence[str] = (*SPEEDSTATS, "dashboard")) -> It
 
 
 def settle(page: Page) -> None:
-    """Waits until the script has run and every chart is drawn."""
+    """Waits until the script has run and every chart is drawn, for the width that the window has now."""
     page.wait_for_function(
         """() => document.querySelector('.source, .callout')
+            && (nav => Math.abs(nav.offsetWidth - nav.dataset.width) <= 21)(document.querySelector('nav'))
             && document.querySelector('[data-test-script-state=notRunning]')
             && !document.querySelector('[data-testid=stSkeleton], [data-stale=true]')
-            && !document.querySelector('[data-testid=stPlotlyChart]:not(:has(.main-svg))')""",
+            && [...document.querySelectorAll('[data-testid=stPlotlyChart]')].every(
+                chart => Math.abs(chart.querySelector('.main-svg')?.clientWidth - chart.offsetWidth) < 2)""",
         timeout=_START_S * 1000,
     )
+
+
+def go_to(page: Page, name: str) -> None:
+    page.get_by_role("navigation").get_by_role("link", name=name).click()
+    page.locator("nav [aria-current]", has_text=name).wait_for()
+    settle(page)
+
+
+def misplaced(page: Page) -> list[str]:
+    """Each label that lies on another or sticks out of its chart, and the page if it scrolls sideways."""
+    return list(page.evaluate(_MISPLACED))
 
 
 def _is_listening(port: int) -> bool:

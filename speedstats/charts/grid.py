@@ -1,145 +1,106 @@
-"""Small multiples: a panel for each family of benchmarks, sizes across and kinds down."""
+"""Small multiples, in as many columns as the screen has room for."""
 
-import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
+from typing import Any
 
 import polars as pl
 
-from speedstats.charts.packing import packed
-from speedstats.charts.style import GRID, Spec, figure, plain
-from speedstats.words.names import families_of, size_label
+from speedstats.charts.style import GRID, LINE_PX, Key, Spec, figure, legend, plain, text_px
+from speedstats.words.names import families_of, with_kinds
+from speedstats.words.short_names import short_names
 
-MAX_PANELS = 12  # where benchmarks have no sizes to be arranged by
+MAX_PANELS = 15
 
-_MAX_ROWS = 6
-_MAX_COLUMNS = 6
-_WRAP = 3
-_LEAST_SPAN = 0.04
-_SPACE_PX, _HEADING_PX, _TITLE_PX, _AXIS_PX = 10, 22, 20, 42
-_MARGIN = {"l": 56, "r": 20, "t": 30, "b": 44}  # fixed, since Plotly draws again for each that it must find
-_GAP = 0.062  # between columns, as a share of the width: room for an axis with its unit
+_AXIS_PX, _GAP_PX, _TITLE_PX, _TICKS_PX = 52, 22, 26, 30
 
 
 @dataclass(frozen=True)
 class Panel:
-    family: str
     title: str
-    row: int
-    column: int
-    heading: str | None = None  # of the row, on its first panel
+    traces: list[Spec]
+    x: Spec
+    y: Spec
+    link: str | None = None  # where a click on the title leads
+    aside: str = ""  # stands opposite the title
 
 
 @dataclass(frozen=True)
-class ValueAxis:
-    """On a `log` axis, `low` and `high` are powers of ten, as Plotly has them."""
-
-    low: float
-    high: float
-    suffix: str
-    log: bool
+class Grid:
+    width: int
+    columns: int
+    plot_px: int  # the height of each panel's plot
 
     @property
-    def spec(self) -> Spec:
-        scale = {"type": "log", "minorloglabels": "complete"} if self.log else {}
-        return {"range": [self.low, self.high], "ticksuffix": self.suffix, **scale}
-
-    def at(self, share: float) -> float:
-        """The value at this share of the height."""
-        value = self.low + share * (self.high - self.low)
-        return 10**value if self.log else value
+    def plot_width(self) -> float:
+        return (self.width - _GAP_PX * (self.columns - 1)) / self.columns - _AXIS_PX
 
 
-def arrange(benchmarks: pl.DataFrame, first: str = "interest") -> list[Panel]:
-    """Panels for rows of `History.benchmarks`. Of too many, those stay that are highest in `first`."""
-    families = families_of(benchmarks.with_columns(interest=pl.col(first)))
-    if not fits_grid(families):
-        chosen = families.sort("interest", descending=True, nulls_last=True, maintain_order=True).head(
-            MAX_PANELS
-        )
-        return [Panel(name, name, *divmod(index, _WRAP)) for index, name in enumerate(chosen["family"])]
-    batches = families["batch_size"].drop_nulls().unique().sort().to_list()
-    return [
-        Panel(
-            family["family"],
-            size_label(family["batch_size"], family["num_workers"]) or "",
-            row,
-            index if family["batch_size"] is None else batches.index(family["batch_size"]),
-            None if index else family["kind"],
-        )
-        for row, kind in enumerate(families.partition_by("kind"))
-        for index, family in enumerate(kind.iter_rows(named=True))
-    ]
+def grid_for(width: int, panels: int, *, least_px: int = 330, plot_px: int = 130) -> Grid:
+    """A single row is given more height."""
+    columns = max(1, min(panels, width // least_px, 3))
+    return Grid(width, columns, round(1.6 * plot_px) if panels <= columns and width > 600 else plot_px)
 
 
-def fits_grid(families: pl.DataFrame) -> bool:
-    """Whether rows of `families_of` can be laid out by kind and size."""
-    widest = max(families["batch_size"].n_unique() - 1, *families["kind"].value_counts()["count"], 0)
-    return (
-        families["size"].null_count() == 0
-        and families["kind"].n_unique() <= _MAX_ROWS
-        and widest <= _MAX_COLUMNS
-        and not families.select("kind", "size").is_duplicated().any()
-    )
+def leading(benchmarks: pl.DataFrame, most: int = MAX_PANELS) -> pl.DataFrame:
+    """The families of rows of `History.benchmarks` in their order; of too many, the highest in `interest`."""
+    families = families_of(with_kinds(benchmarks))
+    if len(families) <= most:
+        return families
+    return families.sort("interest", descending=True, nulls_last=True, maintain_order=True).head(most)
 
 
-def columns_of(panels: list[Panel]) -> int:
-    return max(panel.column for panel in panels) + 1
+def arranged(families: pl.DataFrame, columns: int) -> list[str | None]:
+    """Row by row. Where there is a column for each kind, such as DDP, sizes go down."""
+    kinds = [kind["family"].to_list() for kind in families.partition_by("kind")]
+    if len(kinds) != columns or families["size"].has_nulls():
+        return families["family"].to_list()
+    return [family for row in zip_longest(*kinds) for family in row]
 
 
-def small_multiples(
-    panels: list[Panel], contents: list[tuple[list[Spec], ValueAxis]], x_axis: Spec, legend: list[Spec]
-) -> Spec:
-    """`contents` gives each panel's traces and y axis. All panels share the x axis."""
-    rows, columns = panels[-1].row + 1, columns_of(panels)
-    header = _SPACE_PX + _TITLE_PX + _HEADING_PX * any(panel.heading for panel in panels)
-    plot_px = 340 if rows == 1 else 165
-    row_px = header + plot_px + _AXIS_PX
-    total_px = rows * row_px - _AXIS_PX
-    width = (1 - _GAP * (columns - 1)) / columns
-    traces, labels, layout = [], [], {}
-    for number, (panel, (own, y_axis)) in enumerate(zip(panels, contents, strict=True), 1):
-        suffix = "" if number == 1 else number
-        x, y = f"x{suffix}", f"y{suffix}"
-        left, top = panel.column * (width + _GAP), 1 - (panel.row * row_px + header) / total_px
-        usual = {"tickfont": {"size": 10}, "gridcolor": GRID, "zeroline": False, "ticklabeloverflow": "allow"}
+def small_multiples(panels: Sequence[Panel | None], grid: Grid, keys: Iterable[Key], **more: Any) -> Spec:
+    lines, drawn = legend(keys, grid.width), [(at, panel) for at, panel in enumerate(panels) if panel]
+    top_px = LINE_PX * len(lines) + 6 * bool(lines)
+    title_px = _TITLE_PX if any(panel.title for _, panel in drawn) else 4
+    two_lines = any("<br>" in text for text in drawn[0][1].x.get("ticktext", ()))
+    row_px = title_px + grid.plot_px + _TICKS_PX + 14 * two_lines + 18 * ("title" in drawn[0][1].x)
+    height = top_px + row_px * (drawn[-1][0] // grid.columns + 1)
+    room = grid.plot_width + _AXIS_PX - max(text_px(panel.aside, 13) for _, panel in drawn) - 8
+    titles = short_names([panel.title for _, panel in drawn], int(room / 7))
+    labels = [_label(text, 0, 1 - LINE_PX * (n + 1) / height, size=12) for n, text in enumerate(lines)]
+    traces, axes = [], {}
+    for number, ((at, panel), title) in enumerate(zip(drawn, titles, strict=True), 1):
+        x, y = (f"{axis}{number if number > 1 else ''}" for axis in "xy")
+        edge = at % grid.columns * (grid.plot_width + _AXIS_PX + _GAP_PX) / grid.width
+        left, right = edge + _AXIS_PX / grid.width, edge + (_AXIS_PX + grid.plot_width - 4) / grid.width
+        top = 1 - (top_px + at // grid.columns * row_px + title_px) / height
+        usual = {"tickfont": {"size": 11}, "zeroline": False, "fixedrange": True, "tickangle": 0}
         across = {
-            "domain": [left, min(left + width, 1)],
+            "domain": [left, right],
             "anchor": y,
             "showline": True,
             "linecolor": GRID,
             "showgrid": False,
         }
         down = {
-            "domain": [max(top - plot_px / total_px, 0), top],
+            "domain": [top - grid.plot_px / height, top],
             "anchor": x,
-            "nticks": 5,
-            "fixedrange": True,
+            "gridcolor": GRID,
+            "ticklabelstandoff": 3,
         }
-        layout[f"xaxis{suffix}"] = usual | across | x_axis | ({"matches": "x"} if suffix else {})
-        layout[f"yaxis{suffix}"] = usual | down | y_axis.spec
-        traces += [trace | {"xaxis": x, "yaxis": y} for trace in packed(own)]
-        labels.append(_label(plain(panel.title, 96 // columns), left, top, 2, 12))
-        if panel.heading:
-            labels.append(_label(f"<b>{plain(panel.heading)}</b>", 0, top, _TITLE_PX, 14))
-    return figure(
-        legend + traces,
-        total_px + _MARGIN["t"] + _MARGIN["b"],
-        annotations=labels,
-        margin=_MARGIN,
-        showlegend=True,
-        **layout,
-    )
+        axes[f"xaxis{x[1:]}"] = usual | across | {"ticklabeloverflow": "hide past div"} | panel.x
+        axes[f"yaxis{y[1:]}"] = usual | down | {"nticks": 2 + grid.plot_px // 60} | panel.y
+        traces += [trace | {"xaxis": x, "yaxis": y} for trace in panel.traces]
+        if title:
+            link = {"name": panel.link, "hovertext": plain(panel.title, 120)} if panel.link else {}
+            labels.append(_label(f"<b>{plain(title, 200)}</b>", edge, top + 3 / height) | link)
+        if panel.aside:
+            labels.append(_label(plain(panel.aside), right, top + 3 / height) | {"xanchor": "right"})
+    margin = dict.fromkeys("lrtb", 0)
+    return figure(traces, grid.width, height, annotations=labels, margin=margin, **axes, **more)
 
 
-def _label(text: str, x: float, y: float, lift_px: int, size: int) -> Spec:
+def _label(text: str, x: float, y: float, size: int = 13) -> Spec:
     place = {"xref": "paper", "yref": "paper", "x": x, "y": y, "xanchor": "left", "yanchor": "bottom"}
-    return place | {"text": text, "yshift": lift_px, "showarrow": False, "font": {"size": size}}
-
-
-def value_axis(values: pl.Series, suffix: str, *, log: bool = False, headroom: float = 0.08) -> ValueAxis:
-    """An axis around `values`. It spans some per cent at least, or a quiet benchmark would look wild."""
-    scaled = values.log10() if log else values
-    low, high = scaled.to_frame("v").select(low=pl.min("v"), high=pl.max("v")).row(0)
-    least = 2 if suffix == "%" else math.log10(1 + _LEAST_SPAN) if log else _LEAST_SPAN * abs(high)
-    reach, middle = max(high - low, least), (low + high) / 2
-    return ValueAxis(middle - 0.58 * reach, middle + (0.5 + headroom) * reach, suffix, log)
+    return place | {"text": text, "showarrow": False, "font": {"size": size}, "borderpad": 0}

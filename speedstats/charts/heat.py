@@ -1,4 +1,4 @@
-"""Heat maps of benchmarks by pull request, by period or by run."""
+"""Heat maps: benchmarks by period, and a patch's benchmarks by run."""
 
 import math
 from collections.abc import Sequence
@@ -6,196 +6,157 @@ from datetime import timedelta
 
 import polars as pl
 
-from ingest.text import counted
+from speedstats.answers.course import has_line
 from speedstats.answers.facts import with_facts
-from speedstats.answers.public import published
-from speedstats.answers.selection import NO_RUNNER
 from speedstats.charts import style
-from speedstats.charts.style import Chart, Spec, plain
+from speedstats.charts.grid import leading
+from speedstats.charts.style import Chart, Key, Spec, plain, tint
 from speedstats.history.coverage import expected_in
 from speedstats.history.frames import History
-from speedstats.words.names import families_of, reference_name, subject_name, with_kinds
-from speedstats.words.quantities import day, figure_of, signed
+from speedstats.words.addresses import benchmark_address, patch_address
+from speedstats.words.names import reference_name, short
+from speedstats.words.quantities import against, figure_of, moved
+from speedstats.words.short_names import short_names
 
 MAX_ROWS = 24
 
-CHANGE_COLOURS = [[0, "#3fc3a0"], [0.5, style.BLANK], [1, "#ee7099"]]  # light enough for dark text
-
 _MAX_COLUMNS = 40
-_MAX_LABELLED_COLUMNS = 12
-_ROW_PX, _MAP_PX = 30, 520
+_ROW_PX = 24
 _PERIODS = (
-    ("1d", 1, "%Y-%m-%d"),
-    ("1w", 7, "%Y-%m-%d"),
+    ("1d", 1, "%b %-d"),
+    ("1w", 7, "%b %-d"),
     ("1mo", 30.5, "%b %Y"),
     ("1q", 91.5, "%b %Y"),
     ("1y", math.inf, "%Y"),
 )
 
 
-def heat_map(
-    cells: pl.DataFrame, rows: Sequence[str], columns: Sequence[str], look: Spec, *, row_px: int = _ROW_PX
-) -> Spec:
-    """`cells` has `row`, `column`, `z` and `hover`, and may have `text` and `patch`."""
-    # Positions and not names go on the axes, where Plotly would take "2022" for a number.
-    cells = cells.with_columns(
-        x=pl.col("column").replace_strict(columns, range(len(columns))),
-        y=pl.col("row").replace_strict(rows, range(len(rows))),
-    )
+def heat_map(cells: pl.DataFrame, rows: Sequence[str], look: Spec, keys: list[Key], width: int) -> Spec:
+    """`cells` has `row`, `column`, `z`, `text`, `hover` and `link`, and is in the order of its columns."""
+    columns = cells["column"].unique(maintain_order=True).to_list()
+    names = short_names(rows, 44 if width > 900 else 30 if width > 500 else 24)
+    left = round(max(style.text_px(name, 11) for name in names) * 0.92) + 8
+    column_px = min((width - left) / len(columns), 260)
+    found = {(cell["row"], cell["column"]): cell for cell in cells.iter_rows(named=True)}
 
-    def matrix(name: str, otherwise: object) -> list[list[object]]:
-        values = {(y, x): value for y, x, value in cells.select("y", "x", name).iter_rows()}
-        return [[values.get((y, x), otherwise) for x in range(len(columns))] for y in range(len(rows))]
+    def matrix(name: str, otherwise: object = "") -> list[list[object]]:
+        return [[found.get((row, column), {}).get(name, otherwise) for column in columns] for row in rows]
 
-    trace = {
-        "type": "heatmap",
-        "z": matrix("z", None),
-        "xgap": 2,
-        "ygap": 2,
+    trace = {"type": "heatmap", "z": matrix("z", None), "xgap": 2, "ygap": 2, "showscale": False}
+    trace |= {
+        "hovertext": matrix("hover"),
+        "customdata": matrix("link"),
+        "hoverinfo": "text",
         "hoverongaps": False,
-        "showscale": "colorbar" in look,
     }
-    if "text" in cells.columns:
+    if column_px >= style.text_px(max(cells["text"], key=len), 11) + 6:
         trace |= {
-            "text": matrix("text", ""),
+            "text": matrix("text"),
             "texttemplate": "%{text}",
-            "textfont": {"size": 12, "color": "#111"},
+            "textfont": {"size": 11, "color": "#1c2128"},
         }
-    if "patch" in cells.columns:  # the cells of a heat map cannot be clicked, so unseen markers lie on them
-        traces = [
-            trace | look | {"hoverinfo": "skip"},
-            style.points(cells, {"opacity": 0, "size": row_px, "symbol": "square"}),
-        ]
-    else:
-        traces = [trace | look | {"hovertext": matrix("hover", ""), "hoverinfo": "text"}]
-    every = -(-len(columns) // (14 if max(map(len, columns)) < 4 else 6))
-    usual = {"showgrid": False, "zeroline": False, "automargin": True, "fixedrange": True}
-    x_axis = {
-        "tickvals": list(range(len(columns)))[::every],
-        "ticktext": [plain(name) for name in columns[::every]],
-        "side": "top",
-    }
-    y_axis = {"tickvals": list(range(len(rows))), "ticktext": [plain(name, 34) for name in rows]}
+    # Positions and not names go on the axes, where Plotly would take "2022" for a number.
+    every = math.ceil((max(style.text_px(name, 11) for name in columns) + 4) / column_px)
+    usual = {"showgrid": False, "zeroline": False, "fixedrange": True, "tickfont": {"size": 11}, "ticks": ""}
+    across = {"tickvals": list(range(0, len(columns), every)), "ticktext": list(map(plain, columns[::every]))}
+    down = {"tickvals": list(range(len(rows))), "ticktext": list(map(plain, names))}
+    lines = style.legend(keys, width)
+    below = {"xref": "paper", "yref": "paper", "x": 0, "y": 0, "xanchor": "left", "yanchor": "top"}
+    bottom = 8 + style.LINE_PX * len(lines)
     return style.figure(
-        traces,
-        len(rows) * row_px + 40 + 60 * ("colorbar" in look),
-        xaxis=usual | x_axis | {"range": [-0.5, len(columns) - 0.5], "tickangle": 0},
-        yaxis=usual | y_axis | {"range": [len(rows) - 0.5, -0.5]},
+        [trace | look],
+        width,
+        len(rows) * _ROW_PX + 22 + bottom,
+        margin={"l": left, "r": max(0, width - left - column_px * len(columns)), "t": 22, "b": bottom},
+        xaxis=usual | across | {"range": [-0.5, len(columns) - 0.5], "tickangle": 0, "side": "top"},
+        yaxis=usual | down | {"range": [len(rows) - 0.5, -0.5], "ticklabelstandoff": 4},
+        annotations=[
+            below
+            | {"text": "<br>".join(lines), "showarrow": False, "align": "left", "xshift": -left, "yshift": -6}
+        ],
     )
 
 
-def with_periods(rows: pl.DataFrame, history: History) -> pl.DataFrame:
-    """Add `column`: the PR in a short history, else the day, week, month, quarter or year. In order."""
+def with_periods(rows: pl.DataFrame, history: History, most: int = _MAX_COLUMNS) -> pl.DataFrame:
+    """Add `column`: the patch in a short history, else the day, week, month, quarter or year. In order."""
     rows = rows.sort("place", maintain_order=True)
     times = rows["placed_at"].drop_nulls()
     if history.is_short or times.is_empty():
-        latest = rows.filter(
-            pl.col("patch").is_in(
-                rows["patch"].reverse().unique(maintain_order=True)[:_MAX_COLUMNS].to_list()
-            )
+        latest = rows["patch"].reverse().unique(maintain_order=True)[:_MAX_COLUMNS]
+        rows = rows.filter(pl.col("patch").is_in(latest.implode()))
+        names = pl.DataFrame({"patch": latest, "column": map(short, latest)})
+        return rows.sort(pl.max("place").over("patch"), maintain_order=True).join(
+            names, on="patch", maintain_order="left"
         )
-        return latest.sort(pl.max("place").over("patch"), maintain_order=True).with_columns(column="patch")
     days = (times[-1] - times[0]) / timedelta(days=1)
-    every, _, pattern = next(period for period in _PERIODS if days / period[1] < _MAX_COLUMNS)
+    every, _, pattern = next(period for period in _PERIODS if days / period[1] < most)
     rows = rows.drop_nulls("placed_at").with_columns(period=pl.col("placed_at").dt.truncate(every))
     names = rows.select(pl.col("period").unique()).with_columns(column=pl.col("period").dt.strftime(pattern))
     return rows.join(names, on="period", maintain_order="left")
 
 
-def leading_families(history: History, rows: pl.DataFrame) -> list[str]:
-    """The families of `rows` in the usual order; of too many, those that moved most."""
-    families = families_of(with_kinds(history.benchmarks)).filter(
-        pl.col("family").is_in(rows["family"].unique().to_list())
-    )
-    if len(families) > MAX_ROWS:
-        families = families.sort("interest", descending=True, nulls_last=True, maintain_order=True).head(
-            MAX_ROWS
-        )
-    return families["family"].to_list()
-
-
-def overview_map(history: History, rows: pl.DataFrame) -> Chart:
-    """Relative speed, diverging at 1.0. With no reference, time against the start of the period."""
-    relative = rows["relative_speed"].count() > 0
-    kept = "benchmark", "run_id", "patch", "runner", "place", "placed_at", "merge", "value", "reference"
-    rows = with_facts(history, rows.select(*kept, "relative_speed"), "family", "unit", "rate", "posted_at")
-    if relative:
-        rows = rows.drop_nulls("relative_speed")
-    if not history.is_short and rows["merge"].count():
-        rows = rows.drop_nulls("merge")
-    families = leading_families(history, rows)
-    rows = with_periods(rows.filter(pl.col("family").is_in(families)), history)
-    start = pl.col("value").head(5).median().over("family", "runner")
+def overview_map(history: History, course: pl.DataFrame, width: int) -> Chart:
+    """Relative speed, diverging at parity. With no reference, each level against that at the start."""
+    is_relative = course["reference_level"].count() > 0
+    rows = course.drop_nulls("reference_level") if is_relative else course
+    benchmarks = history.benchmarks.join(rows, on="benchmark", how="semi", maintain_order="left")
+    families = leading(benchmarks, MAX_ROWS)["family"].to_list()
     cells = (
-        rows.with_columns(ratio=pl.col("relative_speed") if relative else pl.col("value") / start)
+        with_periods(
+            rows.filter(pl.col("family").is_in(families)), history, _MAX_COLUMNS if width > 600 else 20
+        )
         .group_by("family", "column", maintain_order=True)
-        .agg(
-            pl.median("ratio", "value", "reference"),
-            pl.last("patch", "posted_at", "unit", "rate"),
-            runner=pl.col("runner").mode().sort().first(),
-            runs=pl.len(),
+        .agg(pl.median("level", "reference_level"), pl.last("patch", "benchmark"))
+        .with_columns(
+            speed=pl.col("reference_level") / pl.col("level"),
+            change_pct=(100 * (pl.col("level") / pl.first("level").over("family") - 1)).fill_nan(0),
         )
-        .join(history.patches.select("patch", "title"), on="patch", maintain_order="left")
     )
-    columns = cells["column"].unique(maintain_order=True).to_list()
-    by_patch = columns[0] == rows["patch"][0]
-    shown = [f"{value:.2f}" if relative else signed(100 * (value - 1)) for value in cells["ratio"]]
-    hovers = [
-        f"<b>{cell['column']}</b> {plain(cell['title']) if by_patch else ''}"
-        f"<br>{plain(cell['family'])}: {text}"
-        f"<br>{plain(subject_name(history))} {plain(figure_of(cell, 'value'))}"
-        + (f" · {plain(reference_name(history))} {plain(figure_of(cell, 'reference'))}" if relative else "")
-        + (
-            f"<br>Median of {counted(cell['runs'], 'run')} · {day(cell['posted_at'])} "
-            f"· {plain(cell['runner'] or NO_RUNNER)}"
-        )
-        for cell, text in zip(cells.iter_rows(named=True), shown, strict=True)
-    ]
-    drawn = cells.select(
-        "column", *["patch"] * by_patch, row="family", z=pl.col("ratio").log(2), hover=pl.Series(hovers)
+    cells = with_facts(history, cells, "title", "metric", "unit", "rate", "worse")
+    by_patch, drawn = "period" not in with_periods(rows.head(1), history).columns, []
+    for cell in cells.iter_rows(named=True):
+        if is_relative:
+            z, words = math.log2(cell["speed"]), f"{against(cell['speed'])} than {reference_name(history)}"
+        else:
+            z = -3 * (cell["worse"] or 0) * math.log2(max(1 + cell["change_pct"] / 100, 0.01))
+            words = f"{moved(cell)} than at the start"
+        lead = style.patch_hover(cell["patch"], cell["title"]) if by_patch else f"<b>{cell['column']}</b>"
+        hover = f"{lead}<br>{plain(cell['family'])}: {plain(figure_of(cell, 'level'))}<br>{plain(words)}"
+        link = patch_address(cell["patch"]) if by_patch else benchmark_address(cell["family"])
+        text = words.partition(" than ")[0] if width > 900 and by_patch else _signed(words, z)
+        drawn.append((cell["family"], cell["column"], max(-1, min(z, 1)), text, hover, link))
+    bad, good = (style.REFERENCE, style.SUBJECT) if is_relative else (style.SLOWER, style.FASTER)
+    # Steep near the middle, since which side a benchmark is on matters more than how far.
+    stops = [(0, bad, 0.75), (0.42, bad, 0.3), (0.5, style.NEUTRAL, 0.1), (0.58, good, 0.2), (1, good, 0.6)]
+    look = {"colorscale": [[at, tint(colour, alpha)] for at, colour, alpha in stops], "zmin": -1, "zmax": 1}
+    than = f"than {reference_name(history) if is_relative else 'at the start'}"
+    ways = ("Slower", "Faster") if (cells["metric"] == "time").all() else ("Worse", "Better")
+    keys = [Key(f"{ways[0]} {than}", bad, "■"), Key(f"{ways[1]} {than}", good, "■")]
+    schema = {"row": str, "column": str, "z": float, "text": str, "hover": str, "link": str}
+    note = (
+        "The main line's level in each period." if has_line(history) else "By each pull request's last run."
     )
-    if len(columns) <= _MAX_LABELLED_COLUMNS:
-        drawn = drawn.with_columns(text=pl.Series(shown))
-    table = cells.select(
-        pl.col("family").alias("benchmark"),
-        pl.col("column").alias("period"),
-        pl.col("ratio").alias("relative_speed" if relative else "time_ratio"),
-        "value",
-        "reference",
-        "runs",
-    )
+    if (count := benchmarks["family"].n_unique()) > len(families):
+        note += f" These are the {len(families)} of {count:,} benchmarks that moved most."
     return Chart(
-        "heat map",
-        heat_map(
-            drawn, families, columns, _overview_look(relative), row_px=min(_ROW_PX, _MAP_PX // len(families))
+        f"Against {reference_name(history)} over time" if is_relative else "Change over time",
+        heat_map(pl.DataFrame(drawn, schema, orient="row"), families, look, keys, width),
+        lambda: cells.select(
+            repo=pl.lit(history.repo), benchmark="family", period="column", value="level", unit="unit",
+            relative_speed="speed", change_pct="change_pct",
         ),
-        lambda: published(history, table),
-    )
+        note,
+    )  # fmt: skip
 
 
-def _overview_look(relative: bool) -> Spec:
-    bar = {
-        "orientation": "h",
-        "y": 0,
-        "yanchor": "top",
-        "thickness": 10,
-        "len": 0.85,
-        "outlinewidth": 0,
-        "tickfont": {"size": 11},
-        "tickangle": 0,
-    }
-    if relative:
-        # Steep near 1.0, since which side a benchmark is on matters more than how far.
-        colours = [[0, "#dd8f0a"], [0.38, "#f6d088"], [0.5, style.BLANK], [0.62, "#b0cff2"], [1, "#4690e0"]]
-        ticks = {"tickvals": [-1, 0, 1], "ticktext": ["0.5 behind", "1.0 level", "2.0 ahead"]}
-        return {"colorscale": colours, "zmin": -1, "zmax": 1, "colorbar": bar | ticks}
-    ends = [math.log2(0.8), 0, math.log2(1.25)]
-    ticks = {"tickvals": ends, "ticktext": ["−20% faster", "as at first", "+25% slower"]}
-    return {"colorscale": CHANGE_COLOURS, "zmin": ends[0], "zmax": ends[2], "colorbar": bar | ticks}
+def _signed(words: str, z: float) -> str:
+    """Where "9% slower" has no room: "−9%"."""
+    size = words.partition(" ")[0]
+    return f"{'−' if z < 0 else '+'}{size}" if size[0].isdigit() else "0%"
 
 
-def coverage_map(history: History, patch: str) -> Chart | None:
-    """Each run of a PR by each benchmark expected of it: measured, missing or unreadable."""
+def coverage_map(history: History, patch: str, width: int) -> Chart | None:
+    """Each run of a patch by each benchmark that was ever amiss in one. None if all were measured."""
     runs = history.runs.filter(patch=patch).sort("run")
     states = {
         "measured": history.measurements.filter(patch=patch),
@@ -205,29 +166,38 @@ def coverage_map(history: History, patch: str) -> Chart | None:
     cells = pl.concat(
         with_facts(history, rows, "family", "run").select("family", "run", state=pl.lit(state))
         for state, rows in states.items()
-    )
-    cells = cells.unique(["family", "run"], keep="first", maintain_order=True)
-    if cells.is_empty():
+    ).unique(["family", "run"], keep="first", maintain_order=True)
+    amiss = cells.filter(pl.col("state") != "measured")["family"].unique(maintain_order=True)
+    if amiss.is_empty():
         return None
-    families = list(dict.fromkeys([*families_of(with_kinds(history.benchmarks))["family"], *cells["family"]]))
-    trouble = dict(cells.group_by("family").agg((pl.col("state") != "measured").sum()).iter_rows())
-    families = [family for family in families if family in trouble]
-    if len(families) > MAX_ROWS:
-        families = sorted(families, key=lambda family: -trouble[family])[:MAX_ROWS]
+    known = leading(history.benchmarks.filter(pl.col("family").is_in(amiss.implode())), MAX_ROWS)["family"]
+    families = list(dict.fromkeys([*known, *amiss]))[:MAX_ROWS]
     state = pl.col("state").replace_strict
-    drawn = cells.filter(pl.col("family").is_in(families)).select(
+    drawn = cells.sort("run").select(
         row="family",
         column=pl.col("run").cast(pl.String),
         z=state({"measured": 0, "missing": 1, "unreadable": 2}),
-        text=state({"measured": "●", "missing": "✕", "unreadable": "?"}),
+        text=state({"measured": "", "missing": "✕", "unreadable": "?"}),
         hover=pl.format("Run {}: {}", "run", "state"),
+        link=pl.lit(""),
     )
-    look = {"colorscale": [[0, "#9cc3ee"], [0.5, "#f2b8cc"], [1, "#f3c466"]], "zmin": 0, "zmax": 2}
-    figure = heat_map(drawn, families, [str(run) for run in runs["run"]], look, row_px=24)
+    keys = [
+        Key("Measured", style.SUBJECT, "■"),
+        Key("Missing", style.SLOWER, "✕"),
+        Key("Unreadable", style.REFERENCE, "?"),
+    ]
+    look = {
+        "colorscale": [[n / 2, tint(key.colour, 0.25)] for n, key in enumerate(keys)],
+        "zmin": 0,
+        "zmax": 2,
+    }
     return Chart(
-        "coverage",
-        figure,
+        "What each run measured",
+        heat_map(drawn, families, look, keys, width),
         lambda: cells.select(
             repo=pl.lit(history.repo), pr=runs["pr"][0], run="run", benchmark="family", state="state"
         ),
+        f"Runs go across. These are {len(families)} of the {len(amiss):,} benchmarks that one of them lacked."
+        if len(amiss) > len(families)
+        else "Runs go across. Only the benchmarks that one of them lacked are listed.",
     )

@@ -1,88 +1,130 @@
-"""Choose the rows that Trends draws, and work out where each goes."""
+"""Choose the rows that a trend draws, and work out where each goes."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from enum import StrEnum
 
 import polars as pl
 
-from speedstats.charts.axes import TimeAxis
+from speedstats.answers.course import SERIES
+from speedstats.answers.facts import with_facts
+from speedstats.answers.scaling import IMAGES_A_STEP
+from speedstats.charts.axes import TimeAxis, in_own_unit
 from speedstats.charts.style import BAND, with_hovers
-from speedstats.charts.thinning import SERIES, at_corners, thinned
-from speedstats.history.coverage import MIN_OUTAGE_RUNS
-from speedstats.history.frames import FLAGGED, History
+from speedstats.history.frames import History
 from speedstats.history.notes import Note
 
-IN_FULL = 1500  # up to this many points, all are drawn
-THINNED = 400  # and of more, about this many beside those that are flagged
+PIECE = (*SERIES, "stretch")  # no line is drawn from one to the next
 
-_COLUMNS = (
-    *SERIES, "order", "family", "unit", "patch", "stretch", "is_point", "on_line", "is_branch", "x",
-    "y", "level", "low", "high", "control", "hover", "verdict", "relative_speed", "time_gate", "speed_gate",
-)  # fmt: skip
+_FACTS = "family", "unit", "rate", "worse", "mode", "batch_size", "world_size"
+
+
+class Show(StrEnum):
+    """The values are those of the pages' addresses."""
+
+    VALUE = "Latency"
+    RELATIVE = "Relative speed"
+    THROUGHPUT = "Throughput"
+
+
+class Scale(StrEnum):
+    LINEAR = "Linear"
+    LOG = "Log"
+    PERCENT = "Per cent"
 
 
 @dataclass(frozen=True, kw_only=True)
 class View:
-    relative: bool = False  # relative speed in place of latency
+    show: Show = Show.VALUE
+    scale: Scale = Scale.LINEAR
     by_date: bool = True
-    scale: str = "linear"  # or "log" or "percent"
-    branches: bool = False
+    runs: bool = False  # dots for the main line's
+    branches: bool = False  # and for all others
+    reference: bool = True
+    machine: bool = True  # without it, each job's machine's share is taken out of its figures
 
 
-def rows_to_draw(
-    history: History, rows: pl.DataFrame, axis: TimeAxis, view: View, notes: Mapping[str, Note]
+def drawable(history: History, view: View) -> pl.DataFrame:
+    """The benchmarks that have what the view shows."""
+    needs = {Show.RELATIVE: pl.col("has_reference"), Show.THROUGHPUT: IMAGES_A_STEP.is_not_null()}
+    return history.benchmarks.filter(needs.get(view.show, True))
+
+
+def line_rows(history: History, rows: pl.DataFrame, axis: TimeAxis, count: int) -> pl.DataFrame:
+    """Of rows of the main line, about `count` for each series, and those on both sides of each step."""
+    part = ((pl.col("x") - axis.low) * count / (axis.high - axis.low)).floor()
+    rows = rows.join(axis.places, on="place", maintain_order="left").with_columns(part=part)
+    level = [*PIECE, "step"]
+    parts = rows.group_by(*level, "part", maintain_order=True).agg(
+        pl.median("level", "reference_level", "noise_pct"),
+        pl.first("family"),
+        start=pl.min("x"),
+        end=pl.max("x"),
+        latest=pl.last("level"),
+    )
+    middle = (pl.col("start") + pl.col("end")) / 2
+    index, last = pl.int_range(pl.len()).over(level), pl.len().over(level) - 1
+    ends = (
+        parts.filter(index == 0).with_columns(x="start"),
+        parts.filter(index == last).with_columns(x="end", level="latest"),
+    )
+    inner = parts.filter(index > 0, index < last).with_columns(x=middle)
+    # The reference does not step with the code, and is too noisy to be taken from a short stretch.
+    calm = pl.col("reference_level").rolling_median(5, center=True, min_samples=1).over(PIECE)
+    drawn = pl.concat([*ends, inner]).sort("x", maintain_order=True).with_columns(calm)
+    return with_facts(history, drawn, *_FACTS)
+
+
+def run_rows(
+    history: History, rows: pl.DataFrame, axis: TimeAxis, most: int, notes: Mapping[str, Note]
 ) -> pl.DataFrame:
-    """The rows that get a marker (`is_point`) or shape a line (`on_line`). `order` ranks their runners."""
-    # A short history, or one without merges, has too little main line: there, every run is on the line.
-    every_run = history.is_short or not rows["merge"].count()
-    drawn = (
-        _thinned(rows.with_columns(is_branch=pl.col("merge").is_null() & (not every_run)), notes, every_run)
-        .join(axis.runs.select("place", "x"), on="place")
-        .sort("place", "benchmark")
-    )
-    if every_run:
-        skipped = (pl.col("place").diff().over(SERIES) > MIN_OUTAGE_RUNS).fill_null(False) & history.is_short
-        drawn = drawn.with_columns(
-            level="value",
-            reference_level="reference",
-            noise_pct=pl.lit(None, pl.Float64),
-            stretch=skipped,
-        ).with_columns(pl.col("stretch").cum_sum().over(SERIES))
-    runners = sorted(drawn["runner"].unique(), key=history.runners.index)
-    order = pl.Series([runners.index(runner) for runner in drawn["runner"]])
-    drawn = _with_values(drawn, view).with_columns(order=order).with_row_index()
-    if not history.is_short:  # the reference on the busiest runner is enough; a filter shows another's
-        is_busiest = pl.col("order") == pl.min("order").over("benchmark")
-        drawn = drawn.with_columns(pl.when(is_busiest).then("control"))
-    hovers = with_hovers(history, drawn.filter("is_point"), notes).select("index", "hover")
-    return drawn.join(hovers, on="index", how="left", maintain_order="left").select(_COLUMNS)
+    """Of measurements, up to `most` for each family."""
+    keys = with_facts(history, rows.select("benchmark", "place"), "family").with_row_index().sort("place")
+    kept = keys.filter((pl.int_range(pl.len()) % ((pl.len() - 1) // most + 1) == 0).over("family"))
+    drawn = rows[kept["index"]].join(axis.places, on="place", maintain_order="left").sort("x")
+    drawn = with_hovers(history, drawn, notes)
+    if len(drawn) < len(rows):  # marks on some runs would be taken for all there are
+        drawn = drawn.with_columns(pl.when(False).then(pl.col("verdict", "time_gate", "speed_gate")))
+    return with_facts(history, drawn, *_FACTS)
 
 
-def _thinned(rows: pl.DataFrame, notes: Mapping[str, Note], every_run: bool) -> pl.DataFrame:
-    most = len(rows) if len(rows) <= IN_FULL else THINNED // rows["family"].n_unique()
-    keys = rows.select(*SERIES, "patch", "place", "is_branch", "verdict", "stretch", "step").with_row_index()
-    keys = keys.sort("place", "index")
-    lined, branches = keys.filter(is_branch=False), keys.filter("is_branch")
-    keep = FLAGGED | pl.col("patch").is_in(list(notes))
-    marked = pl.concat([thinned(part, most, keep)["index"] for part in (lined, branches)])
-    on_line = thinned(lined, most, at_corners() | (keep & every_run))["index"]
-    chosen = pl.concat([marked, on_line]).unique()
-    return rows[chosen].with_columns(
-        is_point=chosen.is_in(marked.implode()), on_line=chosen.is_in(on_line.implode())
+def through_runs(runs: pl.DataFrame, axis: TimeAxis) -> pl.DataFrame:
+    """Where there is no main line to draw, a line goes through the runs: within each of a few patches."""
+    return runs.with_columns(
+        level="value",
+        reference_level="reference",
+        noise_pct=pl.lit(None, pl.Float64),
+        stretch=pl.col("patch") if axis.columns else pl.lit(0),
     )
 
 
-def _with_values(rows: pl.DataFrame, view: View) -> pl.DataFrame:
-    """Add `y`, `level`, the band's `low` and `high`, and `control`: the reference's level."""
-    y, level, control = pl.col("value"), pl.col("level"), pl.col("reference_level")
-    reach = 1 + BAND * pl.col("noise_pct").fill_null(strategy="backward").over(SERIES) / 100
-    if view.relative:
-        y, level, control = pl.col("relative_speed"), control / level, pl.lit(None, pl.Float64)
-    rows = rows.with_columns(y=y, level=level, low=level / reach, high=level * reach, control=control)
-    if view.scale != "percent":
-        return rows
-    start = pl.coalesce(pl.col("level").drop_nulls().first(), pl.first("y")).over(SERIES)
-    return rows.with_columns(
-        (pl.col("y", "level", "low", "high") / start - 1) * 100,
-        (pl.col("control") / pl.col("control").drop_nulls().first().over(SERIES) - 1) * 100,
+def shown(line: pl.DataFrame, runs: pl.DataFrame, view: View) -> tuple[pl.DataFrame, pl.DataFrame, str]:
+    """One family's line and runs with `y` and `control`, the line's band too, and the unit of them all."""
+    share = 1 if view.machine else 1 + pl.col("machine_pct").fill_null(0) / 100
+    rows = pl.concat(
+        [
+            line.with_columns(y="level", control="reference_level", on_line=True),
+            runs.with_columns(y=pl.col("value") / share, control="reference", on_line=False),
+        ],
+        how="diagonal_relaxed",
     )
+    y, control = pl.col("y"), pl.col("control")
+    if view.show == Show.RELATIVE:
+        rows, unit = rows.with_columns(y=control / y, control=pl.lit(None, pl.Float64)), "×"
+    elif view.show == Show.THROUGHPUT:
+        rows = rows.with_columns(y=1000 * IMAGES_A_STEP / y, control=1000 * IMAGES_A_STEP / control)
+        unit = "images/s"
+    else:
+        rows, unit = in_own_unit(rows, "y", "control")
+    reach = 1 + BAND * pl.col("noise_pct").backward_fill().forward_fill().over(*SERIES, "on_line") / 100
+    rows = rows.with_columns(low=y / reach, high=y * reach, control=pl.when(view.reference).then(control))
+    if view.scale == Scale.PERCENT:
+        rows, unit = (
+            rows.with_columns(
+                (pl.col("y", "low", "high") / y.first().over(SERIES) - 1) * 100,
+                (control / control.drop_nulls().first().over(SERIES) - 1) * 100,
+            ),
+            "%",
+        )
+    rows = rows.with_columns(pl.col("y", "low", "high", "control").round_sig_figs(5))  # less to send
+    return rows.filter("on_line"), rows.filter(on_line=False), unit

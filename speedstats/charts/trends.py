@@ -1,126 +1,185 @@
-"""The main line over time: its level, its noise band, its runs, and its steps with their culprits."""
+"""The main line over time: a calm panel for each benchmark, or one benchmark large."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from itertools import cycle
 
 import polars as pl
 
-from speedstats.answers.facts import with_facts
+from speedstats.answers.course import all_series, course, has_line
 from speedstats.answers.public import comparisons_table
 from speedstats.answers.selection import NO_RUNNER, Selection
-from speedstats.charts import style
+from speedstats.charts import flags, style
 from speedstats.charts.axes import TimeAxis, time_axis
-from speedstats.charts.grid import ValueAxis, arrange, columns_of, small_multiples, value_axis
-from speedstats.charts.step_marks import step_traces, steps_to_draw
-from speedstats.charts.style import Chart, Spec
-from speedstats.charts.thinning import SERIES
-from speedstats.charts.trend_rows import View, rows_to_draw
-from speedstats.history.frames import FLAGGED, History, Verdict
+from speedstats.charts.grid import Grid, arranged, grid_for, leading, small_multiples
+from speedstats.charts.style import Chart, Key, Spec
+from speedstats.charts.trend_panel import Setting, trend_panel
+from speedstats.charts.trend_rows import Scale, Show, View, drawable, line_rows, run_rows, through_runs
+from speedstats.history.frames import History
 from speedstats.history.notes import Note
-from speedstats.words.names import reference_name, subject_name, with_kinds
-from speedstats.words.quantities import scale_for
+from speedstats.words.captions import measure_of
+from speedstats.words.names import reference_name, subject_name
 
-_BRANCH_MARKS: dict[str | None, Spec] = {
-    None: {"symbol": "circle", "color": style.NEUTRAL},
-    Verdict.REGRESSED: style.VERDICT_MARKS[Verdict.REGRESSED],
-    Verdict.IMPROVED: style.VERDICT_MARKS[Verdict.IMPROVED],
-}
+_SMALL_FLAGS, _LARGE_FLAGS = 4, 120  # the largest steps that a panel tries to label
+_SMALL_RUNS, _LARGE_RUNS = 60, 600  # dots in a panel
+_PX_A_POINT = 6  # of a line
 
 
 @dataclass(frozen=True)
-class Trends:
-    chart: Chart
+class _Rows:
     axis: TimeAxis
-    panels: int
-    drawn: int
-    total: int
+    line: pl.DataFrame
+    runs: pl.DataFrame
+    moves: pl.DataFrame
+    total: int  # of the runs that are or could be dots
 
 
-def trends(history: History, selection: Selection, view: View, notes: Mapping[str, Note]) -> Trends | None:
-    """None if nothing is selected."""
-    rows = selection.measurements(history)
-    if view.relative:
-        rows = rows.drop_nulls("relative_speed")
-    if not (history.is_short or view.branches) and rows["merge"].count():
-        rows = rows.drop_nulls("merge")
-    if rows.is_empty():
-        return None
-    panels = arrange(
-        with_kinds(history.benchmarks).join(
-            rows.select("benchmark"), on="benchmark", how="semi", maintain_order="left"
-        )
+def trends(
+    history: History,
+    selection: Selection,
+    view: View,
+    notes: Mapping[str, Note],
+    width: int,
+    *,
+    live: bool = True,
+) -> Chart | None:
+    """None if nothing is selected. A `live` chart is the dashboard's, where more can be asked for."""
+    main = course(history, selection).join(
+        drawable(history, view), on="benchmark", how="semi", maintain_order="left"
     )
-    rows = with_facts(history, rows, "family", "unit")
-    if len(panels) < history.benchmarks["family"].n_unique():
-        rows = rows.filter(pl.col("family").is_in([panel.family for panel in panels]))
-    axis = time_axis(history, selection.runs(history), by_date=view.by_date, columns=columns_of(panels))
-    drawn = rows_to_draw(history, rows, axis, view, notes)
-    steps = steps_to_draw(history, selection.changes(history), axis, notes)
-    by_family = drawn.partition_by("family", as_dict=True)
-    contents = []
-    for panel in panels:
-        own_steps = steps.filter(pl.col("family").is_null() | (pl.col("family") == panel.family))
-        contents.append(_panel(history, by_family[panel.family,], own_steps, view, axis))
-    figure = small_multiples(panels, contents, axis.spec, _legend(history, drawn, steps, view))
-    chart = Chart("trends", figure, lambda: comparisons_table(history, rows))
-    return Trends(chart, axis, len(panels), int(drawn["is_point"].sum()), len(rows))
-
-
-def _panel(
-    history: History, rows: pl.DataFrame, steps: pl.DataFrame, view: View, axis: TimeAxis
-) -> tuple[list[Spec], ValueAxis]:
-    suffix = "%" if view.scale == "percent" else "×"
-    if view.scale != "percent" and not view.relative:
-        size, unit = scale_for(rows.select(pl.median("y")).item(), rows["unit"][0])
-        rows, suffix = rows.with_columns(pl.col("y", "level", "low", "high", "control") / size), f" {unit}"
-    rows = rows.with_columns(pl.col("y", "level", "low", "high", "control").round_sig_figs(5))  # less to send
-    at_par = view.relative and view.scale != "percent"
-    values = pl.concat([rows["y"], rows["control"], pl.Series([1.0] * at_par, dtype=pl.Float64)])
-    y_axis = value_axis(values, suffix, log=view.scale == "log", headroom=0.42 if len(steps) else 0.08)
-    return [
-        *(style.parity([axis.low, axis.high], y_axis.at(0)) if at_par else []),
-        *_branch_points(rows.filter("is_branch")),
-        *_lines(rows.filter("on_line"), dotted=history.is_short),
-        *style.measurements(rows.filter("is_point", is_branch=False), 5 if history.is_short else 3),
-        *step_traces(steps, axis, y_axis),
-    ], y_axis
-
-
-def _branch_points(rows: pl.DataFrame) -> Iterator[Spec]:
-    for (verdict,), part in rows.group_by(pl.when(FLAGGED).then("verdict"), maintain_order=True):
-        mark = _BRANCH_MARKS[verdict]
-        yield style.points(
-            part, {"symbol": mark["symbol"], "color": style.tint(mark["color"], 0.35), "size": 4}
+    if main.is_empty():
+        return None
+    benchmarks = history.benchmarks.join(main, on="benchmark", how="semi", maintain_order="left")
+    families = leading(benchmarks)
+    selection = replace(selection, families=families["family"].to_list())
+    main = main.filter(pl.col("family").is_in(selection.families))
+    grid = grid_for(width, len(families))
+    view = replace(view, runs=view.runs or history.is_short or len(main) <= _SMALL_RUNS * len(families))
+    rows = _rows(history, selection, main, view, notes, grid, _SMALL_RUNS)
+    colours = _colours(history, rows) if history.is_short else defaultdict(lambda: style.SUBJECT)
+    setting = Setting(view, rows.axis, flags.Room(grid.plot_width, grid.plot_px, 1, False), notes, colours)
+    lines = rows.line.partition_by("family", as_dict=True)
+    panels = [
+        trend_panel(
+            lines[family,],
+            rows.runs.filter(family=family),
+            rows.moves.filter(family=family).head(_SMALL_FLAGS),
+            setting,
         )
+        if family
+        else None
+        for family in arranged(families, grid.columns)
+    ]
+    said = _said(history, rows, view)
+    if has_line(history):
+        said.append(
+            "Only the largest steps are flagged, on the busiest runner."
+            + " Click a name for the rest." * live
+        )
+    if (count := benchmarks["family"].n_unique()) > len(families):
+        said.append(
+            f"These are the {len(families)} of {count:,} benchmarks that moved most."
+            + " Search for others." * live
+        )
+    figure = small_multiples(panels, grid, _keys(history, rows, setting), **_zoom(rows.axis))
+    title = measure_of(history, benchmarks, view.show)
+    return Chart(
+        title, figure, lambda: comparisons_table(history, selection.measurements(history)), " ".join(said)
+    )
 
 
-def _lines(rows: pl.DataFrame, *, dotted: bool) -> Iterator[Spec]:
-    """The busiest runner gets a band and full colour. `dotted` marks the reference's runs on its line."""
-    for part in rows.partition_by(*SERIES, "stretch"):
-        order, x = part["order"][0], part["x"].to_list()
-        dash, width, alpha = style.dash(order), 1 if order else 1.6, 0.5 if order else 1
-        if not order and not part["low"].has_nulls():
-            yield style.band(x, part["low"].to_list(), part["high"].to_list(), style.SUBJECT, 0.2)
-        if part["control"].count():
-            control = style.line(
-                x, part["control"].to_list(), style.tint(style.REFERENCE, alpha), width=width, dash=dash
-            )
-            yield control | (
-                {"mode": "lines+markers", "marker": {"size": 4, "color": style.REFERENCE}} if dotted else {}
-            )
-        yield style.line(x, part["level"].to_list(), style.tint(style.SUBJECT, alpha), width=width, dash=dash)
+def large(
+    history: History, selection: Selection, view: View, notes: Mapping[str, Note], width: int
+) -> Chart | None:
+    """For a selection of one family: every runner, its runs, and each step by name."""
+    benchmarks = drawable(history, view)
+    main = all_series(history, selection).join(benchmarks, on="benchmark", how="semi", maintain_order="left")
+    if main.is_empty():
+        return None
+    grid, view = Grid(width, 1, 440 if width > 600 else 360), replace(view, runs=True)
+    rows = _rows(history, selection, main, view, notes, grid, _LARGE_RUNS)
+    room = flags.Room(grid.plot_width, grid.plot_px, 4 if width > 600 else 3, True)
+    setting = Setting(view, rows.axis, room, notes, _colours(history, rows))
+    panel = trend_panel(rows.line, rows.runs, rows.moves.head(_LARGE_FLAGS), setting)
+    keys = _keys(history, rows, setting) + [Key("Step", style.NEUTRAL, "○")] * bool(len(rows.moves))
+    keys += [Key("CI gate failed", style.NEUTRAL, "╷")] * bool(len(rows.runs.filter(style.GATE_FAILED)))
+    figure = small_multiples([replace(panel, title="", aside="")], grid, keys, **_zoom(rows.axis))
+    title = measure_of(history, benchmarks.filter(family=panel.title), view.show)
+    figure["layout"]["meta"]["title"] = f"{panel.title}: {title}"
+    said = _said(history, rows, view) + ["The machine's share is taken out of each run."] * (not view.machine)
+    return Chart(
+        title, figure, lambda: comparisons_table(history, selection.measurements(history)), " ".join(said)
+    )
 
 
-def _legend(history: History, drawn: pl.DataFrame, steps: pl.DataFrame, view: View) -> list[Spec]:
-    keys = [style.key(subject_name(history), line={"color": style.SUBJECT})]
-    if history.has_reference and (drawn["control"].count() or view.relative):
-        keys.append(style.key(reference_name(history), line={"color": style.REFERENCE}))
-    runners = drawn.unique("order").sort("order")["runner"]
-    if len(runners) > 1:
-        for runner, dash in zip(runners, style.DASHES, strict=False):
-            keys.append(style.key(runner or NO_RUNNER, line={"color": style.NEUTRAL, "dash": dash}))
-    if drawn["is_branch"].any():
-        keys.append(style.key("Branch run", marker={"color": style.tint(style.NEUTRAL, 0.5), "size": 5}))
-    if steps["family"].count():
-        keys.append(style.key("Step", marker={"symbol": "triangle-down", "size": 8, "color": style.NEUTRAL}))
-    return keys + style.measurement_keys(history, drawn.filter("is_point"))
+def _rows(
+    history: History,
+    selection: Selection,
+    main: pl.DataFrame,
+    view: View,
+    notes: Mapping[str, Note],
+    grid: Grid,
+    most: int,
+) -> _Rows:
+    """`main` is what the line would go through."""
+    every_run = view.branches or history.is_short or not has_line(history)
+    runs = selection.runs(history)
+    if not every_run:
+        runs = runs.filter(pl.col("place").is_in(main["place"].unique().implode()))
+    axis = time_axis(history, runs, by_date=view.by_date, px=grid.plot_width)
+    dots = history.measurements.clear()
+    if every_run:
+        dots = selection.measurements(history).join(drawable(history, view), on="benchmark", how="semi")
+    elif view.runs:
+        dots = (
+            selection.measurements(history)
+            .drop_nulls("merge")
+            .join(main, on=["run_id", "benchmark"], how="semi")
+        )
+    drawn = run_rows(history, dots, axis, most, notes)
+    count = int(grid.plot_width / _PX_A_POINT)
+    line = line_rows(history, main, axis, count) if has_line(history) else through_runs(drawn, axis)
+    return _Rows(axis, line, drawn, flags.moves_on(history, main), len(dots))
+
+
+def _colours(history: History, rows: _Rows) -> dict[str | None, str]:
+    drawn = {*rows.line["runner"].unique(), *rows.runs["runner"].unique()}
+    first, *others = (runner for runner in history.runners if runner in drawn)
+    return {first: style.SUBJECT} | dict(zip(others, cycle(style.OTHERS)))
+
+
+def _keys(history: History, rows: _Rows, setting: Setting) -> list[Key]:
+    view, keys = setting.view, []
+    runners = list(setting.colours.items()) if len(set(setting.colours.values())) > 1 else []
+    if rows.line["reference_level"].count() and (view.reference or view.show == Show.RELATIVE):
+        keys = style.side_keys(history, reference=True)
+        runners = [
+            (f"{subject_name(history)} on {name or NO_RUNNER}", colour) for name, colour in runners[1:]
+        ]
+    keys += [Key(name or NO_RUNNER, colour, "●") for name, colour in runners[: len(style.OTHERS) + 1]]
+    keys += [Key("Branch run", style.NEUTRAL, "●")] * view.branches
+    return keys + style.measurement_keys(rows.runs)
+
+
+def _said(history: History, rows: _Rows, view: View) -> list[str]:
+    said = ["The main line's level, in the band of its usual noise."] * has_line(history)
+    if view.show == Show.RELATIVE:
+        said.append(f"Below the orange line, {reference_name(history)} is faster.")
+    if view.scale == Scale.PERCENT:
+        said.append("Per cent is against each line's first point.")
+    if len(rows.runs) < rows.total:
+        said.append(
+            f"{len(rows.runs):,} of {rows.total:,} runs are drawn. "
+            "A shorter period has them all, and marks those that were slower or faster."
+        )
+    elif len(rows.runs):
+        said.append("Each dot is a run; click one to open it.")
+    if history.runs["sorted_at"].has_nulls() or history.merges["guessed"].any():
+        said.append("Pull requests with no known date are in the order of their numbers.")
+    return said
+
+
+def _zoom(axis: TimeAxis) -> Spec:
+    """The page's script turns a drag into a period."""
+    return {"dragmode": False if axis.zoom is None else "zoom", "meta": {"days": axis.zoom}}

@@ -1,76 +1,81 @@
-"""The overview, the trends and the changes as one HTML file that needs no server and no network."""
+"""The overview, the trends and the findings as one HTML file that needs no server and no network."""
 
-from collections.abc import Mapping
-from datetime import UTC, datetime
-from pathlib import Path
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from importlib.resources import files
 
-import plotly.io
 from jinja2 import Template
 from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
-from speedstats.answers.inbox import Finding, findings, latest_shift
-from speedstats.answers.selection import Selection
-from speedstats.answers.versus import position
+from ingest.errors import SpeedstatsError
+from speedstats.answers.course import course
+from speedstats.answers.headlines import headlines
+from speedstats.answers.inbox import findings
+from speedstats.answers.searching import read_selection
 from speedstats.charts.heat import overview_map
+from speedstats.charts.sizes import versus_by_size
 from speedstats.charts.style import Chart
-from speedstats.charts.trend_rows import View
+from speedstats.charts.trend_rows import Show, View
 from speedstats.charts.trends import trends
 from speedstats.history.frames import History
 from speedstats.history.notes import Note
-from speedstats.words.claims import claims, tell_position
-from speedstats.words.escaping import to_html
-from speedstats.words.findings import KINDS, culprit, explain, tally, tell_shift
-from speedstats.words.names import label_of
-from speedstats.words.quantities import day, signed
+from speedstats.views import cards
+from speedstats.views.attention import attention
+from speedstats.views.elements import chart_heading
+from speedstats.views.source import source_line
+from speedstats.views.summaries import benchmark_list, headline_tiles
+from speedstats.words.addresses import FILTERS, patch_address
+from speedstats.words.captions import filters_told, overview_title
+from speedstats.words.names import short
+from speedstats.words.quantities import listed
 
-_MAX_FINDINGS = 500
-
-
-def render_snapshot(history: History, notes: Mapping[str, Note]) -> str:
-    urls = dict(history.patches.select("patch", "url").drop_nulls().iter_rows())
-
-    found, standing = findings(history, notes), position(history, history.measurements)
-    views = {
-        "Latency": View(by_date=not history.is_short),
-        "Relative speed": View(relative=True, by_date=not history.is_short),
-    }
-    drawn = {title: trends(history, Selection(), view, notes) for title, view in views.items()}
-    page: Template = Template(
-        Path(__file__).with_name("snapshot.html").read_text(encoding="utf-8"),
-        autoescape=True,
-        finalize=lambda text: to_html(text, urls.get),
-    )
-    return page.render(
-        history=history,
-        label=label_of(history),
-        dates=f"runs up to {day(history.newest_at)} · saved {day(datetime.now(UTC))}",
-        headline=tell_position(history, standing) if standing else tally(found),
-        claims=list(claims(history, standing)) if standing else [],
-        overview=len(history.measurements) and _chart(overview_map(history, history.measurements)),
-        shift=tell_shift(history, latest_shift(history, found)),
-        trends={title: _chart(trend.chart) for title, trend in drawn.items() if trend},
-        tally=tally(found),
-        rows=[_cells(history, finding) for finding in found[:_MAX_FINDINGS]],
-        findings=len(found),
-        plotly=Markup(get_plotlyjs()),
-        urls=urls,
-    )
+_WIDTHS = (330, 540, 720, 980, 1300)  # each chart is laid out for these, and the page picks one
 
 
-def _cells(history: History, finding: Finding) -> list[str]:
-    note = f"{finding.note.status} {finding.note.note}" if finding.note.saved_at else ""
-    return [
-        KINDS[finding.kind],
-        signed(finding.change_pct),
-        culprit(finding),
-        explain(history, finding),
-        note,
+def render_snapshot(history: History, notes: Mapping[str, Note], query: Mapping[str, Sequence[str]]) -> str:
+    """`query` holds filters, as an address of the dashboard does."""
+    selection, unknown = read_selection(history, query)
+    if unknown:
+        raise SpeedstatsError(
+            f"The filter {'='.join(unknown[0])[:100]} means nothing in this history. Check its value."
+        )
+    if query and query.keys().isdisjoint(FILTERS):
+        raise SpeedstatsError(f"There is no such filter. Choose from {listed(FILTERS, len(FILTERS))}.")
+    rows = course(history, selection)
+    if rows.is_empty():
+        raise SpeedstatsError("There are no results to show. Widen any filters, or bring in some runs first.")
+    found = findings(history, notes, selection)
+    told = headlines(history, selection, rows, found)
+    views = (View(show=show, by_date=not history.is_short) for show in (Show.VALUE, Show.RELATIVE))
+    drawers: list[Callable[[int], Chart | None]] = [
+        partial(versus_by_size, history, rows),
+        partial(overview_map, history, rows),
+        *(partial(trends, history, selection, view, notes, live=False) for view in views),
     ]
-
-
-def _chart(chart: Chart) -> Markup:
-    config = {"displaylogo": False}
-    return Markup(
-        plotly.io.to_html(chart.figure, config, include_plotlyjs=False, full_html=False, validate=False)
+    charts = [drawn for draw in drawers if (drawn := list(filter(None, map(draw, _WIDTHS))))]
+    urls = history.patches.select("patch", "url").drop_nulls().rows()
+    page: Template = Template(_asset("outputs/snapshot.html"), autoescape=True)
+    return page.render(
+        title=overview_title(history),
+        source=source_line(history, live=False),
+        filters=list(filters_told(selection).values()),
+        tiles=headline_tiles(history, told),
+        attention=attention(history, selection, found),
+        headings=[chart_heading(drawn[-1]) for drawn in charts],
+        lists=[benchmark_list(history, told), cards.listing(history, "All findings", found)],
+        figures=[[chart.figure for chart in drawn] for drawn in charts],
+        urls={
+            patch_address(name): url
+            for patch, url in urls
+            if url.startswith("http")
+            for name in (patch, short(patch))
+        },
+        style=_asset("views/style.css"),
+        script=_asset("views/page.js"),
+        plotly=Markup(get_plotlyjs()),
     )
+
+
+def _asset(path: str) -> Markup:
+    return Markup(files("speedstats").joinpath(path).read_text(encoding="utf-8"))

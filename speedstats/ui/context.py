@@ -2,7 +2,6 @@
 
 import os
 import sys
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,9 +14,8 @@ from speedstats.history.frames import History
 from speedstats.history.latest import newest
 from speedstats.history.notes import Note, read_notes
 from speedstats.launch import READ_ONLY_VARIABLE
-from speedstats.ui import prose
-
-_WATCH_EVERY_S = 5
+from speedstats.ui import display
+from speedstats.views.elements import callout
 
 
 @dataclass(frozen=True)
@@ -27,40 +25,22 @@ class Context:
     history: History
     notes: dict[str, Note]
     read_only: bool
+    repos: list[str]
+    version: str
 
 
 def load_context() -> Context:
-    """Draws the choice of repository, if there is one to make."""
-    st.session_state["_version"] = None
+    """Of the repository that the address names, else the settings, else the first."""
     db, settings = database_path(), load_settings()
     with st.spinner("Judging the history…"):
         version, analysis = newest()
     histories = analysis.result()
-    st.session_state["_version"] = version  # only now, so that a page that shows an error tries again
-    preferred = settings.repo.casefold() if settings and settings.repo else None
-    repos = sorted(histories, key=lambda repo: repo.casefold() != preferred)
-    repo = repos[0]
-    if len(repos) > 1:
-        repo = st.selectbox(
-            "Repository", repos, key="repo", bind="query-params", width=320, label_visibility="collapsed"
-        )
+    wanted = [name.casefold() for name in (settings and settings.repo, st.query_params.get("repo")) if name]
+    repo = max(histories, key=lambda name: [name.casefold() == each for each in reversed(wanted)])
     try:
         notes = read_notes(db, histories[repo].source)
     except SpeedstatsError as error:
         notes = {}
-        prose.callout(str(error), "warn")
+        display.show(callout(str(error), "warn"))
     read_only = os.environ.get(READ_ONLY_VARIABLE, "0") not in ("", "0") or "--read-only" in sys.argv
-    return Context(db, settings, histories[repo], notes, read_only)
-
-
-def watch_for_new_data() -> None:
-    st.session_state["_watching"] = False  # this first call is part of drawing the page
-    _watch()
-
-
-@st.fragment(run_every=_WATCH_EVERY_S)
-def _watch() -> None:
-    with suppress(SpeedstatsError):  # the page says what is wrong, and is drawn again when it is mended
-        if st.session_state["_watching"] and newest()[0] != st.session_state.get("_version"):
-            st.rerun()
-    st.session_state["_watching"] = True
+    return Context(db, settings, histories[repo], notes, read_only, list(histories), version)

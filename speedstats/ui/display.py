@@ -1,19 +1,24 @@
-"""Charts and downloads, as every page shows them."""
+"""Views, charts and downloads, as every page shows them."""
 
+import re
 from collections.abc import Callable
-from typing import Any
+from typing import Literal
 
 import plotly.graph_objects as go
 import polars as pl
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
-from speedstats.answers.facts import bare
 from speedstats.charts.style import Chart, Spec
 from speedstats.outputs.export import MEDIA_TYPES, encode
-from speedstats.ui import prose
+from speedstats.views.elements import chart_heading, element, quiet
 
-_PAGE_PX = 1340  # as in style.css
-_CONFIG = {"displayModeBar": False, "doubleClick": False}
+PAGE_PX = 1340  # this and the next two are as in streamlit.css
+
+_CARD_PX, _NARROW_CARD_PX = 34, 22
+_GAP_PX = 15
+_SIDE_BY_SIDE_PX = 1050
+_CONFIG = {"displayModeBar": False, "doubleClick": False, "showTips": False, "showAxisDragHandles": False}
 
 
 class _Built(go.Figure):  # type: ignore[misc]
@@ -27,37 +32,61 @@ class _Built(go.Figure):  # type: ignore[misc]
         return self._figure
 
 
-def chart(shown: Chart | None, note: str = "", *, clickable: bool = False, wide: bool = False) -> None:
-    """A chart with its note and its download. A `wide` one spans the page."""
+def page_px() -> int:
+    return int(st.session_state.get("_width", PAGE_PX))
+
+
+def chart_px(share: float = 1) -> int:
+    """The width of a chart in a card that has this share of a wide page."""
+    page = page_px()
+    card = share * page - _GAP_PX / 2 if share < 1 and page >= _SIDE_BY_SIDE_PX else page
+    return round(card) - (_CARD_PX if page > 600 else _NARROW_CARD_PX)
+
+
+def beside(share: float) -> list[DeltaGenerator]:
+    """Two places, of which the first has this share of the width; on a narrow page, one under the other."""
+    return (
+        st.columns([share, 1 - share]) if page_px() >= _SIDE_BY_SIDE_PX else [st.container(), st.container()]
+    )
+
+
+def show(*content: str, fit: bool = False) -> None:
+    """With `fit`, it is no wider than it needs."""
+    if any(content):
+        st.html(element("div", *content, look="view"), width="content" if fit else "stretch")
+
+
+def title(text: str, *below: str) -> None:
+    show(element("h1", text), quiet(*below))
+
+
+def controls(*content: str, fit: bool = False) -> None:
+    if any(content):
+        show(element("div", *content, look="controls"), fit=fit)
+
+
+def filling(name: str) -> DeltaGenerator:
+    """In a row, it takes the room that the rest leaves, or else a line of its own."""
+    return st.container(key=f"filling-{name}")
+
+
+def card(name: str) -> DeltaGenerator:
+    """For widgets. A card of HTML alone is `views.elements.card`."""
+    return st.container(key=f"card-{name}", gap="xsmall")
+
+
+def chart(shown: Chart | None) -> None:
+    """A chart in a card, with its title, its note and its downloads."""
     if shown is not None:
-        plot(shown, clickable=clickable, wide=wide)
-        with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-            prose.caption(note)
-            download("Chart data", shown.rows, shown.name.replace(" ", "-"), quiet=True)
-
-
-def plot(shown: Chart, *, clickable: bool, wide: bool = False) -> None:
-    """With `clickable`, a click on a point opens its pull request."""
-    # A figure with no width is drawn twice, the first time unseen. On a large screen we know the width.
-    layout = shown.figure["layout"] | ({"width": _PAGE_PX} if wide else {})
-    figure, here = _Built(shown.figure | {"layout": layout}), st.query_params.get("pr")
-    options: dict[str, Any] = {
-        "key": f"chart-{shown.name}-{here}",
-        "config": _CONFIG,
-        "theme": None,
-        "alt": shown.name,
-    }
-    if not clickable:
-        st.plotly_chart(figure, **options)
-        return
-    event = st.plotly_chart(figure, on_select="rerun", selection_mode="points", **options)
-    for point in event["selection"]["points"]:
-        if (patch := point.get("customdata")) and bare(patch) != here:
-            st.switch_page("pages/pull_request.py", query_params={"pr": bare(patch)})
+        name = re.sub(r"\W+", "-", shown.title.partition(",")[0].lower())
+        with st.container(key=f"chart-frame-{name}", gap="xsmall"):
+            show(chart_heading(shown))
+            st.plotly_chart(_Built(shown.figure), config=_CONFIG, theme=None, alt=shown.title)
+            download("CSV", shown.rows, name, bare=True)
 
 
 def download(
-    label: str, rows: Callable[[], pl.DataFrame], name: str, file_format: str = "csv", *, quiet: bool = False
+    label: str, rows: Callable[[], pl.DataFrame], name: str, file_format: str = "csv", *, bare: bool = False
 ) -> None:
     """The file is made only on a click."""
     st.download_button(
@@ -67,6 +96,22 @@ def download(
         mime=MEDIA_TYPES[file_format],
         key=f"download-{label}-{name}",
         on_click="ignore",
-        type="tertiary" if quiet else "secondary",
-        icon=":material/download:",
+        type="tertiary" if bare else "secondary",
+        icon=None if bare else ":material/download:",
     )
+
+
+def to_copy(label: str, text: Callable[[], str], key: str, *, bare: bool = False) -> None:
+    """The text is made only when it is opened."""
+
+    @st.fragment
+    def box() -> None:
+        kind: Literal["tertiary", "secondary"] = "tertiary" if bare else "secondary"
+        opened = st.popover(
+            label, type=kind, icon=":material/content_copy:", key=f"copy-{key}", on_change="rerun"
+        )
+        if opened.open:
+            opened.code(text(), language=None, height=360, width=min(640, page_px() - 40), wrap_lines=True)
+
+    with st.container(width="content"):
+        box()

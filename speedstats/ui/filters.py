@@ -1,78 +1,80 @@
-"""The filter bar. Its values live in the URL, so every view is a permalink and carries across pages."""
+"""A page's title with its filters: quick periods, a form for the rest, and a chip for each that is set."""
 
-from collections.abc import Sequence
-from datetime import date
-from typing import Any, NoReturn, TypeVar
+from collections.abc import Iterator, Sequence
+from datetime import date, timedelta
+from typing import Any, NoReturn
 
 import polars as pl
 import streamlit as st
 
+from ingest.errors import SpeedstatsError
 from ingest.model import MAX_PR
+from ingest.text import counted
+from speedstats.answers.searching import read_selection
 from speedstats.answers.selection import NO_RUNNER, Selection
-from speedstats.charts.heat import MAX_ROWS
+from speedstats.charts.grid import MAX_PANELS
 from speedstats.history.frames import History
-from speedstats.ui import prose
+from speedstats.ui import display, query
+from speedstats.views.elements import callout, link
+from speedstats.words.addresses import FILTERS
+from speedstats.words.captions import filters_told
 from speedstats.words.names import MODES, families_of, with_kinds
 
-_Option = TypeVar("_Option")
-_BOUND: dict[str, Any] = {"bind": "query-params", "label_visibility": "collapsed"}
-_EMPTY: dict[str, Any] = {"search": "", "first_pr": None, "last_pr": None, "dates": ()}
+_PERIODS = {"1M": 30, "3M": 91, "1Y": 365}
+_OF_BENCHMARKS = ("model", "mode", "batch", "benchmark", "search")
+_OF_PERIOD = ("first_pr", "last_pr", "dates")
 
 
-def filter_bar(history: History) -> Selection:
-    """Offers only the choices that this history has."""
-    benchmarks = history.benchmarks
-    families = families_of(with_kinds(benchmarks))["family"].to_list()
-    models = benchmarks["model"].unique(maintain_order=True).to_list()
-    modes = {label: mode for mode, label in MODES.items() if mode in benchmarks["mode"]}
-    with st.container(horizontal=True, gap="xsmall", vertical_alignment="center"):
-        search = ""
-        if len(families) > MAX_ROWS:
-            search = st.text_input(
-                "Search benchmarks",
-                key="search",
-                placeholder="Search benchmarks",
-                icon=":material/search:",
-                width=230,
-                **_BOUND,
+def asked(history: History) -> Selection:
+    return _read(history, FILTERS)[0]
+
+
+def one_family(history: History) -> str | None:
+    selection, unknown = _read(history, ["benchmark"])
+    if unknown:
+        raise SpeedstatsError(f"There is no benchmark “{unknown[0][1][:100]}”. The Overview lists them all.")
+    return next(iter(selection.families), None)
+
+
+def heading(
+    history: History,
+    title: str,
+    *below: str,
+    benchmarks: bool = True,
+    period: bool = True,
+    search: bool = False,
+) -> Selection:
+    """With `search`, many benchmarks can be searched without opening the form."""
+    off = (*_OF_BENCHMARKS * (not benchmarks), *_OF_PERIOD * (not period))
+    selection, unknown = _read(history, [name for name in FILTERS if name not in off])
+    is_many = benchmarks and history.benchmarks["family"].n_unique() > MAX_PANELS
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+        with display.filling("title"):
+            display.title(title, *below)
+        if search and is_many and (words := _search(selection, 200, "collapsed")) != selection.search:
+            query.go(search=words)
+        display.controls(_periods(history, selection) * period, fit=True)
+        form = st.popover("Filter", icon=":material/filter_list:", key=f"filter{query.here()}")
+        with form, st.container(key="filters"), st.form(f"filters{query.here()}", border=False):
+            chosen = _of_benchmarks(history, selection, search=is_many and not search) if benchmarks else {}
+            chosen["runner"] = _choice(
+                "Runner", [name or NO_RUNNER for name in history.runners], selection.runners
             )
-        chosen_models = _choice("Model", "model", models if len(models) < len(families) else [], 140)
-        chosen_modes = _choice("Mode", "mode", list(modes), 140)
-        batch_sizes = _choice(
-            "Batch size", "batch", benchmarks["batch_size"].drop_nulls().unique().sort().to_list(), 140
-        )
-        chosen_families = _choice("Benchmark", "benchmark", families, 175)
-        runners = _choice("Runner", "runner", [runner or NO_RUNNER for runner in history.runners], 150)
-        first_pr, last_pr = (
-            st.number_input(label, 1, MAX_PR, None, key=key, placeholder=label, width=100, **_BOUND)
-            for label, key in (("From PR", "first_pr"), ("To PR", "last_pr"))
-        )
-        days: Sequence[date] = ()
-        if history.newest_at:
-            days = st.date_input(
-                "Dates",
-                [],
-                date(2000, 1, 1),
-                date(2100, 1, 1),
-                key="dates",
-                format="YYYY-MM-DD",
-                width=250,
-                **_BOUND,
+            chosen |= _of_period(history, selection) if period else {}
+            if st.form_submit_button("Apply", type="primary"):
+                query.go(**chosen)
+    display.controls(*_chips(selection))
+    for name, value in unknown:
+        without = query.here(**{name: [each for each in st.query_params.get_all(name) if each != value]})
+        display.show(
+            callout(
+                f"“{name}={value[:60]}” means nothing here, so it is not applied.",
+                "warn",
+                link("Remove it", without),
             )
-        selection = Selection(
-            models=chosen_models,
-            modes=tuple(modes[label] for label in chosen_modes),
-            batch_sizes=batch_sizes,
-            families=chosen_families,
-            search=search,
-            runners=runners,
-            first_pr=first_pr,
-            last_pr=last_pr,
-            since=days[0] if days else None,
-            until=days[1] if len(days) > 1 else None,
         )
-        if selection != Selection():
-            st.button("Clear", on_click=_clear, type="tertiary", icon=":material/filter_alt_off:")
+    if (selection.since or selection.until) and (undated := history.runs["placed_at"].null_count()):
+        display.show(callout(f"A period leaves out the {counted(undated, 'run')} with no date.", "warn"))
     return selection
 
 
@@ -82,23 +84,104 @@ def stop_if_empty(rows: pl.DataFrame, history: History) -> None:
 
 
 def nothing_selected(history: History) -> NoReturn:
-    prose.callout(
-        "No run has a result that could be read. The Health page lists what was wrong with them."
-        if history.measurements.is_empty()
-        else "No results match these filters. Widen them, or press Clear."
+    display.show(
+        callout(
+            "No run has a result that could be read. The Health page lists what was wrong with them."
+            if history.measurements.is_empty()
+            else "No results match these filters. Widen them, or remove one above."
+        )
     )
     st.stop()
 
 
-def _choice(label: str, key: str, options: list[_Option], width: int) -> tuple[_Option, ...]:
-    if len(options) < 2:
-        return ()
-    return tuple(
-        st.multiselect(label, options, key=key, placeholder=label, width=width, wrap=False, **_BOUND)
+def _read(history: History, names: Sequence[str]) -> tuple[Selection, list[tuple[str, str]]]:
+    return read_selection(history, {name: st.query_params.get_all(name) for name in names})
+
+
+def _span(history: History) -> list[date]:
+    days = history.runs["placed_at"].drop_nulls().dt.date()
+    return (
+        list(days.to_frame().select(pl.min("placed_at"), last=pl.max("placed_at")).row(0))
+        if len(days)
+        else []
     )
 
 
-def _clear() -> None:
-    for key in prose.FILTERS:
-        if key != "repo" and key in st.session_state:
-            st.session_state[key] = _EMPTY.get(key, [])
+def _periods(history: History, selection: Selection) -> str:
+    if history.is_short or not (span := _span(history)):
+        return ""
+    starts = {
+        name: span[1] - timedelta(days)
+        for name, days in _PERIODS.items()
+        if span[1] - timedelta(days) > span[0]
+    }
+    chosen = selection.since, selection.until
+    return (
+        query.links(
+            (name, query.here(dates=since), chosen == (since, None))
+            for name, since in (starts | {"All": None}).items()
+        )
+        if starts
+        else ""
+    )
+
+
+def _search(selection: Selection, width: Any, label: Any) -> str:
+    name = "Search benchmarks"
+    return st.text_input(
+        name,
+        selection.search,
+        placeholder=name,
+        icon=":material/search:",
+        width=width,
+        label_visibility=label,
+    ).strip()
+
+
+def _of_benchmarks(history: History, selection: Selection, *, search: bool) -> dict[str, object]:
+    """Offers only the choices that this history has."""
+    known = history.benchmarks
+    families = families_of(with_kinds(known))["family"].to_list()
+    models = known["model"].unique(maintain_order=True).to_list()
+    modes = [label for mode, label in MODES.items() if mode in known["mode"]]
+    chosen: dict[str, object] = {"search": _search(selection, "stretch", "visible")} if search else {}
+    chosen["model"] = _choice("Model", models if len(models) < len(families) else [], selection.models)
+    with st.container(horizontal=True):
+        chosen["mode"] = _choice("Mode", modes, [MODES[mode] for mode in selection.modes])
+        chosen["batch"] = _choice(
+            "Batch size", sorted(set(known["batch_size"].drop_nulls())), selection.batch_sizes
+        )
+    return chosen | {"benchmark": _choice("Benchmark", families, selection.families)}
+
+
+def _of_period(history: History, selection: Selection) -> dict[str, object]:
+    chosen: dict[str, object] = {}
+    with st.container(horizontal=True):
+        if history.patches["pr"].count():
+            chosen["first_pr"] = st.number_input("From PR", 1, MAX_PR, selection.first_pr, width=110)
+            chosen["last_pr"] = st.number_input("To PR", 1, MAX_PR, selection.last_pr, width=110)
+        if span := _span(history):
+            days: list[Any] = (
+                [selection.since, selection.until or max(span[1], selection.since)] if selection.since else []
+            )
+            picked = st.date_input(
+                "Dates", days, min(span + days), max(span + days), format="YYYY-MM-DD", width=260
+            )
+            chosen |= {} if list(picked) == days else {"dates": picked}
+    return chosen
+
+
+def _choice(label: str, options: Sequence[Any], chosen: Sequence[Any]) -> Sequence[Any]:
+    if len(options) < 2:
+        return chosen
+    return st.multiselect(
+        label, list(dict.fromkeys([*options, *chosen])), list(dict.fromkeys(chosen)), placeholder="All"
+    )
+
+
+def _chips(selection: Selection) -> Iterator[str]:
+    told = filters_told(selection)
+    for name, words in told.items():
+        yield link(f"{words} ✕", query.here(**{name: None}), "chip", title="Remove this filter")
+    if len(told) > 1:
+        yield link("Clear all", query.here(**dict.fromkeys(told)))

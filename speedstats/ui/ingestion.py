@@ -1,59 +1,139 @@
-"""The state of ingestion, and uploads."""
+"""Where the data came from, and the forms that bring more or take some back."""
+
+from datetime import UTC, datetime, time
 
 import streamlit as st
 
-from ingest.jobs.importing import ImportResult, import_files
+from ingest.errors import SpeedstatsError
+from ingest.jobs.forgetting import forget
+from ingest.jobs.importing import import_files
+from ingest.jobs.status import tell_import
+from ingest.jobs.survey import survey
 from ingest.model import MAX_PR
+from ingest.store.imports import read_imports
 from ingest.text import counted
-from speedstats.history.frames import History
-from speedstats.ui import prose
+from speedstats.ui import display
 from speedstats.ui.context import Context
+from speedstats.views.elements import Tone, bullets, callout, card, section
+
+_MOST_IMPORTS, _MOST_LINES = 10, 50  # listed
+_EVERY_S = 1
 
 
-def state(history: History) -> None:
-    source = history.source
-    facts = [
-        f"{counted(len(history.patches), 'pull request')}, {counted(len(history.runs), 'run')} and "
-        f"{counted(len(history.measurements), 'comparison')}; "
-        f"{counted(len(history.warnings), 'unreadable line')}."
-    ]
+def uploads(context: Context) -> None:
+    if why := _why_not(context):
+        display.show(card(section("Uploads are off", why)))
+        return
+    with display.card("upload"):
+        kinds = "A data.js, a table of results, a benchmark tool's own output, saved pages or GitHub's JSON."
+        display.show(section("Upload", f"{kinds} Importing twice changes nothing."))
+        with st.form("upload", clear_on_submit=True, border=False):
+            st.file_uploader("Files", accept_multiple_files=True, key="files", label_visibility="collapsed")
+            st.caption("Only for what a file does not say itself:")
+            with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall"):
+                st.text_input(
+                    "Repository", key="its-repo", placeholder=_repo(context) or "OWNER/REPO", width=230
+                )
+                st.number_input("Pull request", 1, MAX_PR, None, key="its-pr", width=110)
+                st.text_input("Commit", key="its-commit", width=150)
+                st.date_input(
+                    "Date",
+                    None,
+                    datetime(2000, 1, 1, tzinfo=UTC),
+                    key="its-date",
+                    format="YYYY-MM-DD",
+                    width=150,
+                )
+                st.text_input("Runner", key="its-runner", width=150)
+                st.form_submit_button("Import", type="primary", on_click=_import, args=(context,))
+        _outcomes()
+
+
+def state(context: Context) -> None:
+    history, source = context.history, context.history.source
+    facts = [f"{counted(len(history.runs), 'run')} and {counted(len(history.warnings), 'unreadable line')}."]
     if source.fetched_at:
         facts.append(f"Last fetched from GitHub on {source.fetched_at:%Y-%m-%d at %H:%M} UTC.")
     if source.complete is None:
         facts.append("It was never fetched from GitHub. `speedstats ingest OWNER/REPO` gets a whole history.")
     else:
         facts.append("The history is complete." if source.complete else f"Incomplete. {source.problem or ''}")
-    prose.section("Ingestion", items=facts)
+    imports = {
+        each.id: tell_import(each) for each in reversed(read_imports(context.db)) if each.repo == history.repo
+    }
+    facts += list(imports.values())[:_MOST_IMPORTS]
+    if len(imports) > _MOST_IMPORTS:
+        facts.append(f"{counted(len(imports) - _MOST_IMPORTS, 'earlier import')}.")
+    with display.card("imports"):
+        display.show(section("Where it came from"), bullets(facts))
+        if history.runs.is_empty() and (found := list(survey(context.db, context.settings, history.repo))):
+            st.code("\n".join(found), language=None, wrap_lines=True)
+        if imports and not _why_not(context):
+            _offer_to_forget(context, imports)
 
 
-def uploads(context: Context) -> None:
-    if context.read_only or context.history.source.origin == "simulated":
-        why = (
-            "This dashboard is read-only."
-            if context.read_only
-            else "Real data is kept out of the simulated history."
-        )
-        prose.section("Uploads are off", why)
-        return
-    prose.section(
-        "Upload",
-        "Saved pages, pasted comments, or JSON from the GitHub API or “gh”. Importing twice changes nothing.",
+def _why_not(context: Context) -> str | None:
+    if context.read_only:
+        return "This dashboard is read-only."
+    return (
+        "Real data is kept out of the simulated history."
+        if context.history.source.origin == "simulated"
+        else None
     )
-    with st.form("upload", clear_on_submit=True):
-        files = st.file_uploader("Files", accept_multiple_files=True, label_visibility="collapsed")
-        with st.container(horizontal=True, vertical_alignment="bottom"):
-            repo = st.text_input("Repository, if the file does not say", placeholder="OWNER/REPO", width=260)
-            pr = st.number_input("PR, if the file does not say", 1, MAX_PR, None, width=220)
-            submitted = st.form_submit_button("Import", type="primary")
-    if submitted and not files:
-        prose.callout("Choose a file first.", "warn")
-    elif submitted:
-        contents = [(file.name, file.getvalue()) for file in files]
-        st.session_state["_imported"] = import_files(
-            context.db, context.settings, contents, repo=repo.strip() or None, pr=pr
+
+
+def _repo(context: Context) -> str | None:
+    return None if context.history.source.origin == "sample" else context.history.repo
+
+
+def _told() -> list[str]:
+    """What imports have said. Streamlit may stop a script at any use of its state, but not of this list."""
+    told: list[str] = st.session_state.setdefault("_told", [])
+    return told
+
+
+def _import(context: Context) -> None:
+    form, told = st.session_state, _told()
+    if not form["files"]:
+        told += [] if told else [callout("Choose a file first.", "warn")]
+        return
+    try:
+        result = import_files(
+            context.db,
+            context.settings,
+            [(file.name, file.getvalue()) for file in form["files"]],
+            repo=form["its-repo"].strip() or _repo(context),
+            pr=form["its-pr"],
+            commit=form["its-commit"].strip() or None,
+            date=form["its-date"] and datetime.combine(form["its-date"], time(), UTC),
+            runner=form["its-runner"].strip() or None,
         )
+    except SpeedstatsError as error:
+        told.append(callout(str(error), "bad"))
+        return
+    tone: Tone = "bad" if result.errors else "warn" if result.warnings else "good"
+    lines = result.errors + result.warnings
+    rest = [f"And {len(lines) - _MOST_LINES:,} more."] * (len(lines) > _MOST_LINES)
+    told.append(callout(result.summary or "Nothing was imported.", tone, bullets(lines[:_MOST_LINES] + rest)))
+
+
+@st.fragment(run_every=_EVERY_S)
+def _outcomes() -> None:
+    """An import can outlast the drawing that began it. What it says stays until it is dismissed."""
+    if told := _told():
+        display.show(*told)
+        st.button("Dismiss", on_click=told.clear, type="tertiary")
+
+
+def _offer_to_forget(context: Context, imports: dict[int, str]) -> None:
+    chosen = st.selectbox(
+        "Forget an import", imports, None, imports.__getitem__, placeholder="Choose one", width=560
+    )
+    if chosen is None:
+        return
+    preview = st.container()
+    if st.button("Forget it", type="primary"):
+        _told().append(callout(forget(context.db, context.settings, import_id=chosen), "good"))
         st.rerun()
-    result: ImportResult | None = st.session_state.get("_imported")
-    if result:
-        tone: prose.Tone = "bad" if result.errors else "warn" if result.warnings else "good"
-        prose.callout(result.summary, tone, result.errors + result.warnings)
+    with preview:
+        display.show(callout(forget(context.db, context.settings, import_id=chosen, preview=True), "warn"))

@@ -1,88 +1,81 @@
-"""Which pull request a page shows, and which of its runs against what."""
+"""Which patch a page shows, and which of its runs against what."""
 
 import polars as pl
 import streamlit as st
 
 from ingest.errors import SpeedstatsError
 from ingest.model import MAX_PR
+from ingest.text import counted
 from speedstats.answers import two_runs
-from speedstats.answers.facts import bare
+from speedstats.answers.assessment import Assessment
+from speedstats.answers.facts import bare, patch_of
+from speedstats.answers.searching import matching
 from speedstats.history.frames import History, pr_patch
-from speedstats.ui import prose
+from speedstats.ui import display, query
+from speedstats.views.elements import card, section
+from speedstats.views.tables import table
 from speedstats.words.differences import tell_difference
-from speedstats.words.escaping import anchor
-
-_MATCHES = 10
 
 
 def chosen_patch(history: History) -> str:
-    """The PR that was searched for, else the URL's, else the one with the latest run."""
-    query = st.text_input(
+    """The address's, else that with the latest run."""
+    if commit := st.query_params.get("commit", "").strip():
+        return patch_of(history, commit[:64])
+    if not (asked := st.query_params.get("pr", "").strip()):
+        return str(history.runs["patch"][-1])
+    if (pr := query.number("pr")) is None:
+        raise SpeedstatsError(f"“{asked[:40]}” is not the number of a pull request. Search for one above.")
+    return pr_patch(pr)
+
+
+def search_box() -> str:
+    words = st.text_input(
         "Find a pull request",
-        key="find",
-        placeholder="Find a pull request by number or title",
-        on_change=_open_if_unique,
-        args=(history,),
+        st.query_params.get("find", ""),
+        placeholder="Find by number, title, author or commit",
         icon=":material/search:",
         label_visibility="collapsed",
-        width=420,
-    )
-    if query.strip():
-        matches = _matches(history, query)
-        links = [
-            anchor(f"{patch} {title or ''}", prose.patch_url(patch))
-            for patch, title in matches.head(_MATCHES).iter_rows()
-        ]
-        more = f"The latest {_MATCHES} of {len(matches):,}." if len(matches) > _MATCHES else ""
-        prose.section(
-            "Matches", more if links else "No title has those words. Try fewer, or the number.", links
-        )
-    asked = st.query_params.get("pr", "").strip().removeprefix("#")
-    if not asked:
-        st.query_params["pr"] = asked = bare(history.runs["patch"][-1])
-    if not _is_number(asked):
-        raise SpeedstatsError(f"“{asked[:40]}” is not the number of a pull request. Search for one above.")
-    if st.session_state.get("_pr", asked) != asked:  # a choice of runs belongs to one PR
-        st.session_state.update(run=None, against=None, against_run=None, comment=None)
-    st.session_state["_pr"] = asked
-    return pr_patch(int(asked))
+        width=330,
+    ).strip()
+    if words != st.query_params.get("find", ""):
+        query.go(find=words)
+    return words
+
+
+def show_matches(history: History, words: str) -> None:
+    """In place of the page. A single match is opened."""
+    matches = matching(history, words)
+    if len(matches) == 1:
+        patch = matches["patch"][0]
+        others = dict.fromkeys(("find", "pr", "commit", "run", "against", "against_run", "comment"))
+        query.go(**others | {"pr" if patch.startswith("#") else "commit": bare(patch)})
+    if matches.is_empty():
+        display.show(card(section("No match", "Nothing has those words. Try fewer, or the number.")))
+    else:
+        listing = table(history, matches, "patch title author? merged_at? standing")
+        display.show(card(section(counted(len(matches), "result")), listing))
+    st.stop()
 
 
 def chosen_run(history: History, patch: str) -> pl.DataFrame:
     """One run's measurements."""
-    runs = history.measurements.filter(patch=patch)["run"].unique().sort(descending=True).to_list()
-    run = st.selectbox(
-        "Run", runs, None, key="run", placeholder=f"{runs[0]} (latest)", bind="query-params", width=130
-    )
-    return two_runs.run_of(history, patch, run)
+    runs = _runs(history, patch)
+    return two_runs.run_of(history, patch, query.number("run") if query.number("run") in runs else None)
 
 
-def chosen_comparison(history: History, patch: str) -> tuple[pl.DataFrame, str | None]:
-    """`chosen_run`; against another run if one is chosen, and then with a sentence on the two."""
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        rows = chosen_run(history, patch)
-        other_pr = st.number_input(
-            "Against PR",
-            1,
-            MAX_PR,
-            None,
-            key="against",
-            placeholder="the baseline",
-            bind="query-params",
-            width=150,
-        )
-        other_run = st.number_input(
-            "Against its run",
-            1,
-            MAX_PR,
-            None,
-            key="against_run",
-            placeholder="latest",
-            bind="query-params",
-            width=150,
+def chosen_comparison(history: History, verdict: Assessment) -> tuple[pl.DataFrame, str | None]:
+    """What decides the verdict, or a chosen run; against another run if asked, and then with a sentence."""
+    patch = verdict.patch["patch"]
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+        with display.filling("changes"):
+            display.show(section("What changed"))
+        run = _run(history, patch)
+        other_pr, other_run = (
+            _number(*each) for each in (("against", "Against PR"), ("against_run", "Against run"))
         )
     if other_pr is None and other_run is None:
-        return rows, None
+        return verdict.rows if run is None else two_runs.run_of(history, patch, run), None
+    rows = two_runs.run_of(history, patch, run)
     try:
         other = two_runs.run_of(history, pr_patch(other_pr) if other_pr else patch, other_run)
         compared = two_runs.against(history, rows, other)
@@ -91,20 +84,22 @@ def chosen_comparison(history: History, patch: str) -> tuple[pl.DataFrame, str |
     return compared.rows, tell_difference(history, compared)
 
 
-def _is_number(text: str) -> bool:
-    return text.isascii() and text.isdigit() and len(text) <= len(str(MAX_PR))
+def _runs(history: History, patch: str) -> list[int]:
+    return history.measurements.filter(patch=patch)["run"].unique().sort(descending=True).to_list()
 
 
-def _matches(history: History, query: str) -> pl.DataFrame:
-    title = pl.col("title").str.to_lowercase()
-    has_words = [title.str.contains(word, literal=True) for word in query.lower().split()]
-    return history.patches.filter(True, *has_words).select("patch", "title").reverse()
+def _run(history: History, patch: str) -> int | None:
+    if len(runs := _runs(history, patch)) < 2:
+        return None
+    look = {"placeholder": "Latest run", "width": 120, "label_visibility": "collapsed"}
+    return query.select("run", "Run", runs, format_func="Run {}".format, **look)
 
 
-def _open_if_unique(history: History) -> None:
-    query = st.session_state["find"].strip()
-    number = query.removeprefix("#")
-    found = [number] if _is_number(number) else _matches(history, query)["patch"].to_list()
-    if query and len(found) == 1:
-        st.query_params["pr"] = bare(found[0])
-        st.session_state["find"] = ""
+def _number(name: str, label: str) -> int | None:
+    asked = min(query.number(name) or 0, MAX_PR) or None
+    given = st.number_input(
+        label, 1, MAX_PR, asked, placeholder=label, width=110, label_visibility="collapsed"
+    )
+    if given != asked:
+        query.go(**{name: given})
+    return asked

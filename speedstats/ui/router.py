@@ -1,47 +1,64 @@
 """Navigation, and what stands on every page."""
 
-from datetime import UTC, datetime
-from pathlib import Path
+from contextlib import suppress
+from importlib.resources import files
 
-import humanize
 import streamlit as st
 
 from ingest.errors import SpeedstatsError
-from ingest.text import counted
-from speedstats.history.frames import History
-from speedstats.ui import prose
-from speedstats.ui.context import Context, load_context, watch_for_new_data
-from speedstats.words.quantities import day
+from speedstats.answers.scaling import has_batches
+from speedstats.history.latest import newest
+from speedstats.ui import display
+from speedstats.ui.context import Context, load_context
+from speedstats.views.elements import callout, element, link
+from speedstats.views.source import source_line
+from speedstats.words.addresses import FILTERS, address
 
 _PAGES = {
     "overview": "Overview",
     "trends": "Trends",
-    "pull_request": "Pull request",
+    "benchmark": "Benchmark",
+    "scaling": "Scaling",
     "regressions": "Regressions",
+    "pull_request": "Pull request",
+    "compare": "Compare",
     "health": "Health",
     "data": "Data",
 }
-_LABELS = {
-    "sample": (
-        "Bundled sample: real runs from five pull requests. Run `speedstats ingest` for the whole history."
-    ),
-    "simulated": "Simulated data: nothing here was measured, and none of these pull requests exists.",
-}
+_WATCH_EVERY_S = 2
+_NARROWEST_PX = 280
+
+
+def _assets(*paths: str) -> str:
+    return "\n".join(files("speedstats").joinpath(path).read_text(encoding="utf-8") for path in paths)
+
+
+_STYLE = _assets("views/style.css", "ui/streamlit.css")
+_SCRIPT = _assets("views/page.js", "ui/navigation.js")
 
 
 def route() -> None:
     st.set_page_config(layout="wide", page_icon="⏱️")
     page = _navigation()
-    st.html(Path(__file__).with_name("style.css"))
-    with st.container(key="watcher"):
-        watch_for_new_data()
+    st.html(f"<style>{_STYLE}</style>")
+    _run_script()
+    top, context = st.container(gap="xsmall"), None
     try:
-        context = load_context()
-        _source_line(context.history)
-        st.session_state["_context"] = context
+        try:
+            context = st.session_state["_context"] = load_context()
+        finally:
+            with top:
+                _menu(page.url_path, context)
+                st.session_state["_watching"] = False  # this first call is part of drawing the page
+                _watch(context)
+        if refusal := st.session_state.pop("_refused", None):  # from a callback, which cannot draw in place
+            display.show(callout(refusal, "bad"))
+            st.toast("The note is not saved. The top of the page says why.", duration="infinite")
+        if st.session_state.pop("_saved", False):
+            st.toast("The note is saved.", icon=":material/check:")
         page.run()
     except SpeedstatsError as error:
-        prose.callout(str(error), "bad")
+        display.show(callout(str(error), "bad"))
 
 
 def begin(*, needs_runs: bool = True) -> Context:
@@ -63,21 +80,55 @@ def _navigation() -> st.Page:
     pages = [
         st.Page(f"pages/{name}.py", title=title, default=name == "overview") for name, title in _PAGES.items()
     ]
-    return st.navigation(pages, position="top")
+    return st.navigation(pages, position="hidden")
 
 
-def _source_line(history: History) -> None:
-    source = history.source
-    facts = [
-        history.repo,
-        f"{counted(len(history.runs), 'run')} of {counted(history.runs['patch'].n_unique(), 'PR')}",
-    ]
-    if history.newest_at:
-        facts.append(f"up to {day(history.newest_at)}")
-    if source.fetched_at:
-        facts.append(f"last fetched {humanize.naturaltime(datetime.now(UTC) - source.fetched_at)}")
-    elif source.origin == "files":
-        facts.append("imported from files")
-    prose.source_line(_LABELS.get(source.origin), " · ".join(filter(None, facts)))
-    if source.complete is False:
-        prose.callout(f"This history is incomplete. {source.problem or ''}", "warn")
+def _run_script() -> None:
+    def resized() -> None:
+        width = st.session_state["script"]["width"] or display.PAGE_PX
+        st.session_state["_width"] = max(_NARROWEST_PX, min(width, display.PAGE_PX))
+
+    script = st.components.v2.component("navigation", js=_SCRIPT)
+    script(key="script", data={"filters": FILTERS, "width": display.page_px()}, on_width_change=resized)
+
+
+def _menu(path: str, context: Context | None) -> None:
+    """One benchmark is reached from the others, and stands under Trends."""
+    hidden = (
+        {"benchmark"} if context and has_batches(context.history.benchmarks) else {"benchmark", "scaling"}
+    )
+    current = {"": "overview", "benchmark": "trends"}.get(path, path)
+    pages = (
+        link(title, address(name.replace("overview", "")), aria_current="page" if name == current else None)
+        for name, title in _PAGES.items()
+        if name not in hidden
+    )
+    display.show(
+        element(
+            "nav",
+            link("speedstats", address(""), "brand"),
+            element("div", *pages),
+            data_width=display.page_px(),
+        )
+    )
+    if context and len(context.repos) > 1:
+        shown = context.history.repo
+        repo = st.selectbox(
+            "Repository", context.repos, context.repos.index(shown), width=320, label_visibility="collapsed"
+        )
+        if repo != shown:
+            st.query_params.from_dict({"repo": repo})
+            st.rerun()
+
+
+@st.fragment(run_every=_WATCH_EVERY_S)
+def _watch(context: Context | None) -> None:
+    """Keeps the age of the data true, and draws the page again when there is more, or an error has passed."""
+    if context:
+        display.show(source_line(context.history))
+    with suppress(SpeedstatsError):  # the page says what is wrong
+        if st.session_state["_watching"]:
+            version, analysis = newest()
+            if version != (context and context.version) and (context or not analysis.exception()):
+                st.rerun()
+    st.session_state["_watching"] = True

@@ -1,70 +1,66 @@
-"""Findings as a page shows them, and the form for a status and a note."""
+"""What a person can do with findings: list them, hand one over, and give it a status and a note."""
 
-import polars as pl
 import streamlit as st
-from markupsafe import Markup
 
 from ingest.errors import SpeedstatsError
-from speedstats.answers.facts import bare
-from speedstats.answers.inbox import Finding, Topic
+from speedstats.answers.inbox import Finding
 from speedstats.answers.statuses import mark
 from speedstats.history.notes import MAX_NOTE_LENGTH, STATUSES, Note
-from speedstats.ui import prose
+from speedstats.outputs.issue import render_issue
+from speedstats.ui import display
 from speedstats.ui.context import Context
-from speedstats.words.escaping import anchor
-from speedstats.words.findings import KINDS, culprit, explain
-from speedstats.words.quantities import signed
-
-_MAX_LINKED = 12  # benchmarks in the address of a trend
-_TONES: dict[str, prose.Tone] = {
-    Topic.REGRESSION: "bad",
-    Topic.DRIFT: "bad",
-    Topic.SLOWER: "warn",
-    Topic.IMPROVEMENT: "good",
-    Topic.ENVIRONMENT: "plain",
-}
+from speedstats.views.elements import quiet
+from speedstats.words.findings import SAMPLE_NOTES
 
 
-def heading(finding: Finding) -> Markup:
-    """Its kind and size, and who is blamed."""
-    tone = _TONES[finding.kind] if finding.is_open or finding.kind == Topic.IMPROVEMENT else "plain"
-    name = culprit(finding, 90)
-    who = anchor(name, prose.patch_url(finding.patch)) if finding.blames else prose.sentence(name)
-    return prose.tag(f"{KINDS[finding.kind]} {signed(finding.change_pct)}", tone) + who
+def actions(context: Context, finding: Finding, *, with_note: bool = True) -> None:
+    def issue() -> str:
+        return "\n\n".join(render_issue(context.history, finding, context.settings))
+
+    place = f"{finding.key}-{finding.kind}-{finding.way}"
+    with st.container(horizontal=True, gap="medium"):
+        if with_note:
+            note_form(context, finding.key, finding.note, place, bare=True)
+        display.to_copy("Copy as an issue", issue, place, bare=True)
 
 
-def story(context: Context, finding: Finding) -> Markup:
-    """What happened, and a link to the evidence."""
-    moved = context.history.benchmarks.filter(pl.col("benchmark").is_in(finding.benchmarks[:_MAX_LINKED]))
-    trend = prose.page_url("trends", benchmark=moved["family"].unique(maintain_order=True).to_list())
-    return prose.sentence(explain(context.history, finding), ("See the trend", trend))
-
-
-def note_line(note: Note) -> str:
-    return prose.element("p", prose.tag(note.status), note.note) if note.saved_at else ""
-
-
-def note_form(context: Context, patch: str, key: str) -> None:
+def note_form(context: Context, key: str, note: Note | None, place: str, *, bare: bool = False) -> None:
+    """`key` is what the note hangs on."""
     if context.read_only:
         return
-    note = context.notes.get(patch) or Note(patch)
-    key = f"note-{context.history.repo}-{bare(patch)}-{key}-{note.saved_at}"
+    note = note or Note(key)
+    name = f"note-{context.history.repo}-{key}-{place}-{hash((note.saved_at, note.status, note.note))}"
     with (
-        st.popover("Status and note", icon=":material/edit_note:", key=f"open-{key}"),
-        st.form(key, border=False),
+        st.popover(
+            "Status and note",
+            type="tertiary" if bare else "secondary",
+            icon=":material/edit_note:",
+            key=f"open-{name}",
+        ),
+        st.form(name, border=False),
     ):
-        status = st.radio(
+        status, text = st.session_state.get("_drafts", {}).get(key, (note.status, note.note))
+        st.radio(
             "Status",
             STATUSES,
-            STATUSES.index(note.status) if note.status in STATUSES else 0,
+            STATUSES.index(status) if status in STATUSES else 0,
             horizontal=True,
-            key=f"{key}-status",
+            key=f"{name}-status",
         )
-        words = st.text_area("Note", note.note, max_chars=MAX_NOTE_LENGTH, key=f"{key}-text")
-        if st.form_submit_button("Save", type="primary"):
-            try:
-                mark(context.db, context.history, patch, status, words)
-            except SpeedstatsError as error:
-                prose.callout(str(error), "bad")
-            else:
-                st.rerun()
+        st.text_area("Note", text, max_chars=MAX_NOTE_LENGTH, key=f"{name}-text")
+        if context.history.source.origin == "sample":
+            display.show(quiet(SAMPLE_NOTES))
+        st.form_submit_button("Save", type="primary", on_click=_save, args=(context, key, note, name))
+
+
+def _save(context: Context, key: str, seen: Note, name: str) -> None:
+    """A callback, so that it runs even where another person's note has since replaced the form."""
+    status, text = st.session_state[f"{name}-status"], st.session_state[f"{name}-text"]
+    try:
+        mark(context.db, context.history, key, status, text, over=seen)
+    except SpeedstatsError as error:
+        st.session_state.update(
+            _drafts={key: (status, text)}, _refused=f"{error} Your text is still in the form."
+        )
+    else:
+        st.session_state.update(_drafts={}, _saved=True)

@@ -8,12 +8,8 @@ import pytest
 
 from ingest.store.writer import save
 from speedstats.answers.facts import with_facts
-from speedstats.answers.selection import Selection
-from speedstats.charts.trend_rows import View
-from speedstats.charts.trends import trends
 from speedstats.demo.simulation import REPO, simulate
 from speedstats.history.cache import load_histories
-from speedstats.history.frames import FLAGGED
 
 
 def judged(db, pulls, comments):
@@ -62,21 +58,3 @@ def test_later_history_never_changes_a_verdict(truth, history, db):
         .filter(pl.col("posted_at") <= cut)
         .select(columns)
     )
-
-
-@pytest.mark.parametrize("branches", [False, True])
-def test_thinning_never_drops_a_flagged_point(history, branches):
-    drawn = trends(history, Selection(), View(branches=branches), {})
-    rows = history.measurements if branches else history.measurements.drop_nulls("merge")
-    clouds = [t for t in drawn.chart.figure["data"] if t["mode"] == "markers" and "customdata" in t]
-    marks = [mark for t in clouds for mark in zip(t["customdata"], t["marker"]["symbol"], strict=True)]
-    assert drawn.drawn < drawn.total / 5
-    assert sorted(pr for pr, symbol in marks if symbol in ("diamond", "star")) == sorted(
-        rows.filter(FLAGGED)["patch"]
-    )
-
-
-def test_a_narrow_period_is_drawn_in_full(history):
-    day = history.newest_at.date()
-    drawn = trends(history, Selection(since=day.replace(day=day.day - 12)), View(), {})
-    assert drawn.drawn == drawn.total > 100

@@ -8,14 +8,16 @@ from pathlib import Path
 import pytest
 from streamlit.testing.v1 import AppTest
 
+from ingest.jobs.importing import import_files
 from ingest.model import PullRequest
 from ingest.settings import load_settings
+from ingest.store.imports import read_imports
 from ingest.store.writer import save
 from tests.loopback_github import BAD_TOKEN, LoopbackGitHub
 from tests.stories import REPO, TABLE_SETTINGS, Story, TableStory, by
 
 DASHBOARD = Path(__file__).parents[2] / "dashboard.py"
-PAGES = ("overview", "trends", "pull_request", "regressions", "health", "data")
+PAGES = sorted(page.stem for page in DASHBOARD.parent.glob("pages/*.py"))
 
 
 def visit(page, **query):
@@ -26,8 +28,21 @@ def visit(page, **query):
     return app
 
 
+def press(app, label):
+    next(button for button in app.button if button.label == label).click().run()
+
+
+def markup(app):
+    return " ".join(element.proto.body for element in app.main.get("html"))
+
+
 def words(app):
-    return html.unescape(re.sub(r"<[^>]+>", "", " ".join(element.proto.body for element in app.get("html"))))
+    return html.unescape(re.sub(r"<[^>]+>", "", markup(app)))
+
+
+def failed(app):
+    """Whether the page ended in an error message."""
+    return '<div class="callout bad" role="status"><p>' in markup(app)
 
 
 def no_facts(db):
@@ -60,68 +75,118 @@ def two_bots(db):
     save(db, load_settings(), story.pulls.values(), story.comments + comments)
 
 
+def commits_with_zeros_and_rates(db):
+    def figures(n):
+        return ("parse", 0 if n < 25 else 3, "allocs/op"), ("send", 900 + n % 7, "ops/s"), ("odd", 5, "foo")
+
+    rows = [
+        f"{n + 0xA0000:x}{'c' * 35},2024-{1 + n // 28:02}-{1 + n % 28:02},{name},{value},{unit}"
+        for n in range(50)
+        for name, value, unit in figures(n)
+    ]
+    table = "\n".join(["commit,date,benchmark,value,unit", *rows])
+    assert not import_files(db, None, [("history.csv", table.encode())], repo=REPO).errors
+
+
 @pytest.mark.parametrize(
-    ("prepare", "page", "expected"),
+    ("prepare", "page", "expected", "failing"),
     [
-        (lambda db: None, "overview", "Bundled sample"),
-        (lambda db: save(db, None, [PullRequest(repo=REPO, pr=1)], []), "trends", "no runs yet"),
-        (lambda db: db.write_bytes(b"not a database"), "data", "test.duckdb"),
-        (lambda db: Path("speedstats.toml").write_text("repos = 1"), "health", "repos"),
-        (no_facts, "trends", "in the order of their numbers"),
-        (one_run, "pull_request", "there is no baseline"),
-        (only_empty_runs, "overview", "No run has a result"),
-        (long_history, "regressions", "The cause may also be #130"),
-        (two_bots, "pull_request", "no clear change in 8 benchmarks.In "),
+        (lambda db: None, "overview", "Bundled sample", []),
+        (no_facts, "trends", "in the order of their numbers", ["compare"]),
+        (one_run, "pull_request", "there is no baseline", ["compare"]),
+        (only_empty_runs, "overview", "No run has a result", []),
+        (long_history, "regressions", "may also be #130", []),
+        (two_bots, "pull_request", "no clear change in 8 benchmarks", []),
+        (commits_with_zeros_and_rates, "overview", "ops/s", []),
     ],
 )
-def test_every_page_copes(db, prepare, page, expected):
+def test_every_page_copes(db, prepare, page, expected, failing):
     prepare(db)
-    texts = {name: words(visit(name)) for name in PAGES}
-    for view in ("Run by run", "Against batch size"):
-        visit("pull_request", view=view)
-    assert expected in texts[page]
+    apps = {name: visit(name) for name in PAGES}
+    apps |= {view: visit("pull_request", view=view) for view in ("Run by run", "Against batch size")}
+    assert [name for name, app in apps.items() if failed(app)] == failing
+    assert all("<h1>" in markup(app) or "No run has a result" in words(app) for app in apps.values())
+    assert expected in words(apps[page])
 
 
-@pytest.mark.parametrize("page", ["overview", "trends", "regressions", "health", "data"])
+@pytest.mark.parametrize(
+    ("prepare", "expected"),
+    [
+        (lambda db: save(db, None, [PullRequest(repo=REPO, pr=1)], []), "no runs yet"),
+        (lambda db: db.write_bytes(b"not a database"), "test.duckdb"),
+        (lambda db: Path("speedstats.toml").write_text("repos = 1"), "repos"),
+    ],
+)
+def test_every_page_says_what_is_wrong(db, prepare, expected):
+    prepare(db)
+    assert all(expected in words(visit(name)) for name in PAGES if name != "data")
+    visit("data")
+
+
+@pytest.mark.parametrize("page", sorted(set(PAGES) - {"pull_request", "compare"}))
 def test_filters_that_match_nothing_say_what_to_do(page):
     assert "Widen" in words(visit(page, first_pr="99999"))
 
 
 @pytest.mark.parametrize(
-    ("query", "expected"),
+    ("page", "query", "expected"),
     [
-        ({"pr": "1"}, "Nothing is stored of #1"),
-        ({"pr": "<b>abc"}, "“<b>abc” is not the number"),
-        ({"pr": "9" * 40}, "is not the number"),
-        ({}, "#9277 add generic_ctor"),
-        ({"pr": "9277", "against": "8820"}, "against run 2 of #8820"),
-        ({"pr": "9277", "against_run": "3"}, "Run 3 of #9277 has no results"),
-        ({"pr": "9277"}, "cuda-misc failed after run 1"),
-        ({"pr": "9277", "view": "Run by run"}, "Grey points"),
-        ({"pr": "9277", "run": "2", "against_run": "1"}, "different machines"),
+        ("pull_request", {"pr": "1"}, "Nothing is stored of #1"),
+        ("pull_request", {"pr": "<b>abc"}, "“<b>abc” is not the number"),
+        ("pull_request", {"pr": "9" * 40}, "is not the number"),
+        ("pull_request", {"commit": "abcdef0"}, "No commit abcdef0"),
+        ("pull_request", {}, "#9277 add generic_ctor"),
+        ("pull_request", {"pr": "9277", "against": "8820"}, "run 2 of #8820"),
+        ("pull_request", {"pr": "9277", "against_run": "3"}, "Run 3 of #9277 has no results"),
+        ("pull_request", {"pr": "9277"}, "cuda-misc failed after run 1"),
+        ("pull_request", {"pr": "9277", "coverage": "true"}, "Runs go across"),
+        ("pull_request", {"pr": "9277", "run": "2", "against_run": "1"}, "untested"),
+        ("pull_request", {"find": "TENSOR multi"}, "#9267 Multi tensor optimizer"),
+        ("pull_request", {"find": "tensor"}, "2 results"),
+        ("benchmark", {"benchmark": "resnet50, DDP, batch 1, world size 2"}, "35.7 ms"),
+        ("benchmark", {"benchmark": "nope"}, "There is no benchmark “nope”"),
+        ("compare", {"from": "#9267", "to": "#9277"}, "From #9267 to #9277"),
+        ("compare", {"from": "v9"}, "v9"),
+        ("data", {"mode": "ddp", "batch": "1"}, "32 rows."),
+        ("data", {"mode": "tpu"}, "“mode=tpu” means nothing here"),
+        (
+            "trends",
+            {"show": "Relative speed", "axis": "Date", "scale": "Per cent"},
+            "each line's first point",
+        ),
     ],
 )
-def test_the_pull_request_page(query, expected):
-    assert expected in words(visit("pull_request", **query))
+def test_an_address_on_the_sample(page, query, expected):
+    assert expected in words(visit(page, **query))
 
 
 def test_a_runs_raw_comment_is_shown():
     assert "NVIDIA GeForce GTX 1080" in visit("pull_request", pr="9277", comment="2").code[-1].value
 
 
-def test_a_pull_request_is_found_by_its_title():
-    app = visit("pull_request")
-    assert "#9267 Multi tensor optimizer" in words(app.text_input(key="find").set_value("TENSOR multi").run())
+def test_the_grid_has_a_unit_for_each_row(db):
+    commits_with_zeros_and_rates(db)
+    rows = visit("data").dataframe[0].value
+    assert set(zip(rows["unit"], rows["value"], strict=True)) >= {("ops/s", 900), ("allocs/op", 3)}
+
+
+def test_the_second_of_two_people_is_told_and_keeps_the_text():
+    first, second = visit("pull_request"), visit("pull_request")
+    for app, text in ((first, "Mine"), (second, "No, mine")):
+        app.text_area[0].set_value(text)
+        press(app, "Save")
+    assert "The note is saved" in first.toast[0].value
+    assert "Your text is still in the form" in words(second)
+    assert second.text_area[0].value == "No, mine"
 
 
 def test_read_only_turns_off_notes_and_uploads(monkeypatch):
-    assert (len(visit("regressions").text_area), len(visit("data").get("file_uploader"))) == (2, 1)
+    assert (len(visit("pull_request").text_area), len(visit("data").get("file_uploader"))) == (1, 1)
     monkeypatch.setenv("SPEEDSTATS_READ_ONLY", "1")
-    assert (len(visit("regressions").text_area), len(visit("data").get("file_uploader"))) == (0, 0)
+    assert (len(visit("pull_request").text_area), len(visit("data").get("file_uploader"))) == (0, 0)
 
 
 def test_an_incomplete_history_is_said_on_every_page(cli, story):
-
     with LoopbackGitHub(story.quiet(120).pulls.values(), story.comments, faults={5: BAD_TOKEN}) as hub:
         cli("ingest", story.repo, "--api-url", hub.url, status=1)
     assert all("This history is incomplete" in words(visit(page)) for page in ("overview", "data"))
@@ -131,3 +196,17 @@ def test_one_of_several_repositories_is_chosen_in_the_url(db):
     for repo in ("example/one", "example/two"):
         Story(db, repo=repo).quiet(2).save()
     assert "example/two · 2 runs" in words(visit("overview", repo="example/two"))
+
+
+def test_an_upload_goes_to_the_repository_on_screen_and_can_be_forgotten(db):
+    for repo in ("example/one", "example/two"):
+        Story(db, repo=repo).quiet(2).save()
+    app = visit("data", repo="example/two")
+    app.file_uploader[0].upload("go.txt", b"BenchmarkParse-8   1000   1200 ns/op\n")
+    app.text_input(key="its-commit").set_value("a" * 40)
+    press(app, "Import")
+    assert [each.repo for each in read_imports(db)][2:] == ["example/two"]
+    next(box for box in app.selectbox if box.label == "Forget an import").select(3).run()
+    assert "removes 1 run" in words(app)
+    press(app, "Forget it")
+    assert len(read_imports(db)) == 2

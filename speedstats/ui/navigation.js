@@ -1,0 +1,59 @@
+// The address is the dashboard's whole state. A link or a zoom adds one entry to the browser's history,
+// and Streamlit is told as if that were a step Back, which draws the page without loading it again.
+// This follows views/page.js.
+
+// A link to a page takes the filters along, but for the benchmark that /benchmark is about.
+function completed(address, filters) {
+  const url = new URL(address, location), here = new URLSearchParams(location.search);
+  if (location.pathname.endsWith("/benchmark")) here.delete("benchmark");
+  for (const name of address.startsWith("./") ? filters.filter((name) => !url.searchParams.has(name)) : []) {
+    for (const value of here.getAll(name)) url.searchParams.append(name, value);
+  }
+  return url;
+}
+
+function go(url) {
+  if (url.href === location.href) return;
+  const subject = ({ pathname, search }) => pathname + search.match(/\b(pr|commit|page)=\w+/)?.[0];
+  if (subject(url) !== subject(location)) document.querySelector("[data-testid=stMain]").scrollTo(0, 0);
+  history.pushState({}, "", url);
+  dispatchEvent(new PopStateEvent("popstate"));
+}
+
+function zoom(chart, ends) {
+  const days = chart.layout.meta.days, url = new URL(location);
+  url.searchParams.delete("dates");
+  for (const end of ends) {
+    url.searchParams.append("dates", days.length ? (days.find(([x]) => x >= end) ?? days.at(-1))[1] : end.slice(0, 10));
+  }
+  go(url);
+}
+
+let running;
+
+export default function ({ data, setTriggerValue }) {
+  running?.abort();
+  const { signal } = (running = new AbortController());
+  enliven({ follow: (address) => address && go(completed(address, data.filters)), zoom, signal });
+  const onLink = (event) => {
+    const link = event.target.closest('.view a:is([href^="./"], [href^="?"], [data-address])');
+    if (!link) return;
+    link.dataset.address ??= link.getAttribute("href");
+    link.href = completed(link.dataset.address, data.filters); // also for a new tab, and for copying
+    if (event.type !== "click" || event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    go(new URL(link.href));
+  };
+  for (const name of ["pointerdown", "click"]) document.addEventListener(name, onLink, { signal });
+
+  // Charts are laid out by the server, which has to know the width for that.
+  const page = document.querySelector("[data-testid=stMainBlockContainer]");
+  const measure = () => {
+    const width = page.clientWidth - 2 * parseFloat(getComputedStyle(page).paddingLeft);
+    if (Math.abs(width - data.width) > 20) setTriggerValue("width", width);
+  };
+  let pending;
+  addEventListener("resize", () => (clearTimeout(pending), (pending = setTimeout(measure, 200))), { signal });
+  measure();
+  return () => running.abort();
+}

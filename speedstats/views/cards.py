@@ -1,0 +1,118 @@
+"""Findings as a page shows them: in a line or two, in full, or as a table."""
+
+import polars as pl
+from markupsafe import Markup
+
+from speedstats.answers.inbox import Finding, Topic
+from speedstats.charts.style import KIND_COLOURS
+from speedstats.history.frames import History, Kind
+from speedstats.history.notes import Note
+from speedstats.views.elements import Tone, card, element, link, quiet, section, sentence, tag
+from speedstats.views.sparklines import before_and_after
+from speedstats.views.tables import table
+from speedstats.words.addresses import benchmark_address, patch_address
+from speedstats.words.findings import culprit, details, gist, kind_of, tell_note
+from speedstats.words.quantities import change_of, day
+
+_AROUND = 15  # runs on each side of a finding
+_FACTS = "benchmark", "before", "after", "change_pct", "at", "recovered_by"
+
+
+def brief(history: History, finding: Finding) -> Markup:
+    when = f" {day(finding.at)}" if finding.at else ""
+    said = element("p", sentence(gist(history, finding)), element("span", when, look="quiet date"))
+    words = element("div", element("h3", _heading(finding, 48)), said)
+    return element("div", words, _picture(history, finding), look="finding")
+
+
+def full(history: History, finding: Finding) -> Markup:
+    words = element(
+        "div",
+        element("h3", _heading(finding, 110)),
+        element("p", sentence(gist(history, finding)), " ", link("See the evidence", _evidence(finding))),
+        quiet(" ".join(details(history, finding))),
+        note_line(finding.note, reopened=finding.reopened),
+    )
+    return element("div", words, _picture(history, finding), look="finding full")
+
+
+def listing(history: History, heading: str, found: list[Finding], *, by_date: bool = True) -> Markup:
+    """The latest first, or else the largest. Nothing if there are none."""
+    if not found:
+        return Markup()
+    rows = pl.DataFrame(
+        [
+            {name: getattr(f, name) for name in _FACTS}
+            | {"kind": f.way.value, "what": kind_of(f), "merge": f.merge}
+            | {"patch": f.patch if f.blames else None, "author": f.author if f.blames else None}
+            | {
+                "title": _title(f),
+                "note": f"{tell_note(f.note, f.reopened)} {f.note.note}" if f.note.saved_at else None,
+            }
+            for f in found
+        ],
+        infer_schema_length=None,
+    )
+    rows = rows.sort(
+        ["at", "merge"] if by_date else pl.col("change_pct").abs(), descending=True, nulls_last=True
+    )
+    columns = "at? change_pct what?? patch title author?? benchmark? before?? after?? recovered_by?? note??"
+    columns = (
+        columns if rows["benchmark"].n_unique() > 1 or len(rows) == 1 else columns.replace("benchmark?", "")
+    )
+    headings = {"at": "Date", "what": "Kind", "benchmark": "Moved most"}
+    return card(section(heading), table(history, rows, columns, headings))
+
+
+def _title(finding: Finding) -> str | None:
+    if finding.way == Kind.ENVIRONMENT:
+        return f"The machine{f' {finding.runner}' if finding.runner else ''} changed"
+    return finding.title if finding.blames else f"{kind_of(finding)} {culprit(finding)}"
+
+
+def note_line(note: Note, *, reopened: bool = False) -> str:
+    return (
+        element("p", element("span", tell_note(note, reopened), look="quiet"), " ", note.note, look="note")
+        if note.saved_at
+        else ""
+    )
+
+
+def _heading(finding: Finding, most: int) -> Markup:
+    tone: Tone = "good" if finding.way == Kind.IMPROVEMENT else "bad" if finding.is_open else "plain"
+    name = culprit(finding, most)
+    who = link(name, patch_address(finding.patch)) if finding.blames else sentence(name)
+    return tag(f"{kind_of(finding)} {change_of(finding.row)}", tone) + who
+
+
+def _evidence(finding: Finding) -> str:
+    """A slower patch is on no trend: its own runs are the evidence."""
+    return (
+        patch_address(finding.patch) if finding.kind == Topic.SLOWER else benchmark_address(finding.benchmark)
+    )
+
+
+def _picture(history: History, finding: Finding) -> Markup:
+    """The main line before a finding; then the main line after it, or the slower patch's own runs."""
+    series = history.measurements.select(
+        "benchmark", "runner", "patch", "merge", "place", "placed_at", "value"
+    )
+    series = series.filter(benchmark=finding.benchmark).filter(pl.col("runner").eq_missing(finding.runner))
+    series = series.sort("place").with_columns(shown=1 / pl.col("value") if finding.rate else "value")
+    main = series.drop_nulls("merge")
+    if finding.kind == Topic.SLOWER:
+        after = series.filter(patch=finding.patch).tail(_AROUND)
+        before = (series if history.is_short else main).filter(
+            pl.col("place") < after["place"][-1], pl.col("patch") != finding.patch
+        )
+    elif finding.kind == Topic.DRIFT and finding.since:
+        before = main.filter(pl.col("placed_at") < finding.since)
+        after = main.filter(pl.col("placed_at").is_between(finding.since, finding.at))
+        after = after.gather_every(len(after) // (2 * _AROUND) + 1)
+    else:
+        is_before = pl.col("merge") < finding.merge
+        before, after = main.filter(is_before), main.filter(~is_before).head(_AROUND)
+    picture = before_and_after(
+        before["shown"].tail(_AROUND).to_list(), after["shown"].to_list(), KIND_COLOURS[finding.way]
+    )
+    return link(picture, _evidence(finding), title="Before and after. Click for the evidence.")

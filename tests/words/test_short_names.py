@@ -1,0 +1,19 @@
+import pytest
+
+from speedstats.words.short_names import short_names
+
+START = "tests/test_serialization.py::test_roundtrip"
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        [f"{START}[json-1000]", f"{START}[json-10]", f"{START}[pickle-1000]"],
+        [f"{START}[{kind}-with-a-very-long-tail-that-all-share]" for kind in ("json", "pickle")],
+        [f"{kind}/{START}" for kind in ("linter", "formatter")],
+    ],
+)
+def test_what_differs_is_what_shows(names):
+    cut = short_names(names, 24)
+    assert len(set(cut)) == len(names)
+    assert max(map(len, cut)) == 24
