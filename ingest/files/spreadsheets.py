@@ -42,7 +42,7 @@ def from_text(text: str) -> Rows | None:
     lines = io.StringIO(text, newline=None)
     filled = (line for line in iter(lines.readline, "") if line.strip(f"{_DELIMITERS} \n"))
     for line in islice(filled, _MOST_TITLE_LINES):
-        for delimiter in _DELIMITERS if len(line) < 10_000 else "":
+        for delimiter in (each for each in _DELIMITERS if each in line and len(line) < 10_000):
             headings = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
             found = _columns(headings)[0].keys()
             # A bot's table, pasted with its tabs or bars, is left to the formats of comments.
@@ -110,6 +110,8 @@ def _columns(headings: Sequence[str]) -> tuple[dict[str, int], str | None]:
         if (found := _UNIT_IN_HEADING.fullmatch(heading)) and (found[2] or is_known(found[4])):
             places.setdefault(_key(found[1] or found[3] or ""), place)
             units[place] = found[2] or found[4]
+    if places.keys().isdisjoint(COLUMNS["name"].split()):
+        return {}, None
     columns: dict[str, int] = {}
     exported = {name: _key(name) for name in _EXPORTED if "subjectms" in places}
     for column, names in (COLUMNS | exported).items():

@@ -71,7 +71,7 @@ def figure(number: str | float, unit: Unit, spread: str | float | None = None) -
 def last_digit(number: str) -> float:
     """What the last digit of a printed number is worth."""
     mantissa, _, exponent = number.lower().partition("e")
-    return float(f"1e{exponent or 0}") * 10.0 ** -len(mantissa.partition(".")[2])
+    return (float(f"1e{exponent}") if exponent else 1.0) * 10.0 ** -len(mantissa.partition(".")[2])
 
 
 def _spread(text: str, unit: Unit, value: float, slope: float) -> float | None:

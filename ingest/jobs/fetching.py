@@ -19,7 +19,7 @@ from ingest.store.writer import Writer
 from ingest.text import counted
 
 # `kill -9` loses one period's pages. Publishing copies the whole file, so it gets rarer as the file grows.
-_PERIOD_S, _PERIOD_S_PER_MB = 8.0, 0.04
+_PERIOD_S, _PERIOD_S_PER_MB = 8.0, 0.4
 
 _UNFINISHED = "A fetch is under way, or was stopped before it finished."
 _ONLY_RECENT = "Only what changed since {:%Y-%m-%d} was fetched, with --since."

@@ -1,15 +1,23 @@
 """Builds the derived tables from what was seen, pull request by pull request."""
 
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 
 from duckdb import DuckDBPyConnection
 
 from ingest.formats.parsing import Parser
-from ingest.model import COMMIT_HASH, NO_PR, Benchmark, Comment, Notice, PullRequest, ResultFile, Run
+from ingest.model import (
+    COMMIT_HASH,
+    NO_PR,
+    Comment,
+    Measurement,
+    Notice,
+    PullRequest,
+    ResultFile,
+)
 from ingest.store.copies import events, facts
 from ingest.store.filed import Entry, commits_of, with_files
 from ingest.store.records import Row, Seen, Thread, append, load
@@ -19,26 +27,16 @@ from ingest.store.twins import Copy
 _THREADS_AT_ONCE = 2000  # bounds the comments that are in memory together
 _IDS_PER_PULL = 2**22  # so that a run's id depends on its own pull request alone, and fits a double
 _CHOSEN = "SEMI JOIN chosen USING (repo, pr)"
-_benchmark_values = attrgetter(
-    "qualifiers",
-    "model",
-    "mode",
-    "batch_size",
-    "world_size",
-    "num_workers",
-    "metric",
-    "unit",
-    "worse",
-    "rate",
-    "section",
-)
+_described = attrgetter(
+    "name", "family", "qualifiers", "model", "mode", "batch_size", "world_size", "num_workers", "metric",
+    "unit", "worse", "rate", "section",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
 class _Rows:
-    benchmark_ids: dict[Row, int]
-    known: dict[Benchmark, int] = field(default_factory=dict)
     tables: dict[str, list[Row]] = field(default_factory=lambda: defaultdict(list))
+    figures: list[tuple[str, int, int, Sequence[Measurement]]] = field(default_factory=list)  # of each run
 
 
 def rebuild(con: DuckDBPyConnection, parser: Parser, repos: Collection[str] | None = None) -> None:
@@ -56,12 +54,14 @@ def refresh(con: DuckDBPyConnection, parser: Parser, threads: Collection[Thread]
     for start in range(0, len(ordered), _THREADS_AT_ONCE):
         con.execute("CREATE OR REPLACE TEMP TABLE chosen (repo VARCHAR, pr BIGINT)")
         append(con, "chosen", ordered[start : start + _THREADS_AT_ONCE])
-        rows = _Rows(ids)
+        rows = _Rows()
         for pull, entries in _histories(con, parser):
             _add_history(rows, pull, entries, linked=pull.repo not in simulated)
         for table in PER_PULL_TABLES:
             con.execute(f"DELETE FROM {table} t USING chosen c WHERE t.repo = c.repo AND t.pr = c.pr")
             append(con, table, rows.tables[table])
+        if rows.figures:
+            _append_figures(con, rows, ids)
     append(con, "benchmarks", [(number, *row) for row, number in ids.items() if number >= known])
 
 
@@ -108,25 +108,7 @@ def _add_history(rows: _Rows, pull: PullRequest, entries: list[Entry], linked: b
     thread, pull_url = (pull.repo, pull.pr), None
     links: dict[str | None, str | None] = {}
     if pull.pr == NO_PR:
-        for commit in commits_of(entries):
-            made = (
-                f"https://github.com/{pull.repo}/commit/{commit.sha}"
-                if COMMIT_HASH.fullmatch(commit.sha)
-                else None
-            )
-            links[commit.sha] = _first_link(commit.url, made) if linked else None
-            rows.tables["commits"].append(
-                (
-                    *thread,
-                    commit.sha,
-                    commit.pr,
-                    commit.title,
-                    commit.author,
-                    commit.committed_at,
-                    links[commit.sha],
-                    len(links),
-                )
-            )
+        links = _add_commits(rows, pull.repo, entries, linked)
     else:
         pages = ((entry.url or "").partition("#")[0] for entry in entries)
         if linked:
@@ -139,37 +121,66 @@ def _add_history(rows: _Rows, pull: PullRequest, entries: list[Entry], linked: b
             pull_url,
         ))  # fmt: skip
 
-    run_ids, numbers = count(pull.pr * _IDS_PER_PULL), Counter[object]()
+    run_ids, number = count(pull.pr * _IDS_PER_PULL), 0  # `reading.py` numbers the runs of commits again
     for entry in entries:
-        url, owner = (
-            _first_link(entry.url, pull_url, links.get(entry.commit)) if linked else None,
-            pull.pr or entry.commit,
-        )
+        url = _first_link(entry.url, pull_url, links.get(entry.commit)) if linked else None
         if isinstance(entry.content, Notice):
-            rows.tables["notices"].append((*thread, entry.posted_at, url, entry.content.job, numbers[owner]))
+            rows.tables["notices"].append((*thread, entry.posted_at, url, entry.content.job, number))
             continue
-        numbers[owner] += 1
+        number += 1
         for run in entry.content.runs:
             place = *thread, next(run_ids)
             rows.tables["runs"].append((
-                *place, numbers[owner], run.commit.sha if run.commit else entry.commit, run.suite, run.runner,
+                *place, number, run.commit.sha if run.commit else entry.commit, run.suite, run.runner,
                 run.measured_at or entry.posted_at, url, run.subject, run.reference, run.only_changes,
                 entry.key, run.heading,
             ))  # fmt: skip
-            _add_figures(rows, place, run)
+            rows.figures.extend([(*place, run.measurements)] if run.measurements else [])
+            rows.tables["warnings"] += [
+                (*place, each.line_number, each.line, each.reason, each.family) for each in run.warnings
+            ]
 
 
-def _add_figures(rows: _Rows, place: Row, run: Run) -> None:
-    ids, known, table = rows.benchmark_ids, rows.known, rows.tables["measurements"]
-    for position, figure in enumerate(run.measurements):
-        benchmark = figure.benchmark
-        if (number := known.get(benchmark)) is None:
-            described = benchmark.name, benchmark.family, *_benchmark_values(benchmark)
-            number = known[benchmark] = ids.setdefault(described, len(ids))
-        table.append((*place, position, number) + figure[1:])  # noqa: RUF005
-    rows.tables["warnings"] += [
-        (*place, each.line_number, each.line, each.reason, each.family) for each in run.warnings
-    ]
+def _add_commits(rows: _Rows, repo: str, entries: list[Entry], linked: bool) -> dict[str | None, str | None]:
+    """Gives the address of each."""
+    links: dict[str | None, str | None] = {}
+    for position, each in enumerate(commits_of(entries)):
+        usual = f"https://github.com/{repo}/commit/{each.sha}" if COMMIT_HASH.fullmatch(each.sha) else None
+        url = links[each.sha] = _first_link(each.url, usual) if linked else None
+        row = repo, NO_PR, each.sha, each.pr, each.title, each.author, each.committed_at, url, position
+        rows.tables["commits"].append(row)
+    return links
+
+
+def _append_figures(con: DuckDBPyConnection, rows: _Rows, ids: dict[Row, int]) -> None:
+    """By columns, which is several times quicker than by rows. New benchmarks are added to `ids`."""
+    import polars as pl
+
+    figures = [each for *_, measurements in rows.figures for each in measurements]
+    benchmarks = [each[0] for each in figures]
+    distinct = {
+        id(each): each for each in benchmarks
+    }  # readers give one object for all of a benchmark's figures
+    numbers = {key: ids.setdefault(_described(each), len(ids)) for key, each in distinct.items()}
+    runs = pl.DataFrame(
+        [(*place, len(each)) for *place, each in rows.figures], ["repo", "pr", "run_id", "size"], orient="row"
+    )
+    types = con.sql("FROM measurements LIMIT 0").pl().schema
+    frame = (
+        runs.select(pl.exclude("size"), position=pl.int_ranges("size"))
+        .explode("position")
+        .with_columns(
+            pl.Series("benchmark_id", [numbers[id(each)] for each in benchmarks]),
+            *(
+                pl.Series(name, list(map(itemgetter(at), figures)), types[name], strict=False)
+                for at, name in enumerate(Measurement._fields)
+                if at
+            ),
+        )
+    )
+    con.register("figures", frame)
+    con.execute("INSERT INTO measurements BY NAME FROM figures")
+    con.unregister("figures")
 
 
 def _first_link(*urls: str | None) -> str | None:

@@ -4,6 +4,7 @@ import hashlib
 import zlib
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, fields
+from datetime import UTC, datetime, timedelta
 from operator import attrgetter
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -20,6 +21,7 @@ R = TypeVar("R", bound=Record, covariant=True)
 TABLES: dict[type, str] = {
     PullRequest: "seen_pulls", Comment: "seen_comments", ResultFile: "seen_files", Release: "seen_releases",
 }  # fmt: skip
+_EPOCH = datetime.fromtimestamp(0, UTC)
 _FIELDS = {kind: [each.name for each in fields(kind)] for kind in TABLES}
 _KEYED = {
     kind: attrgetter(*(n for n in _FIELDS[kind] if n not in ("repo", "pr", *LATER_COLUMNS.get(table, ()))))
@@ -51,7 +53,7 @@ def key_of(record: Record, *salt: object) -> str:
 
 def digest(*values: object) -> str:
     """Part of the stored format: a record that is seen again must get the key that it has."""
-    parts = (value if isinstance(value, bytes) else str(value).encode() for value in values)
+    parts = [value if isinstance(value, bytes) else str(value).encode() for value in values]
     return hashlib.blake2b(b"\0".join(parts), digest_size=12).hexdigest()
 
 
@@ -66,9 +68,14 @@ def load(con: DuckDBPyConnection, kind: type[R], clause: str, *params: object) -
     source = TABLES[kind]
     if kind is ResultFile:
         source = f"(SELECT f.* REPLACE (zlib AS content) FROM {source} f JOIN contents ON content = digest)"
-    query = f"SELECT key, {'page' if kind is Comment else 'NULL'}, {', '.join(names)} FROM {source}"
+    # DuckDB takes seven times as long as Python to make a time that has a zone.
+    times = [name for name in names if name.endswith("_at")]
+    columns = ", ".join(f"epoch_us({name})" if name in times else name for name in names)
+    query = f"SELECT key, {'page' if kind is Comment else 'NULL'}, {columns} FROM {source}"
     for key, page, *values in con.sql(f"{query} {clause} ORDER BY arrival", params=list(params)).fetchall():
         given = dict(zip(names, values, strict=True))
+        for name in times:
+            given[name] = None if given[name] is None else _EPOCH + timedelta(0, 0, given[name])
         if kind is ResultFile:
             given["content"] = zlib.decompress(given["content"])
         yield Seen(key, page, kind(**given))

@@ -53,16 +53,25 @@ def run_of(rows: Iterable[Row], worse: int | None = None, **facts: Any) -> Run:
         if row.value is None or (" - " in row.name and is_echo(row.name, names)):
             continue
         try:
-            measurements += _measurements(row, _WORSE.get(row.better.casefold()) if row.better else worse)
+            if row.model or row.better or row.base or type(row.value) is str or "\t" in (row.unit or "\t"):
+                measurements += _from_text(row, _WORSE.get(row.better.casefold()) if row.better else worse)
+            else:
+                found = figure(row.value, unit_of(row.unit, worse), _bare(row.range))
+                measurements.append(measurement(shortened(row.name), found))
         except UnreadableError as error:
             warnings.append(Remark(number, f"{row.name}: {row.value} {row.unit or ''}".strip(), str(error)))
     return Run(measurements=tuple(measurements), warnings=tuple(warnings), **facts)
 
 
-def _measurements(row: Row, worse: int | None) -> list[Measurement]:
+def _bare(spread: float | str | None) -> float | str | None:
+    """As a number where it is plainly one, which spares a history of millions the search for its unit."""
+    if isinstance(spread, str) and spread[:2] == "± " and spread[2:].replace(".", "", 1).isdecimal():
+        return float(spread[2:])
+    return spread
+
+
+def _from_text(row: Row, worse: int | None) -> list[Measurement]:
     name, unit = shortened(row.name), row.unit or ""
-    if isinstance(row.value, int | float) and unit and "\t" not in unit and not row.model:  # nearly all rows
-        return [measurement(name, figure(row.value, unit_of(unit, worse), row.range))]
     if "\t" in unit:  # the action leaves all but Go's first figure in the unit
         return [
             measurement(name, each) for each in figures(" ".join(f"{row.value} {unit}".split()), None, worse)
