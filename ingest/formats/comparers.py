@@ -34,14 +34,15 @@ _ASV_MACHINE = re.compile(r"(?<= \[)[^\s/\[\]]++/(?=[^\s\[\]]++\]$)")
 
 def critcmp(lines: Sequence[str], spec: Format) -> Found:
     """Its columns are in alphabetical order, so only their names tell which is the base."""
-    for table in _critcmp_tables(lines):
+    found = list(_critcmp_tables(lines))
+    for table in found:
         if columns := spec.table or _sides(table[0].cells[1:]):
             yield from row_entries(table, columns)
         else:
             advice = 'set table = { name = "group", base = "...", value = "..." }'
             yield Unread(table[0].line_number, f"it is not clear which column is the base; {advice}", True)
-    # As criterion-compare-action lays the same figures out.
-    yield from table_entries(lines, Columns(name="Test", base="Base", value="PR"))
+    if not found:  # as criterion-compare-action lays the same figures out
+        yield from table_entries(lines, Columns(name="Test", base="Base", value="PR"))
 
 
 def _critcmp_tables(lines: Sequence[str]) -> Iterator[list[Row]]:
@@ -64,8 +65,8 @@ def _critcmp_tables(lines: Sequence[str]) -> Iterator[list[Row]]:
 
 
 def _sides(labels: Sequence[str]) -> Columns | None:
-    if len(labels) == 1:
-        return Columns(name=1, value=2)
+    if len(labels) == 1:  # `base` is Criterion's name for any run, but `main` alone is no pull request
+        return None if labels[0] in _BASE_WORDS - {"base"} else Columns(name=1, value=2)
     base = _base_among(labels)
     return None if base is None else Columns(name=1, base=2 + base, value=3 - base)
 

@@ -75,6 +75,7 @@ def test_critcmp_never_guesses_which_side_is_the_base():
     text = said.CRITCMP.replace("changes", "apples ").replace("main", "pear")
     assert not read(text).measurements
     assert "which column is the base" in read(text).warnings[0].reason
+    assert not read("group    main\nlex      1.00     10.0±1.00ns        ? ?/sec").measurements
     told = declaring("critcmp", table={"name": "group", "base": "apples", "value": "pear"})
     assert [each.benchmark.name for each in read(text, settings=told).measurements] == [
         "lex/long file",
