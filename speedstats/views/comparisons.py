@@ -3,6 +3,7 @@
 import polars as pl
 from markupsafe import Markup
 
+from speedstats.answers.facts import is_echo
 from speedstats.answers.two_points import Comparison
 from speedstats.history.frames import History, Kind
 from speedstats.views.elements import Tone, card, section, tile, tiles
@@ -47,5 +48,5 @@ def comparison_list(history: History, comparison: Comparison) -> Markup:
             f"From {point_name(comparison.start)} to {point_name(comparison.end)}",
             " ".join(tell_comparison(history, comparison)),
         ),
-        table(history, comparison.rows.with_columns(kind=kind), columns, headings),
+        table(history, comparison.rows.filter(~is_echo(history)).with_columns(kind=kind), columns, headings),
     )
