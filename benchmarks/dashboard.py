@@ -27,7 +27,10 @@ _BARE = (
     *("--server.address=127.0.0.1", "--browser.gatherUsageStats=false", "--server.fileWatcherType=none"),
 )
 _DRAWN = f"document.querySelector('{CHART} :is(.trace, .hm)')?.checkVisibility({{visibilityProperty: true}})"
-_CONTENT = f"JSON.stringify(document.querySelector('{CHART}')?._fullData?.map(trace => trace.z ?? trace.x))"
+_CONTENTS = (
+    f"[...document.querySelectorAll('{CHART}')].map(c => JSON.stringify(c._fullData?.map(t => t.z ?? t.y)))"
+)
+_REDRAWN = f"(now => before.every((old, index) => now[index] && now[index] !== old))({_CONTENTS})"
 _PAINTED = "new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
 
 
@@ -41,20 +44,25 @@ def visit(browser: Browser, db: Path, command: Sequence[str], path: str) -> tupl
         page.wait_for_function(_DRAWN)
         page.evaluate(_PAINTED)
         first = time.perf_counter() - start
-        redraws = [] if path.startswith("pull") else [_redraw(page, pr) for pr in (1200, 1400, 1600)]
+        redraws = (
+            [] if path.startswith(("pull", "benchmark")) else [_redraw(page, pr) for pr in (1200, 1400, 1600)]
+        )
     page.close()
     return first, median(redraws) if redraws else None
 
 
 def _redraw(page: Page, first_pr: int) -> float:
     """The filter hardly narrows anything, so that as much as possible is drawn again."""
+    page.wait_for_timeout(1000)
+    if (form := page.get_by_role("button", name="Filter")).count():
+        form.click()
     field = page.get_by_label("From PR")
     field.fill(str(first_pr))
     page.wait_for_timeout(1000)
-    page.evaluate(f"() => {{ window.before = {_CONTENT} }}")
+    page.evaluate(f"() => {{ window.before = {_CONTENTS} }}")
     start = time.perf_counter()
     field.press("Enter")
-    page.wait_for_function(f"{_DRAWN} && {_CONTENT} !== window.before")
+    page.wait_for_function(f"{_DRAWN} && {_REDRAWN}")
     page.evaluate(_PAINTED)
     return time.perf_counter() - start
 
@@ -65,6 +73,7 @@ def speed(browser: Browser, db: Path, pr: int) -> None:
         "Bare page": (_BARE, ""),
         "Overview": (dashboard, ""),
         "Trends": (dashboard, "trends"),
+        "Benchmark": (dashboard, "benchmark"),
         "Pull request": (dashboard, f"pull_request?pr={pr}"),
     }
     rounds = [{name: visit(browser, db, *page) for name, page in pages.items()} for _ in range(REPEATS)]
@@ -83,12 +92,12 @@ def crowd(browser: Browser, db: Path, story: Simulation) -> None:
     settings = {"SPEEDSTATS_DB": str(db), "GH_TOKEN": "made-up", "NO_PROXY": "127.0.0.1"}
     half = len(story.comments) // 2
     save(db, None, story.pulls, story.comments[:half])
-    with serving(db) as server, LoopbackGitHub(story.pulls, story.comments, latency=0.1) as hub:
+    with serving(db) as server, LoopbackGitHub(story.pulls, story.comments, latency=0.3) as hub:
         viewers = {pr: browser.new_page() for pr in prs}
         command = [*SPEEDSTATS, "ingest", REPO, "--api-url", hub.url]
         with subprocess.Popen(command, env=os.environ | settings, stderr=subprocess.DEVNULL) as job:
-            right = 0
-            while job.poll() is None:
+            right = during = 0
+            while not right or job.poll() is None:
                 for path in ("trends", "data?first_pr={0}&last_pr={0}"):
                     for pr, page in viewers.items():
                         page.goto(f"{server.url}/{path.format(pr)}", wait_until="commit", timeout=120_000)
@@ -100,11 +109,12 @@ def crowd(browser: Browser, db: Path, story: Simulation) -> None:
                     with download.value.path().open(encoding="utf-8-sig") as file:
                         assert {row["pr"] for row in csv.DictReader(file)} == {str(pr)}
                     expect(page.get_by_test_id("stException")).to_have_count(0)
-                    right += 1
+                    right, during = right + 1, during + (job.poll() is None)
         assert job.returncode == 0 and "Traceback" not in server.output(), server.output()
+        assert during, "Ingestion ended before any download, so nothing was shown. Raise the latency."
         peak_kb = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.pid}/status").read_text())[0]
     print(
-        f"{VIEWERS} viewers during ingestion: {right} downloads, all right; "
+        f"{VIEWERS} viewers: {right} right downloads, {during} of them during ingestion; "
         f"peak memory {int(peak_kb) / 1024:.0f} MB"
     )
 

@@ -7,6 +7,7 @@ from speedstats.charts.heat import overview_map
 from speedstats.charts.sizes import versus_by_size
 from speedstats.ui import display, filters, router
 from speedstats.views.attention import attention, lately
+from speedstats.views.elements import pair
 from speedstats.views.summaries import benchmark_list, headline_tiles
 from speedstats.words.captions import overview_title
 
@@ -19,13 +20,16 @@ found = findings(history, context.notes, selection)
 told = headlines(history, selection, rows, found)
 display.show(headline_tiles(history, told))
 
-by_size = versus_by_size(history, rows, display.chart_px(0.55))
-words, picture = display.beside(0.45)
-with picture:
-    display.chart(by_size or overview_map(history, rows, display.chart_px(0.55)))
-with words:
-    display.show(attention(history, selection, found))
-display.show(lately(history, found))
+by_size, changes = versus_by_size(history, rows, display.chart_px(0.55)), lately(history, found)
+waiting = attention(history, selection, found)
 if by_size:
-    display.chart(overview_map(history, rows, display.chart_px()))
+    words, picture = display.beside(0.45)
+    with words:
+        display.show(waiting)
+    with picture:
+        display.chart(by_size)
+    display.show(changes)
+else:
+    display.show(pair(waiting, changes))
+display.chart(overview_map(history, rows, display.chart_px()))
 display.show(benchmark_list(history, told))

@@ -88,6 +88,7 @@ class ValueAxis:
     unit: str
     log: bool = False
     free: float = 0  # the share at the top that is kept clear for labels
+    ticks: int = 5  # at most
 
     @property
     def spec(self) -> Spec:
@@ -98,8 +99,8 @@ class ValueAxis:
     def _ticks(self) -> Spec:
         """Plotly's own would draw lines through the labels."""
         top = self.at(1 - self.free)
-        power = 10 ** math.floor(math.log10((top - self.low) / 5))
-        step = next(n * power for n in (1, 2, 5, 10) if (top - self.low) / (n * power) <= 5)
+        power = 10 ** math.floor(math.log10((top - self.low) / self.ticks))
+        step = next(n * power for n in (1, 2, 5, 10) if (top - self.low) / (n * power) <= self.ticks)
         return {
             "tickvals": [
                 round(n * step, 12) for n in range(math.ceil(self.low / step), math.floor(top / step) + 1)
@@ -112,7 +113,9 @@ class ValueAxis:
         return 10**value if self.log else value
 
 
-def value_axis(values: pl.Series, unit: str, *, log: bool = False, free: float = 0) -> ValueAxis:
+def value_axis(
+    values: pl.Series, unit: str, *, log: bool = False, free: float = 0, ticks: int = 5
+) -> ValueAxis:
     """An axis around `values`, with a `free` share of its height above them.
 
     It spans some per cent at least, or a quiet benchmark would look wild.
@@ -124,7 +127,7 @@ def value_axis(values: pl.Series, unit: str, *, log: bool = False, free: float =
     least = 2 if unit == "%" else math.log10(1 + _LEAST_SPAN) if log else _LEAST_SPAN * abs(high) or 1
     reach = 1.16 * max(high - low, least)
     bottom = (low + high - reach) / 2
-    return ValueAxis(bottom, bottom + reach / (1 - free), unit, log, free)
+    return ValueAxis(bottom, bottom + reach / (1 - free), unit, log, free, ticks)
 
 
 def in_own_unit(rows: pl.DataFrame, *columns: str) -> tuple[pl.DataFrame, str]:

@@ -34,8 +34,8 @@ _PERIODS = (
 def heat_map(cells: pl.DataFrame, rows: Sequence[str], look: Spec, keys: list[Key], width: int) -> Spec:
     """`cells` has `row`, `column`, `z`, `text`, `hover` and `link`, and is in the order of its columns."""
     columns = cells["column"].unique(maintain_order=True).to_list()
-    names = short_names(rows, 44 if width > 900 else 30 if width > 500 else 24)
-    left = round(max(style.text_px(name, 11) for name in names) * 0.92) + 8
+    names = short_names(rows, 44 if width > 900 else 34 if width > 500 else 22)
+    left = round(max(style.text_px(name, 11) for name in names)) + 10
     column_px = min((width - left) / len(columns), 260)
     found = {(cell["row"], cell["column"]): cell for cell in cells.iter_rows(named=True)}
 
@@ -118,7 +118,7 @@ def overview_map(history: History, course: pl.DataFrame, width: int) -> Chart:
         if is_relative:
             z, words = math.log2(cell["speed"]), f"{against(cell['speed'])} than {reference_name(history)}"
         else:
-            z = -3 * (cell["worse"] or 0) * math.log2(max(1 + cell["change_pct"] / 100, 0.01))
+            z = -1.5 * (cell["worse"] or 0) * math.log2(max(1 + cell["change_pct"] / 100, 0.01))
             words = f"{moved(cell)} than at the start"
         lead = style.patch_hover(cell["patch"], cell["title"]) if by_patch else f"<b>{cell['column']}</b>"
         hover = f"{lead}<br>{plain(cell['family'])}: {plain(figure_of(cell, 'level'))}<br>{plain(words)}"

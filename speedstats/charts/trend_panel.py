@@ -46,7 +46,13 @@ def trend_panel(line: pl.DataFrame, runs: pl.DataFrame, moves: pl.DataFrame, set
         pl.Series([1.0] * at_par, dtype=pl.Float64),
     ]
     tiers = max((flag.tier + 1 for flag in placed), default=0)
-    y_axis = value_axis(pl.concat(values), unit, log=view.scale == Scale.LOG, free=tiers * room.tier)
+    y_axis = value_axis(
+        pl.concat(values),
+        unit,
+        log=view.scale == Scale.LOG,
+        free=tiers * room.tier,
+        ticks=8 if room.titled else 5,
+    )
     traces = [
         *_columns(axis, y_axis, set(runs["patch"])),
         *(style.parity([axis.low, axis.high], y_axis.at(0)) if at_par else []),

@@ -74,7 +74,7 @@ def trends(
     said = _said(history, rows, view)
     if has_line(history):
         said.append(
-            "Only the largest steps are flagged, on the busiest runner."
+            f"Only the largest steps are flagged{', on the busiest runner' * (len(history.runners) > 1)}."
             + " Click a name for the rest." * live
         )
     if (count := benchmarks["family"].n_unique()) > len(families):

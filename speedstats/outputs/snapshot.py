@@ -21,8 +21,8 @@ from speedstats.charts.trends import trends
 from speedstats.history.frames import History
 from speedstats.history.notes import Note
 from speedstats.views import cards
-from speedstats.views.attention import attention
-from speedstats.views.elements import chart_heading
+from speedstats.views.attention import attention, lately
+from speedstats.views.elements import chart_heading, pair
 from speedstats.views.source import source_line
 from speedstats.views.summaries import benchmark_list, headline_tiles
 from speedstats.words.addresses import FILTERS, patch_address
@@ -61,7 +61,7 @@ def render_snapshot(history: History, notes: Mapping[str, Note], query: Mapping[
         source=source_line(history, live=False),
         filters=list(filters_told(selection).values()),
         tiles=headline_tiles(history, told),
-        attention=attention(history, selection, found),
+        attention=pair(attention(history, selection, found), lately(history, found)),
         headings=[chart_heading(drawn[-1]) for drawn in charts],
         lists=[benchmark_list(history, told), cards.listing(history, "All findings", found)],
         figures=[[chart.figure for chart in drawn] for drawn in charts],

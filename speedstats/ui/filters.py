@@ -51,18 +51,30 @@ def heading(
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         with display.filling("title"):
             display.title(title, *below)
-        if search and is_many and (words := _search(selection, 200, "collapsed")) != selection.search:
-            query.go(search=words)
-        display.controls(_periods(history, selection) * period, fit=True)
-        form = st.popover("Filter", icon=":material/filter_list:", key=f"filter{query.here()}")
-        with form, st.container(key="filters"), st.form(f"filters{query.here()}", border=False):
-            chosen = _of_benchmarks(history, selection, search=is_many and not search) if benchmarks else {}
-            chosen["runner"] = _choice(
-                "Runner", [name or NO_RUNNER for name in history.runners], selection.runners
-            )
-            chosen |= _of_period(history, selection) if period else {}
-            if st.form_submit_button("Apply", type="primary"):
-                query.go(**chosen)
+        with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", width="content"):
+            if (
+                search
+                and is_many
+                and (
+                    words := _search(
+                        selection, 200 if display.page_px() > 600 else display.page_px(), "collapsed"
+                    )
+                )
+                != selection.search
+            ):
+                query.go(search=words)
+            display.controls(_periods(history, selection) * period, fit=True)
+            form = st.popover("Filter", icon=":material/filter_list:", key=f"filter{query.here()}")
+            with form, st.container(key="filters"), st.form(f"filters{query.here()}", border=False):
+                chosen = (
+                    _of_benchmarks(history, selection, search=is_many and not search) if benchmarks else {}
+                )
+                chosen["runner"] = _choice(
+                    "Runner", [name or NO_RUNNER for name in history.runners], selection.runners
+                )
+                chosen |= _of_period(history, selection) if period else {}
+                if st.form_submit_button("Apply", type="primary"):
+                    query.go(**chosen)
     display.controls(*_chips(selection))
     for name, value in unknown:
         without = query.here(**{name: [each for each in st.query_params.get_all(name) if each != value]})

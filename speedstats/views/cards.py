@@ -1,5 +1,7 @@
 """Findings as a page shows them: in a line or two, in full, or as a table."""
 
+import math
+
 import polars as pl
 from markupsafe import Markup
 
@@ -12,7 +14,7 @@ from speedstats.views.sparklines import before_and_after
 from speedstats.views.tables import table
 from speedstats.words.addresses import benchmark_address, patch_address
 from speedstats.words.findings import culprit, details, gist, kind_of, tell_note
-from speedstats.words.quantities import change_of, day
+from speedstats.words.quantities import day, extent
 
 _AROUND = 15  # runs on each side of a finding
 _FACTS = "benchmark", "before", "after", "change_pct", "at", "recovered_by"
@@ -21,7 +23,8 @@ _FACTS = "benchmark", "before", "after", "change_pct", "at", "recovered_by"
 def brief(history: History, finding: Finding) -> Markup:
     when = f" {day(finding.at)}" if finding.at else ""
     said = element("p", sentence(gist(history, finding)), element("span", when, look="quiet date"))
-    words = element("div", element("h3", _heading(finding, 48)), said)
+    doubt = "A new machine would look the same." * (finding.like_machine and finding.way != Kind.ENVIRONMENT)
+    words = element("div", element("h3", _heading(finding, 48)), said, quiet(doubt))
     return element("div", words, _picture(history, finding), look="finding")
 
 
@@ -80,9 +83,9 @@ def note_line(note: Note, *, reopened: bool = False) -> str:
 
 def _heading(finding: Finding, most: int) -> Markup:
     tone: Tone = "good" if finding.way == Kind.IMPROVEMENT else "bad" if finding.is_open else "plain"
-    name = culprit(finding, most)
+    name, size = culprit(finding, most), extent(finding.row) if -100 < finding.change_pct < math.inf else ""
     who = link(name, patch_address(finding.patch)) if finding.blames else sentence(name)
-    return tag(f"{kind_of(finding)} {change_of(finding.row)}", tone) + who
+    return tag(f"{kind_of(finding)} {size}", tone) + who
 
 
 def _evidence(finding: Finding) -> str:

@@ -42,7 +42,7 @@ def comparison_list(history: History, comparison: Comparison) -> Markup:
         "relative_speed_before": f"Against {reference} then",
         "relative_speed_after": f"Against {reference} now",
     }
-    columns = "benchmark change_pct bar? before after relative_speed_before?? relative_speed_after?? runner"
+    columns = "benchmark change_pct bar? before? after relative_speed_before?? relative_speed_after?? runner"
     return card(
         section(
             f"From {point_name(comparison.start)} to {point_name(comparison.end)}",

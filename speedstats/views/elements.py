@@ -52,6 +52,11 @@ def card(*content: str) -> Markup:
     return element("section", *content, look="card")
 
 
+def pair(*cards: str) -> Markup:
+    """Side by side where there is room."""
+    return element("div", *cards, look="pair")
+
+
 def callout(text: str, tone: Tone = "plain", *more: str) -> Markup:
     """With `more`, the text is a headline above it."""
     lead = element("p", sentence(text), look="lead" * bool(more))

@@ -135,7 +135,8 @@ def _worded(row: Row, name: str) -> str:
 def _reach(rows: pl.DataFrame) -> float:
     """The change that fills half a bar's width."""
     sizes = [rows[name].abs() for name in ("change_pct", "reference_change_pct") if name in rows.columns]
-    return max(5.0, *pl.concat(sizes).drop_nulls().top_k(1))
+    sizes += [1.2 * BAND * rows["noise_pct"]] if "noise_pct" in rows.columns else []
+    return max([5.0, *pl.concat(sizes).drop_nulls().top_k(1)])
 
 
 def _bar(row: Row, tone: Tone) -> Markup:

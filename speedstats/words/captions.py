@@ -40,7 +40,10 @@ def measure_of(history: History, benchmarks: pl.DataFrame, show: str) -> str:
         "worse"
     ]
     way = {1: ", lower is better", -1: ", higher is better"}.get(ways[0], "") if ways.n_unique() == 1 else ""
-    return value_name(benchmarks).replace("Measured", "Each in its own unit") + way
+    units = benchmarks.select(pl.coalesce("rate", "unit").unique()).to_series()
+    name = value_name(benchmarks).replace("Measured", "Each in its own unit")
+    is_unsaid = len(units) == 1 and units[0] not in ("ms", "B", "", benchmarks["metric"][0])
+    return name + f" in {units[0]}" * is_unsaid + way
 
 
 def filters_told(selection: Selection) -> dict[str, str]:

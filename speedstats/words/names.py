@@ -24,7 +24,7 @@ VERDICTS: dict[str, str] = {
 
 _NOT_TIMES: dict[str, str] = {Verdict.REGRESSED: "worse", Verdict.IMPROVED: "better"}
 SHORT_HASH = 7
-_HOME = r"^(?:\S+\.py::|(?:[a-z]\w*\.){3,})"  # a pytest file, or a Java package
+HOME = r"^(?:\S+\.py::|(?:[a-z]\w*\.){3,})"  # a pytest file, or a Java package
 
 
 def verdict_name(row: Row) -> str:
@@ -109,8 +109,8 @@ def describe(history: History, benchmarks: Iterable[str], most: int = 3) -> str:
 def _spoken(history: History, benchmark: Row) -> str:
     """Its metric in brackets, and without its file or package unless that tells it from another."""
     name = benchmark["family"]
-    tail = re.sub(_HOME, "", name)
-    if tail != name and (history.benchmarks["family"].unique().str.replace(_HOME, "") == tail).sum() == 1:
+    tail = re.sub(HOME, "", name)
+    if tail != name and (history.benchmarks["family"].unique().str.replace(HOME, "") == tail).sum() == 1:
         name = tail
     metric = benchmark["metric"]
     head, has_metric, suite = name.rpartition(f", {metric}")

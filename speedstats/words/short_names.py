@@ -5,14 +5,19 @@ from collections.abc import Sequence
 from itertools import pairwise
 from os.path import commonprefix
 
+from speedstats.words.names import HOME
+
 _LAST_PART = re.compile(r"[^\W_]*$")
+_PART = re.compile(r"(?<=[\W_])[^\W_]")
 
 
 def short_names(names: Sequence[str], most: int) -> list[str]:
-    """Each in at most `most` characters. A start that another name has too is the first to go."""
-    ordered = sorted(set(names))
-    shared = dict.fromkeys(ordered, "")
-    for pair in pairwise(ordered):
+    """Each in at most `most` characters. First its file or package goes, and then a start that it shares."""
+    tails = {name: re.sub(HOME, "", name) for name in names}
+    if len(set(tails.values())) == len(tails):
+        names = [tails[name] for name in names]
+    shared = dict.fromkeys(names, "")
+    for pair in pairwise(sorted(shared)):
         start = commonprefix(pair)  # noqa: RUF071
         shared |= {name: max(shared[name], start, key=len) for name in pair}
     return [_cut(name, len(_LAST_PART.sub("", shared[name])), most) for name in names]
@@ -21,8 +26,8 @@ def short_names(names: Sequence[str], most: int) -> list[str]:
 def _cut(name: str, shared: int, most: int) -> str:
     if len(name) <= most:
         return name
-    if len(name) - shared < most:
-        return f"…{name[1 - most :]}"
+    if (part := _PART.search(name, len(name) + 1 - most)) and part.start() <= shared:
+        return f"…{name[part.start() :]}"
     rest = f"…{name[shared:]}" if shared else name
     head = (most - 1) // 2
-    return f"{rest[:head]}…{rest[head + 1 - most :]}"
+    return rest if len(rest) <= most else f"{rest[:head]}…{rest[head + 1 - most :]}"

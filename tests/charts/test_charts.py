@@ -107,7 +107,7 @@ def test_a_drift_is_flagged(story):
 def test_a_rate_is_drawn_as_a_rate(story):
     chart = large(with_benchmarks(story.history(), rate="ops/s"), ONE, View(), {}, 1000)
     assert main_line(chart)["y"][-1] == pytest.approx(1000 / 140, rel=0.01)
-    assert chart.title == "Rate, higher is better"
+    assert chart.title == "Rate in ops/s, higher is better"
 
 
 def test_the_machines_share_can_be_taken_out(story):

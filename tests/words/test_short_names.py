@@ -16,4 +16,4 @@ START = "tests/test_serialization.py::test_roundtrip"
 def test_what_differs_is_what_shows(names):
     cut = short_names(names, 24)
     assert len(set(cut)) == len(names)
-    assert max(map(len, cut)) == 24
+    assert max(map(len, cut)) <= 24
