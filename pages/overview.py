@@ -21,7 +21,7 @@ told = headlines(history, selection, rows, found)
 display.show(headline_tiles(history, told))
 
 by_size, changes = versus_by_size(history, rows, display.chart_px(0.55)), lately(history, found)
-waiting = attention(history, selection, found)
+waiting = attention(history, selection, rows, found)
 if by_size:
     words, picture = display.beside(0.45)
     with words:

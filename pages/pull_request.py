@@ -6,7 +6,8 @@ import streamlit as st
 from ingest.store.reading import read_bodies
 from speedstats.answers.assessment import assess, worst_first
 from speedstats.answers.facts import bare, with_facts
-from speedstats.answers.inbox import Topic, findings
+from speedstats.answers.inbox import Topic, findings_in
+from speedstats.answers.moves import moves
 from speedstats.answers.public import comparisons_table
 from speedstats.answers.scaling import has_batches, of_run
 from speedstats.charts.heat import coverage_map
@@ -57,8 +58,8 @@ if len(verdict.rows):
         rows, difference = pull_choice.chosen_comparison(history, verdict)
         display.show(callout(difference) if difference else "", verdicts.changes(history, worst_first(rows)))
 
-for finding in findings(history, context.notes) if verdict.patch["merge"] is not None else []:
-    if finding.patch == patch and finding.kind not in (Topic.SLOWER, Topic.DRIFT):
+for finding in findings_in(history, context.notes, moves(history).filter(patch=patch)):
+    if finding.kind not in (Topic.SLOWER, Topic.DRIFT):
         with display.card(f"finding-{finding.kind}"):
             display.show(cards.full(history, finding))
             triage.actions(context, finding, with_note=False)

@@ -7,15 +7,10 @@ from speedstats.demo.database import demo_database
 from tools.browser import chromium, serving, settle
 
 IMAGES = Path(__file__).resolve().parent.parent / "docs" / "images"
-ON_THE_SAMPLE = {
-    "overview": ("", 900),
-    "pull-request": ("pull_request?pr=9277", 1000),
-    "run-by-run": ("pull_request?pr=9277&view=Run+by+run", 1350),
-    "health": ("health", 1050),
-}
+ON_THE_SAMPLE = {"overview": ("", 720), "pull-request": ("pull_request?pr=9277", 1000)}
 ON_THE_DEMO = {
-    "trends": ("trends?dates=2024-01-01&dates=2024-06-28", 1200),
-    "regressions": ("regressions", 900),
+    "benchmark": ("benchmark?benchmark=resnet50,+DDP,+batch+16", 910),
+    "compare": ("compare", 1000),
 }
 
 

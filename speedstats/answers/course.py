@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import polars as pl
 
-from speedstats.answers.facts import with_facts
+from speedstats.answers.facts import kept, with_facts
 from speedstats.answers.selection import Selection
 from speedstats.history.frames import History
 
@@ -12,28 +12,43 @@ SERIES = ("runner", "benchmark")
 RECENT = timedelta(days=90)
 
 _LINE_MERGES = 10  # with fewer measured, the main line has no levels worth the name
+_MERGES_KEPT, _END_MERGES = 500, 30
 _FADING = 0.85  # what a point counts beside the next, when series compete to speak for their family
 _VARYING_PCT = 1  # a machine's usual share from which it is worth taking out
 _COLUMNS = (
     *SERIES, "run_id", "patch", "pr", "run", "place", "placed_at", "merge", "value", "reference", "level",
-    "reference_level", "noise_pct", "step", "stretch",
+    "reference_level", "noise_pct", "machine_pct", "step", "stretch",
 )  # fmt: skip
 
 
+@kept
 def has_line(history: History) -> bool:
     return history.runs["merge"].drop_nulls().n_unique() >= _LINE_MERGES
 
 
+@kept
+def main_rows(history: History) -> pl.DataFrame:
+    """The main line's measurements in order, each the `nth` of its series, and perhaps a step's `corner`."""
+    rows = history.measurements.select(_COLUMNS).drop_nulls("merge").sort("place")
+    inside = pl.int_range(pl.len()).is_between(1, pl.len() - 2).over(*SERIES, "stretch", "step")
+    return with_facts(history, rows, "family").with_columns(
+        nth=pl.int_range(pl.len()).over(SERIES), corner=~inside
+    )
+
+
 def all_series(history: History, selection: Selection) -> pl.DataFrame:
-    """The main line's measurements in order, with their `family`. Without a line, each patch's last."""
-    rows = history.measurements.select(_COLUMNS)
-    if has_line(history):
-        rows = selection.narrow(rows.drop_nulls("merge"), history, "placed_at").sort("place")
-    else:
-        rows = selection.narrow(rows, history, "placed_at").sort("place")
+    """The main line in order, with each row's `family`. Without a line, each patch's last measurements.
+
+    Levels are smooth, so of a long line only some rows are kept: its corners, its ends and a few between.
+    """
+    if not has_line(history):
+        rows = selection.narrow(history.measurements.select(_COLUMNS), history, "placed_at").sort("place")
         rows = rows.unique([*SERIES, "patch"], keep="last", maintain_order=True)
-        rows = rows.with_columns(level="value", reference_level="reference")
-    return with_facts(history, rows, "family")
+        return with_facts(history, rows.with_columns(level="value", reference_level="reference"), "family")
+    rows, merge = selection.narrow(main_rows(history), history, "placed_at"), pl.col("merge")
+    stride = rows["merge"].n_unique() // _MERGES_KEPT + 1
+    inside = merge.is_between(merge.min() + _END_MERGES, merge.max() - _END_MERGES)
+    return rows.filter(pl.col("corner") | (pl.col("nth") % stride == 0) | ~inside)
 
 
 def course(history: History, selection: Selection) -> pl.DataFrame:
@@ -64,7 +79,7 @@ def slices(rows: pl.DataFrame, count: int) -> pl.Expr:
 
 def machines_vary(history: History, benchmarks: pl.DataFrame) -> bool:
     """Whether the job's machine has a say in the figures of these rows of `History.benchmarks`."""
-    own = history.measurements.select("benchmark", "machine_pct").join(benchmarks, on="benchmark", how="semi")
+    own = main_rows(history).filter(pl.col("benchmark").is_in(benchmarks["benchmark"].implode()))
     return bool(own.select(pl.col("machine_pct").abs().mean() >= _VARYING_PCT).item())
 
 

@@ -1,9 +1,28 @@
 """Look up what a history knows of a patch, or of the benchmark, run and patch that a row names."""
 
+from collections.abc import Callable
+from functools import wraps
+from typing import TypeVar
+
 import polars as pl
 
 from ingest.errors import SpeedstatsError
 from speedstats.history.frames import History, Row
+
+_Answer = TypeVar("_Answer")
+
+
+def kept(answer: Callable[[History], _Answer]) -> Callable[[History], _Answer]:
+    """Works an answer out once for each history, and stores it there as `cached_property` would."""
+
+    @wraps(answer)
+    def cached(history: History) -> _Answer:
+        stored: dict[str, _Answer] = vars(history)
+        if (name := f"{answer.__module__}.{answer.__name__}") not in stored:
+            stored[name] = answer(history)
+        return stored[name]
+
+    return cached
 
 
 def with_facts(history: History, rows: pl.DataFrame, *columns: str) -> pl.DataFrame:

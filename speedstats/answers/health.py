@@ -7,7 +7,7 @@ from enum import Enum, StrEnum, auto
 
 import polars as pl
 
-from speedstats.answers.facts import with_facts
+from speedstats.answers.facts import kept, with_facts
 from speedstats.answers.selection import Selection
 from speedstats.history.coverage import is_recent
 from speedstats.history.frames import History, Row, Verdict
@@ -127,6 +127,15 @@ def problems(history: History, selection: Selection | None = None) -> list[Probl
     They are facts of the whole history, whatever period is chosen: a run that lacks a benchmark has no row.
     """
     selection = (selection or Selection()).at_any_time()
+    return _all_problems(history) if selection == Selection() else _problems(history, selection)
+
+
+@kept
+def _all_problems(history: History) -> list[Problem]:
+    return _problems(history, Selection())
+
+
+def _problems(history: History, selection: Selection) -> list[Problem]:
     families, rows = set(selection.benchmarks(history)["family"]), selection.measurements(history)
     found = [
         *_outages(history, families),

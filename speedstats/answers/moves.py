@@ -6,7 +6,7 @@ from enum import StrEnum
 import polars as pl
 
 from ingest.store.columns import TIME
-from speedstats.answers.facts import is_seldom, with_facts
+from speedstats.answers.facts import is_seldom, kept, with_facts
 from speedstats.history.frames import SLOWER, History, Kind, Verdict
 
 CONFIRMING_MERGES = 10  # by then, a real slowdown would have become a change of the main line
@@ -28,6 +28,7 @@ class Topic(StrEnum):
     DRIFT = "drift"
 
 
+@kept
 def moves(history: History) -> pl.DataFrame:
     """`topic` and `kind` say what a row is. It is `over` once it no longer describes the code of today."""
     return _finished(history, _changes(history, history.changes), _drifts(history), _slower(history))

@@ -70,7 +70,7 @@ def figure(traces: list[Spec], width: int, height: int, **layout: Any) -> Spec:
             "font": {"color": "white"},
         },
         # No theme of Plotly's: the page shows through, and its style sheet colours the text.
-        "font": {"family": "Source Sans, system-ui, sans-serif", "size": 12, "color": "#1c2128"},
+        "font": {"family": "Source Sans, Helvetica, Arial, sans-serif", "size": 12, "color": "#1c2128"},
         "paper_bgcolor": CLEAR,
         "plot_bgcolor": CLEAR,
     }

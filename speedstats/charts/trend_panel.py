@@ -57,6 +57,10 @@ def trend_panel(line: pl.DataFrame, runs: pl.DataFrame, moves: pl.DataFrame, set
         *_columns(axis, y_axis, set(runs["patch"])),
         *(style.parity([axis.low, axis.high], y_axis.at(0)) if at_par else []),
         *_band(line, setting),
+        *_drifts(
+            line,
+            moves if room.titled else moves.filter(pl.col("x").is_in([flag.step["x"] for flag in placed])),
+        ),
         *_dots(runs, y_axis, setting),
         *_lines(line, unit, setting),
         *(_steps(moves, setting) if room.titled else []),
@@ -98,6 +102,21 @@ def _band(line: pl.DataFrame, setting: Setting) -> Iterator[Spec]:
     ]
     if pieces:
         yield style.bands(pieces, style.SUBJECT)
+
+
+def _drifts(line: pl.DataFrame, moves: pl.DataFrame) -> Iterator[Spec]:
+    """A broad stroke along the line, from where each began to where it ended."""
+    for drift in moves.filter(pl.col("patch").is_null()).iter_rows(named=True):
+        along = line.filter(
+            pl.col("runner").fill_null("") == drift["runner"],
+            pl.col("merge").is_between(drift["first_merge"], drift["last_merge"]),
+        )
+        yield style.line(
+            along["x"].to_list(),
+            along["y"].to_list(),
+            style.tint(style.KIND_COLOURS[drift["kind"]], 0.3),
+            width=9,
+        )
 
 
 def _lines(line: pl.DataFrame, unit: str, setting: Setting) -> Iterator[Spec]:

@@ -57,7 +57,7 @@ def line_rows(history: History, rows: pl.DataFrame, axis: TimeAxis, count: int) 
     level = [*PIECE, "step"]
     parts = rows.group_by(*level, "part", maintain_order=True).agg(
         pl.median("level", "reference_level", "noise_pct"),
-        pl.first("family"),
+        pl.first("family", "merge"),
         start=pl.min("x"),
         end=pl.max("x"),
         latest=pl.last("level"),

@@ -7,7 +7,7 @@ from itertools import cycle
 
 import polars as pl
 
-from speedstats.answers.course import all_series, course, has_line
+from speedstats.answers.course import SERIES, all_series, course, has_line
 from speedstats.answers.public import comparisons_table
 from speedstats.answers.selection import NO_RUNNER, Selection
 from speedstats.charts import flags, style
@@ -125,9 +125,9 @@ def _rows(
     """`main` is what the line would go through."""
     every_run = view.branches or history.is_short or not has_line(history)
     runs = selection.runs(history)
-    if not every_run:
-        runs = runs.filter(pl.col("place").is_in(main["place"].unique().implode()))
-    axis = time_axis(history, runs, by_date=view.by_date, px=grid.plot_width)
+    axis = time_axis(
+        history, runs if every_run else runs.drop_nulls("merge"), by_date=view.by_date, px=grid.plot_width
+    )
     dots = history.measurements.clear()
     if every_run:
         dots = selection.measurements(history).join(drawable(history, view), on="benchmark", how="semi")
@@ -135,7 +135,7 @@ def _rows(
         dots = (
             selection.measurements(history)
             .drop_nulls("merge")
-            .join(main, on=["run_id", "benchmark"], how="semi")
+            .join(main, on=SERIES, how="semi", nulls_equal=True)
         )
     drawn = run_rows(history, dots, axis, most, notes)
     count = int(grid.plot_width / _PX_A_POINT)

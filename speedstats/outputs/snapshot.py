@@ -25,6 +25,7 @@ from speedstats.views.attention import attention, lately
 from speedstats.views.elements import chart_heading, pair
 from speedstats.views.source import source_line
 from speedstats.views.summaries import benchmark_list, headline_tiles
+from speedstats.views.tables import MAX_ROWS
 from speedstats.words.addresses import FILTERS, patch_address
 from speedstats.words.captions import filters_told, overview_title
 from speedstats.words.names import short
@@ -61,9 +62,9 @@ def render_snapshot(history: History, notes: Mapping[str, Note], query: Mapping[
         source=source_line(history, live=False),
         filters=list(filters_told(selection).values()),
         tiles=headline_tiles(history, told),
-        attention=pair(attention(history, selection, found), lately(history, found)),
+        attention=pair(attention(history, selection, rows, found), lately(history, found)),
         headings=[chart_heading(drawn[-1]) for drawn in charts],
-        lists=[benchmark_list(history, told), cards.listing(history, "All findings", found)],
+        lists=[benchmark_list(history, told), cards.listing(history, "All findings", found, most=MAX_ROWS)],
         figures=[[chart.figure for chart in drawn] for drawn in charts],
         urls={
             patch_address(name): url

@@ -1,5 +1,6 @@
 """Where the data came from, and the forms that bring more or take some back."""
 
+import re
 from datetime import UTC, datetime, time
 
 import streamlit as st
@@ -18,6 +19,8 @@ from speedstats.views.elements import Tone, bullets, callout, card, section
 
 _MOST_IMPORTS, _MOST_LINES = 10, 50  # listed
 _EVERY_S = 1
+_FIELDS = {"repo": "Repository", "pr": "Pull request", "commit": "Commit", "date": "Date", "runner": "Runner"}
+_FLAG = re.compile(rf"--({'|'.join(_FIELDS)})\b")  # of `speedstats import`, whose messages these are
 
 
 def uploads(context: Context) -> None:
@@ -32,19 +35,19 @@ def uploads(context: Context) -> None:
             st.caption("Only for what a file does not say itself:")
             with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall"):
                 st.text_input(
-                    "Repository", key="its-repo", placeholder=_repo(context) or "OWNER/REPO", width=230
+                    _FIELDS["repo"], key="its-repo", placeholder=_repo(context) or "OWNER/REPO", width=230
                 )
-                st.number_input("Pull request", 1, MAX_PR, None, key="its-pr", width=110)
-                st.text_input("Commit", key="its-commit", width=150)
+                st.number_input(_FIELDS["pr"], 1, MAX_PR, None, key="its-pr", width=110)
+                st.text_input(_FIELDS["commit"], key="its-commit", width=150)
                 st.date_input(
-                    "Date",
+                    _FIELDS["date"],
                     None,
                     datetime(2000, 1, 1, tzinfo=UTC),
                     key="its-date",
                     format="YYYY-MM-DD",
                     width=150,
                 )
-                st.text_input("Runner", key="its-runner", width=150)
+                st.text_input(_FIELDS["runner"], key="its-runner", width=150)
                 st.form_submit_button("Import", type="primary", on_click=_import, args=(context,))
         _outcomes()
 
@@ -112,7 +115,10 @@ def _import(context: Context) -> None:
         told.append(callout(str(error), "bad"))
         return
     tone: Tone = "bad" if result.errors else "warn" if result.warnings else "good"
-    lines = result.errors + result.warnings
+    lines = [
+        _FLAG.sub(lambda flag: f"the field “{_FIELDS[flag[1]]}”", line)
+        for line in result.errors + result.warnings
+    ]
     rest = [f"And {len(lines) - _MOST_LINES:,} more."] * (len(lines) > _MOST_LINES)
     told.append(callout(result.summary or "Nothing was imported.", tone, bullets(lines[:_MOST_LINES] + rest)))
 

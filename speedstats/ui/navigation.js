@@ -1,6 +1,7 @@
-// The address is the dashboard's whole state. A link or a zoom adds one entry to the browser's history,
-// and Streamlit is told as if that were a step Back, which draws the page without loading it again.
+// The address is the dashboard's whole state, and a link or a zoom adds one entry to the browser's history.
 // This follows views/page.js.
+
+let running, tell;
 
 // A link to a page takes the filters along, but for the benchmark that /benchmark is about.
 function completed(address, filters) {
@@ -12,10 +13,12 @@ function completed(address, filters) {
   return url;
 }
 
+// Within a page the server changes the address, and what is drawn stays until it is replaced. For another
+// page, Streamlit is told as it would be of a step Back, which spares loading the app again.
 function go(url) {
-  if (url.href === location.href) return;
-  const subject = ({ pathname, search }) => pathname + search.match(/\b(pr|commit|page)=\w+/)?.[0];
+  const subject = ({ pathname, search }) => pathname + search.match(/\b(pr|commit|page|benchmark)=[^&]+/)?.[0];
   if (subject(url) !== subject(location)) document.querySelector("[data-testid=stMain]").scrollTo(0, 0);
+  if (url.pathname === location.pathname) return tell("query", `?${url.searchParams}`);
   history.pushState({}, "", url);
   dispatchEvent(new PopStateEvent("popstate"));
 }
@@ -29,9 +32,8 @@ function zoom(chart, ends) {
   go(url);
 }
 
-let running;
-
 export default function ({ data, setTriggerValue }) {
+  tell = setTriggerValue;
   running?.abort();
   const { signal } = (running = new AbortController());
   enliven({ follow: (address) => address && go(completed(address, data.filters)), zoom, signal });
@@ -50,7 +52,7 @@ export default function ({ data, setTriggerValue }) {
   const page = document.querySelector("[data-testid=stMainBlockContainer]");
   const measure = () => {
     const width = page.clientWidth - 2 * parseFloat(getComputedStyle(page).paddingLeft);
-    if (Math.abs(width - data.width) > 20) setTriggerValue("width", width);
+    if (Math.abs(width - data.width) > 20) tell("width", width);
   };
   let pending;
   addEventListener("resize", () => (clearTimeout(pending), (pending = setTimeout(measure, 200))), { signal });

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from importlib.resources import files
+from urllib.parse import parse_qs
 
 import streamlit as st
 
@@ -88,8 +89,16 @@ def _run_script() -> None:
         width = st.session_state["script"]["width"] or display.PAGE_PX
         st.session_state["_width"] = max(_NARROWEST_PX, min(width, display.PAGE_PX))
 
+    def followed() -> None:
+        st.query_params.from_dict(parse_qs((st.session_state["script"]["query"] or "").removeprefix("?")))
+
     script = st.components.v2.component("navigation", js=_SCRIPT)
-    script(key="script", data={"filters": FILTERS, "width": display.page_px()}, on_width_change=resized)
+    script(
+        key="script",
+        data={"filters": FILTERS, "width": display.page_px()},
+        on_width_change=resized,
+        on_query_change=followed,
+    )
 
 
 def _menu(path: str, context: Context | None) -> None:

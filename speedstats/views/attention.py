@@ -2,8 +2,10 @@
 
 from itertools import islice
 
+import polars as pl
 from markupsafe import Markup
 
+from speedstats.answers.course import has_line
 from speedstats.answers.health import problems
 from speedstats.answers.inbox import Finding, Topic, needing_attention
 from speedstats.answers.selection import Selection
@@ -21,9 +23,10 @@ from speedstats.words.problems import tell_problem
 _ITEMS, _LATELY = 4, 3
 
 
-def attention(history: History, selection: Selection, found: list[Finding]) -> Markup:
+def attention(history: History, selection: Selection, course: pl.DataFrame, found: list[Finding]) -> Markup:
     """Open findings; in the room that they leave, where the subject is or was behind; and one problem."""
-    waiting, rows = needing_attention(found), selection.measurements(history)
+    waiting = needing_attention(found)
+    rows = selection.measurements(history) if history.is_short or not has_line(history) else course
     more = len(waiting) - _ITEMS
     parts = [
         section(

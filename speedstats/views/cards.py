@@ -5,6 +5,7 @@ import math
 import polars as pl
 from markupsafe import Markup
 
+from speedstats.answers.course import main_rows
 from speedstats.answers.inbox import Finding, Topic
 from speedstats.charts.style import KIND_COLOURS
 from speedstats.history.frames import History, Kind
@@ -39,7 +40,9 @@ def full(history: History, finding: Finding) -> Markup:
     return element("div", words, _picture(history, finding), look="finding full")
 
 
-def listing(history: History, heading: str, found: list[Finding], *, by_date: bool = True) -> Markup:
+def listing(
+    history: History, heading: str, found: list[Finding], *, by_date: bool = True, most: int = 100
+) -> Markup:
     """The latest first, or else the largest. Nothing if there are none."""
     if not found:
         return Markup()
@@ -64,7 +67,7 @@ def listing(history: History, heading: str, found: list[Finding], *, by_date: bo
         columns if rows["benchmark"].n_unique() > 1 or len(rows) == 1 else columns.replace("benchmark?", "")
     )
     headings = {"at": "Date", "what": "Kind", "benchmark": "Moved most"}
-    return card(section(heading), table(history, rows, columns, headings))
+    return card(section(heading), table(history, rows, columns, headings, most))
 
 
 def _title(finding: Finding) -> str | None:
@@ -97,17 +100,12 @@ def _evidence(finding: Finding) -> str:
 
 def _picture(history: History, finding: Finding) -> Markup:
     """The main line before a finding; then the main line after it, or the slower patch's own runs."""
-    series = history.measurements.select(
-        "benchmark", "runner", "patch", "merge", "place", "placed_at", "value"
-    )
-    series = series.filter(benchmark=finding.benchmark).filter(pl.col("runner").eq_missing(finding.runner))
-    series = series.sort("place").with_columns(shown=1 / pl.col("value") if finding.rate else "value")
-    main = series.drop_nulls("merge")
+    is_its = (pl.col("benchmark") == finding.benchmark) & pl.col("runner").eq_missing(finding.runner)
+    main = main_rows(history).filter(is_its)
     if finding.kind == Topic.SLOWER:
-        after = series.filter(patch=finding.patch).tail(_AROUND)
-        before = (series if history.is_short else main).filter(
-            pl.col("place") < after["place"][-1], pl.col("patch") != finding.patch
-        )
+        after = history.measurements.filter(patch=finding.patch).filter(is_its).sort("place").tail(_AROUND)
+        earlier = history.measurements.filter(is_its).sort("place") if history.is_short else main
+        before = earlier.filter(pl.col("place") < after["place"][-1], pl.col("patch") != finding.patch)
     elif finding.kind == Topic.DRIFT and finding.since:
         before = main.filter(pl.col("placed_at") < finding.since)
         after = main.filter(pl.col("placed_at").is_between(finding.since, finding.at))
@@ -115,7 +113,7 @@ def _picture(history: History, finding: Finding) -> Markup:
     else:
         is_before = pl.col("merge") < finding.merge
         before, after = main.filter(is_before), main.filter(~is_before).head(_AROUND)
-    picture = before_and_after(
-        before["shown"].tail(_AROUND).to_list(), after["shown"].to_list(), KIND_COLOURS[finding.way]
-    )
+    sides = ((1 / rows["value"] if finding.rate else rows["value"]) for rows in (before.tail(_AROUND), after))
+    earlier_values, later_values = (side.filter(side.is_finite()).to_list() for side in sides)
+    picture = before_and_after(earlier_values, later_values, KIND_COLOURS[finding.way])
     return link(picture, _evidence(finding), title="Before and after. Click for the evidence.")

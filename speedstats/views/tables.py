@@ -30,13 +30,15 @@ _UNSCROLLED = 30  # rows
 _FLAT = 0.1  # a trend spans at least this share of its level
 
 
-def table(history: History, rows: pl.DataFrame, columns: str, headings: Mapping[str, str] = {}) -> Markup:
+def table(
+    history: History, rows: pl.DataFrame, columns: str, headings: Mapping[str, str] = {}, most: int = MAX_ROWS
+) -> Markup:
     """`columns` are named in order. A narrow screen drops those marked "?", and a middling one "??".
 
     `bar` draws `change_pct`, and `runner` follows the name where there are several.
     A change takes its colour from the row's `verdict` or `kind`, never its size.
     """
-    total, rows = len(rows), with_facts(history, rows.head(MAX_ROWS), "metric", "unit", "rate", "worse")
+    total, rows = len(rows), with_facts(history, rows.head(most), "metric", "unit", "rate", "worse")
     if "bar" in columns:
         rows = rows.with_columns(bar="change_pct", reach=_reach(rows))
     rows = _with_labels(history, rows, with_runners="runner" in columns)
@@ -114,7 +116,7 @@ def _written(row: Row, name: str) -> str:
         case "bar":
             return _bar(row, tone)
         case "trend":
-            shown = [1 / level for level in value] if row["rate"] else value
+            shown = [1 / level for level in value] if row["rate"] and all(value) else value
             return sparkline(shown, least_span=_FLAT * shown[-1])
     return _worded(row, name)
 

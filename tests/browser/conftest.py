@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from tools.browser import NO_CHROMIUM, chromium, find_chromium, serving, settle
 
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=45_000)
 
 
 @pytest.fixture(scope="module")

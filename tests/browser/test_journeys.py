@@ -140,6 +140,10 @@ def test_500_benchmarks_from_the_overview_to_a_named_culprit(dashboard, page, db
         expect(page.locator(f"{CHART} .subplot")).to_have_count(1)
         click_on(page, page.locator(f"{CHART} .annotation", has_text="case_499"))
         heading(page, "case_499")
+        page.go_back()
+        heading(page, "Trends")
+        page.go_back()
+        expect(page.get_by_role("textbox", name="Search benchmarks")).to_be_empty()
 
 
 def test_a_snapshot_takes_filters_and_works_with_no_server(page, cli, story, tmp_path):
