@@ -88,7 +88,7 @@ def settle(page: Page) -> None:
     """Waits until the script has run and every chart is drawn, for the width that the window has now."""
     page.wait_for_function(
         """() => document.querySelector('.source, .callout')
-            && (nav => Math.abs(nav.offsetWidth - nav.dataset.width) <= 21)(document.querySelector('nav'))
+            && (nav => Math.abs(nav?.offsetWidth - nav?.dataset.width) < 22)(document.querySelector('nav'))
             && document.querySelector('[data-test-script-state=notRunning]')
             && !document.querySelector('[data-testid=stSkeleton], [data-stale=true]')
             && [...document.querySelectorAll('[data-testid=stPlotlyChart]')].every(

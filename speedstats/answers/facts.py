@@ -63,6 +63,7 @@ def patch_of(history: History, commit: str) -> str:
     return str(found[0])
 
 
+@kept
 def main_runners(history: History) -> list[str | None]:
     """The busiest runner, and those with at least half as many runs, as the jobs of a matrix have."""
     counts = history.runs.drop_nulls("suite_id")["runner"].value_counts()["count"]

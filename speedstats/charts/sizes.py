@@ -46,7 +46,7 @@ def versus_by_size(history: History, course: pl.DataFrame, width: int) -> Chart 
     y_axis = {
         "range": [heights[0] - margin, heights[-1] + margin],
         "tickvals": [math.log2(step) for step in steps],
-        "ticktext": [_gain(step) if step != 1 else "level" for step in steps],
+        "ticktext": [_gain(step) if step != 1 else plain(history.reference or "level", 8) for step in steps],
     }
     panels = []
     for mode in modes:

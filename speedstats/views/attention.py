@@ -5,7 +5,6 @@ from itertools import islice
 import polars as pl
 from markupsafe import Markup
 
-from speedstats.answers.course import has_line
 from speedstats.answers.health import problems
 from speedstats.answers.inbox import Finding, Topic, needing_attention
 from speedstats.answers.selection import Selection
@@ -26,7 +25,7 @@ _ITEMS, _LATELY = 4, 3
 def attention(history: History, selection: Selection, course: pl.DataFrame, found: list[Finding]) -> Markup:
     """Open findings; in the room that they leave, where the subject is or was behind; and one problem."""
     waiting = needing_attention(found)
-    rows = selection.measurements(history) if history.is_short or not has_line(history) else course
+    rows = course.with_columns(relative_speed=pl.col("reference_level") / pl.col("level"))
     more = len(waiting) - _ITEMS
     parts = [
         section(

@@ -15,6 +15,7 @@ from speedstats.views.sparklines import before_and_after
 from speedstats.views.tables import table
 from speedstats.words.addresses import benchmark_address, patch_address
 from speedstats.words.findings import culprit, details, gist, kind_of, tell_note
+from speedstats.words.names import byline
 from speedstats.words.quantities import day, extent
 
 _AROUND = 15  # runs on each side of a finding
@@ -87,7 +88,10 @@ def note_line(note: Note, *, reopened: bool = False) -> str:
 def _heading(finding: Finding, most: int) -> Markup:
     tone: Tone = "good" if finding.way == Kind.IMPROVEMENT else "bad" if finding.is_open else "plain"
     name, size = culprit(finding, most), extent(finding.row) if -100 < finding.change_pct < math.inf else ""
-    who = link(name, patch_address(finding.patch)) if finding.blames else sentence(name)
+    who = sentence(name)
+    if finding.blames:
+        who = link(byline(finding.row | {"author": None}, most), patch_address(finding.patch))
+        who += element("span", f" by {finding.author}", look="quiet date") if finding.author else ""
     return tag(f"{kind_of(finding)} {size}", tone) + who
 
 

@@ -3,6 +3,7 @@
 A `str` is text, and only `Markup` is HTML.
 """
 
+import re
 from collections.abc import Iterable
 from typing import Literal
 
@@ -13,6 +14,8 @@ from speedstats.words.addresses import patch_address
 from speedstats.words.escaping import to_html
 
 Tone = Literal["bad", "good", "warn", "plain"]
+
+_BEFORE_UNIT = re.compile(r"(?<=\d) (?=\S{1,20}(?: →|\)))")
 
 
 def element(name: str, *content: str, look: str = "", **attributes: object) -> Markup:
@@ -27,8 +30,9 @@ def link(text: str, address: str, look: str = "", **attributes: object) -> Marku
 
 
 def sentence(text: str) -> Markup:
-    """Pull requests become links."""
-    return to_html(text, patch_address)
+    """Pull requests become links, and in "(1 ms → 2 ms)" no unit parts from its figure."""
+    whole = text if isinstance(text, Markup) else _BEFORE_UNIT.sub("\u00a0", text)
+    return to_html(whole, patch_address)
 
 
 def tag(text: str, tone: Tone = "plain") -> Markup:

@@ -25,6 +25,7 @@ def click_on(page, point):
     box = point.bounding_box()
     page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2, steps=3)
     expect(page.locator(".hovertext")).to_be_visible()
+    page.wait_for_timeout(400)  # or Plotly takes it for the second half of a double click
     page.mouse.down()
     page.mouse.up()
 

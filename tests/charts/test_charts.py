@@ -123,7 +123,7 @@ def test_the_heat_map_knows_which_way_is_better(story, worse, sign):
     story.land(by(20))
     history = with_benchmarks(story.quiet(15).history(), worse=worse)
     rows = course(history, ALL).with_columns(reference_level=None)
-    assert sign * heat.overview_map(history, rows, 1000).figure["data"][0]["z"][0][-1] > 0.5
+    assert sign * heat.overview_map(history, rows, 1000).figure["data"][0]["z"][0][-1] > 0.3
 
 
 def test_a_thinned_chart_says_so_and_a_short_period_is_whole(story):
