@@ -35,19 +35,19 @@ FROM repos LEFT JOIN (
 _PULLS = """
 SELECT *,
     CASE WHEN base_branch != main AND (base_branch, main) != ('master', 'main') THEN base_branch END AS branch
-FROM pulls, (
-    SELECT coalesce(
-        (SELECT any_value(default_branch) FROM repos WHERE repo = $1),
-        arg_max(default_branch, coalesce(updated_at, 'epoch')),
+FROM pulls JOIN (
+    SELECT repo, coalesce(
+        any_value(repos.default_branch),
+        arg_max(pulls.default_branch, coalesce(updated_at, 'epoch')),
         mode(base_branch ORDER BY base_branch NOT IN ('main', 'master'), base_branch)
-    ) AS main FROM pulls WHERE repo = $1
-) WHERE repo = $1 ORDER BY pr
+    ) AS main FROM pulls JOIN repos USING (repo) WHERE repo IN $1 GROUP BY repo
+) USING (repo) ORDER BY pr
 """
 # A table may give only the start of a hash.
 _COMMITS = """
 SELECT c.* REPLACE (coalesce(p.pr, merged_pr) AS pr) FROM commits c
-LEFT JOIN pulls p ON p.repo = $1 AND merge_commit[:7] = commit[:7] AND starts_with(merge_commit, commit)
-WHERE c.repo = $1 QUALIFY row_number() OVER (PARTITION BY commit ORDER BY p.pr) = 1
+LEFT JOIN pulls p ON p.repo = c.repo AND merge_commit[:7] = commit[:7] AND starts_with(merge_commit, commit)
+WHERE c.repo IN $1 QUALIFY row_number() OVER (PARTITION BY c.repo, commit ORDER BY p.pr) = 1
 ORDER BY committed_at, position
 """
 # A commit's runs belong to the pull request that it merged, and are numbered after that one's own.
@@ -55,24 +55,24 @@ _RUNS = f"""
 SELECT r.* REPLACE (
     coalesce(nullif(r.pr, 0), c.pr) AS pr,
     CASE WHEN r.pr != 0 THEN run ELSE coalesce(own, 0) + row_number() OVER (
-        PARTITION BY r.pr, coalesce(c.pr::VARCHAR, r.commit), suite, runner ORDER BY run_id
+        PARTITION BY r.repo, r.pr, coalesce(c.pr::VARCHAR, r.commit), suite, runner ORDER BY run_id
     ) END AS run
 ), r.pr = 0 AS on_branch
-FROM job_runs r LEFT JOIN ({_COMMITS}) c ON c.commit = CASE WHEN r.pr = 0 THEN r.commit END
-LEFT JOIN (SELECT pr, max(run) AS own FROM runs WHERE repo = $1 GROUP BY pr) o ON o.pr = c.pr
-WHERE r.repo = $1 ORDER BY coalesce(nullif(r.pr, 0), c.pr, 0), on_branch, run_id
+FROM job_runs r LEFT JOIN ({_COMMITS}) c ON c.repo = r.repo AND c.commit = if(r.pr = 0, r.commit, NULL)
+LEFT JOIN (SELECT repo, pr, max(run) AS own FROM runs GROUP BY ALL) o ON o.repo = c.repo AND o.pr = c.pr
+WHERE r.repo IN $1 ORDER BY coalesce(nullif(r.pr, 0), c.pr, 0), on_branch, run_id
 """
 _WARNINGS = """
 SELECT w.* REPLACE (coalesce(n.family, w.family) AS family)
 FROM warnings w JOIN job_runs r USING (repo, run_id) LEFT JOIN (
-    SELECT suite, printed_family, min(family) AS family FROM named GROUP BY ALL
-) n ON printed_family = w.family AND n.suite IS NOT DISTINCT FROM r.suite
-WHERE repo = $1 ORDER BY run_id, line_number, reason
+    SELECT repo, suite, printed_family, min(family) AS family FROM named GROUP BY ALL
+) n ON n.repo = w.repo AND printed_family = w.family AND n.suite IS NOT DISTINCT FROM r.suite
+WHERE w.repo IN $1 ORDER BY run_id, line_number, reason
 """
-_MEASUREMENTS = "SELECT * EXCLUDE (repo, pr, position) FROM measurements WHERE repo = $1"
+_NOTICES = "FROM notices WHERE repo IN $1 ORDER BY pr, after_run, posted_at, job"
 _RELEASES = """
-SELECT *, released_at AS "at" FROM seen_releases WHERE repo = $1
-QUALIFY arrival = max(arrival) OVER (PARTITION BY tag) ORDER BY released_at, tag
+SELECT *, released_at AS "at" FROM seen_releases WHERE repo IN $1
+QUALIFY arrival = max(arrival) OVER (PARTITION BY repo, tag) ORDER BY released_at, tag
 """
 
 
@@ -104,7 +104,7 @@ def read_sources(db: Path, settings: Settings | None) -> list[Source]:
 def read_stored(db: Path, settings: Settings | None, repos: Sequence[str]) -> Iterator[Stored]:
     """The frames of each of `repos`, all from one version of the file."""
     with _snapshot(db, settings, repos) as con:
-        stored = [_stored(con, repo) for repo in repos]
+        stored = _stored(con, repos) if repos else []
     return iter(stored)  # with the file closed: on Windows, a reader holds up the writer
 
 
@@ -118,40 +118,42 @@ def read_bodies(db: Path, settings: Settings | None, repo: str, run_ids: Collect
         return dict(con.sql(query, params=[repo, list(run_ids)]).fetchall())
 
 
-def _stored(con: "DuckDBPyConnection", repo: str) -> Stored:
-    def frame(query: str, schema: pl.Schema) -> pl.DataFrame:
-        found: pl.DataFrame = con.sql(query, params=[repo]).pl()
-        return found.select(schema.names()).cast(schema)
+def _stored(con: "DuckDBPyConnection", repos: Sequence[str]) -> list[Stored]:
+    """Each query is for all of them, as even an empty one takes milliseconds."""
 
+    def rows(query: str) -> pl.DataFrame:
+        found: pl.DataFrame = con.sql(query, params=[list(repos)]).pl()
+        return found
+
+    def split(frame: pl.DataFrame, schema: pl.Schema) -> list[pl.DataFrame]:
+        frame = frame.select("repo", *schema).cast(schema)
+        parts = frame.partition_by("repo", as_dict=True, include_key=False)
+        return [parts.get((repo,), schema.to_frame()) for repo in repos]
+
+    con.execute("CREATE OR REPLACE TEMP TABLE named AS FROM benchmark_names WHERE repo IN $1", [list(repos)])
+    named, runs = rows("FROM named WHERE repo IN $1").with_row_index("row"), rows(_RUNS)
     # A scan gives each run's figures as they were appended. Sorting and naming them is far quicker here.
-    figures = con.sql(_MEASUREMENTS, params=[repo]).pl().sort("run_id", maintain_order=True)
-    runs = frame(_RUNS, columns.RUNS)
-    con.execute("CREATE OR REPLACE TEMP TABLE named AS FROM benchmark_names WHERE repo = ?", [repo])
-    named = con.sql("FROM named").pl().with_row_index("row")
-    rows = (
-        figures.select("run_id", "benchmark_id")
-        .join(runs.select("run_id", "suite"), on="run_id", maintain_order="left")
-        .join(
-            named.select("row", "suite", "benchmark_id"),
-            on=["suite", "benchmark_id"],
-            nulls_equal=True,
-            maintain_order="left",
-        )["row"]
+    figures = rows("FROM measurements WHERE repo IN $1").sort("run_id", maintain_order=True)
+    key = ["repo", "suite", "benchmark_id"]
+    places = (
+        figures.select("repo", "run_id", "benchmark_id")
+        .join(runs.select("repo", "run_id", "suite"), on=["repo", "run_id"], maintain_order="left")
+        .join(named.select("row", *key), on=key, nulls_equal=True, maintain_order="left")["row"]
     )
-    benchmarks = named[rows.unique(maintain_order=True)].unique(
-        "benchmark", keep="first", maintain_order=True
+    benchmarks = named[places.unique(maintain_order=True)]
+    frames = (
+        split(rows(_PULLS), columns.PULLS),
+        split(rows(_COMMITS), columns.COMMITS),
+        split(runs, columns.RUNS),
+        split(
+            benchmarks.unique(["repo", "benchmark"], keep="first", maintain_order=True), columns.BENCHMARKS
+        ),
+        split(figures.with_columns(named["benchmark"].gather(places)), columns.MEASUREMENTS),
+        split(rows(_WARNINGS), columns.WARNINGS),
+        split(rows(_NOTICES), columns.NOTICES),
+        split(rows(_RELEASES), columns.RELEASES),
     )
-    figures = figures.with_columns(named["benchmark"].gather(rows))
-    return Stored(
-        pulls=frame(_PULLS, columns.PULLS),
-        commits=frame(_COMMITS, columns.COMMITS),
-        runs=runs,
-        benchmarks=benchmarks.select(columns.BENCHMARKS.names()),
-        measurements=figures.select(columns.MEASUREMENTS.names()),
-        warnings=frame(_WARNINGS, columns.WARNINGS),
-        notices=frame("FROM notices WHERE repo = $1 ORDER BY pr, after_run, posted_at, job", columns.NOTICES),
-        releases=frame(_RELEASES, columns.RELEASES),
-    )
+    return [Stored(*each) for each in zip(*frames, strict=True)]
 
 
 def _token(*parts: object) -> str:

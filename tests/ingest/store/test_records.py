@@ -6,12 +6,14 @@ import duckdb
 import pytest
 
 from ingest.errors import SpeedstatsError
+from ingest.jobs.importing import import_files
 from ingest.model import Comment, PullRequest, Release, ResultFile
 from ingest.settings import Settings
 from ingest.store import file
 from ingest.store.reading import read_sources, read_stored
 from ingest.store.records import key_of, load
 from ingest.store.writer import save, writing
+from tests.ingest.result_samples import SHA, data_js, entry
 from tests.ingest.samples import REPO, at, pull, run
 from tests.test_release_da31f04 import restore
 
@@ -129,3 +131,16 @@ def test_a_version_follows_its_own_content_and_the_settings_alone(db):
     assert version(Settings(authors=("dev",))) != first
     save(db, None, [run(1, 110, 1)])
     assert version() != first
+
+
+def test_repositories_read_together_are_as_each_is_alone(db):
+    names = [REPO, "acme/other"]
+    for n, name in enumerate(names):
+        import_files(
+            db, None, [("data.js", data_js(Benchmark=[entry(0), entry(n + 1)]).replace(REPO, name).encode())]
+        )
+        merged = pull(7 + n, repo=name, state="merged", merge_commit=SHA[0], base_branch=name)
+        save(db, None, [merged, run(7, 100 + n, repo=name), Release(repo=name, tag="v1")])
+    for name, together in zip(names, read_stored(db, None, names), strict=True):
+        assert all(frame.equals(vars(together)[key]) for key, frame in vars(stored(db, name)).items())
+        assert (together.runs.height, together.releases.height, together.pulls["branch"].count()) == (3, 1, 0)
