@@ -6,9 +6,7 @@ from enum import Enum, auto
 
 import polars as pl
 
-from speedstats.answers.case import SAME_DAYS as SAME_DAYS
 from speedstats.answers.case import Case, case_of
-from speedstats.answers.case import company as company
 from speedstats.answers.facts import is_commit, require_patch, with_facts
 from speedstats.answers.inbox import Finding, findings_in
 from speedstats.answers.moves import CONFIRMING_MERGES, change_moves, merges_since

@@ -6,7 +6,7 @@ from itertools import cycle
 import numpy as np
 import polars as pl
 
-from speedstats.answers.assessment import SAME_DAYS, company
+from speedstats.answers.case import SAME_DAYS, company
 from speedstats.answers.course import SERIES, has_line
 from speedstats.answers.facts import with_facts
 from speedstats.answers.public import comparisons_table

@@ -20,9 +20,6 @@ from speedstats.words.names import (
     runner_name,
 )
 from speedstats.words.quantities import capitalised, from_to, listed, moved, span
-from speedstats.words.verdict_line import headline as headline
-from speedstats.words.verdict_line import next_step as next_step
-from speedstats.words.verdict_line import why_it_fails as why_it_fails
 
 _STANDS_OUT = 3  # in units of noise: an unchanged benchmark that is further off needs explaining
 _NOTABLE_MACHINE_PCT = 3
