@@ -56,9 +56,9 @@ def _date(day_first: bool, cell: str) -> datetime | None:
     from dateutil import parser
 
     if re.fullmatch(r"\d{5}(?:[.,]\d+)?", cell):  # a spreadsheet's count of days
-        return moment((_SPREADSHEET_EPOCH + timedelta(float(cell.replace(",", ".")))).timestamp() * 1000)
+        return moment((_SPREADSHEET_EPOCH + timedelta(float(cell.replace(",", ".")))).timestamp())
     if re.fullmatch(r"\d{10}(?:\d{3})?(?:\.\d+)?", cell):
-        return moment(float(cell) * (1000 if float(cell) < 1e10 else 1))
+        return moment(float(cell))
     if exact := moment(cell):
         return exact
     if found := _DAY_AND_MONTH.fullmatch(cell):

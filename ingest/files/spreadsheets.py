@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any
@@ -11,20 +12,21 @@ from ingest.errors import SpeedstatsError
 from ingest.files import spellings
 from ingest.formats.units import is_known
 from ingest.limits import MAX_TABLE_ROWS
-from ingest.model import repo_name
+from ingest.model import COMMIT_HASH, repo_name
 
 Rows = list[dict[str, Any]]
 
 # The headings that each column may have, best first.
 COLUMNS = {
     "name": "benchmark benchmarkname name test testname bench case metric",
-    "value": "value subjectms result mean median score time duration",
+    "value": "value subjectms result mean median score head own time duration",
     "unit": "unit units",
     "commit": "commit commitsha commithash commitid sha gitsha hash revision rev",
     "date": "date postedat timestamp datetime commitdate time",
-    "pr": "pr pullrequest", "repo": "repo repository", "runner": "runner machine host", "suite": "suite",
-    "range": "spread stddev range", "base": "basevalue base", "better": "better", "title": "title message",
-    "author": "author", "url": "url", "run": "run", "merged_at": "mergedat", "metric": "metric",
+    "runner": "runner machine host", "suite": "suite job platform os system",
+    "range": "spread stddev range", "base": "basevalue base main master", "better": "better",
+    "pr": "pr pullrequest", "repo": "repo repository", "title": "title message", "author": "author",
+    "url": "url", "run": "run", "merged_at": "mergedat", "metric": "metric",
 }  # fmt: skip
 _EXPORTED = (
     "model", "mode", "batch_size", "world_size", "num_workers", "iterations", "subject", "reference",
@@ -142,6 +144,8 @@ def _rows(headings: Sequence[str], lines: Iterable[tuple[int, Sequence[Any]]], p
         }
         if "value" not in row or row["value"] in (_text(headings[columns["value"]]), "---"):
             continue  # an empty row, a note, or the heading again
+        if "name" not in row and "date" in columns and "date" not in row:
+            continue  # units, or a total
         if any(map(_text, cells[len(headings) :])):
             raise SpeedstatsError(
                 f"line {number} has more cells than the heading. Put text with a comma in quotes."
@@ -166,6 +170,10 @@ def _checked(row: dict[str, Any]) -> dict[str, Any]:
             f"on line {line}, a spreadsheet turned the commit into the number {row['commit']}. Format that "
             "column as text, and enter the commit again."
         )
+    for column in row.keys() & {"value", "unit"}:
+        row[column] = unicodedata.normalize("NFKC", row[column]).removesuffix(".")
+    if COMMIT_HASH.fullmatch(sha := row.get("commit", "").lower()):
+        row["commit"] = sha
     if "pr" in row:
         if not (found := re.fullmatch(r"#?(\d{1,9})(?:\.0)?", row["pr"])):
             raise SpeedstatsError(f"on line {line}, {row['pr'][:40]!r} is not the number of a pull request.")

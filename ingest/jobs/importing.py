@@ -151,6 +151,11 @@ def _checked_results(contents: Contents, parser: Parser, result: ImportResult) -
     )
     if not all(dates) and _UNDATED not in result.warnings:
         result.warnings.append(_UNDATED)
+    if units := {m.benchmark.unit for _, run in runs for m in run.measurements if m.benchmark.worse is None}:
+        contents.warnings.append(
+            f"it does not say whether more is better in {', '.join(sorted(units)[:5])}, so those figures are "
+            "not judged. In a table or a list, a column `better` with higher or lower says it."
+        )
     return [f"{_owner(file, run)}: {each.reason}: {each.line}" for file, run in runs for each in run.warnings]
 
 

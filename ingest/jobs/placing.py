@@ -54,12 +54,8 @@ def place(contents: Contents, named_pr: int | None, given: Given, default_repo: 
             ResultFile(repo=c.repo, pr=c.pr, content=c.body.encode()) for c in contents.comments
         ]
         contents.comments = []
-    commits = {
-        run.commit.sha
-        for file in contents.results
-        for run in parser.runs_of_file(file.content, given.runner)
-        if run.commit
-    }
+    runs = [run for file in contents.results for run in parser.runs_of_file(file.content, given.runner)]
+    commits = {run.commit.sha for run in runs if run.commit}
     repo, pr = (given.repo, given.pr) if given.overrides else (None, None)
     if pr and len(numbers) > 1:
         raise SpeedstatsError(f"it holds {len(numbers):,} pull requests, so import it without --pr.")
@@ -89,3 +85,6 @@ def place(contents: Contents, named_pr: int | None, given: Given, default_repo: 
         contents.warnings.append(
             f"it names {counted(len(commits), 'commit')} itself, so --commit was not used."
         )
+    runner = dict(parser.settings.runner_aliases).get(given.runner or "", given.runner)
+    if runner and runs and not any(runner in (run.runner or "") for run in runs):
+        contents.warnings.append(f"it names its machine, {runs[0].runner}, so --runner was not used.")

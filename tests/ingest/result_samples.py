@@ -43,7 +43,7 @@ TOOLS = {
         "results": {"time_a": 0.002, "time_b": {"result": [0.003]}, "time_c": None},
     },
     "pytest": {
-        "machine_info": {"system": "Linux", "cpu": {"brand_raw": "Chip"}},
+        "machine_info": {"system": "Linux", "python_version": "3.12.1", "cpu": {"brand_raw": "Chip"}},
         "commit_info": {"id": "unversioned"},
         "benchmarks": [{"fullname": "t.py::test_parse", "stats": {"mean": 0.002, "stddev": 0.0001}}],
         "datetime": "2024-01-01T12:00:00.5",

@@ -77,13 +77,13 @@ def _commit(said: EntryCommit) -> Commit | None:
 
 
 def moment(said: float | str | None) -> datetime | None:
-    """From ISO 8601, taken as UTC if it has no zone, or from milliseconds since 1970. Else unknown."""
+    """From ISO 8601, as UTC if it has no zone, or from seconds or milliseconds since 1970."""
     try:
         if isinstance(said, str):
             found = datetime.fromisoformat(said)
             found = found.astimezone(UTC) if found.tzinfo else found.replace(tzinfo=UTC)
         else:
-            found = datetime.fromtimestamp((said or 0) / 1000, UTC)
+            found = datetime.fromtimestamp(said / 1000 if said and said > 1e10 else said or 0, UTC)
     except (ValueError, OverflowError, OSError):
         return None
     return found if 1970 < found.year < 2200 else None

@@ -29,7 +29,7 @@ FILE_FORMATS = [
     FileFormat("Google Benchmark", {"context", "benchmarks"}, tools.read_google),
     FileFormat("JMH", {"benchmark", "primaryMetric"}, tools.read_jmh),
     FileFormat("hyperfine", {"results"}, tools.read_hyperfine),
-    FileFormat("any list of name, value and unit", {"name", "value"}, read_list),
+    FileFormat("a list of names, values and units", {"name", "value"}, read_list),
 ]
 
 

@@ -73,6 +73,7 @@ class _PytestCommit(Struct):
 
 class _PytestMachine(Struct):
     system: str | None = None
+    python_version: str | None = None
     cpu: dict[str, Any] = {}
 
 
@@ -84,13 +85,15 @@ class _Pytest(Struct):
 
 
 def read_pytest(data: Any, _runner: str | None) -> Run:
-    file = convert(data, _Pytest)
-    cpu = file.machine_info.cpu.get("brand_raw") or file.machine_info.cpu.get("brand")
+    file = convert(data, _Pytest, strict=False)
+    machine = file.machine_info
+    python = machine.python_version and f"Python {machine.python_version.rpartition('.')[0]}"
+    parts = machine.system, python, machine.cpu.get("brand_raw") or machine.cpu.get("brand")
     return run_of(
         (Row(each.fullname, each.stats.mean, "s", each.stats.stddev) for each in file.benchmarks),
         commit=_commit(file.commit_info.id, file.commit_info.time),
         measured_at=moment(file.datetime),
-        runner=", ".join(str(part) for part in (file.machine_info.system, cpu) if part) or None,
+        runner=", ".join(str(part) for part in parts if part) or None,
     )
 
 
@@ -100,7 +103,8 @@ class _Hyperfine(Struct):
 
 def read_hyperfine(data: Any, _runner: str | None) -> Run:
     return run_of(
-        Row(each.command, each.mean, "s", each.stddev) for each in convert(data, _Hyperfine).results
+        Row(each.command, each.mean, "s", each.stddev)
+        for each in convert(data, _Hyperfine, strict=False).results
     )
 
 
@@ -126,7 +130,7 @@ class _Google(Struct):
 
 def read_google(data: Any, runner: str | None) -> Run:
     """Each repetition, or their median where the file has only aggregates."""
-    file = convert(data, _Google)
+    file = convert(data, _Google, strict=False)
     timed = [each for each in file.benchmarks if not each.error_occurred and not each.skipped]
     repeated = {each.run_name for each in timed if not each.aggregate_name}
     return run_of(
@@ -156,7 +160,7 @@ class _Jmh(Struct, rename="camel"):
 
 
 def read_jmh(data: Any, _runner: str | None) -> Run:
-    return run_of(row for each in convert(data, list[_Jmh]) for row in _jmh_rows(each))
+    return run_of(row for each in convert(data, list[_Jmh], strict=False) for row in _jmh_rows(each))
 
 
 def _jmh_rows(each: _Jmh) -> Iterator[Row]:

@@ -98,7 +98,7 @@ def test_gos_figures_through_the_action_count_once_each(db):
             [("io.Suite.time_parse(1, 'a')", 2), ("io.peakmem_parse, size", 4096)],
         ),
         ("asv 0.4", SHA[1], "mine", [("time_a", 2), ("time_b", 3)]),
-        ("pytest", SHA[0], "Linux, Chip", [("t.py::test_parse", 2)]),
+        ("pytest", SHA[0], "Linux, Python 3.12, Chip", [("t.py::test_parse", 2)]),
         ("google", SHA[0], "mine", [("a", 2), ("b", 3)]),
         (
             "jmh",
@@ -162,6 +162,7 @@ SAVED_AS = {
     "titled": f"Nightly,,,,\n,,,,\n{changed('commit,date', 'Commit SHA, Date')},,,,\nThe end\n",
     "day numbers": changed("2024-01-02", "45293", "2024-01-13", "13 Jan 2024"),
     "unit in the heading": changed("value,unit", "Time (ms)", ",ms", "", ",s", " s"),
+    "typed": changed(SHA[0], SHA[0].upper(), "1300", "１３００", ",s", ",sec.") + "Total,,,2534.75,\n",
     "parquet": parquet(TABLE),
     "json lines": pl.read_csv(TABLE.encode()).write_ndjson(),
 }
@@ -174,6 +175,15 @@ def test_a_table_however_saved_reads_like_the_clean_one(db, saved_as):
         (SHA[0], day(2), "emit, wide", 250),
         (SHA[1], day(13), "parse", 1300),
     ]
+
+
+def test_a_table_of_pull_requests_may_have_a_base_and_a_unit_with_no_direction(db):
+    text = "pr,system,benchmark,main,head\n#7,Linux,parse,9.0±0.5ms,1200±20µs\n7,Linux,rank,3 stars,4 stars"
+    [warning] = import_files(db, None, [("t.csv", text.encode())], repo=REPO).warnings
+    assert "better in stars" in warning
+    stored = next(read_stored(db, None, [REPO]))
+    assert stored.runs["pr", "suite"].rows() == [(7, "Linux")]
+    assert stored.measurements["value", "spread", "base", "base_spread"].row(0) == (1.2, 0.02, 9, 0.5)
 
 
 def test_rows_with_times_of_their_own_are_one_run_until_a_benchmark_comes_again(db):
