@@ -7,7 +7,7 @@ from enum import Enum, auto
 import polars as pl
 
 from speedstats.answers.case import Case, case_of
-from speedstats.answers.facts import is_commit, require_patch, with_facts
+from speedstats.answers.facts import is_commit, main_runners, require_patch, with_facts
 from speedstats.answers.inbox import Finding, findings_in
 from speedstats.answers.moves import CONFIRMING_MERGES, change_moves, merges_since
 from speedstats.answers.statuses import harms_of, is_outgrown
@@ -45,6 +45,7 @@ class Assessment:
     rows: pl.DataFrame  # the measurements that decide the latter, the worst first
     expected: list[str]  # the families that its latest runs should have
     missing: list[str]  # and those that they lack
+    silent: list[str | None]  # the runners of a matrix that have not reported
     case: Case | None  # None if nothing could be judged
     elsewhere: dict[str | None, list[int]]  # its runs on runners that do not decide it
     commit: str | None  # the only one whose figures count, if one was asked for
@@ -91,6 +92,7 @@ def assess(
         rows=rows,
         expected=expected,
         missing=missing,
+        silent=_silent(history, rows, missing),
         case=case_of(history, own, rows.filter(pl.col("verdict") != Verdict.NO_BASELINE)),
         elsewhere=dict(elsewhere.group_by("runner", maintain_order=True).agg("run").iter_rows()),
         commit=commit,
@@ -113,6 +115,13 @@ def failure(verdict: Assessment, note: Note | None, *, strict: bool) -> Failure 
 
 def worst_first(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.sort("verdict", -pl.col("change_pct").abs(), nulls_last=True, maintain_order=True)
+
+
+def _silent(history: History, rows: pl.DataFrame, missing: list[str]) -> list[str | None]:
+    """A benchmark can be both measured and missing only if another runner should have had it too."""
+    if set(with_facts(history, rows, "family")["family"]).isdisjoint(missing):
+        return []
+    return [runner for runner in main_runners(history) if runner not in rows["runner"].to_list()]
 
 
 def _sequel(history: History, patch: str, rows: pl.DataFrame) -> Sequel:

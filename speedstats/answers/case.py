@@ -120,7 +120,7 @@ def _lineage(history: History, lead: Row) -> Lineage | None:
         age,
         is_thin=len(patches) < THIN,
         is_old=bool(age and age > _OLD_BASELINE),
-        is_guessed=history.merges.filter(patch=newest["patch"])["guessed"].any(),
+        is_guessed=history.merges.filter(pl.col("patch").is_in(patches[:THIN]))["guessed"].any(),
     )
 
 

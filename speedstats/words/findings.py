@@ -18,8 +18,8 @@ KINDS: dict[str, str] = {
     Topic.ENVIRONMENT: "Machine",
 }
 GUESSED_ORDER = (
-    "Merges are not known, so pull requests are taken in the order of their numbers. "
-    "`speedstats ingest` fetches the true order."
+    "Pull requests whose fate is unknown are taken as merged, in the order of their numbers. "
+    "`speedstats ingest` fetches the facts."
 )
 
 SAMPLE_NOTES = "Notes on the bundled sample stay with it. They will not show on your own data."
@@ -108,7 +108,8 @@ def _origin(finding: Finding) -> Iterator[str]:
         yield f"The cause is {finding.runner or 'the machine'}, not the code."
     elif finding.kind != Topic.DRIFT and not finding.blames:
         likeliest = patch_list(candidates[:3], last="or")
-        yield f"Any of {len(candidates):,} merges may have done it, such as {likeliest}."
+        many = f"Any of {len(candidates):,} merges may have done it, such as {likeliest}."
+        yield many if len(candidates) > 3 else f"The cause is unsure. It may be {likeliest}."
     elif finding.kind != Topic.DRIFT and len(candidates) > 1:
         yield f"The cause may also be {patch_list(candidates[1:], last='or')}."
     if finding.like_machine and finding.way != Kind.ENVIRONMENT:
@@ -173,7 +174,8 @@ def tally(found: list[Finding]) -> str:
 def tell_shift(history: History, shift: Shift) -> str:
     if last := shift.latest:
         where = f"with {named(last.patch)}" if last.blames else culprit(last)
-        return f"The main line last shifted {where}. {gist(history, last)}"
+        verb = "drifted" if last.kind == Topic.DRIFT else "last shifted"
+        return f"The main line {verb} {where}. {gist(history, last)}"
     if shift.machine_steps:
         return f"{capitalised(agreeing(shift.machine_steps, 'step'))} the machine's. None is the code's."
     if shift.could_confirm:

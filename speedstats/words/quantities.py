@@ -36,7 +36,7 @@ def quantity(value: float | None, unit: str, rate: str | None = None) -> str:
         value, unit = 1000 / value, rate
     size, name = scale_for(value, unit)
     value /= size
-    if unit != "ms" and size == 1 and (value.is_integer() or value >= 1000):
+    if unit != "ms" and size == 1 and (math.isclose(value, round(value)) or value >= 1000):
         return f"{value:,.0f} {name}".strip()
     if 0 < value < 0.1 and unit not in _SCALES:
         return f"{value:.3g} {name}".strip()

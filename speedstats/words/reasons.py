@@ -20,6 +20,7 @@ from speedstats.words.names import (
     runner_name,
 )
 from speedstats.words.quantities import capitalised, from_to, listed, moved, span
+from speedstats.words.verdict_line import on_runner
 
 _STANDS_OUT = 3  # in units of noise: an unchanged benchmark that is further off needs explaining
 _NOTABLE_MACHINE_PCT = 3
@@ -36,10 +37,11 @@ def _sequel(history: History, sequel: Sequel) -> Iterator[str]:
     for finding in sequel.caused:
         yield " ".join([f"On the main line, {gist(history, finding)}", *details(history, finding)])
     if suspected := sequel.suspected:
-        yield (
-            f"Around its merge, {gist(history, suspected)} "
-            f"It is one of {len(suspected.candidates):,} merges that may have done that."
+        count = len(suspected.candidates)
+        doubt = (
+            f"It is one of {count:,} merges that may have done that." if count > 1 else "It may be the cause."
         )
+        yield f"Around its merge, {gist(history, suspected)} {doubt}"
 
 
 def _evidence(history: History, verdict: Assessment, case: Case) -> Iterator[str]:
@@ -47,7 +49,10 @@ def _evidence(history: History, verdict: Assessment, case: Case) -> Iterator[str
     has_runs = verdict.patch["runs"] > 1
     when = f"in run {lead['run']}" if has_runs else "in its run"
     yield _lead(
-        history, lead, f"The clearest case: {when}" if case.alike > 1 and not unchanged else capitalised(when)
+        history,
+        verdict,
+        lead,
+        f"The clearest case: {when}" if case.alike > 1 and not unchanged else capitalised(when),
     )
     if lead["against"] == Against.BASE:
         yield "The baseline is its base, timed in the same job."
@@ -66,8 +71,8 @@ def _evidence(history: History, verdict: Assessment, case: Case) -> Iterator[str
         yield _company(case)
 
 
-def _lead(history: History, lead: Row, when: str) -> str:
-    name, noise = name_of(history, lead["benchmark"]), lead["noise_pct"]
+def _lead(history: History, verdict: Assessment, lead: Row, when: str) -> str:
+    name, noise = name_of(history, lead["benchmark"]) + on_runner(verdict, lead), lead["noise_pct"]
     if lead["verdict"] == Verdict.UNCHANGED and lead["value"] == lead["baseline"]:
         return f"{when}, every figure equals its baseline."
     text = f"{when}, {name} was {moved(lead)} ({from_to(lead, 'baseline', 'value')})."
@@ -149,7 +154,7 @@ def _gaps(history: History, verdict: Assessment) -> Iterator[str]:
         yield f"Run {verdict.patch['judged_run']} is the latest with results. What came after it is empty."
     for runner, runs in verdict.elsewhere.items():
         yield f"{capitalised(_runs(runs))} ran on another machine, {runner_name(runner)}."
-    if verdict.missing:
+    if verdict.missing and not verdict.silent:
         yield f"Did not run: {describe_families(history, verdict.missing)}."
     if verdict.rows["only_changes"].any():
         yield "Its bot lists only the benchmarks that changed."

@@ -9,7 +9,7 @@ from speedstats.history.frames import SLOWER, History, Kind, Row, Standing, Verd
 from speedstats.history.notes import Note
 from speedstats.words.findings import outcome
 from speedstats.words.names import name_of, named, reference_name, runner_name
-from speedstats.words.quantities import agreeing, capitalised, extent, moved
+from speedstats.words.quantities import agreeing, capitalised, extent, listed, moved
 
 
 def headline(history: History, verdict: Assessment) -> str:
@@ -20,7 +20,9 @@ def headline(history: History, verdict: Assessment) -> str:
         text = f"No lasting change: the {sequel.merges:,} merges since do not show what its own run did."
     else:
         text = _of_runs(history, verdict)
-    if verdict.missing and len(verdict.rows):
+    if verdict.silent:
+        text += f" Nothing ran on {listed(map(runner_name, verdict.silent))}."
+    elif verdict.missing and len(verdict.rows):
         text += f" {len(verdict.missing):,} of {counted(len(verdict.expected), 'benchmark')} did not run."
     return text
 
@@ -59,11 +61,13 @@ def why_it_fails(verdict: Assessment, why: Failure) -> str:
 
 def _after_merge(history: History, verdict: Assessment, sequel: Sequel | None) -> str:
     if sequel and sequel.harm:
+        if sequel.harm.lasting and sequel.harm.like_machine:
+            return "Check whether the machine changed. If it did not, mend or revert this."
         if sequel.harm.lasting:
             return "Mend or revert it, or mark it as expected."
         return outcome(history, sequel.harm)
     if sequel and sequel.suspected and sequel.suspected.lasting:
-        return f"Check whether it caused the regression around {named(sequel.suspected.patch)}."
+        return "Check whether it caused the regression around its merge."
     if sequel and verdict.standing in (*SLOWER, Standing.RUN_AGAIN):
         return "Later merges cannot yet confirm or clear it."
     return "It is merged." if verdict.patch["pr"] else "It is on the main line."
@@ -104,7 +108,7 @@ def _of_runs(history: History, verdict: Assessment) -> str:
 def _doubt(history: History, verdict: Assessment, groups: dict[str, pl.DataFrame]) -> str:
     if Verdict.SUSPECT in groups:
         row = groups[Verdict.SUSPECT].row(0, named=True)
-        subject = name_of(history, row["benchmark"]) + _where(verdict, row)
+        subject = name_of(history, row["benchmark"]) + on_runner(verdict, row)
         return f"{subject} looks {moved(row)}. That may be noise."
     if Verdict.ENVIRONMENT in groups:
         has_rival = groups[Verdict.ENVIRONMENT]["reference"].count()
@@ -116,10 +120,10 @@ def _doubt(history: History, verdict: Assessment, groups: dict[str, pl.DataFrame
 def _flagged(history: History, verdict: Assessment, group: pl.DataFrame, of_time: str, other: str) -> str:
     row = group.row(0, named=True)
     word = of_time if row["unit"] == "ms" else other
-    return f"{word}: {_by(history, row, group['benchmark'].to_list(), _where(verdict, row))}."
+    return f"{word}: {_by(history, row, group['benchmark'].to_list(), on_runner(verdict, row))}."
 
 
-def _where(verdict: Assessment, row: Row) -> str:
+def on_runner(verdict: Assessment, row: Row) -> str:
     return f" on {runner_name(row['runner'])}" if verdict.rows["runner"].n_unique() > 1 else ""
 
 
