@@ -27,9 +27,7 @@ _BARE = (
     *("--server.address=127.0.0.1", "--browser.gatherUsageStats=false", "--server.fileWatcherType=none"),
 )
 _DRAWN = f"document.querySelector('{CHART} :is(.trace, .hm)')?.checkVisibility({{visibilityProperty: true}})"
-_CONTENTS = (
-    f"[...document.querySelectorAll('{CHART}')].map(c => JSON.stringify(c._fullData?.map(t => t.z ?? t.y)))"
-)
+_CONTENTS = f"[...document.querySelectorAll('{CHART}')].map(c => JSON.stringify(c._fullData?.map(t => [t.x, t.y, t.z])))"
 _REDRAWN = f"(now => before.every((old, index) => now[index] && now[index] !== old))({_CONTENTS})"
 _PAINTED = "new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
 

@@ -116,8 +116,7 @@ def _import(context: Context) -> None:
         return
     tone: Tone = "bad" if result.errors else "warn" if result.warnings else "good"
     lines = [
-        _FLAG.sub(lambda flag: f"the field “{_FIELDS[flag[1]]}”", line)
-        for line in result.errors + result.warnings
+        _FLAG.sub(lambda flag: f"“{_FIELDS[flag[1]]}”", line) for line in result.errors + result.warnings
     ]
     rest = [f"And {len(lines) - _MOST_LINES:,} more."] * (len(lines) > _MOST_LINES)
     told.append(callout(result.summary or "Nothing was imported.", tone, bullets(lines[:_MOST_LINES] + rest)))
@@ -135,11 +134,14 @@ def _offer_to_forget(context: Context, imports: dict[int, str]) -> None:
     chosen = st.selectbox(
         "Forget an import", imports, None, imports.__getitem__, placeholder="Choose one", width=560
     )
-    if chosen is None:
-        return
-    preview = st.container()
-    if st.button("Forget it", type="primary"):
-        _told().append(callout(forget(context.db, context.settings, import_id=chosen), "good"))
-        st.rerun()
-    with preview:
+    if chosen is not None:
         display.show(callout(forget(context.db, context.settings, import_id=chosen, preview=True), "warn"))
+        st.button("Forget it", type="primary", on_click=_forget, args=(context, chosen))
+
+
+def _forget(context: Context, import_id: int) -> None:
+    told = _told()
+    try:
+        told.append(callout(forget(context.db, context.settings, import_id=import_id), "good"))
+    except SpeedstatsError as error:
+        told.append(callout(str(error), "bad"))

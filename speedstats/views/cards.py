@@ -23,10 +23,14 @@ _FACTS = "benchmark", "before", "after", "change_pct", "at", "recovered_by"
 
 
 def brief(history: History, finding: Finding) -> Markup:
-    when = f" {day(finding.at)}" if finding.at else ""
-    said = element("p", sentence(gist(history, finding)), element("span", when, look="quiet date"))
+    when = element("span", day(finding.at), look="quiet date") if finding.at else ""
     doubt = "A new machine would look the same." * (finding.like_machine and finding.way != Kind.ENVIRONMENT)
-    words = element("div", element("h3", _heading(finding, 48)), said, quiet(doubt))
+    words = element(
+        "div",
+        element("h3", _heading(finding, 48), " ", when),
+        element("p", sentence(gist(history, finding))),
+        quiet(doubt),
+    )
     return element("div", words, _picture(history, finding), look="finding")
 
 
@@ -91,7 +95,7 @@ def _heading(finding: Finding, most: int) -> Markup:
     who = sentence(name)
     if finding.blames:
         who = link(byline(finding.row | {"author": None}, most), patch_address(finding.patch))
-        who += element("span", f" by {finding.author}", look="quiet date") if finding.author else ""
+        who += " " + element("span", f"by {finding.author}", look="quiet date") if finding.author else ""
     return tag(f"{kind_of(finding)} {size}", tone) + who
 
 

@@ -204,7 +204,7 @@ def test_an_upload_goes_to_the_repository_on_screen_and_can_be_forgotten(db):
     app = visit("data", repo="example/two")
     app.file_uploader[0].upload("go.txt", b"BenchmarkParse-8   1000   1200 ns/op\n")
     press(app, "Import")
-    assert "with the field “Commit”" in words(app)
+    assert "with “Commit”" in words(app)
     app.file_uploader[0].set_value(("go.txt", b"BenchmarkParse-8   1000   1200 ns/op\n", "text/plain"))
     app.text_input(key="its-commit").set_value("a" * 40)
     press(app, "Import")
