@@ -12,7 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
-BENCHMARKS, BYTES_PER_RUN = 100, 19_500
+BENCHMARKS, BYTES_PER_RUN = 100, 17_900
 FILES = 2000
 
 

@@ -17,7 +17,7 @@ from ingest.text import shortened
 
 _REPO = re.compile(r"https?://[^/\s]+/(\w[\w.-]{0,99}/[\w.-]{1,100}?)(?:\.git)?/?", re.ASCII)
 # The action also runs on pull requests, and then gives such an address, with the title as the message.
-_ON_PULL = re.compile(r"(https?://\S{1,300}/pull/(\d{1,9}))/commits/")
+_ON_PULL = re.compile(r"(https?://\S{1,300}/pull/([1-9]\d{0,8}))/commits/")
 _OF_RUN = ("repo", "pr", "commit", "run", "suite", "runner")
 Part = PullRequest | ResultFile
 
@@ -41,18 +41,23 @@ def split_data_js(text: str) -> Iterator[Part]:
             opening = b'{"suite":%b,' % msgspec.json.encode(suite)
             for entry in entries:
                 compact = msgspec.json.format(entry, indent=-1)
-                commit = msgspec.json.decode(compact, type=_Head).commit
-                pull = _ON_PULL.match(commit.url or "")
-                pr = int(pull[2]) if pull else NO_PR
-                if pull and pr:
-                    title = shortened((commit.message or "").partition("\n")[0]) or None
-                    yield PullRequest(repo=repo, pr=pr, title=title, url=pull[1], from_page=True)
+                pull = _pull_of(compact, repo) if b"/pull/" in compact else None
+                pr = pull.pr if pull else NO_PR
+                yield from [pull] if pull else []
                 yield ResultFile(repo=repo, pr=pr, content=opening + compact[1:])
     except (msgspec.DecodeError, RecursionError) as error:
         raise SpeedstatsError(
             f"it looks like github-action-benchmark's history, but is cut off or damaged ({error}). "
             "Download it again."
         ) from error
+
+
+def _pull_of(entry: bytes, repo: str) -> PullRequest | None:
+    commit = msgspec.json.decode(entry, type=_Head).commit
+    if not (found := _ON_PULL.match(commit.url or "")):
+        return None
+    title = shortened((commit.message or "").partition("\n")[0]) or None
+    return PullRequest(repo=repo, pr=int(found[2]), title=title, url=found[1], from_page=True)
 
 
 def split_table(rows: Iterable[dict[str, Any]]) -> Iterator[Part]:

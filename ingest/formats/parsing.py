@@ -69,7 +69,7 @@ def parse(body: str, author: str | None, settings: Settings) -> Reading | Notice
 def parse_file(content: bytes, runner: str | None, settings: Settings) -> tuple[Run, ...]:
     """The runs of a result file: a tool's JSON, or text that is read as a pasted comment is."""
     if run := read_json(content, runner):
-        return (_finished(replace(run, runner=run.runner or runner), settings),)
+        return (_finished(replace(run, runner=runner) if runner and not run.runner else run, settings),)
     found = parse(content.decode(), None, settings)
     runs = found.runs if isinstance(found, Reading) else ()
     return tuple(each if each.runner else _finished(replace(each, runner=runner), settings) for each in runs)

@@ -59,7 +59,7 @@ def place(contents: Contents, named_pr: int | None, given: Given, default_repo: 
     repo, pr = (given.repo, given.pr) if given.overrides else (None, None)
     if pr and len(numbers) > 1:
         raise SpeedstatsError(f"it holds {len(numbers):,} pull requests, so import it without --pr.")
-    if pr and len(commits) > 1 and not numbers:
+    if pr and len(commits) > 1 and not all(file.pr for file in contents.results):
         raise SpeedstatsError(f"it is a history of {len(commits):,} commits, so import it without --pr.")
     if pr and numbers - {pr}:
         contents.warnings.append(f"it is of #{min(numbers)}, and was filed under #{pr} as --pr says.")
@@ -70,13 +70,16 @@ def place(contents: Contents, named_pr: int | None, given: Given, default_repo: 
     default_pr = (None if contents.results else named_pr) or (given.pr if len(commits) < 2 else None)
 
     def placed(record: _Record) -> _Record:
-        new = replace(
-            record, repo=repo or record.repo or default_repo, pr=pr or record.pr or default_pr or NO_PR
-        )
-        if isinstance(new, ResultFile):
-            return replace(new, commit=given.commit, measured_at=given.date, runner=given.runner)
-        # Its address would open another pull request.
-        return new if record.pr in (UNKNOWN_PR, new.pr) else replace(new, url=None)
+        where = repo or record.repo or default_repo, pr or record.pr or default_pr or NO_PR
+        if isinstance(record, ResultFile):
+            return ResultFile(
+                repo=where[0], pr=where[1], content=record.content,
+                commit=given.commit, measured_at=given.date, runner=given.runner,
+            )  # fmt: skip
+        if where == (record.repo, record.pr):
+            return record
+        moved = record.pr not in (UNKNOWN_PR, where[1])  # its address would open another pull request
+        return replace(record, repo=where[0], pr=where[1], url=None if moved else record.url)
 
     contents.pulls = [] if contents.pasted else list(map(placed, contents.pulls))
     contents.comments = list(map(placed, contents.comments))

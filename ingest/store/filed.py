@@ -51,9 +51,11 @@ def commits_of(entries: Iterable[Entry]) -> Iterable[Commit]:
     commits: dict[str, Commit] = {}
     for entry in entries:
         for commit in (run.commit for run in _runs_in(entry) if run.commit):
-            earlier = vars(commits.get(commit.sha, commit))
-            dated = replace(commit, committed_at=commit.committed_at or entry.posted_at)
-            commits[commit.sha] = replace(dated, **{name: said for name, said in earlier.items() if said})
+            if not commit.committed_at:
+                commit = replace(commit, committed_at=entry.posted_at)
+            if earlier := commits.get(commit.sha):
+                commit = replace(commit, **{name: said for name, said in vars(earlier).items() if said})
+            commits[commit.sha] = commit
     return commits.values()
 
 
@@ -65,8 +67,9 @@ def _runs(file: ResultFile, parser: Parser) -> Iterator[Run]:
     """What the user said fills in what the file does not say."""
     for run in parser.runs_of_file(file.content, file.runner):
         # On a pull request, a tool names the throwaway merge that CI checked out, and the user the head.
-        commit = Commit(file.commit) if file.commit and (file.pr or not run.commit) else run.commit
-        yield replace(run, commit=commit, measured_at=run.measured_at or file.measured_at)
+        if file.commit and (file.pr or not run.commit):
+            run = replace(run, commit=Commit(file.commit))
+        yield replace(run, measured_at=file.measured_at) if file.measured_at and not run.measured_at else run
 
 
 def _whole_hashes(hashes: set[str]) -> dict[str, str]:

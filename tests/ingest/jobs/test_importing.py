@@ -272,7 +272,7 @@ def test_a_file_name_gives_a_number_only_where_it_clearly_has_one(name, pr):
 
 
 def test_results_by_an_author_who_is_not_configured_get_a_hint(db):
-    [warning] = load(db, json.dumps([comment_json(run(7, 100, author="ci-robot"))])).warnings
+    warning, _ = load(db, json.dumps([comment_json(run(7, 100, author="ci-robot"))])).warnings
     assert "ci-robot" in warning
 
 

@@ -10,6 +10,7 @@ import polars as pl
 import pytest
 
 from ingest.errors import SpeedstatsError
+from ingest.formats import parsing
 from ingest.jobs.importing import import_files
 from ingest.locations import database_path, sample_path
 from ingest.settings import Settings
@@ -216,6 +217,28 @@ def test_a_file_that_cannot_be_used_is_refused_and_left_untouched(db, damage, ca
     with pytest.raises(SpeedstatsError, match=cause):
         save(db, None, [], [run(1, 110, 1)])
     assert db.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("error", "cause"),
+    [
+        (duckdb.OutOfMemoryException("failed to allocate"), "not enough memory"),
+        (duckdb.IOException("Cannot open file: File is already open in python.exe"), "Another program"),
+        (duckdb.IOException("Cannot open file: Too many open files"), "Too many open files. The file is"),
+    ],
+)
+def test_a_sound_file_that_cannot_be_read_now_is_not_called_corrupt(db, error, cause):
+    save(db, None, [run(1, 100)])
+    with pytest.raises(SpeedstatsError, match=cause), file.opened(db):
+        raise error
+
+
+def test_a_new_run_has_only_its_own_pull_request_parsed_again(db, monkeypatch):
+    save(db, None, [run(pr, 100 + pr, pr) for pr in (1, 2, 3)])
+    parsed, usual = [], parsing.parse
+    monkeypatch.setattr(parsing, "parse", lambda text, *a, **k: parsed.append(text) or usual(text, *a, **k))
+    save(db, None, [run(1, 101, 1), run(2, 200, 9)])
+    assert parsed == [run(2, 102).body, run(2, 200).body]
 
 
 def test_a_reader_and_a_writer_do_not_block_each_other(db):
