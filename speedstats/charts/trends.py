@@ -1,5 +1,6 @@
 """The main line over time: a calm panel for each benchmark, or one benchmark large."""
 
+import json
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -82,7 +83,7 @@ def trends(
             f"These are the {len(families)} of {count:,} benchmarks that moved most."
             + " Search for others." * live
         )
-    figure = small_multiples(panels, grid, _keys(history, rows, setting), **_zoom(rows.axis))
+    figure = small_multiples(panels, grid, _keys(history, rows, setting), **_for_script(rows.axis))
     title = measure_of(history, benchmarks, view.show)
     return Chart(
         title, figure, lambda: comparisons_table(history, selection.measurements(history)), " ".join(said)
@@ -104,9 +105,9 @@ def large(
     panel = trend_panel(rows.line, rows.runs, rows.moves.head(_LARGE_FLAGS), setting)
     keys = _keys(history, rows, setting) + [Key("Step", style.NEUTRAL, "○")] * bool(len(rows.moves))
     keys += [Key("CI gate failed", style.NEUTRAL, "╷")] * bool(len(rows.runs.filter(style.GATE_FAILED)))
-    figure = small_multiples([replace(panel, title="", aside="")], grid, keys, **_zoom(rows.axis))
     title = measure_of(history, benchmarks.filter(family=panel.title), view.show)
-    figure["layout"]["meta"]["title"] = f"{panel.title}: {title}"
+    more = _for_script(rows.axis, f"{panel.title}: {title}")
+    figure = small_multiples([replace(panel, title="", aside="")], grid, keys, **more)
     said = _said(history, rows, view) + ["The machine's share is taken out of each run."] * (not view.machine)
     return Chart(
         title, figure, lambda: comparisons_table(history, selection.measurements(history)), " ".join(said)
@@ -180,6 +181,10 @@ def _said(history: History, rows: _Rows, view: View) -> list[str]:
     return said
 
 
-def _zoom(axis: TimeAxis) -> Spec:
-    """The page's script turns a drag into a period."""
-    return {"dragmode": False if axis.zoom is None else "zoom", "meta": {"days": axis.zoom}}
+def _for_script(axis: TimeAxis, title: str | None = None) -> Spec:
+    """What the page's script needs to turn a drag into a period, and to title a picture.
+
+    As text, since Plotly would take an object for a new one each time, and draw again.
+    """
+    meta = json.dumps({"days": axis.zoom, "title": title})
+    return {"dragmode": False if axis.zoom is None else "zoom", "meta": meta}

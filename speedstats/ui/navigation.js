@@ -24,7 +24,7 @@ function go(url) {
 }
 
 function zoom(chart, ends) {
-  const days = chart.layout.meta.days, url = new URL(location);
+  const { days } = JSON.parse(chart.layout.meta), url = new URL(location);
   url.searchParams.delete("dates");
   for (const end of ends) {
     url.searchParams.append("dates", days.length ? (days.find(([x]) => x >= end) ?? days.at(-1))[1] : end.slice(0, 10));

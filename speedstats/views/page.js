@@ -18,7 +18,7 @@ function save(button) {
   const frame = button.closest("[class*=chart-frame]");
   const { data, layout } = frame.querySelector(".js-plotly-plot");
   const heading = frame.querySelector("h2"), source = document.querySelector("[data-source]").dataset.source;
-  const title = layout.meta?.title ?? heading.textContent;
+  const title = JSON.parse(layout.meta ?? "{}").title ?? heading.textContent;
   const plain = (text) => new Option(text).innerHTML;
   const room = { l: 24, r: 24, t: 76, b: 16 };
   const margin = Object.fromEntries(Object.entries(room).map(([side, px]) => [side, layout.margin[side] + px]));
