@@ -39,7 +39,7 @@ def versus_by_size(history: History, course: pl.DataFrame, width: int) -> Chart 
     )
     sizes, modes = _sizes(rows), [mode for mode in MODES if mode in now["mode"]]
     heights = pl.concat([now["speed"], first["speed"], pl.Series([0.93, 1.07])]).log(2).sort()
-    grid = Grid(width, len(modes) if width > 560 else 1, 250 if width > 560 else 160)
+    grid = Grid(width, len(modes) if width > 560 else 1, 270 if width > 560 else 160)
     reach = heights[-1] - heights[0]
     margin = reach * 24 / grid.plot_px  # for the labels
     steps = next(steps for least, steps in _SPEED_TICKS if reach >= least)
@@ -57,14 +57,13 @@ def versus_by_size(history: History, course: pl.DataFrame, width: int) -> Chart 
         traces += _bars(history, now.filter(mode=mode), sizes, is_now=True, paired=len(first) > 0)
         traces.append(style.line([-0.5, len(sizes) - 0.5], [0, 0], style.NEUTRAL, width=1))
         panels.append(Panel(MODES[mode], traces, _size_axis(sizes), y_axis))
-    keys = [Key(f"Pale: {_when(history, first, 0)}", tint(style.NEUTRAL, 0.45), "■")] if len(first) else []
+    keys = [Key("Faster", style.SUBJECT, "■"), Key("Slower", style.REFERENCE, "■")]
+    keys += [Key(f"Pale: {_when(history, first, 0)}", tint(style.NEUTRAL, 0.45), "■")] if len(first) else []
     keys.append(Key(f"Solid: {_when(history, now, -1)}", style.NEUTRAL, "■"))
-    reference = reference_name(history)
     return Chart(
-        f"{subject_name(history)} against {reference} by batch size",
+        f"{subject_name(history)} against {reference_name(history)} by batch size, on {rows['workload'][0]}",
         small_multiples(panels, grid, keys, barmode="overlay"),
         lambda: scaling_table(history, pl.concat([first, now])),
-        f"{rows['workload'][0]}. Blue is faster than {reference}, and orange is slower.",
     )
 
 

@@ -8,6 +8,7 @@ import streamlit as st
 
 from speedstats.charts.axes import in_own_unit
 from speedstats.history.frames import History
+from speedstats.words.quantities import shown_pct
 
 _FIGURES = ("value", "reference_value", "baseline", "base_value", "before", "after")
 _LEADING = ("pr", "title", "run", "benchmark", "verdict", "kind", "change_pct", *_FIGURES, "unit")
@@ -23,7 +24,12 @@ def grid(history: History, table: pl.DataFrame) -> None:
         "benchmark"
     ):
         rows, unit = in_own_unit(own, *figures)
-        parts.append(rows.with_columns(unit=pl.lit(unit)))
+        changes = (
+            [pct and shown_pct(pct, own["rate"][0]) for pct in own["change_pct"]]
+            if own["rate"][0]
+            else own["change_pct"]
+        )
+        parts.append(rows.with_columns(unit=pl.lit(unit), change_pct=pl.Series(changes, dtype=pl.Float64)))
     rows = pl.concat(parts).sort("index", descending=True).drop("index", "rate")
     rows = rows.select(cs.by_name(_LEADING, require_all=False), cs.exclude(_LEADING))
     rows = rows.select(name for name in rows.columns if rows[name].count())

@@ -30,7 +30,11 @@ def attention(history: History, selection: Selection, course: pl.DataFrame, foun
     parts = [
         section(
             "Needs attention",
-            aside=link(f"{more:,} more" if more > 0 else "All findings", address("regressions")),
+            aside=link(
+                f"{more:,} more" if more > 0 else "All findings",
+                address("regressions"),
+                "onward" * (more <= 0),
+            ),
         )
     ]
     parts += [brief(history, finding) for finding in waiting[:_ITEMS]] or [_item(tally(found))]
@@ -43,11 +47,15 @@ def attention(history: History, selection: Selection, course: pl.DataFrame, foun
                     tag("Behind", "warn") if is_now else tag("Earlier"),
                     claim.text,
                     " ",
-                    link("See the trend", trend),
+                    link("See the trend", trend, "onward"),
                 )
             )
     if current := [problem for problem in problems(history, selection) if problem.is_current]:
-        rest = link(f"{len(current) - 1:,} more" if current[1:] else "Details", address("health"))
+        rest = link(
+            f"{len(current) - 1:,} more" if current[1:] else "Details",
+            address("health"),
+            "onward" * (len(current) == 1),
+        )
         parts.append(_item(tag("Health", "warn"), tell_problem(history, current[0]), " ", rest))
     return card(*parts)
 
@@ -60,7 +68,7 @@ def lately(history: History, found: list[Finding]) -> Markup:
     """Nothing if the main line never changed."""
     moves = [finding for finding in found if finding.kind != Topic.SLOWER and finding.at]
     latest = sorted(moves, key=lambda finding: finding.at or 0, reverse=True)[:_LATELY]
-    heading = section("Changed lately", aside=link("Trends", address("trends")))
+    heading = section("Changed lately", aside=link("Trends", address("trends"), "onward"))
     return (
         card(heading, element("div", *(brief(history, finding) for finding in latest), look="across"))
         if latest

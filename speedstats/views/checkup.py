@@ -39,7 +39,7 @@ def noise(history: History, rows: pl.DataFrame) -> Markup:
         )
     said = "One run stands out from this size on. Several benchmarks or runs together can show less."
     columns = "benchmark detectable_pct noise_pct baseline? runner"
-    return section("Noise", said) + table(history, rows, columns, {"detectable_pct": "Smallest change seen"})
+    return section("Noise", said) + table(history, rows, columns, {"detectable_pct": "Stands out from"})
 
 
 def gates(history: History, rows: pl.DataFrame) -> Markup:
@@ -58,7 +58,14 @@ def gates(history: History, rows: pl.DataFrame) -> Markup:
     ]
     said = f"By the last {GATE_RUNS} runs. A suggested limit stops only a run beyond the noise."
     columns = "benchmark gate state red? usually?? suggested_limit? runner"
-    return section("Gates", said) + table(history, pl.DataFrame(listing, infer_schema_length=None), columns)
+    worded, is_absent = pl.DataFrame(listing, infer_schema_length=None), pl.col("checked") == 0
+    absent = worded.filter(is_absent)
+    rest = (
+        folded(f"{len(absent):,} more that could be set", table(history, absent, columns))
+        if len(absent)
+        else ""
+    )
+    return section("Gates", said) + table(history, worded.filter(~is_absent), columns) + rest
 
 
 def unreadable(history: History, runs: pl.DataFrame) -> Markup:

@@ -30,10 +30,8 @@ def scaling_tiles(history: History, now: pl.DataFrame) -> Markup:
     for row in scaled.filter(
         pl.col("batch_size").is_in([scaled["batch_size"].min(), scaled["batch_size"].max()])
     ).iter_rows(named=True):
-        below = " · ".join(["of one GPU's speed", *theirs(row, "efficiency", "{:.0f}%")])
-        each.append(
-            tile(f"Scaling efficiency at batch {row['batch_size']}", f"{row['efficiency']:.0f}%", below)
-        )
+        below = " · ".join(["of DDP against one GPU", *theirs(row, "efficiency", "{:.0f}%")])
+        each.append(tile(f"Efficiency at batch {row['batch_size']}", f"{row['efficiency']:.0f}%", below))
     return tiles(*each)
 
 
