@@ -27,7 +27,8 @@ _BARE = (
     *("--server.address=127.0.0.1", "--browser.gatherUsageStats=false", "--server.fileWatcherType=none"),
 )
 _DRAWN = f"document.querySelector('{CHART} :is(.trace, .hm)')?.checkVisibility({{visibilityProperty: true}})"
-_CONTENTS = f"[...document.querySelectorAll('{CHART}')].map(c => JSON.stringify(c._fullData?.map(t => [t.x, t.y, t.z])))"
+_CONTENT = "chart => JSON.stringify(chart._fullData?.map(trace => [trace.x, trace.y, trace.z]))"
+_CONTENTS = f"[...document.querySelectorAll('{CHART}')].map({_CONTENT})"
 _REDRAWN = f"(now => before.every((old, index) => now[index] && now[index] !== old))({_CONTENTS})"
 _PAINTED = "new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
 

@@ -101,11 +101,10 @@ def overview_map(history: History, course: pl.DataFrame, width: int) -> Chart:
     rows = course.drop_nulls("reference_level") if is_relative else course
     benchmarks = history.benchmarks.join(rows, on="benchmark", how="semi", maintain_order="left")
     families = leading(benchmarks, MAX_ROWS)["family"].to_list()
+    rows = rows.filter(pl.col("family").is_in(families))
+    rows = with_periods(rows, history, _MAX_COLUMNS if width > 600 else _MAX_COLUMNS // 2)
     cells = (
-        with_periods(
-            rows.filter(pl.col("family").is_in(families)), history, _MAX_COLUMNS if width > 600 else 20
-        )
-        .group_by("family", "column", maintain_order=True)
+        rows.group_by("family", "column", maintain_order=True)
         .agg(pl.median("level", "reference_level"), pl.last("patch", "benchmark"))
         .with_columns(
             speed=pl.col("reference_level") / pl.col("level"),
@@ -113,7 +112,7 @@ def overview_map(history: History, course: pl.DataFrame, width: int) -> Chart:
         )
     )
     cells = with_facts(history, cells, "title", "metric", "unit", "rate", "worse")
-    by_patch, drawn = "period" not in with_periods(rows.head(1), history).columns, []
+    by_patch, drawn = "period" not in rows.columns, []
     for cell in cells.iter_rows(named=True):
         if is_relative:
             z, words = math.log2(cell["speed"]), f"{against(cell['speed'])} than {reference_name(history)}"

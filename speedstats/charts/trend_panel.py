@@ -1,5 +1,6 @@
 """One benchmark over time: its level, its noise band, its runs and its flags."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
@@ -13,6 +14,7 @@ from speedstats.charts.style import Spec
 from speedstats.charts.trend_rows import PIECE, Scale, Show, View, shown
 from speedstats.history.notes import Note
 from speedstats.words.addresses import benchmark_address
+from speedstats.words.quantities import against, signed
 
 _FAR = 0.01  # this share of many runs may lie off the chart at each end, so that spikes do not flatten it
 _MANY = 200
@@ -66,9 +68,17 @@ def trend_panel(line: pl.DataFrame, runs: pl.DataFrame, moves: pl.DataFrame, set
         *(_steps(moves, setting) if room.titled else []),
         *flags.flag_traces(placed, y_axis, room, setting.notes),
     ]
-    latest = f"{line['y'][-1]:{'+.1f' if unit == '%' else ',.0f' if abs(line['y'][-1]) >= 100 else '#.3g'}}"
-    aside = latest.replace("-", "−") + (unit if unit in "%×" else f" {unit}")
-    return Panel(family, traces, axis.spec, y_axis.spec, benchmark_address(family), aside)
+    return Panel(
+        family, traces, axis.spec, y_axis.spec, benchmark_address(family), _worded(line["y"][-1], unit)
+    )
+
+
+def _worded(value: float, unit: str) -> str:
+    if not math.isfinite(value):
+        return ""
+    if unit in ("%", "×"):
+        return signed(value) if unit == "%" else against(value)
+    return f"{value:{',.0f' if value >= 100 or value.is_integer() else '#.3g'}} {unit}"
 
 
 def _on(line: pl.DataFrame, moves: pl.DataFrame) -> pl.DataFrame:

@@ -44,10 +44,12 @@ class View:
     machine: bool = True  # without it, each job's machine's share is taken out of its figures
 
 
-def drawable(history: History, view: View) -> pl.DataFrame:
-    """The benchmarks that have what the view shows."""
-    needs = {Show.RELATIVE: pl.col("has_reference"), Show.THROUGHPUT: IMAGES_A_STEP.is_not_null()}
-    return history.benchmarks.filter(needs.get(view.show, True))
+def drawable(history: History, rows: pl.DataFrame, view: View) -> pl.DataFrame:
+    """Those measurements that have what the view shows."""
+    if view.show == Show.THROUGHPUT:
+        sized = history.benchmarks.filter(IMAGES_A_STEP.is_not_null())
+        return rows.join(sized, on="benchmark", how="semi", maintain_order="left")
+    return rows.drop_nulls("reference") if view.show == Show.RELATIVE else rows
 
 
 def line_rows(history: History, rows: pl.DataFrame, axis: TimeAxis, count: int) -> pl.DataFrame:
@@ -100,7 +102,7 @@ def through_runs(runs: pl.DataFrame, axis: TimeAxis) -> pl.DataFrame:
 
 def shown(line: pl.DataFrame, runs: pl.DataFrame, view: View) -> tuple[pl.DataFrame, pl.DataFrame, str]:
     """One family's line and runs with `y` and `control`, the line's band too, and the unit of them all."""
-    share = 1 if view.machine else 1 + pl.col("machine_pct").fill_null(0) / 100
+    share = 1 if view.machine or view.show == Show.RELATIVE else 1 + pl.col("machine_pct").fill_null(0) / 100
     rows = pl.concat(
         [
             line.with_columns(y="level", control="reference_level", on_line=True),

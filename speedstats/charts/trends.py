@@ -46,9 +46,7 @@ def trends(
     live: bool = True,
 ) -> Chart | None:
     """None if nothing is selected. A `live` chart is the dashboard's, where more can be asked for."""
-    main = course(history, selection).join(
-        drawable(history, view), on="benchmark", how="semi", maintain_order="left"
-    )
+    main = drawable(history, course(history, selection), view)
     if main.is_empty():
         return None
     benchmarks = history.benchmarks.join(main, on="benchmark", how="semi", maintain_order="left")
@@ -94,8 +92,7 @@ def large(
     history: History, selection: Selection, view: View, notes: Mapping[str, Note], width: int
 ) -> Chart | None:
     """For a selection of one family: every runner, its runs, and each step by name."""
-    benchmarks = drawable(history, view)
-    main = all_series(history, selection).join(benchmarks, on="benchmark", how="semi", maintain_order="left")
+    main = drawable(history, all_series(history, selection), view)
     if main.is_empty():
         return None
     grid, view = Grid(width, 1, 440 if width > 600 else 360), replace(view, runs=True)
@@ -105,7 +102,7 @@ def large(
     panel = trend_panel(rows.line, rows.runs, rows.moves.head(_LARGE_FLAGS), setting)
     keys = _keys(history, rows, setting) + [Key("Step", style.NEUTRAL, "○")] * bool(len(rows.moves))
     keys += [Key("CI gate failed", style.NEUTRAL, "╷")] * bool(len(rows.runs.filter(style.GATE_FAILED)))
-    title = measure_of(history, benchmarks.filter(family=panel.title), view.show)
+    title = measure_of(history, history.benchmarks.filter(family=panel.title), view.show)
     more = _for_script(rows.axis, f"{panel.title}: {title}")
     figure = small_multiples([replace(panel, title="", aside="")], grid, keys, **more)
     said = _said(history, rows, view) + ["The machine's share is taken out of each run."] * (not view.machine)
@@ -131,13 +128,14 @@ def _rows(
     )
     dots = history.measurements.clear()
     if every_run:
-        dots = selection.measurements(history).join(drawable(history, view), on="benchmark", how="semi")
+        dots = selection.measurements(history)
     elif view.runs:
         dots = (
             selection.measurements(history)
             .drop_nulls("merge")
             .join(main, on=SERIES, how="semi", nulls_equal=True)
         )
+    dots = drawable(history, dots, view)
     drawn = run_rows(history, dots, axis, most, notes)
     count = int(grid.plot_width / _PX_A_POINT)
     line = line_rows(history, main, axis, count) if has_line(history) else through_runs(drawn, axis)

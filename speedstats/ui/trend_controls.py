@@ -32,7 +32,7 @@ def chosen_view(history: History, benchmarks: pl.DataFrame, *, large: bool) -> V
         reference_link * (has_reference and show != Show.RELATIVE),
         runs_link * (not large and not history.is_short),
         branches_link * (not history.is_short and history.runs["merge"].has_nulls()),
-        steady_link * (large and machines_vary(history, benchmarks)),
+        steady_link * (large and show != Show.RELATIVE and machines_vary(history, benchmarks)),
     )
     return View(
         show=show,
