@@ -4,8 +4,10 @@ from datetime import timedelta
 
 import polars as pl
 
+from ingest.store.columns import TIME
 from speedstats.answers.facts import kept, with_facts
 from speedstats.answers.selection import Selection
+from speedstats.history.coverage import is_recent
 from speedstats.history.frames import History
 
 SERIES = ("runner", "benchmark")
@@ -96,3 +98,10 @@ def usual_start(history: History) -> str:
     if first and last and has_line(history) and last - first > RECENT:
         return f"{last - RECENT:%Y-%m-%d}"
     return str(main["patch"][0] if main["pr"][0] else main["patch"][0][:12])
+
+
+def still_measured(history: History) -> pl.Expr:
+    """For the last row of each family: whether runs were still expected to have it at the latest of all."""
+    ends = dict(history.expectations.group_by("family").agg(pl.max("until")).iter_rows())
+    until = pl.col("family").replace_strict(ends, default=None, return_dtype=TIME)
+    return is_recent() & (until >= pl.max("placed_at")).fill_null(True)

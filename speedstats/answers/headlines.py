@@ -5,11 +5,10 @@ from enum import Enum, auto
 
 import polars as pl
 
-from speedstats.answers.course import RECENT, SERIES, has_line, landed, slices
+from speedstats.answers.course import RECENT, SERIES, has_line, landed, slices, still_measured
 from speedstats.answers.facts import with_facts
 from speedstats.answers.inbox import Finding, Topic, still_open
 from speedstats.answers.selection import Selection
-from speedstats.history.coverage import is_recent
 from speedstats.history.frames import SLOWER, History, Kind
 
 _SLICES = 36  # of a trend
@@ -41,6 +40,7 @@ class Headlines:
     behind: Figure | None
     cost: Figure  # the mean recent change in per cent, where higher is worse
     regressions: Figure  # open ones
+    drifts: int  # and these
     slower: Figure  # open findings now, and in the trend all patches that were slower
 
 
@@ -64,6 +64,7 @@ def headlines(
         *_against_reference(current, sliced),
         cost=_cost(current, sliced),
         regressions=Figure(len(lasting), _regressions(history, rows, found)),
+        drifts=len(still_open(found, Topic.DRIFT)),
         slower=Figure(len(still_open(found, Topic.SLOWER)), _slower(history, selection)),
     )
 
@@ -114,7 +115,9 @@ def _benchmarks(history: History, rows: pl.DataFrame, sliced: pl.DataFrame) -> p
     )
     latest = latest.join(sliced.group_by("family").agg(trend="level"), on="family", maintain_order="left")
     return with_facts(history, latest, "metric", "unit", "rate", "worse").with_columns(
-        relative_speed=_speed, measured=is_recent(), confirmed=pl.col("family").is_in(confirmed.to_list())
+        relative_speed=_speed,
+        measured=still_measured(history),
+        confirmed=pl.col("family").is_in(confirmed.to_list()),
     )
 
 

@@ -116,7 +116,7 @@ def _wordings(step: Row, room: Room, notes: Mapping[str, Note]) -> Iterator[list
 
 def _who(step: Row) -> tuple[str, str]:
     if step["patch"] is None:
-        return "drift", f"{step['first_at']:%b %Y} to {step['last_at']:%b %Y}" if step["first_at"] else ""
+        return "drift", f"over {step['last_merge'] - step['first_merge']:,} merges"
     if step["kind"] == Kind.ENVIRONMENT:
         return "machine", "not the code"
     if step["chance"] < LIKELY_CULPRIT:

@@ -7,7 +7,9 @@ from typing import Any
 
 import polars as pl
 
+from speedstats.answers.course import SERIES, still_measured
 from speedstats.charts.style import GRID, LINE_PX, Key, Spec, figure, legend, plain, text_px
+from speedstats.history.frames import History
 from speedstats.words.names import families_of, with_kinds
 from speedstats.words.short_names import short_names
 
@@ -43,12 +45,17 @@ def grid_for(width: int, panels: int, *, least_px: int = 330, plot_px: int = 130
     return Grid(width, columns, round(1.6 * plot_px) if panels <= columns and width > 600 else plot_px)
 
 
-def leading(benchmarks: pl.DataFrame, most: int = MAX_PANELS) -> pl.DataFrame:
-    """The families of rows of `History.benchmarks` in their order; of too many, the highest in `interest`."""
-    families = families_of(with_kinds(benchmarks))
+def leading(history: History, course: pl.DataFrame, most: int = MAX_PANELS) -> tuple[pl.DataFrame, int]:
+    """The families of a course in their order, and how many it has. Of too many, those that moved most."""
+    moved = course.group_by("family", *SERIES).agg(
+        pl.max("placed_at"), reach=pl.max("level") / pl.min("level")
+    )
+    moved = moved.group_by("family").agg(pl.max("placed_at"), pl.col("reach").fill_nan(1).max())
+    families = families_of(with_kinds(history.benchmarks)).join(moved, on="family", maintain_order="left")
     if len(families) <= most:
-        return families
-    return families.sort("interest", descending=True, nulls_last=True, maintain_order=True).head(most)
+        return families, len(families)
+    live = still_measured(history)
+    return families.sort(live, "reach", descending=True, maintain_order=True).head(most), len(families)
 
 
 def arranged(families: pl.DataFrame, columns: int) -> list[str | None]:

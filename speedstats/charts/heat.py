@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 
 import polars as pl
+from natsort import natsorted
 
 from speedstats.answers.course import has_line
 from speedstats.answers.facts import with_facts
@@ -14,8 +15,8 @@ from speedstats.charts.style import Chart, Key, Spec, plain, tint
 from speedstats.history.coverage import expected_in
 from speedstats.history.frames import History
 from speedstats.words.addresses import benchmark_address, patch_address
-from speedstats.words.names import reference_name, short
-from speedstats.words.quantities import against, figure_of, moved
+from speedstats.words.names import families_of, reference_name, short, with_kinds
+from speedstats.words.quantities import against, figure_of, moved, shown_pct
 from speedstats.words.short_names import short_names
 
 MAX_ROWS = 24
@@ -99,8 +100,8 @@ def overview_map(history: History, course: pl.DataFrame, width: int) -> Chart:
     """Relative speed, diverging at parity. With no reference, each level against that at the start."""
     is_relative = course["reference_level"].count() > 0
     rows = course.drop_nulls("reference_level") if is_relative else course
-    benchmarks = history.benchmarks.join(rows, on="benchmark", how="semi", maintain_order="left")
-    families = leading(benchmarks, MAX_ROWS)["family"].to_list()
+    chosen, count = leading(history, rows, MAX_ROWS)
+    families = natsorted(chosen["family"]) if count > MAX_ROWS else chosen["family"].to_list()
     rows = rows.filter(pl.col("family").is_in(families))
     rows = with_periods(rows, history, _MAX_COLUMNS if width > 600 else _MAX_COLUMNS // 2)
     cells = (
@@ -116,13 +117,15 @@ def overview_map(history: History, course: pl.DataFrame, width: int) -> Chart:
     for cell in cells.iter_rows(named=True):
         if is_relative:
             z, words = math.log2(cell["speed"]), f"{against(cell['speed'])} than {reference_name(history)}"
+            size = 100 * (cell["speed"] - 1)
         else:
             z = -1.5 * (cell["worse"] or 0) * math.log2(max(1 + cell["change_pct"] / 100, 0.01))
             words = f"{moved(cell)} than at the start"
+            size = shown_pct(cell["change_pct"], cell["rate"])
         lead = style.patch_hover(cell["patch"], cell["title"]) if by_patch else f"<b>{cell['column']}</b>"
         hover = f"{lead}<br>{plain(cell['family'])}: {plain(figure_of(cell, 'level'))}<br>{plain(words)}"
         link = patch_address(cell["patch"]) if by_patch else benchmark_address(cell["family"])
-        text = words.partition(" than ")[0] if width > 900 and by_patch else _signed(words, z)
+        text = words.partition(" than ")[0] if width > 900 and by_patch else style.whole_pct(size)
         drawn.append((cell["family"], cell["column"], max(-1, min(z, 1)), text, hover, link))
     bad, good = (style.REFERENCE, style.SUBJECT) if is_relative else (style.SLOWER, style.FASTER)
     # Steep near the middle, since which side a benchmark is on matters more than how far.
@@ -135,7 +138,7 @@ def overview_map(history: History, course: pl.DataFrame, width: int) -> Chart:
     note = (
         "The main line's level in each period." if has_line(history) else "By each pull request's last run."
     )
-    if (count := benchmarks["family"].n_unique()) > len(families):
+    if count > len(families):
         note += f" These are the {len(families)} of {count:,} benchmarks that moved most."
     return Chart(
         f"Against {reference_name(history)} over time" if is_relative else "Change over time",
@@ -146,12 +149,6 @@ def overview_map(history: History, course: pl.DataFrame, width: int) -> Chart:
         ),
         note,
     )  # fmt: skip
-
-
-def _signed(words: str, z: float) -> str:
-    """Where "9% slower" has no room: "−9%"."""
-    size = words.partition(" ")[0]
-    return f"{'−' if z < 0 else '+'}{size}" if size[0].isdigit() else "0%"
 
 
 def coverage_map(history: History, patch: str, width: int) -> Chart | None:
@@ -169,7 +166,9 @@ def coverage_map(history: History, patch: str, width: int) -> Chart | None:
     amiss = cells.filter(pl.col("state") != "measured")["family"].unique(maintain_order=True)
     if amiss.is_empty():
         return None
-    known = leading(history.benchmarks.filter(pl.col("family").is_in(amiss.implode())), MAX_ROWS)["family"]
+    known = families_of(with_kinds(history.benchmarks)).filter(pl.col("family").is_in(amiss.implode()))[
+        "family"
+    ]
     families = list(dict.fromkeys([*known, *amiss]))[:MAX_ROWS]
     state = pl.col("state").replace_strict
     drawn = cells.sort("run").select(

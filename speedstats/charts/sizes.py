@@ -97,7 +97,7 @@ def _bars(
 
 
 def _gain(speed: float) -> str:
-    return f"{round(100 * (speed - 1)):+}%".replace("-", "−").replace("+0", "0")
+    return style.whole_pct(100 * (speed - 1))
 
 
 def _when(history: History, rows: pl.DataFrame, index: int) -> str:

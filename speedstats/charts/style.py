@@ -88,6 +88,10 @@ def text_px(text: str, size: int = 12) -> float:
     return size * (0.53 * len(text) + wide)
 
 
+def whole_pct(pct: float) -> str:
+    return f"{round(pct, 0) + 0:+,.0f}%".replace("-", "−").replace("+0", "0").replace("+inf%", "new")
+
+
 def tint(colour: str, alpha: float) -> str:
     red, green, blue = bytes.fromhex(colour[1:])
     return f"rgba({red},{green},{blue},{alpha})"

@@ -16,7 +16,7 @@ from speedstats.history.notes import Note
 from speedstats.words.addresses import benchmark_address
 from speedstats.words.quantities import against, signed
 
-_FAR = 0.01  # this share of many runs may lie off the chart at each end, so that spikes do not flatten it
+_FAR = 0.01  # this share of many runs at each end become arrows at the edge, so that spikes do not flatten it
 _MANY = 200
 
 
@@ -39,10 +39,12 @@ def trend_panel(line: pl.DataFrame, runs: pl.DataFrame, moves: pl.DataFrame, set
     placed = flags.placed(moves, axis, room, setting.notes)
     at_par = view.show == Show.RELATIVE and view.scale != Scale.PERCENT
     dots = runs["y"] if len(runs) < _MANY else runs["y"].clip(*map(runs["y"].quantile, (_FAR, 1 - _FAR)))
+    reach = line["high"] / line["y"]  # is wide while the noise is being learned
+    band = line.filter(reach <= (reach.quantile(0.9) or 0)) if unit != "%" else line
     values = [
         line["y"],
-        line["low"],
-        line["high"],
+        band["low"],
+        band["high"],
         line["control"],
         dots,
         pl.Series([1.0] * at_par, dtype=pl.Float64),
@@ -150,7 +152,13 @@ def _lines(line: pl.DataFrame, unit: str, setting: Setting) -> Iterator[Spec]:
 
 
 def _dots(runs: pl.DataFrame, y_axis: ValueAxis, setting: Setting) -> Iterator[Spec]:
-    is_few = bool(setting.axis.columns)
+    is_few, (bottom, top) = bool(setting.axis.columns), map(y_axis.at, (0.01, 1 - y_axis.free))
+    for symbol, edge, is_off in (("up", top, pl.col("y") > top), ("down", bottom, pl.col("y") < bottom)):
+        if len(off := runs.filter(is_off)):
+            yield style.points(
+                off.with_columns(y=edge), {"symbol": f"triangle-{symbol}", "color": style.NEUTRAL, "size": 6}
+            )
+    runs = runs.filter(pl.col("y").is_between(bottom, top))
     is_branch = pl.col("merge").is_null() & setting.view.branches
     if len(branches := runs.filter(is_branch)):
         yield from style.measurements(branches, style.tint(style.NEUTRAL, 0.4), 3)

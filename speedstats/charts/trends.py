@@ -50,7 +50,7 @@ def trends(
     if main.is_empty():
         return None
     benchmarks = history.benchmarks.join(main, on="benchmark", how="semi", maintain_order="left")
-    families = leading(benchmarks)
+    families, count = leading(history, main)
     selection = replace(selection, families=families["family"].to_list())
     main = main.filter(pl.col("family").is_in(selection.families))
     grid = grid_for(width, len(families))
@@ -76,7 +76,7 @@ def trends(
             f"Only the largest steps are flagged{', on the busiest runner' * (len(history.runners) > 1)}."
             + " Click a name for the rest." * live
         )
-    if (count := benchmarks["family"].n_unique()) > len(families):
+    if count > len(families):
         said.append(
             f"These are the {len(families)} of {count:,} benchmarks that moved most."
             + " Search for others." * live
@@ -122,9 +122,15 @@ def _rows(
 ) -> _Rows:
     """`main` is what the line would go through."""
     every_run = view.branches or history.is_short or not has_line(history)
-    runs = selection.runs(history)
+    runs, is_spanned = (
+        selection.runs(history),
+        pl.col("place").is_between(main["place"][0], main["place"][-1]),
+    )
     axis = time_axis(
-        history, runs if every_run else runs.drop_nulls("merge"), by_date=view.by_date, px=grid.plot_width
+        history,
+        runs if every_run else runs.drop_nulls("merge").filter(is_spanned),
+        by_date=view.by_date,
+        px=grid.plot_width,
     )
     dots = history.measurements.clear()
     if every_run:

@@ -109,6 +109,11 @@ def _evidence(finding: Finding) -> str:
 def _picture(history: History, finding: Finding) -> Markup:
     """The main line before a finding; then the main line after it, or the slower patch's own runs."""
     is_its = (pl.col("benchmark") == finding.benchmark) & pl.col("runner").eq_missing(finding.runner)
+    shown = (
+        pl.col("level")
+        if finding.kind == Topic.DRIFT
+        else pl.col("value") / (1 + pl.col("machine_pct").fill_null(0) / 100)
+    )
     main = main_rows(history).filter(is_its)
     if finding.kind == Topic.SLOWER:
         after = history.measurements.filter(patch=finding.patch).filter(is_its).sort("place").tail(_AROUND)
@@ -121,7 +126,10 @@ def _picture(history: History, finding: Finding) -> Markup:
     else:
         is_before = pl.col("merge") < finding.merge
         before, after = main.filter(is_before), main.filter(~is_before).head(_AROUND)
-    sides = ((1 / rows["value"] if finding.rate else rows["value"]) for rows in (before.tail(_AROUND), after))
+    sides = (
+        rows.select(1 / shown if finding.rate else shown).to_series().drop_nulls()
+        for rows in (before.tail(_AROUND), after)
+    )
     earlier_values, later_values = (side.filter(side.is_finite()).to_list() for side in sides)
     picture = before_and_after(earlier_values, later_values, KIND_COLOURS[finding.way])
     return link(picture, _evidence(finding), title="Before and after. Click for the evidence.")

@@ -21,12 +21,13 @@ from speedstats.words.quantities import against, capitalised, change_of, day, fi
 def headline_tiles(history: History, told: Headlines) -> Markup:
     standing = _against_reference(history, told) if told.speed else _against_itself(told)
     regressions, slower = told.regressions, told.slower
+    drifts = f"and {counted(told.drifts, 'drift')}, " * bool(told.drifts)
     return tiles(
         *standing,
         tile(
             "Open regressions",
             f"{regressions.now:,}" if told.can_confirm or regressions.now else "Unknown",
-            "on the main line" if told.can_confirm else "too few merges to confirm one",
+            drifts + "on the main line" if told.can_confirm else "too few merges to confirm one",
             tone="bad" if regressions.now else "plain",
             trend=sparkline(regressions.trend, SLOWER) if any(regressions.trend) else "",
             to=address("regressions", kind="Regression"),
