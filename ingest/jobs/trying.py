@@ -77,12 +77,11 @@ def is_run(record: Comment | ResultFile, parser: Parser) -> bool:
 
 def explain(comments: Sequence[Comment | ResultFile], parser: Parser) -> Iterator[str]:
     ready = {}
-    for number, comment in enumerate(comments, 1):
-        if isinstance(comment, ResultFile):
-            runs = parser.runs_of_file(comment.content, comment.runner)
-            yield f"A result file with {counted(len(runs), 'run')}, of which the last has:"
-            yield from (line for run in runs[-1:] for line in _run_lines(run))
-            continue
+    files = (each for each in comments if isinstance(each, ResultFile))
+    if runs := [run for each in files for run in parser.runs_of_file(each.content, each.runner)]:
+        yield f"A result file with {counted(len(runs), 'run')}, of which the last has:"
+        yield from _run_lines(runs[-1])
+    for number, comment in enumerate((each for each in comments if isinstance(each, Comment)), 1):
         title = f"Comment {number}" + (f" by {comment.author}" if comment.author else "")
         content = parser(comment)
         if isinstance(content, Reading):

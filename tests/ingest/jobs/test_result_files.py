@@ -217,3 +217,8 @@ def test_rows_with_times_of_their_own_are_one_run_until_a_benchmark_comes_again(
 def test_what_is_unclear_or_not_understood_is_refused_with_its_cause(db, monkeypatch, text, cause):
     monkeypatch.setattr(spreadsheets, "MAX_TABLE_ROWS", 4)
     assert cause in refusal(db, text)
+
+
+def test_try_shows_only_the_last_run_of_a_history(cli):
+    shown = cli("try", "-", stdin=data_js(Benchmark=[entry(0), entry(1)])).stdout
+    assert ("with 2 runs" in shown, "1.001 µs" in shown, shown.count("parse")) == (True, True, 1)
