@@ -116,7 +116,9 @@ def _wordings(step: Row, room: Room, notes: Mapping[str, Note]) -> Iterator[list
 
 def _who(step: Row) -> tuple[str, str]:
     if step["patch"] is None:
-        return "drift", f"over {step['last_merge'] - step['first_merge']:,} merges"
+        first, last = step["first_at"], step["last_at"]
+        pattern = "%b %d" if first and last and first.year == last.year else "%b %Y"
+        return "drift", f"{first:{pattern}} to {last:{pattern}}" if first and last else ""
     if step["kind"] == Kind.ENVIRONMENT:
         return "machine", "not the code"
     if step["chance"] < LIKELY_CULPRIT:

@@ -31,7 +31,8 @@ def run_by_run(
     """A panel for each of a patch's deciding measurements, or without `every` for one row of them."""
     most = MAX_PANELS if every else max(2, grid_for(width, MAX_PANELS).columns)
     leads = with_facts(history, deciding, "family", "metric", "unit", "rate", "worse")
-    count, leads = len(leads), leads.head(most)
+    changed = history.changes.filter(patch=leads["patch"][0])["benchmark"].implode()
+    count, leads = len(leads), leads.sort(~pl.col("benchmark").is_in(changed), maintain_order=True).head(most)
     series = history.measurements.filter(pl.col("benchmark").is_in(leads["benchmark"].implode()))
     patch = history.patch(leads["patch"][0]) or {}
     own = with_facts(history, series.filter(patch=patch["patch"]), "posted_at")

@@ -19,6 +19,7 @@ from speedstats.words.names import byline
 from speedstats.words.quantities import day, extent
 
 _AROUND = 15  # runs on each side of a finding
+_UNBLAMED = {Topic.DRIFT: "drift", Topic.ENVIRONMENT: "machine"}  # in place of a culprit
 _FACTS = "benchmark", "before", "after", "change_pct", "at", "recovered_by"
 
 
@@ -54,7 +55,12 @@ def listing(
     rows = pl.DataFrame(
         [
             {name: getattr(f, name) for name in _FACTS}
-            | {"kind": f.way.value, "what": kind_of(f), "merge": f.merge}
+            | {
+                "kind": f.way.value,
+                "what": kind_of(f),
+                "merge": f.merge,
+                "unblamed": _UNBLAMED.get(f.kind, "unclear"),
+            }
             | {"patch": f.patch if f.blames else None, "author": f.author if f.blames else None}
             | {
                 "title": _title(f),
@@ -67,10 +73,10 @@ def listing(
     rows = rows.sort(
         ["at", "merge"] if by_date else pl.col("change_pct").abs(), descending=True, nulls_last=True
     )
-    columns = "at? change_pct what?? patch title author?? benchmark? before?? after?? recovered_by?? note??"
-    columns = (
-        columns if rows["benchmark"].n_unique() > 1 or len(rows) == 1 else columns.replace("benchmark?", "")
+    names = (
+        "title? author?? benchmark" if rows["benchmark"].n_unique() > 1 or len(rows) == 1 else "title author?"
     )
+    columns = f"at? change_pct what?? patch {names} before?? after?? recovered_by?? note??"
     headings = {"at": "Date", "what": "Kind", "benchmark": "Moved most"}
     return card(section(heading), table(history, rows, columns, headings, most))
 

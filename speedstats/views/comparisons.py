@@ -25,7 +25,7 @@ def comparison_tiles(history: History, comparison: Comparison) -> Markup:
     if comparison.speed_before and comparison.speed_after:
         was = f"was {against(comparison.speed_before)}"
         each.append(tile(f"Against {reference_name(history)}", against(comparison.speed_after), was))
-    total, why = rows["benchmark"].n_unique(), "by a confirmed step or drift"
+    total, why = rows.drop_nulls(["before", "after"])["benchmark"].n_unique(), "by a confirmed step or drift"
     each.append(tile("Benchmarks worse", f"{worse:,} of {total:,}", why, tone="bad" if worse else "plain"))
     each.append(
         tile("Benchmarks better", f"{better:,} of {total:,}", why, tone="good" if better else "plain")

@@ -46,7 +46,7 @@ def table(
     looks = {
         name: f"{_look(name, rows.schema[name])} {rank}"
         for name, rank in marked.items()
-        if rows[name].count() and name != "runner"
+        if name == "patch" or (rows[name].count() and name != "runner")
     }
     head = (
         element("th", element("button", headings.get(name, _heading(history, name))), look=look)
@@ -101,7 +101,7 @@ def _key(row: Row, name: str) -> object:
 def _written(row: Row, name: str) -> str:
     value, tone = row[name], TONES.get(row.get("verdict") or row.get("kind"), "plain")
     if value is None:
-        return ""
+        return element("span", row.get("unblamed") or "", look="quiet") if name == "patch" else ""
     match name:
         case "benchmark" | "family":
             return link(row["label"], benchmark_address(value), title=value) + element(

@@ -1,5 +1,6 @@
 from datetime import date
 
+import polars as pl
 import pytest
 
 from speedstats.answers.course import course
@@ -68,3 +69,12 @@ def test_filters_are_read_in_any_case_and_what_means_nothing_is_reported(sample)
 )
 def test_a_pull_request_is_found(sample, words):
     assert matching(sample, words)["patch"].to_list() == ["#9267"]
+
+
+def test_a_long_line_is_thinned_but_keeps_both_sides_of_its_step(story):
+    pr = story.quiet(301).land(by(20), only=(16,))
+    rows = course(story.quiet(300, only=(16,)).history(), Selection(batch_sizes=[16]))
+    assert len(rows) < 400
+    assert rows.filter(pl.col("pr").is_in([pr - 1, pr]))["level"].to_list() == pytest.approx(
+        [140, 168], rel=0.01
+    )
