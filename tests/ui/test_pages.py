@@ -20,6 +20,14 @@ DASHBOARD = Path(__file__).parents[2] / "dashboard.py"
 PAGES = sorted(page.stem for page in DASHBOARD.parent.glob("pages/*.py"))
 
 
+@pytest.fixture(autouse=True)
+def _no_packaged_components(monkeypatch):
+    """We have none, and looking through every installed package for them takes most of a visit's time."""
+    monkeypatch.setattr(
+        "streamlit.components.v2.manifest_scanner.scan_component_manifests", lambda *_, **__: []
+    )
+
+
 def visit(page, **query):
     app = AppTest.from_file(DASHBOARD, default_timeout=60).switch_page(f"pages/{page}.py")
     app.query_params.update(query)
