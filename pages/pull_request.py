@@ -32,14 +32,10 @@ with heading:
 display.show(verdicts.verdict_box(history, verdict, note))
 
 with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-    views = [
-        "What changed",
-        "Run by run",
-        *["Against batch size"] * has_batches(with_facts(history, own, "batch_size", "metric")),
-    ]
-    view, others = query.switch(
-        "view", dict(zip(views, ["What changed", "Every benchmark", "By batch size"], strict=False))
-    )
+    views = {"What changed": "What changed", "Run by run": "Every benchmark"}
+    if has_batches(with_facts(history, own, "batch_size", "metric")):
+        views["Against batch size"] = "By batch size"
+    view, others = query.switch("view", views)
     with display.filling("views"):
         display.controls(others * bool(len(own)))
     display.to_copy("Report to copy", lambda: render_report(history, verdict, note, context.settings), patch)

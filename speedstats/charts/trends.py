@@ -55,7 +55,9 @@ def trends(
     main = main.filter(pl.col("family").is_in(selection.families))
     grid = grid_for(width, len(families))
     view = replace(view, runs=view.runs or history.is_short or len(main) <= _SMALL_RUNS * len(families))
-    rows = _rows(history, selection, main, view, notes, grid, _SMALL_RUNS)
+    rows = _rows(
+        history, selection, main, view, notes, grid, _LARGE_RUNS // 3 if history.is_short else _SMALL_RUNS
+    )
     colours = _colours(history, rows) if history.is_short else defaultdict(lambda: style.SUBJECT)
     setting = Setting(view, rows.axis, flags.Room(grid.plot_width, grid.plot_px, 1, False), notes, colours)
     lines = rows.line.partition_by("family", as_dict=True)
@@ -122,16 +124,12 @@ def _rows(
 ) -> _Rows:
     """`main` is what the line would go through."""
     every_run = view.branches or history.is_short or not has_line(history)
-    runs, is_spanned = (
-        selection.runs(history),
-        pl.col("place").is_between(main["place"][0], main["place"][-1]),
-    )
-    axis = time_axis(
-        history,
-        runs if every_run else runs.drop_nulls("merge").filter(is_spanned),
-        by_date=view.by_date,
-        px=grid.plot_width,
-    )
+    runs = selection.runs(history)
+    if not every_run:
+        runs = runs.drop_nulls("merge").filter(
+            pl.col("place").is_between(main["place"][0], main["place"][-1])
+        )
+    axis = time_axis(history, runs, by_date=view.by_date, px=grid.plot_width)
     dots = history.measurements.clear()
     if every_run:
         dots = selection.measurements(history)

@@ -78,7 +78,7 @@ def card(name: str) -> DeltaGenerator:
 def chart(shown: Chart | None) -> None:
     """A chart in a card, with its title, its note and its downloads."""
     if shown is not None:
-        name = re.sub(r"\W+", "-", shown.title.partition(",")[0].lower())
+        name = re.sub(r"\W+", "-", re.sub(r", \w+ is better", "", shown.title.lower()))
         with st.container(key=f"chart-frame-{name}", gap="xsmall"):
             show(chart_heading(shown))
             st.plotly_chart(_Built(shown.figure), config=_CONFIG, theme=None, alt=shown.title)

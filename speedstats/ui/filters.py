@@ -6,6 +6,7 @@ from typing import Any, NoReturn
 
 import polars as pl
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from ingest.errors import SpeedstatsError
 from ingest.model import MAX_PR
@@ -20,6 +21,7 @@ from speedstats.words.addresses import FILTERS
 from speedstats.words.captions import filters_told
 from speedstats.words.names import MODES, families_of, with_kinds
 
+_SEARCH = "Search benchmarks"
 _PERIODS = {"1M": 30, "3M": 91, "1Y": 365}
 _OF_BENCHMARKS = ("model", "mode", "batch", "benchmark", "search")
 _OF_PERIOD = ("first_pr", "last_pr", "dates")
@@ -52,26 +54,15 @@ def heading(
         with display.filling("title"):
             display.title(title, *below)
         with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", width="content"):
-            if (
-                search
-                and is_many
-                and (
-                    words := _search(
-                        selection, 200 if display.page_px() > 600 else display.page_px(), "collapsed"
-                    )
-                )
-                != selection.search
-            ):
-                query.go(search=words)
+            if search and is_many:
+                _search_box(selection)
             display.controls(_periods(history, selection) * period, fit=True)
-            form = st.popover("Filter", icon=":material/filter_list:", key=f"filter{query.here()}")
-            with form, st.container(key="filters"), st.form(f"filters{query.here()}", border=False):
+            with _form():
                 chosen = (
                     _of_benchmarks(history, selection, search=is_many and not search) if benchmarks else {}
                 )
-                chosen["runner"] = _choice(
-                    "Runner", [name or NO_RUNNER for name in history.runners], selection.runners
-                )
+                runners = [name or NO_RUNNER for name in history.runners]
+                chosen["runner"] = _choice("Runner", runners, selection.runners)
                 chosen |= _of_period(history, selection) if period else {}
                 if st.form_submit_button("Apply", type="primary"):
                     query.go(**chosen)
@@ -111,43 +102,34 @@ def _read(history: History, names: Sequence[str]) -> tuple[Selection, list[tuple
 
 
 def _span(history: History) -> list[date]:
-    days = history.runs["placed_at"].drop_nulls().dt.date()
-    return (
-        list(days.to_frame().select(pl.min("placed_at"), last=pl.max("placed_at")).row(0))
-        if len(days)
-        else []
-    )
+    """The first day and the last; nothing if no run has one."""
+    days = history.runs.select(first=pl.min("placed_at").dt.date(), last=pl.max("placed_at").dt.date())
+    return [day for day in days.row(0) if day]
 
 
 def _periods(history: History, selection: Selection) -> str:
     if history.is_short or not (span := _span(history)):
         return ""
-    starts = {
-        name: span[1] - timedelta(days)
-        for name, days in _PERIODS.items()
-        if span[1] - timedelta(days) > span[0]
-    }
+    starts = {name: span[1] - timedelta(days) for name, days in _PERIODS.items()}
+    offered = {name: since for name, since in starts.items() if since > span[0]} | {"All": None}
     chosen = selection.since, selection.until
-    return (
-        query.links(
-            (name, query.here(dates=since), chosen == (since, None))
-            for name, since in (starts | {"All": None}).items()
-        )
-        if starts
-        else ""
-    )
+    each = [(name, query.here(dates=since), chosen == (since, None)) for name, since in offered.items()]
+    return query.links(each) if each[1:] else ""
 
 
-def _search(selection: Selection, width: Any, label: Any) -> str:
-    name = "Search benchmarks"
-    return st.text_input(
-        name,
-        selection.search,
-        placeholder=name,
-        icon=":material/search:",
-        width=width,
-        label_visibility=label,
-    ).strip()
+def _form() -> DeltaGenerator:
+    """Its keys change with the address, so that it closes once applied and never holds stale values."""
+    box = st.popover("Filter", icon=":material/filter_list:", key=f"filter{query.here()}")
+    return box.container(key="filters").form(f"filters{query.here()}", border=False)
+
+
+def _search_box(selection: Selection) -> None:
+    width = 200 if display.page_px() > 600 else display.page_px()
+    look: dict[str, Any] = {"icon": ":material/search:", "width": width, "label_visibility": "collapsed"}
+    if (
+        words := st.text_input(_SEARCH, selection.search, placeholder=_SEARCH, **look).strip()
+    ) != selection.search:
+        query.go(search=words)
 
 
 def _of_benchmarks(history: History, selection: Selection, *, search: bool) -> dict[str, object]:
@@ -156,7 +138,7 @@ def _of_benchmarks(history: History, selection: Selection, *, search: bool) -> d
     families = families_of(with_kinds(known))["family"].to_list()
     models = known["model"].unique(maintain_order=True).to_list()
     modes = [label for mode, label in MODES.items() if mode in known["mode"]]
-    chosen: dict[str, object] = {"search": _search(selection, "stretch", "visible")} if search else {}
+    chosen: dict[str, object] = {"search": st.text_input(_SEARCH, selection.search)} if search else {}
     chosen["model"] = _choice("Model", models if len(models) < len(families) else [], selection.models)
     with st.container(horizontal=True):
         chosen["mode"] = _choice("Mode", modes, [MODES[mode] for mode in selection.modes])

@@ -64,6 +64,7 @@ def state(context: Context) -> None:
     imports = {
         each.id: tell_import(each) for each in reversed(read_imports(context.db)) if each.repo == history.repo
     }
+    imports = {} if context.read_only else imports  # they name files of this machine
     facts += list(imports.values())[:_MOST_IMPORTS]
     if len(imports) > _MOST_IMPORTS:
         facts.append(f"{counted(len(imports) - _MOST_IMPORTS, 'earlier import')}.")

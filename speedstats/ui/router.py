@@ -72,7 +72,7 @@ def begin(*, needs_runs: bool = True) -> Context:
     if needs_runs and context.history.runs.is_empty():
         raise SpeedstatsError(
             "The database has no runs yet. Fetch some with `speedstats ingest`, or upload a file on the Data "
-            "page. If comments were fetched, `speedstats try --pr N` shows why none counts as a run."
+            "page. That page also names any bot whose comments were fetched and could not be read."
         )
     return context
 

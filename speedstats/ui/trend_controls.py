@@ -25,6 +25,7 @@ def chosen_view(history: History, benchmarks: pl.DataFrame, *, large: bool) -> V
     runs, runs_link = query.toggle("runs", "Runs")
     branches, branches_link = query.toggle("branches", "Branch runs")
     steady, steady_link = query.toggle("steady", "Take out the machine")
+    varies = large and show != Show.RELATIVE and machines_vary(history, benchmarks)
     display.controls(
         shows_links,
         axes,
@@ -32,7 +33,7 @@ def chosen_view(history: History, benchmarks: pl.DataFrame, *, large: bool) -> V
         reference_link * (has_reference and show != Show.RELATIVE),
         runs_link * (not large and not history.is_short),
         branches_link * (not history.is_short and history.runs["merge"].has_nulls()),
-        steady_link * (large and show != Show.RELATIVE and machines_vary(history, benchmarks)),
+        steady_link * varies,
     )
     return View(
         show=show,
@@ -41,5 +42,5 @@ def chosen_view(history: History, benchmarks: pl.DataFrame, *, large: bool) -> V
         runs=runs,
         branches=branches,
         reference=reference,
-        machine=not steady,
+        machine=not (steady and varies),
     )

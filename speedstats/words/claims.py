@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ingest.text import counted
 from speedstats.answers.versus import Position, Spell
 from speedstats.history.frames import History
 from speedstats.words.names import (
@@ -12,7 +11,6 @@ from speedstats.words.names import (
     named,
     patch_list,
     reference_name,
-    subject_name,
     with_kinds,
 )
 from speedstats.words.quantities import against, against_range, day
@@ -24,16 +22,6 @@ _MOST_BEHIND, _MOST_SPELLS = 6, 2  # sentences
 class Claim:
     text: str
     families: list[str]  # its evidence
-
-
-def tell_position(history: History, standing: Position) -> str:
-    subject, reference = subject_name(history), reference_name(history)
-    count = counted(standing.measured, "benchmark")
-    if behind := len(standing.behind):
-        return f"{subject} is slower than {reference} in {behind} of {count}."
-    return (
-        f"{subject} is at least as fast as {reference} in {'all ' if standing.measured > 1 else ''}{count}."
-    )
 
 
 def claims(history: History, standing: Position) -> Iterator[Claim]:

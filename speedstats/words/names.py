@@ -89,12 +89,6 @@ def families_of(benchmarks: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def size_label(batch_size: int | None, num_workers: int | None) -> str | None:
-    if batch_size is not None:
-        return f"batch {batch_size}"
-    return None if num_workers is None else counted(num_workers, "worker")
-
-
 def describe(history: History, benchmarks: Iterable[str], most: int = 3) -> str:
     """Benchmarks in few words, such as "resnet50 DDP at batch 4, 8 and 16"."""
     chosen = pl.col("benchmark").is_in(list(benchmarks))

@@ -13,7 +13,7 @@ from speedstats.answers.versus import position
 from speedstats.history.frames import pr_patch
 from speedstats.history.notes import Note, read_notes
 from speedstats.outputs.digest import news
-from speedstats.words.claims import claims, tell_position
+from speedstats.words.claims import claims
 from speedstats.words.findings import explain, tally
 from speedstats.words.problems import tell_problem
 from tests.stories import TIMES, by
@@ -49,7 +49,7 @@ def test_a_slowdown_that_later_merges_do_not_show_is_closed(story):
 
 def test_the_sample_is_behind_on_the_data_loader_and_was_on_ddp_at_batch_1(sample):
     standing = position(sample, sample.measurements)
-    assert tell_position(sample, standing) == "OneFlow is slower than PyTorch in 3 of 13 benchmarks."
+    assert (len(standing.behind), standing.measured) == (3, 13)
     behind, once, *_ = claims(sample, standing)
     assert behind.text.startswith("swin dataloader with 1, 4 and 8 workers is 36% to 46% slower than PyTorch")
     assert "DDP at batch 1 was 9% to 21% slower than PyTorch on #6084 and #6444" in once.text
@@ -109,7 +109,7 @@ def test_falling_behind_is_told_as_soon_as_the_step_is(story):
     story.quiet(30).land(by(50))
     history = story.quiet(11).history()
     standing = position(history, history.measurements)
-    assert tell_position(history, standing) == "OneFlow is slower than PyTorch in 5 of 5 benchmarks."
+    assert (len(standing.behind), standing.measured) == (5, 5)
     assert standing.behind["relative_speed"].to_list() == pytest.approx([0.8] * 5, abs=0.02)
 
 

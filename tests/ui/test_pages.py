@@ -3,13 +3,14 @@
 import html
 import re
 from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
 from streamlit.testing.v1 import AppTest
 
 from ingest.jobs.importing import import_files
-from ingest.model import PullRequest
+from ingest.model import PullRequest, Release
 from ingest.settings import load_settings
 from ingest.store.imports import read_imports
 from ingest.store.writer import save
@@ -170,6 +171,15 @@ def test_an_address_on_the_sample(page, query, expected):
 
 def test_a_runs_raw_comment_is_shown():
     assert "NVIDIA GeForce GTX 1080" in visit("pull_request", pr="9277", comment="2").code[-1].value
+
+
+def test_compare_starts_at_the_latest_release_and_names_the_author(story):
+    release = Release(repo=REPO, tag="v1", released_at=story.now + timedelta(minutes=1))
+    story.merge(story.run(story.open("Check bounds"), by(10)), by(10), author="ada")
+    save(story.quiet(15).save().db, None, [release])
+    text = words(visit("compare"))
+    assert "From v1 to #145" in text
+    assert "#130Check boundsada" in text
 
 
 def test_the_grid_has_a_unit_for_each_row(db):
