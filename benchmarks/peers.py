@@ -14,8 +14,8 @@ from otava.analysis import compute_change_points
 from benchmarks.accuracy import Culprits, blame, culprits, histories
 from speedstats import change_points
 from speedstats.history.frames import History
-from speedstats.stats.noise import Floats
-from speedstats.stats.steps import levels_around
+from speedstats.stats.arrays import Floats
+from speedstats.stats.courses import NEARBY
 
 Detector = Callable[[Floats], list[int]]
 
@@ -38,7 +38,8 @@ def named_by(detect: Detector, history: History) -> Culprits:
     for series in main_line.partition_by("benchmark"):
         values = series["value"].to_numpy()
         starts = list(map(int, detect(values)))
-        for start, (before, after) in zip(starts, levels_around(values, starts), strict=True):
+        for start in starts:
+            before, after = np.median(values[:start][-NEARBY:]), np.median(values[start:][:NEARBY])
             if all(abs(series["merge"][start] - merge) > 5 for merge in machine):
                 named.add((series["pr"][start], "regression" if after > before else "improvement"))
     return named

@@ -160,7 +160,7 @@ def _of_commit(history: History, patch: str, commit: str, since: datetime | None
     if own.is_empty() and len(history.patches.filter(is_commit(commit), patch=patch)):
         return history  # what a pull request became has no run of its own, so its last run stands for it
     others, facts = pl.col("patch") != patch, history.patches.filter(patch=patch)
-    rows = history.measurements.join(own.select("run_id", "suite_id"), on="run_id", maintain_order="left")
+    rows = history.measurements.join(own.select("run_id", "job_id"), on="run_id", maintain_order="left")
     rows = with_deciding(rows)
     stands = standings(own, rows)
     facts = facts.drop(stands.drop("patch").columns).join(stands, on="patch", how="left")

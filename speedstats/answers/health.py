@@ -11,7 +11,7 @@ from speedstats.answers.facts import kept, with_facts
 from speedstats.answers.selection import Selection
 from speedstats.history.coverage import is_recent
 from speedstats.history.frames import History, Row, Verdict
-from speedstats.stats.noise import BEYOND_NOISE, MIN_CHANGE
+from speedstats.stats.arrays import BEYOND_NOISE, MIN_CHANGE
 
 GATE_RUNS = 50  # a gate is judged by this many of the latest runs
 MIN_GATE_RUNS = 5

@@ -54,11 +54,12 @@ def published(history: History, rows: pl.DataFrame) -> pl.DataFrame:
 def comparisons_table(history: History, rows: pl.DataFrame | None = None) -> pl.DataFrame:
     """The `comparisons` table, or the part of it that `rows` of `history.measurements` are."""
     rows = published(history, _unfolded(history, history.measurements if rows is None else rows))
-    sides = history.runs.select("run_id", "subject", rival="reference")
+    sides = history.runs.select("run_id", "subject", "printed_runner", rival="reference")
     rows = rows.join(sides, on="run_id", maintain_order="left").with_columns(
         reference=pl.when(pl.col("reference").is_not_null()).then("rival"),
         on_main_line=pl.col("merge").is_not_null(),
         base_value="base",
+        runner="printed_runner",
     )
     return with_facts(history, rows, *COMPARISONS).select(COMPARISONS)
 

@@ -9,7 +9,7 @@ import polars as pl
 from ingest.errors import SpeedstatsError
 from speedstats.answers.facts import with_facts
 from speedstats.history.frames import History, Row, Verdict
-from speedstats.stats.noise import BEYOND_NOISE, MIN_CHANGE
+from speedstats.stats.arrays import BEYOND_NOISE, MIN_CHANGE
 
 
 class Outcome(StrEnum):

@@ -11,7 +11,7 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 
 from ingest.model import Comment, PullRequest
-from speedstats.stats.noise import Floats, Mask
+from speedstats.stats.arrays import Floats, Mask
 
 REPO = "simulated/framework"
 USUAL_PULLS = 4000

@@ -4,60 +4,62 @@ import polars as pl
 
 from ingest.store.columns import Source, Stored
 from speedstats.history import coverage
-from speedstats.history.changes import find_changes
+from speedstats.history.changes import look_back
 from speedstats.history.frames import SCHEMAS, History, Kind, Verdict
-from speedstats.history.main_line import main_line, merges_of
-from speedstats.history.order import in_time_order, patches_of
+from speedstats.history.main_line import main_line, merges_of, with_jobs
+from speedstats.history.order import in_time_order, patches_of, with_pool
+from speedstats.history.recoveries import with_recoveries
+from speedstats.history.scores import per_cent, scores_of
 from speedstats.history.smoothing import with_levels
 from speedstats.history.standing import standings, with_deciding
 from speedstats.history.timeline import build_timeline
-from speedstats.history.verdicts import judge
+from speedstats.history.tracks import tracks_of
+from speedstats.history.verdicts import judge, sensitivity
 
 _FIGURES = ("value", "spread", "tick", "base", "base_spread", "reference")
 
 
 def analyse(source: Source, stored: Stored) -> History:
     patches = patches_of(stored)
-    merges = merges_of(patches)
     measurements, repeats = _folded(stored.measurements)
     families = measurements.select("run_id", "benchmark").join(
         stored.benchmarks.select("benchmark", "family"), on="benchmark", maintain_order="left"
     )
-    runs = coverage.with_suites(in_time_order(stored.runs, patches), families)
-    line = main_line(runs, merges)
+    runs = with_jobs(coverage.with_suites(with_pool(in_time_order(stored.runs, patches)), families))
+    steps = merges_of(patches, stored.commits, runs)
+    line = main_line(runs, steps)
+    scores = scores_of(measurements, runs, stored.benchmarks)
+    timeline = build_timeline(patches, steps, line, runs, scores, stored.benchmarks)
+    verdicts, replay = judge(timeline, steps)
     runs = _placed(runs, line)
-    verdicts, changes = [], []
-    for suite in runs["suite_id"].drop_nulls().unique(maintain_order=True).to_list() or [0]:
-        timeline = build_timeline(
-            patches, merges, line, runs.filter(suite_id=suite), measurements, stored.benchmarks
-        )
-        verdicts.append(judge(timeline))
-        changes.append(find_changes(timeline, verdicts[-1]))
-    changed = (
-        pl.concat(changes).join(merges, on="patch", maintain_order="left").sort("merge", maintain_order=True)
-    )
+    merges = steps.drop_nulls("merge").with_columns(measured=pl.col("merge").is_in(runs["merge"].implode()))
+    hindsight = look_back(tracks_of(timeline, merges, verdicts["verdict"]), merges)
+    changes = with_recoveries(hindsight.changes, patches)
     measurements = (
-        measurements.join(pl.concat(verdicts), on="position", maintain_order="left")
+        measurements.join(verdicts, on="position", how="left", maintain_order="left")
         .join(runs.drop("reference"), on="run_id", maintain_order="left")
         .with_columns(
-            relative_speed=pl.col("reference") / pl.col("value"),
-            change_pct=100 * (pl.col("value") / pl.col("baseline") - 1),
-            reference_change_pct=100 * (pl.col("reference") / pl.col("reference_baseline") - 1),
+            pl.col("verdict").fill_null(Verdict.NO_BASELINE),
+            relative_speed=pl.when(pl.col("value") > 0).then(pl.col("reference") / pl.col("value")),
+            change_pct=per_cent(pl.col("value"), pl.col("baseline")),
+            reference_change_pct=per_cent(pl.col("reference"), pl.col("reference_baseline")),
         )
         .pipe(with_deciding)
     )
     seen = coverage.sightings(runs, families)
     frames = {
         "patches": patches.join(
-            merges.select("patch", "merge"), on="patch", how="left", maintain_order="left"
+            merges.group_by("patch").agg(pl.min("merge")), on="patch", how="left", maintain_order="left"
         ).join(standings(runs, measurements), on="patch", how="left", maintain_order="left"),
         "merges": merges,
         "runs": runs,
-        "benchmarks": _benchmarks(stored, measurements, changed),
-        "measurements": with_levels(measurements, changed),
+        "benchmarks": _benchmarks(stored, measurements, changes).join(
+            sensitivity(timeline, replay), on="benchmark", how="left", maintain_order="left"
+        ),
+        "measurements": with_levels(measurements, changes, hindsight.luck),
         "repeats": repeats,
-        "changes": changed,
-        "drifts": SCHEMAS["drifts"].to_frame(),
+        "changes": changes,
+        "drifts": hindsight.drifts,
         "expectations": coverage.expectations(seen),
         "outages": coverage.outages(seen),
         "warnings": stored.warnings,
@@ -84,7 +86,7 @@ def _placed(runs: pl.DataFrame, line: pl.DataFrame) -> pl.DataFrame:
     return (
         runs.join(line.filter("final"), on="run_id", how="left", maintain_order="left")
         .with_columns(placed_at=pl.coalesce("merged_at", "sorted_at"))
-        .with_columns(place=pl.arg_sort_by("placed_at", "pr", "run", nulls_last=True).arg_sort())
+        .with_columns(place=pl.arg_sort_by(pl.coalesce("step_at", "at"), "step", "listed", "run").arg_sort())
     )
 
 

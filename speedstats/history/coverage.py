@@ -3,17 +3,13 @@
 import polars as pl
 
 from speedstats.history.frames import History
-from speedstats.history.timeline import RETIRED_AFTER_DAYS
+from speedstats.stats.jobs import RETIRED_AFTER_DAYS
+from speedstats.stats.replay import MAX_UNMEASURED_MERGES
 
 MIN_OUTAGE_RUNS = 5
 
 _RETIREMENT = pl.duration(days=RETIRED_AFTER_DAYS)
-# With no dates at all, everything counts as one moment.
-_TIME = (
-    pl.col("sorted_at")
-    .fill_null(pl.col("sorted_at").max())
-    .fill_null(pl.datetime(1970, 1, 1, time_zone="UTC"))
-)
+_RECENT, _REGULAR = 10, 9  # a job is regular if this many of the latest merged patches had it
 
 
 def is_recent() -> pl.Expr:
@@ -38,19 +34,10 @@ def with_suites(runs: pl.DataFrame, families: pl.DataFrame) -> pl.DataFrame:
 
 def sightings(runs: pl.DataFrame, families: pl.DataFrame) -> pl.DataFrame:
     """A row for each family of benchmarks in each run, in time order. `nth` counts the suite's runs."""
-    ordered = (
-        runs.with_columns(at=_TIME)
-        .drop_nulls("suite_id")
-        .select(
-            "run_id",
-            "patch",
-            "run",
-            "suite_id",
-            "sorted_at",
-            "at",
-            nth=pl.int_range(pl.len()).over("suite_id"),
-        )
-    )
+    ordered = runs.filter(pl.col("suite_id").is_not_null(), ~pl.col("only_changes")).select(
+        "run_id", "patch", "run", "suite_id", "branch", "sorted_at", "at", "step", "step_at",
+        nth=pl.int_range(pl.len()).over("suite_id"),
+    )  # fmt: skip
     return (
         families.select("run_id", "family")
         .unique(maintain_order=True)
@@ -60,36 +47,72 @@ def sightings(runs: pl.DataFrame, families: pl.DataFrame) -> pl.DataFrame:
 
 
 def expectations(seen: pl.DataFrame) -> pl.DataFrame:
-    """A row for each period in which a family was expected: until it has been unseen for half a year."""
+    """A row for each period in which a family was expected: from when a branch has it until it drops it.
+
+    That is when it has been unseen for half a year, or in so many measured merges that it has no baseline.
+    """
+    # A suite that no merge has had yet is known by its other runs.
+    merged = pl.col("step").is_not_null()
+    seen = seen.filter(merged | ~merged.any().over("suite_id", "branch")).sort("step", maintain_order=True)
+    steps = seen.drop_nulls("step").group_by("branch", "step", maintain_order=True).agg(pl.max("step_at"))
+    dropped = steps.select("step", dropped=pl.col("step_at").shift(-MAX_UNMEASURED_MERGES).over("branch"))
+    family = "branch", "family"
     return (
-        seen.with_columns(
-            period=(pl.col("at").diff() > _RETIREMENT).fill_null(False).cum_sum().over("family")
-        )
-        .group_by("suite_id", "family", "period", maintain_order=True)
-        .agg(since=pl.min("at"), until=pl.max("at") + _RETIREMENT)
-        .drop("period")
+        seen.join(dropped, on="step", how="left", maintain_order="left")
+        .with_columns(until=pl.min_horizontal("dropped", pl.col("at") + _RETIREMENT))
+        .with_columns(period=(pl.col("at") > pl.col("until").shift()).fill_null(False).cum_sum().over(family))
+        .group_by("suite_id", *family, "period", maintain_order=True)
+        .agg(pl.max("until"), since=pl.min("at"))
     )
 
 
 def missing_of(history: History, patch: str) -> tuple[list[str], list[str]]:
-    """The families that a patch's latest runs should have, and those that they lack."""
+    """The families that a patch's latest runs should have, and those that they lack.
+
+    A job that nearly every merge before it had is expected too, so a lost shard does not pass.
+    """
     runs = history.runs.filter(patch=patch)
-    latest = runs.drop_nulls("suite_id").filter(pl.col("run") == pl.max("run").over("suite_id"))
-    expected = expected_in(latest if len(latest) else runs.tail(1), history.expectations)["family"]
-    measured = history.measurements.filter(pl.col("run_id").is_in(latest["run_id"].to_list()))
-    found = set(history.benchmarks.join(measured, on="benchmark", how="semi")["family"])
-    families = expected.unique(maintain_order=True).to_list()
-    return families, [family for family in families if family not in found]
+    latest = runs.drop_nulls("suite_id").filter(pl.col("run") == pl.max("run").over("job_id"))
+    due = pl.concat([latest, _lost_jobs(history.runs, latest)]) if len(latest) else runs.tail(1)
+    expected = expected_in(due, history.expectations)
+    found = history.measurements.filter(pl.col("run_id").is_in(latest["run_id"].implode())).join(
+        history.benchmarks.select("benchmark", "family"), on="benchmark"
+    )
+    missing = expected.join(found, on=["run_id", "family"], how="anti", maintain_order="left")
+    return list(dict.fromkeys(expected["family"])), list(dict.fromkeys(missing["family"]))
+
+
+def _lost_jobs(runs: pl.DataFrame, latest: pl.DataFrame) -> pl.DataFrame:
+    """For each regular job that is not among `latest`, one of its runs, as if posted with them."""
+    last = latest.row(-1, named=True)
+    merged = runs.filter(pl.col("merge").is_not_null())["patch"]
+    before = runs.filter(
+        pl.col("patch").is_in(merged.implode()) & (pl.col("patch") != last["patch"]),
+        pl.col("place") < last["place"],
+        pl.col("branch").eq_missing(last["branch"]),
+        on_branch=last["on_branch"],
+    ).drop_nulls("job_id")
+    recent = before.filter(
+        pl.col("patch").is_in(pl.col("patch").unique(maintain_order=True).tail(_RECENT).implode())
+    )
+    return (
+        recent.filter(
+            pl.col("patch").n_unique().over("job_id") >= _REGULAR,
+            ~pl.col("job_id").is_in(latest["job_id"].implode()),
+        )
+        .unique("job_id", keep="last", maintain_order=True)
+        .with_columns(sorted_at=pl.lit(last["sorted_at"], runs.schema["sorted_at"]))
+    )
 
 
 def expected_in(runs: pl.DataFrame, periods: pl.DataFrame) -> pl.DataFrame:
     """A row for each of `runs` and each family that it should have. An empty run should have them all."""
+    at = pl.col("sorted_at").fill_null(pl.max("since"))
     return (
-        runs.select("run_id", "suite_id", at=_TIME)
-        .join(periods, how="cross", suffix="_expected", maintain_order="left_right")
+        runs.filter(~pl.col("only_changes"))
+        .join(periods, on="branch", nulls_equal=True, suffix="_expected", maintain_order="left_right")
         .filter(
-            pl.col("at").is_between(pl.col("since"), pl.col("until"))
-            | pl.lit(runs["sorted_at"].is_null().all()),
+            at.is_between(pl.col("since"), pl.col("until")),
             pl.col("suite_id").is_null() | (pl.col("suite_id") == pl.col("suite_id_expected")),
         )
         .select("run_id", "family")

@@ -56,7 +56,6 @@ class Against(StrEnum):
     EARLIER_LEVEL = "earlier level"  # one that it has left, since the branch seems to lack a later change
     LATER_LEVEL = "later level"  # one that it seems to have stepped to, perhaps on another runner
     BASE = "base"  # the pull request's base, timed in the same job
-    UNMERGED = "unmerged"  # earlier runs of other patches, as no merge is known
 
 
 SLOWER = (Standing.SLOWER, Standing.MIXED)
@@ -84,6 +83,9 @@ MERGES = pl.Schema({"merge": pl.Int64} | _PATCH | {
 RUNS = pl.Schema(dict(columns.RUNS) | {
     "patch": pl.String,
     "suite_id": pl.Int64,  # shared by runs that ever have a benchmark in common; null with no figures
+    "job_id": pl.Int64,  # its suite, and in a matrix its runner too
+    "branch": pl.String,  # its patch's target; null for the default branch
+    "printed_runner": pl.String,  # `runner` is null instead where names never return, and so are one pool
     "sorted_at": TIME,  # when it was posted, or else the best guess at that
     "placed_at": TIME,  # where charts draw it: at its merge if it is on the main line, else at `sorted_at`
     "place": pl.Int64,  # its rank by `placed_at`
@@ -94,6 +96,9 @@ RUNS = pl.Schema(dict(columns.RUNS) | {
 BENCHMARKS = pl.Schema(dict(columns.BENCHMARKS) | {
     "subject": pl.String, "reference": pl.String, "has_reference": pl.Boolean,
     "interest": pl.Float64,  # higher for those that moved
+    # The smallest slowdown that today's noise lets one run confirm, and two. One run never confirms a
+    # benchmark that moved alone.
+    "one_run_pct": pl.Float64, "two_runs_pct": pl.Float64,
 })  # fmt: skip
 
 _PRINTED: dict[str, Any] = {
@@ -112,7 +117,7 @@ MEASUREMENTS = pl.Schema({
     "deciding": pl.Boolean,  # its patch's standing rests on it
     "baseline": pl.Float64,  # what the main line would have shown in this job
     "change_pct": pl.Float64,  # of the value, against that; null if the baseline is zero
-    "machine_pct": pl.Float64,  # the part of the baseline that is this job's machine
+    "machine_pct": pl.Float64,  # the part of the baseline that is this job's machine; 0 with a rival or a base
     "noise_pct": pl.Float64,  # of one run
     "reference_baseline": pl.Float64, "reference_change_pct": pl.Float64,
     "against": pl.Enum(Against),
@@ -149,7 +154,9 @@ DRIFTS = pl.Schema(
 )
 
 # A period in which runs of a suite were expected to have a family of benchmarks.
-EXPECTATIONS = pl.Schema({"suite_id": pl.Int64(), "family": pl.String(), "since": TIME, "until": TIME})
+EXPECTATIONS = pl.Schema(
+    {"suite_id": pl.Int64(), "branch": pl.String(), "family": pl.String(), "since": TIME, "until": TIME}
+)
 
 # A stretch of runs that lacked the same families, the latest first. `until_*` is null while they still do.
 OUTAGES = pl.Schema({

@@ -2,15 +2,16 @@
 
 import polars as pl
 
-from speedstats.history.baselines import MAX_UNMEASURED_MERGES
-from speedstats.stats.steps import NEARBY
+from speedstats.stats.courses import NEARBY
+from speedstats.stats.replay import MAX_UNMEASURED_MERGES
 
 SERIES = ("runner", "benchmark")
 
 
-def with_levels(measurements: pl.DataFrame, changes: pl.DataFrame) -> pl.DataFrame:
+def with_levels(measurements: pl.DataFrame, changes: pl.DataFrame, luck: pl.DataFrame) -> pl.DataFrame:
     """Add, on the main line, the level of the subject and of the reference: a median that stops at steps.
 
+    The subject's is of its values on a typical machine.
     `stretch` counts up where a benchmark was away for long, so that no line is drawn across.
     """
     steps = changes.select(*SERIES, "merge", step="merge").sort("merge")
@@ -18,7 +19,8 @@ def with_levels(measurements: pl.DataFrame, changes: pl.DataFrame) -> pl.DataFra
     main = (
         measurements.with_row_index()
         .filter(pl.col("merge").is_not_null())
-        .select("index", *SERIES, "merge", "value", "reference")
+        .join(luck, on=["run_id", "benchmark"], how="left")
+        .select("index", *SERIES, "merge", pl.col("value") / pl.col("luck").fill_null(1), "reference")
         .sort("merge", "index")
         .with_columns(pl.col("runner").fill_null(""), stretch=away.fill_null(False))
         .with_columns(pl.col("stretch").cum_sum().over("benchmark"))

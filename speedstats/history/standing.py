@@ -10,13 +10,13 @@ _verdict = pl.col("verdict")
 def with_deciding(measurements: pl.DataFrame) -> pl.DataFrame:
     """Mark the measurements on which each patch's verdict rests.
 
-    Those are its latest run, and every earlier regression that no later run could judge: a slow
+    Those are its latest run of each job, and every earlier regression that no later run could judge: a slow
     benchmark that then crashes, or meets a busy machine, has not been mended.
     """
     disturbed = (_verdict == Verdict.ENVIRONMENT).any().over("run_id")
     telling = (_verdict != Verdict.NO_BASELINE) & ~disturbed
     last_told = pl.when(telling).then("run").max().over("patch", "benchmark")
-    latest = pl.col("run") == pl.max("run").over("patch", "suite_id")
+    latest = pl.col("run") == pl.max("run").over("patch", "job_id")
     unmended = (_verdict == Verdict.REGRESSED) & (pl.col("run") == last_told)
     return measurements.with_columns(deciding=latest | unmended.fill_null(False))
 

@@ -1,49 +1,37 @@
-"""One repository's runs and merges in time order, as arrays for the statistics."""
+"""One repository's posts and merges in the order in which they are replayed."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from speedstats.stats.noise import Floats, Ints
+from speedstats.stats.arrays import Floats, Ints
+from speedstats.stats.jobs import Run
 
-DAY = 86_400.0
-RETIRED_AFTER_DAYS = 183  # a benchmark unseen for this long is not expected, and has no baseline
-
-
-@dataclass(frozen=True, slots=True)
-class Run:
-    """A run with results. Times are seconds since 1970, and timings are logarithms."""
-
-    patch: int
-    runner: str | None
-    at: float
-    opened_at: float
-    rows: slice  # of Timeline.measurements
-    benchmarks: Ints  # rows of Timeline.benchmarks
-    subject: Floats
-    reference: Floats
-
-
-@dataclass(frozen=True, slots=True)
-class Merge:
-    """A PR merged into the default branch. Runs are positions in Timeline.runs."""
-
-    patch: int
-    at: float
-    runs: list[int]  # those with results, oldest first
-    last_run: int | None  # None where the last run is empty, since an earlier one may be stale
-    known_run: int | None  # the same, as it looked at the merge: runs can be posted after it
+_IDENTITY = ("model", "qualifiers", "mode", "batch_size", "world_size", "num_workers", "metric")
+_FIGURES = ("size", "score", "base", "reference", "spread", "tick")
 
 
 @dataclass(frozen=True)
 class Timeline:
-    runs: list[Run]
-    run_times: Floats
-    merges: list[Merge]
-    benchmarks: pl.DataFrame  # a row for each benchmark, with its parameters
-    measurements: pl.DataFrame  # a row for each benchmark of each run; repeats count as their median
-    patches: pl.Series  # their names; `patch` is a position in it
+    """A part is one metric of one run, and is what the statistics call a run."""
+
+    scores: pl.DataFrame  # with the `part`, `slot`, `twin` and `size` of each, part by part
+    parts: pl.DataFrame  # in time order; `start` and `stop` are their rows of `scores`
+    events: pl.DataFrame  # a post has `parts`; a merge has a `step`, its last `parts` and its `earlier` ones
+
+    @cached_property
+    def _arrays(self) -> tuple[Ints, Floats]:
+        return self.scores.select("slot", "twin").to_numpy().T, self.scores.select(_FIGURES).to_numpy().T
+
+    def runs(self, parts: pl.Series) -> dict[int, Run]:
+        whole, figures = self._arrays
+        facts = "part", "line", "metric", "job", "slots", "at", "opened_at", "timed", "only_changes", "paired"
+        return {
+            part: Run(part, *rest, *whole[:, start:stop], *figures[:, start:stop])
+            for start, stop, part, *rest in self.parts[parts].select("start", "stop", *facts).iter_rows()
+        }
 
 
 def build_timeline(
@@ -51,56 +39,80 @@ def build_timeline(
     merges: pl.DataFrame,
     line: pl.DataFrame,
     runs: pl.DataFrame,
-    measurements: pl.DataFrame,
+    scores: pl.DataFrame,
     benchmarks: pl.DataFrame,
 ) -> Timeline:
-    """Arrange the `runs` of one suite. `line` is from `main_line`."""
-    at = _seconds("sorted_at")
-    ids = patches.select("patch", id=pl.int_range(pl.len()), opened_at=_seconds("created_at"))
-    runs = runs.join(ids, on="patch", maintain_order="left").with_columns(
-        at=at.fill_null(at.max()).fill_null(0), order=pl.int_range(pl.len())
+    """`merges` and `line` are from `main_line`, and `scores` from `scores_of`."""
+    runs = (
+        runs.join(patches.select("patch", "created_at"), on="patch", maintain_order="left")
+        .with_columns(pl.when(~pl.col("on_branch")).then("branch").fill_null(""), at=_seconds("at"))
+        .with_columns(opened_at=pl.when("on_branch").then(np.inf).otherwise(_seconds("created_at")))
+        .with_columns(pl.col("opened_at").fill_null(pl.min("at").over("patch")))
+        .join(line, on="run_id", how="left", maintain_order="left")
     )
-    measurements = measurements.join(
-        runs.select("run_id", "order", "runner"), on="run_id", maintain_order="left"
+    slots = (
+        scores.unique("benchmark", maintain_order=True)
+        .select("benchmark", "run_id")
+        .join(runs.select("run_id", "suite_id"), on="run_id", maintain_order="left")
+        .join(benchmarks, on="benchmark", maintain_order="left")
+        .with_row_index()
+        .select(
+            "benchmark", "metric",
+            kind=pl.min("index").over("suite_id", "metric"),
+            slot=pl.int_range(pl.len()).over("suite_id", "metric"),
+            slots=pl.len().over("suite_id", "metric"),
+            twin=pl.min("index").over(_IDENTITY).cast(pl.Int64),
+            size=pl.col("batch_size").cast(pl.Float64),
+        )
+    )  # fmt: skip
+    scores = (
+        scores.join(slots, on="benchmark", maintain_order="left")
+        .sort(pl.col("run_id").rle_id(), "kind", maintain_order=True)
+        .with_columns(part=pl.struct("run_id", "kind").rle_id().cast(pl.Int64))
     )
-    benchmarks = benchmarks.join(
-        measurements, on="benchmark", how="semi", maintain_order="left"
-    ).with_row_index("column")
-    measurements = (
-        measurements.join(benchmarks.select("benchmark", "column"), on="benchmark", maintain_order="left")
-        .with_columns(subject=pl.col("value").log(), reference=pl.col("reference").log())
-        .sort("order", maintain_order=True)
+    parts = (
+        scores.with_row_index()
+        .group_by("part", maintain_order=True)
+        .agg(
+            pl.first("run_id", "kind", "metric", "slots", "timed"),
+            start=pl.first("index"),
+            stop=pl.last("index") + 1,
+            paired=pl.col("base").is_not_null().any(),
+        )
+        .join(runs, on="run_id", maintain_order="left")
+        .with_columns(line=pl.format("{} {}", "kind", "branch"))
+        .with_columns(job=pl.format("{} {} {}", "paired", "line", pl.col("runner").fill_null("")))
     )
-    runs = runs.join(
-        measurements.group_by("order").len("size"), on="order", maintain_order="left"
-    ).with_columns(pl.col("opened_at").fill_null(pl.min("at").over("patch")))
-    order = pl.col("order")
-    by_merge = (
-        line.join(runs.select("run_id", "order"), on="run_id", maintain_order="left")
-        .group_by("merge")
-        .agg(order, final=order.filter("final").last(), at_merge=order.filter("at_merge").last())
+    return Timeline(scores, parts, _events(parts, merges.with_columns(step_at=_seconds("at"))))
+
+
+def _events(parts: pl.DataFrame, merges: pl.DataFrame) -> pl.DataFrame:
+    """A run that is posted after its merge is judged as of the merge, or it would be its own baseline."""
+    first = merges.unique("patch", keep="first").select("patch", first="step", first_at="step_at")
+    own = merges.select("step", own_at="step_at")
+    posts = (
+        parts.join(first, on="patch", how="left", maintain_order="left")
+        .join(own, on="step", how="left", maintain_order="left")
+        .with_columns(
+            at=pl.when("on_branch").then("own_at").otherwise(pl.min_horizontal("at", "first_at")),
+            turn=pl.when("on_branch").then("step").otherwise("first"),
+        )
+        .group_by("patch", "branch", "run", "at", "turn", maintain_order=True)
+        .agg(parts="part")
     )
-    rows = (
-        merges.join(ids, on="patch", maintain_order="left")
-        .join(by_merge, on="merge", how="left", maintain_order="left")
-        .select("id", _seconds("merged_at"), order.fill_null([]), "final", "at_merge")
+    part, counts = pl.col("part"), pl.col("at_merge")
+    of_steps = parts.group_by("step").agg(
+        parts=part.filter(counts),
+        earlier=part.filter(~counts & (part < part.filter(counts).max())),
+        posted_at=pl.col("at").filter(counts & ~pl.col("on_branch")).max(),
     )
-    steps = [Merge(*row) for row in rows.iter_rows()]
-    return Timeline(
-        _runs(runs, measurements), runs["at"].to_numpy(), steps, benchmarks, measurements, ids["patch"]
-    )
+    steps = merges.join(of_steps, on="step", how="left", maintain_order="left").select(
+        "patch", pl.col("branch").fill_null(""), "step", pl.col("parts", "earlier").fill_null([]),
+        at=pl.max_horizontal("step_at", "posted_at"), turn="step",
+    )  # fmt: skip
+    events = pl.concat([posts, steps], how="diagonal").sort("at", "turn", maintain_order=True)
+    return events.select("patch", "branch", "step", "at", "parts", "earlier")
 
 
 def _seconds(column: str) -> pl.Expr:
     return pl.col(column).dt.epoch("ms") / 1000
-
-
-def _runs(runs: pl.DataFrame, measurements: pl.DataFrame) -> list[Run]:
-    columns = measurements["column"].to_numpy().astype(np.int64)
-    subject, reference = measurements["subject"].to_numpy(), measurements["reference"].to_numpy()
-    spans = runs.select("id", "runner", "at", "opened_at", "size", end=pl.col("size").cum_sum())
-    result = []
-    for patch, runner, at, opened_at, size, end in spans.iter_rows():
-        rows = slice(end - size, end)
-        result.append(Run(patch, runner, at, opened_at, rows, columns[rows], subject[rows], reference[rows]))
-    return result

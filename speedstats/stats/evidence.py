@@ -1,84 +1,157 @@
-"""Weigh one run's deviations together: a change of the code, or noise and spikes?
+"""Which group of benchmarks moved in a run, and how strong the evidence is, in log odds.
 
-A change moves related benchmarks by a similar share and shows again in the PR's next run.
-Spikes hit benchmarks at random, by any amount, once.
+    evidence = own + Σ witnesses
+
+`own` is how ill Student's t fits the group's move if nothing changed, less the group's cost. What single
+spikes could explain counts for little. A witness is another run of the same patch, which as a rule shows a
+real change again, and a spike hardly ever.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 
-from speedstats.stats.noise import MIN_CHANGE, Floats, Mask, jump_density, normal_density
+from speedstats.stats import tuning
+from speedstats.stats.arrays import NORMAL_MEDIAN, Floats, Ints, spike_density, t_density
+from speedstats.stats.controls import Precision
+from speedstats.stats.groups import Groups, scattered
 
-_SIZES = np.geomspace(MIN_CHANGE, 2.0, 18)  # of a change
-_SIZE_PRIOR = 1 / (1 + _SIZES / 0.3) / (1 / (1 + _SIZES / 0.3)).sum()
-_SIZE_SPREAD = 0.2  # how far the benchmarks of one change differ, as a share of its size
-_ANY_SIZE = 0.1  # the chance that a benchmark moves by some other amount altogether
-_SHAPES = (0.15, 0.75, 0.1)  # how often a change hits one benchmark, a related group, or any others
-_MEMORY = (0.7, 1e4)  # bounds on what earlier runs can say, since any push may change the code
-_MAX_GROUPS = 200
-_UNSHARED = 0.9  # the part of the noise that is left without the shared wobble
+_SHORTLIST = 4  # groups of each kind
 
 
-@dataclass(frozen=True, slots=True)
-class Evidence:
-    """For a change in one direction."""
+@dataclass(frozen=True)
+class Sample:
+    """One run's deviations from its baseline."""
 
-    ratio: float  # how much likelier the run is with one than without
-    shares: Floats  # if it has, the chance that each benchmark is part of it
-    memory: Floats  # benchmarks by sizes: the likelihood ratios that the PR's next run starts from
+    twins: Ints  # what each benchmark is, whatever job measures it
+    deviations: Floats
+    precision: Precision
 
 
-def weigh(deviation: Floats, spread: Floats, spike_rate: float, groups: Mask, memory: Floats) -> Evidence:
-    """The evidence for a rise; negate `deviation` for a fall. `groups` is from `related_groups`."""
-    deviation, spread = deviation - _shared_wobble(deviation, spread), _UNSHARED * spread
-    jump = jump_density(deviation, spread)
-    unmoved = normal_density(deviation, spread**2) + spike_rate * jump
-    moved = normal_density(deviation[:, None] - _SIZES, spread[:, None] ** 2 + (_SIZE_SPREAD * _SIZES) ** 2)
-    exact = (moved + spike_rate * jump[:, None]) / unmoved[:, None] * memory
-    ratios = exact + ((deviation > 3 * spread) * _ANY_SIZE * jump / unmoved)[:, None]
+@dataclass(frozen=True)
+class Fit:
+    """Arrays have a row for each of some groups."""
 
-    # Hypotheses, each at every size: one benchmark moved, a related group, or any scattering.
-    chances = np.array([min(3 / len(deviation), 0.3), 0.7])[:, None, None]
-    scattered = 1 - chances + chances * ratios
-    fits = np.log(exact), groups @ np.log(ratios), np.log(scattered).sum(axis=1)
-    best = max(fit.max() for fit in fits)
-    alone, related, scatter = (
-        np.exp(fit - best) * (prior / len(fit) * _SIZE_PRIOR)
-        for fit, prior in zip(fits, _SHAPES, strict=True)
+    moves: Floats
+    variances: Floats  # of those
+    restless: Floats  # the variance of the run's noise apart from the move, in units of the usual
+    left: Floats  # each benchmark's deviation from what the move and the other benchmarks predict
+
+
+@dataclass(frozen=True)
+class Claim:
+    """That a group moved."""
+
+    members: Floats  # a one for each
+    move: float
+    variance: float
+    restless: float
+    cost: float
+    spikeless: float  # the evidence of this run that spikes cannot explain
+    own: float  # all its evidence
+    witnessed: float  # and what the witnesses add
+
+    @property
+    def evidence(self) -> float:
+        return self.own + self.witnessed
+
+
+def strongest(sample: Sample, groups: Groups, information: Floats, witnesses: Sequence[Sample]) -> Claim:
+    """The claim with the most evidence. The closest witness comes first."""
+    rows, cost = shortlist(sample, groups, information, witnesses[:1])
+    fit = fit_of(sample, rows)
+    whole = surprise(fit.moves**2 / fit.variances, len(sample.twins)) - cost
+    noise, moves = fit.restless[:, None] / sample.precision.diagonal, fit.moves[:, None]
+    doubt = (tuning.UNEVEN * moves) ** 2
+    each = _odds(fit.left + moves, noise, moves, doubt, tuning.MEMBER_FREEDOM, tuning.MEMBER_SPIKES)
+    spikeless = np.minimum((rows * np.log(each + tuning.UNMOVED)).sum(axis=1) - cost, whole)
+    own = spikeless + tuning.SPIKE_WORTH * (whole - spikeless)
+    own += np.log(np.minimum(np.abs(fit.moves) / tuning.SMALL + 1e-9, 1))
+    witnessed = sum((_testimony(witness, sample.twins, rows, fit) for witness in witnesses), 0 * own)
+    best = (own + witnessed).argmax()
+    figures = fit.moves, fit.variances, fit.restless, cost, spikeless, own, witnessed
+    return Claim(rows[best], *(float(figure[best]) for figure in figures))
+
+
+def shortlist(
+    sample: Sample, groups: Groups, information: Floats, witnesses: Sequence[Sample] = ()
+) -> tuple[Floats, Floats]:
+    """A row for each of the few groups that fit best, alone or with a witness, and their costs."""
+    precision = sample.precision
+    pull = precision.times(sample.deviations)
+    scatter = scattered(pull / np.sqrt(precision.diagonal))
+    kinds = [(groups, information, pull), (scatter, scatter.information(precision), pull)]
+    kinds += [
+        (groups, 2 * information, pull + precision.times(witness.deviations))
+        for witness in witnesses
+        if np.array_equal(witness.twins, sample.twins)
+    ]
+    members, costs = [], []
+    for kind, known, pulls in kinds:
+        chosen = np.argsort(kind.cost - kind.sums(pulls) ** 2 / known / 2)[:_SHORTLIST]
+        members.append(kind.members(chosen, len(pull)))
+        costs.append(kind.cost[chosen])
+    return np.concatenate(members) * (precision.weights > 0), np.concatenate(costs)
+
+
+def fit_of(sample: Sample, rows: Floats) -> Fit:
+    """A run in which everything is off by more than usual is trusted less."""
+    precision = sample.precision
+    information = precision.information(rows)
+    moves = rows @ precision.times(sample.deviations) / information
+    left = precision.times(sample.deviations - moves[:, None] * rows) / precision.diagonal
+    squares = left**2 / (1 / precision.diagonal + rows * (tuning.UNEVEN * moves[:, None]) ** 2)
+    squares = np.sort(squares[:, precision.weights > 0], axis=1)
+    count = squares.shape[1] - 1  # one is spent on the move
+    typical = (squares[:, (count + 1) // 2] + squares[:, min(count // 2 + 1, count)]) / 2 / NORMAL_MEDIAN
+    restless = np.maximum((tuning.FREEDOM + count / 2 * typical) / (tuning.FREEDOM + count / 2), 1)
+    return Fit(moves, restless / information, restless, left)
+
+
+def surprise(squares: Floats, size: int) -> Floats:
+    """Minus the log density of Student's t at these squared scores, from its peak, in a run of `size`."""
+    freedom = tuning.FREEDOM + size / 2
+    return (freedom + 1) / 2 * np.log1p(squares / freedom)
+
+
+def squares_for(evidence: Floats, size: int) -> Floats:
+    """The inverse of `surprise`."""
+    freedom = tuning.FREEDOM + size / 2
+    return freedom * np.expm1(2 * evidence / (freedom + 1))
+
+
+def shows(moves: Floats, variances: Floats, claimed: Floats | float, doubt: Floats | float) -> Floats:
+    """The likelihood ratio that another run with these moves has the claimed ones, against none."""
+    doubt = doubt + (tuning.REPEAT_ERROR * claimed) ** 2
+    return _odds(moves, variances, claimed, doubt, tuning.WITNESS_FREEDOM, tuning.WITNESS_SPIKES)
+
+
+def _odds(
+    moves: Floats,
+    variances: Floats,
+    claimed: Floats | float,
+    doubt: Floats | float,
+    freedom: float,
+    spikes: float,
+) -> Floats:
+    spike = spikes * spike_density(moves, 3 * np.sqrt(variances))
+    moved, unmoved = (
+        t_density(moves - claimed, variances + doubt, freedom),
+        t_density(moves, variances, freedom),
     )
-    total = alone.sum() + related.sum() + scatter.sum()
-    shares = alone.sum(axis=1) + related.sum(axis=1) @ groups
-    shares += (scatter[:, None] * chances * ratios / scattered).sum(axis=(0, 2))
-    return Evidence(float(total * np.exp(min(best, 50))), shares / total, np.clip(exact, *_MEMORY))
+    return (moved + spike) / (unmoved + spike)
 
 
-def no_memory(benchmarks: int) -> Floats:
-    return np.ones((benchmarks, len(_SIZES)))
-
-
-def _shared_wobble(deviation: Floats, spread: Floats) -> Floats:
-    """The part of each deviation that the whole run shares: a machine is a little slow or fast all over."""
-    return float(np.clip(deviation / spread, -2, 2).sum()) / (len(deviation) + 8) * spread
-
-
-def related_groups(benchmarks: pl.DataFrame) -> Mask:
-    """Sets of benchmarks that a change tends to hit together: a row for each, a column for each benchmark.
-
-    They share a model, a mode or both, and may be only the small or only the large sizes.
-    """
-    model, mode = (benchmarks[name].rank("dense").fill_null(0).to_numpy() for name in ("model", "mode"))
-    size = benchmarks["batch_size"].fill_null(benchmarks["num_workers"]).fill_null(0).to_numpy()
-    kinds = [np.ones(len(size), dtype=bool)]
-    for key in (model, mode, model * (mode.max() + 1) + mode):
-        values, counts = np.unique(key, return_counts=True)
-        kinds += [key == value for value in values[counts > 1]]
-    groups = np.unique(kinds, axis=0)
-    cuts = [side for cut in np.unique(size)[1:] for side in (size < cut, size >= cut)]
-    if cuts and len(groups) * len(cuts) <= _MAX_GROUPS:
-        parts = (groups[:, None] & np.array(cuts)).reshape(-1, len(size))
-        # Whole kinds are listed again, to weigh as much as all their parts.
-        parts = np.unique(parts[parts.any(axis=1)], axis=0)
-        groups = np.concatenate([parts, np.repeat(groups, max(len(parts) // len(groups), 1), axis=0)])
-    return groups
+def _testimony(witness: Sample, twins: Ints, rows: Floats, claimed: Fit) -> Floats:
+    if not np.array_equal(twins, witness.twins):
+        _, ours, theirs = np.intersect1d(twins, witness.twins, return_indices=True)
+        shared, rows = rows[:, ours], np.zeros((len(rows), len(witness.twins)))
+        rows[:, theirs] = shared
+    rows = rows * (witness.precision.weights > 0)
+    if not rows.any():
+        return 0 * claimed.moves
+    fit = fit_of(witness, rows)
+    ratio = np.where(rows.any(axis=1), shows(fit.moves, fit.variances, claimed.moves, claimed.variances), 1)
+    testimony: Floats = np.log(1 - tuning.REPEATS + tuning.REPEATS * ratio)
+    return testimony

@@ -1,74 +1,81 @@
 """Find lasting steps in one series of numbers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from itertools import pairwise
 
 import numpy as np
 
-from speedstats.stats.noise import MIN_CHANGE, Floats, median, series_noise
-
-NEARBY = 15  # points on each side that measure a step; more would take drift for a step
+from ingest.errors import SpeedstatsError
+from speedstats.stats.arrays import MIN_CHANGE, MIN_NOISE, NORMAL_QUARTILE, Floats, running_median
+from speedstats.stats.courses import NEARBY
 
 _MIN_STEP = 1.5  # in units of noise
+_OUTLIER = 3.5  # likewise
 _MAX_LEVELS = 400
+_COST, _COST_BY_LENGTH = 4.0, 1.6  # of a step: the least, and for each e-fold of the length
 
 
-def change_points(values: Sequence[float]) -> list[int]:
+def change_points(values: Iterable[float | None]) -> list[int]:
     """The index of the first point after each lasting step.
 
     Single spikes, slow drift and steps too small to matter are ignored. None and NaN are gaps:
     they are skipped, and indices still count them. Time and memory are linear in the length.
     """
-    series = np.asarray(values, dtype=float)
+    try:
+        series = np.fromiter(values, dtype=float)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise SpeedstatsError(
+            f"change_points takes one series of numbers, with None for a gap: {error}."
+        ) from error
     (present,) = np.isfinite(series).nonzero()
-    series = series[present]
-    if len(series) < 4 or np.ptp(series) == 0:
+    if len(present) < 4:
         return []
-    # Timings vary in proportion to their size. Other numbers are taken relative to their range.
-    series = np.log(series) if series.min() > 0 else series / np.ptp(series)
-    return [int(present[start]) for start in find_steps(series, step_cost(len(series)))]
+    series = series[present] / (np.abs(series[present]).max() or 1)
+    # Timings vary in proportion to their size. Other numbers are taken relative to the range of their level.
+    level = running_median(series, 3)
+    if level.min() > 0:
+        series = np.log(np.where(series > 0, series, level.min() / 2))
+    else:
+        series = series / max(np.ptp(level), 1e-9)
+    return [int(present[start]) for start in _steps(series)]
 
 
-def step_cost(length: int) -> float:
-    """What a step must explain to be believed; a longer series has more chances to fool us."""
-    return max(4.0, 1.6 * float(np.log(length)))
-
-
-def find_steps(series: Floats, cost: float | Floats) -> list[int]:
-    """`change_points` for logarithms without gaps, where a step may cost less at some points."""
-    noise = series_noise(series)
-    starts = _cheapest_split(series / noise, np.broadcast_to(cost, series.shape))
-    least = max(_MIN_STEP * noise, MIN_CHANGE)
+def _steps(series: Floats) -> list[int]:
+    noise = _noise(series)
+    starts = _cheapest_split(series / noise, max(_COST, _COST_BY_LENGTH * float(np.log(len(series)))))
     while True:
         sizes = {
-            start: after - before
-            for start, (before, after) in zip(starts, levels_around(series, starts), strict=True)
+            start: _size(
+                series[max(first, start - NEARBY) : start], series[start : min(end, start + NEARBY)], noise
+            )
+            for (first, start), (_, end) in pairwise(pairwise([0, *starts, len(series)]))
         }
-        # Where steps are cheap, a spike can pass for two. Without the second, the first is measured anew.
+        # A spike can pass for two steps. Without the second, the first is measured anew.
         turns_back = {start for start, size in sizes.items() if size * sizes.get(start - 1, 0) < 0}
-        dropped = turns_back or {start for start, size in sizes.items() if abs(size) < least}
+        dropped = turns_back or {start for start, size in sizes.items() if not size}
         if not dropped:
             return starts
         starts = [start for start in starts if start not in dropped]
 
 
-def sides_of(length: int, starts: list[int]) -> list[tuple[slice, slice]]:
-    """For each step, the points just before and just after it, up to the neighbouring steps."""
-    segments = pairwise([0, *starts, length])
-    return [
-        (slice(max(first, start - NEARBY), start), slice(start, min(end, start + NEARBY)))
-        for (first, start), (_, end) in pairwise(segments)
-    ]
+def _size(before: Floats, after: Floats, noise: float) -> float:
+    """Zero where the step is too small, or a slope fits the points far better."""
+    levels = np.repeat([np.median(before), np.median(after)], [len(before), len(after)])
+    near, size = np.concatenate([before, after]), float(levels[-1] - levels[0])
+    places = np.arange(len(near)) - (len(near) - 1) / 2
+    slope = near.mean() + places * (places @ near) / (places @ places)
+    is_slope = 2 * np.abs(near - slope).sum() < np.abs(near - levels).sum()
+    return 0.0 if is_slope or abs(size) < max(_MIN_STEP * noise, MIN_CHANGE) else size
 
 
-def levels_around(series: Floats, starts: list[int]) -> list[tuple[float, float]]:
-    """For each step, the level just before and just after it."""
-    return [
-        (median(series[before]), median(series[after])) for before, after in sides_of(len(series), starts)
-    ]
+def _noise(series: Floats) -> float:
+    """From the differences of successive points. A step spoils one and a spike two, so both are trimmed."""
+    sizes = np.sort(np.abs(np.diff(series)))
+    kept = sizes[sizes <= _OUTLIER * sizes[(len(sizes) - 1) * 3 // 4] / NORMAL_QUARTILE]
+    return max(float(np.sqrt((kept**2).mean() / 2)), MIN_NOISE)
 
 
-def _cheapest_split(series: Floats, costs: Floats) -> list[int]:
+def _cheapest_split(series: Floats, cost: float) -> list[int]:
     """The piecewise-constant fit of least total cost, by Viterbi over a grid of levels.
 
     `series` is in units of noise. A point's cost grows only with the logarithm of its distance
@@ -77,15 +84,18 @@ def _cheapest_split(series: Floats, costs: Floats) -> list[int]:
     levels = np.unique(np.round(series * 2)) / 2
     if len(levels) > _MAX_LEVELS:
         levels = np.unique(np.quantile(series, np.linspace(0, 1, _MAX_LEVELS), method="nearest"))
-    # Each row starts as its point's cost at each level, and ends as the least cost of all points so far.
-    totals = np.log1p((series[:, None] - levels) ** 2 / 4)
-    ceilings = []
-    for (before, row), cost in zip(pairwise(totals), costs[1:].tolist(), strict=True):
-        ceilings.append(before[before.argmin()] + cost)
-        row += np.minimum(before, ceilings[-1])
-    level, starts = totals[-1].argmin(), []
-    for index in reversed(range(len(ceilings))):
-        if totals[index, level] > ceilings[index]:
-            starts.append(index + 1)
-            level = totals[index].argmin()
-    return starts[::-1]
+    # For each level, the least cost of the points so far if they end on it, and where that stretch began.
+    totals, began = np.zeros(len(levels)), np.zeros(len(levels), dtype=np.int64)
+    last_start = np.zeros(len(series) + 1, dtype=np.int64)  # of the best fit of the points before each
+    for first in range(0, len(series), 1024):
+        for index, costs in enumerate(
+            np.log1p((series[first : first + 1024, None] - levels) ** 2 / 4), first
+        ):
+            best = totals.argmin()
+            last_start[index], ceiling = began[best], totals[best] + cost
+            began[totals > ceiling] = index
+            totals = np.minimum(totals, ceiling) + costs
+    starts = [int(began[totals.argmin()])]
+    while starts[-1]:
+        starts.append(int(last_start[starts[-1]]))
+    return starts[-2::-1]

@@ -154,13 +154,11 @@ def test_without_noise_a_change_must_still_be_large_enough_to_matter(db):
 
 def test_among_hundreds_of_young_benchmarks_none_is_quiet_by_luck(db):
     story = TableStory(db, 500).quiet(20)
-    pr = story.run(story.open(), by(25, "case_3", "case_4"))
+    pr = story.run(story.run(story.open(), change := by(25, "case_3", "case_4")), change)
     rows = story.history(settings_from(tomllib.loads(TABLE_SETTINGS))).measurements
-    flagged = rows.filter(~pl.col("verdict").is_in(["unchanged", "no_baseline"]))
-    assert flagged.select("pr", "benchmark", "verdict").rows() == [
-        (pr, "case_3", "regressed"),
-        (pr, "case_4", "regressed"),
-    ]
+    flagged = rows.filter(verdict="regressed").select("pr", "run", "benchmark")
+    assert flagged.rows() == [(pr, 2, "case_3"), (pr, 2, "case_4")]
+    assert len(rows.filter(pl.col("pr") != pr, verdict="suspect")) <= 1
 
 
 def test_repeats_in_a_run_share_its_verdict_and_are_each_kept(story):

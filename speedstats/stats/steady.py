@@ -1,0 +1,132 @@
+"""A course as a typical machine would have shown it, its level, and its steps and drifts in figures."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import compress, pairwise
+from statistics import median
+
+import numpy as np
+
+from speedstats.stats import tuning
+from speedstats.stats.arrays import MIN_NOISE, NORMAL_QUARTILE, Floats, Ints, filled, running_median
+from speedstats.stats.courses import NEARBY, Residue
+from speedstats.stats.drift import MIN_DRIFT, drifts
+from speedstats.stats.hindsight import Change
+
+_MEDIAN_ERROR = 1.25  # of a median, against a mean's
+
+
+@dataclass(frozen=True)
+class Span:
+    """How one benchmark differs from before point `first` to after point `last`."""
+
+    column: int
+    first: int
+    last: int
+    before: float
+    size: float
+    noise: float
+    error: float  # of the size
+    rival: float  # its move, or NaN
+    rival_error: float
+
+    @property
+    def after(self) -> float:
+        return self.before + self.size
+
+
+@dataclass
+class _Series:
+    """One benchmark of a course, without its gaps."""
+
+    column: int
+    rows: Ints
+    scores: Floats
+    rivals: Floats
+
+    def span(self, before: slice, after: slice) -> Span:
+        level, size, error = _move(self.scores[before], self.scores[after], self.noise)
+        then, now = self.rivals[before], self.rivals[after]
+        _, *rival = _move(then[np.isfinite(then)], now[np.isfinite(now)])
+        first, last = self.rows[[before.stop - 1, after.start]].tolist()
+        return Span(self.column, first, last, level, size, self.noise, error, *rival)
+
+    @cached_property
+    def noise(self) -> float:
+        return _noise(self.scores)
+
+
+def luck_of(residue: Residue) -> Floats:
+    """The share of each point that its machine, rather than a typical one, explains.
+
+    The fleet is followed by its quicker machines, since a median leaps as the mix of machines varies.
+    """
+    left = residue.course.points.scores - residue.found
+    typical = running_median(filled(left), tuning.FLEET, tuning.QUICK_SHARE)
+    share = residue.machine(np.nan_to_num(left - typical))
+    share -= running_median(share, tuning.FLEET, tuning.QUICK_SHARE)
+    luck: Floats = share - np.median(share, axis=0)
+    return luck
+
+
+def measure(
+    residue: Residue, luck: Floats, changes: Sequence[Change], index: int
+) -> tuple[list[tuple[Change, Span]], list[Span]]:
+    """The steps that course number `index` shows at the changes, and its drifts."""
+    course, steps, creeps = residue.course, [], list[Span]()
+    has = np.array([np.isin(course.twins, change.twins) for change in changes]).reshape(-1, len(course.twins))
+    for column, scores in enumerate((course.points.scores - luck).T):
+        (rows,) = np.isfinite(scores).nonzero()
+        series, least = (
+            _Series(column, rows, scores[rows], course.rivals[rows, column]),
+            residue.least[column],
+        )
+        at: dict[int, list[Change]] = {}
+        for change in compress(changes, has[:, column]):
+            at.setdefault(int(course.points.merges[rows].searchsorted(change.merge)), []).append(change)
+        left = _Series(column, rows, series.scores.copy(), series.rivals.copy())
+        for (first, start), (_, end) in pairwise(pairwise(sorted({0, *at, len(rows)}))):
+            step = series.span(
+                slice(max(first, start - NEARBY), start), slice(start, min(end, start + NEARBY))
+            )
+            # Of several changes between two points, it goes to the one of the nearest size.
+            change = at[start][int(np.argmin([abs(each.size - step.size) for each in at[start]]))]
+            errors = tuning.NAMED if index in change.named and change.named[index][column] else tuning.JOINED
+            if change.sign * step.size > max(least, errors * step.error):
+                steps.append((change, step))
+                left.scores[start:] -= step.size
+                left.rivals[start:] -= np.nan_to_num(step.rival)
+        creeps += _drifts(series, left, max(MIN_DRIFT, least, float(luck[:, column].std())))
+    return steps, creeps
+
+
+def is_proven(steps: Iterable[Span]) -> bool:
+    return any(abs(step.size) > tuning.PROVEN * step.error for step in steps)
+
+
+def _drifts(series: _Series, left: _Series, least: float) -> Iterator[Span]:
+    """`left` is the series less its steps. Nothing is known of what it did while it was away."""
+    (returns,) = (np.diff(series.rows) > NEARBY).nonzero()
+    for start, end in pairwise([0, *(returns + 1).tolist(), len(series.rows)]):
+        if end - start >= 2 * NEARBY:
+            level = running_median(left.scores[start:end], NEARBY)
+            wander = float(np.quantile(np.abs(left.scores[start:end] - level), 0.75)) / NORMAL_QUARTILE
+            for first, last, size in drifts(level, max(least, tuning.DRIFT * wander)):
+                before = slice(start + max(first - NEARBY // 2, 0), start + first + 1)
+                span = left.span(before, slice(start + last, start + last + NEARBY))
+                yield replace(span, before=float(np.median(series.scores[before])), size=size)
+
+
+def _noise(series: Floats) -> float:
+    sizes = np.sort(np.abs(np.diff(series)))
+    return float(sizes[3 * len(sizes) // 4] / NORMAL_QUARTILE / np.sqrt(2)) if len(sizes) else 0.0
+
+
+def _move(before: Floats, after: Floats, noise: float | None = None) -> tuple[float, float, float]:
+    """The level before, the move, and the error of that."""
+    if not len(before) or not len(after):
+        return np.nan, np.nan, np.nan
+    noise = max(_noise(np.concatenate([before, after])), MIN_NOISE) if noise is None else noise
+    level, error = median(before.tolist()), _MEDIAN_ERROR * noise * np.sqrt(1 / len(before) + 1 / len(after))
+    return level, median(after.tolist()) - level, error
