@@ -16,7 +16,7 @@ filters.stop_if_empty(runs, history)
 display.show(checkup.problems(history, health.problems(history, selection)))
 display.chart(runs_by_runner(history, runs, checkup.empty_runs(runs), display.chart_px()))
 
-noise = health.noise_table(rows)
+noise = health.noise_table(history, rows)
 with display.card("noise"):
     display.show(checkup.noise(history, noise))
     if len(noise):

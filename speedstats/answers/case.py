@@ -101,7 +101,7 @@ def _peers(history: History, lead: pl.DataFrame) -> list[float]:
 
 def _lineage(history: History, lead: Row) -> Lineage | None:
     newest = history.patch(lead["baseline_patch"]) if lead["baseline_patch"] else None
-    if lead["against"] in (Against.BASE, "unmerged") or newest is None:
+    if lead["against"] == Against.BASE or newest is None:
         return None
     measured = history.measurements.filter(
         pl.col("benchmark") == lead["benchmark"], pl.col("runner").eq_missing(lead["runner"])

@@ -59,15 +59,15 @@ class Problem:
 _MARKS = {Gate.TIME: "time_gate", Gate.SPEED: "speed_gate"}
 
 
-def noise_table(rows: pl.DataFrame) -> pl.DataFrame:
-    """A row for each benchmark on each runner: its latest baseline, noise, and least detectable change."""
+def noise_table(history: History, rows: pl.DataFrame) -> pl.DataFrame:
+    """A row for each benchmark on each runner: its latest baseline and noise, and what runs can detect."""
     return (
         rows.select("benchmark", "runner", "place", "placed_at", "baseline", "noise_pct")
         .filter(is_recent())
         .drop_nulls("noise_pct")
         .group_by("benchmark", "runner", maintain_order=True)
         .agg(pl.col("baseline", "noise_pct").get(pl.col("place").arg_max()))
-        .with_columns(detectable_pct=(BEYOND_NOISE * pl.col("noise_pct")).clip(100 * MIN_CHANGE))
+        .pipe(lambda latest: with_facts(history, latest, "metric", "one_run_pct", "two_runs_pct"))
         .sort("noise_pct", descending=True, maintain_order=True)
     )
 

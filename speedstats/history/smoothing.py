@@ -33,7 +33,8 @@ def with_levels(measurements: pl.DataFrame, changes: pl.DataFrame, luck: pl.Data
         {"value": "level", "reference": "reference_level"}
     )
     return (
-        measurements.with_row_index()
+        measurements.drop("step")  # its run's, which counts the merges of every branch
+        .with_row_index()
         .join(levels, on="index", how="left", maintain_order="left")
         .drop("index")
     )

@@ -10,7 +10,7 @@ from speedstats.history.frames import History
 from speedstats.views.elements import bullets, callout, card, folded, section
 from speedstats.views.tables import table
 from speedstats.words.names import named
-from speedstats.words.problems import gate_figure, suggested_limit, tell_problem
+from speedstats.words.problems import gate_figure, suggested_limit, tell_detectable, tell_problem
 from speedstats.words.quantities import listed
 
 
@@ -37,9 +37,9 @@ def noise(history: History, rows: pl.DataFrame) -> Markup:
         return section(
             "Noise", "No benchmark has a baseline yet, so its noise is unknown. More merges will bring one."
         )
-    said = "One run stands out from this size on. Several benchmarks or runs together can show less."
-    columns = "benchmark detectable_pct noise_pct baseline? runner"
-    return section("Noise", said) + table(history, rows, columns, {"detectable_pct": "Stands out from"})
+    columns = "benchmark two_runs_pct one_run_pct? noise_pct baseline? runner"
+    headings = {"two_runs_pct": "Two runs detect", "one_run_pct": "One run detects"}
+    return section("Noise", tell_detectable(rows)) + table(history, rows, columns, headings)
 
 
 def gates(history: History, rows: pl.DataFrame) -> Markup:

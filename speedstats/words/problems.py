@@ -1,5 +1,9 @@
 """What is wrong with the benchmarks themselves, in words."""
 
+import math
+
+import polars as pl
+
 from ingest.text import counted
 from speedstats.answers.health import Gate, Problem, Trouble
 from speedstats.answers.selection import NO_RUNNER
@@ -44,6 +48,23 @@ def tell_problem(history: History, problem: Problem) -> str:
                 f"{facts['count']} of the last {facts['among']} runs {what}, "
                 f"most recently run {facts['run']} of {named(facts['patch'])}."
             )
+
+
+def tell_detectable(noise: pl.DataFrame) -> str:
+    """What the noise of a typical benchmark lets runs confirm, from the rows of `noise_table`."""
+    is_time = pl.col("metric") == "time"  # counts that never vary would flatter the times beside them
+    noise = noise.filter(is_time | ~is_time.any())
+    one, two = noise.select(pl.col("one_run_pct", "two_runs_pct").median()).row(0)
+    if two is None:
+        return "There are too few runs to say how small a slowdown can be detected."
+    twice = f"In a typical benchmark, two runs can confirm a slowdown of about {_rough(two)}"
+    if one is None or math.isinf(one):
+        return f"{twice}. One run cannot."
+    return f"{twice}. One run needs about {_rough(one)}, in several benchmarks at once."
+
+
+def _rough(pct: float) -> str:
+    return f"{pct:.{int(pct < 10)}f}%"
 
 
 def suggested_limit(gate: Row) -> str:

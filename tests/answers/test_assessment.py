@@ -18,7 +18,7 @@ STANDINGS = [
     ("slower", [{}, SLOW]),
     ("unchanged", [SLOW, SLOW, {}]),
     ("faster", [{"change": by(-8)}]),
-    ("mixed", [{"change": by(8, 16, 8) | by(-8, 2, 1)}]),
+    ("mixed", [{"change": by(8, 16, 8) | by(-8, 2, 1)}] * 2),
     ("run again", [{"change": by(8, 16)}]),
     ("run again", [{"busy": 1.2}]),
     ("run again", [{}, EMPTY]),
@@ -51,15 +51,16 @@ def test_a_prs_verdict_follows_its_latest_runs(story):
 
 def test_the_reasons_can_be_checked(sample):
     verdict = assess(sample, "#9277")
-    assert headline(sample, verdict).startswith("Slower: resnet50 DDP at batch 16 by 9.7%")
+    assert headline(sample, verdict).startswith("Slower: resnet50 DDP at batch 16 by 10.0%")
     text = " ".join(reasons(sample, verdict))
     for fact in (
-        "in run 13, resnet50 DDP at batch 16 was 9.7% slower (139.7 ms → 153.2 ms)",
-        "usual noise is 0.2%",
-        "12 runs of #9267",
+        "in run 13, resnet50 DDP at batch 16 was 10.0% slower (139.3 ms → 153.2 ms)",
+        "usual noise is 0.3%",
+        "14 runs of #9267 and #8820",
+        "in the order of their numbers",
         "about 3 months older",
         "may be inherited",
-        "PyTorch was 1.2% faster",
+        "PyTorch was 3.1% faster",
         "began at run 12",
         "Run 2 ran on another machine, NVIDIA GeForce GTX 1080",
     ):

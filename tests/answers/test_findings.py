@@ -1,5 +1,6 @@
 """The inbox, the position against the reference, and health."""
 
+import re
 from dataclasses import replace
 
 import polars as pl
@@ -15,7 +16,7 @@ from speedstats.history.notes import Note, read_notes
 from speedstats.outputs.digest import news
 from speedstats.words.claims import claims
 from speedstats.words.findings import explain, tally
-from speedstats.words.problems import tell_problem
+from speedstats.words.problems import tell_detectable, tell_problem
 from tests.stories import TIMES, by
 
 
@@ -87,8 +88,12 @@ def test_a_suggested_limit_passes_ordinary_runs_and_stops_a_slow_one(story):
 
 
 def test_noise_is_learned_for_each_benchmark(story):
-    noise = health.noise_table(story.quiet(60).history().measurements)
+    history = story.quiet(60).history()
+    noise = health.noise_table(history, history.measurements)
     assert noise["noise_pct"].to_list() == pytest.approx([0.4] * 5, rel=0.3)
+    two, one = map(float, re.findall(r"about ([\d.]+)%", tell_detectable(noise)))
+    assert 0.4 < two <= one < 4
+    assert "too few runs" in tell_detectable(noise.clear())
 
 
 def test_what_is_wrong_now_is_a_current_problem(story):

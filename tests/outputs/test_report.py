@@ -43,10 +43,8 @@ def test_the_whole_story(cli, story):
 def test_only_what_changed_is_unfolded(cli, tmp_path):
     (tmp_path / "speedstats.toml").write_text('dashboard_url = "https://perf.example/"')
     shown, folded = cli("report", "--pr", 9277).stdout.split("<details>")
-    assert (
-        "| resnet50, DDP, batch 16, world size 2 | slower | 139.7 ms | "
-        "153.2 ms | **+9.7%** | 0.2% | +1.4% | 8% faster |" in shown
-    )
+    row = "| resnet50, DDP, batch 16, world size 2 | slower | 139.3 ms | 153.2 ms | **+10.0%** |"
+    assert f"{row} 0.3% | +1.6% | 8% faster |" in shown
     assert (rendered(shown).count("<tr>"), rendered(folded).count("<tr>")) == (1 + 4, 1 + 9)
     assert "Bundled sample" in shown
     assert "(https://perf.example/pull_request?pr=9277&" in shown
