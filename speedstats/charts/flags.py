@@ -122,7 +122,7 @@ def _who(step: Row) -> tuple[str, str]:
     if step["kind"] == Kind.ENVIRONMENT:
         return "machine", "not the code"
     if step["chance"] < LIKELY_CULPRIT:
-        return "unclear", f"one of {len(step['candidates']):,} merges"
+        return "culprit unknown", f"one of {len(step['candidates']):,} merges"
     return short(step["patch"]), step["title"] or ""
 
 

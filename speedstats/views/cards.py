@@ -59,7 +59,7 @@ def listing(
                 "kind": f.way.value,
                 "what": kind_of(f),
                 "merge": f.merge,
-                "unblamed": _UNBLAMED.get(f.kind, "unclear"),
+                "unblamed": _UNBLAMED.get(f.kind, "unknown"),
             }
             | {"patch": f.patch if f.blames else None, "author": f.author if f.blames else None}
             | {

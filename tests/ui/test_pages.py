@@ -101,7 +101,7 @@ def commits_with_zeros_and_rates(db):
     ("prepare", "page", "expected", "failing"),
     [
         (lambda db: None, "overview", "Bundled sample", []),
-        (no_facts, "trends", "in the order of their numbers", ["compare"]),
+        (no_facts, "trends", "in the order of their numbers", []),
         (one_run, "pull_request", "there is no baseline", ["compare"]),
         (only_empty_runs, "overview", "No run has a result", []),
         (long_history, "regressions", "may also be #130", []),
