@@ -4,6 +4,7 @@ import os
 import socket
 import threading
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 
 import click
@@ -64,10 +65,16 @@ def _serve(db: Path, port: int | None, *, read_only: bool) -> None:
 
 def _load_ahead() -> None:
     """While the server and the browser start."""
+    from speedstats.answers.course import main_rows
+    from speedstats.answers.health import problems
+    from speedstats.answers.moves import moves
     from speedstats.history.latest import newest
 
     with suppress(SpeedstatsError):  # the first page will say it
-        newest()
+        history = next(iter(newest()[1].result().values()))
+        import_module("speedstats.views.attention")
+        for kept_answer in (main_rows, moves, problems):
+            kept_answer(history)
 
 
 def _is_taken(port: int) -> bool:

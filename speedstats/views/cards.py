@@ -24,7 +24,11 @@ _FACTS = "benchmark", "before", "after", "change_pct", "at", "recovered_by"
 
 
 def brief(history: History, finding: Finding) -> Markup:
-    when = element("span", day(finding.at), look="quiet date") if finding.at else ""
+    when = (
+        element("span", "· " * bool(finding.blames and finding.author), day(finding.at), look="quiet date")
+        if finding.at
+        else ""
+    )
     doubt = "A new machine would look the same." * (finding.like_machine and finding.way != Kind.ENVIRONMENT)
     words = element(
         "div",
