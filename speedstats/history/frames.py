@@ -117,7 +117,7 @@ MEASUREMENTS = pl.Schema({
     "deciding": pl.Boolean,  # its patch's standing rests on it
     "baseline": pl.Float64,  # what the main line would have shown in this job
     "change_pct": pl.Float64,  # of the value, against that; null if the baseline is zero
-    "machine_pct": pl.Float64,  # the part of the baseline that is this job's machine; 0 with a rival or a base
+    "machine_pct": pl.Float64,  # the part of the baseline that is this job's machine; 0 with a rival or base
     "noise_pct": pl.Float64,  # of one run
     "reference_baseline": pl.Float64, "reference_change_pct": pl.Float64,
     "against": pl.Enum(Against),

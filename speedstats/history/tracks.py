@@ -74,12 +74,11 @@ def _track(parts: pl.DataFrame, scores: pl.DataFrame) -> Track:
         figures(own - points, is_point) if paired else figures(own, ~is_point), paired,
     )  # fmt: skip
     flagged = scores.filter("is_point", pl.col("verdict").is_in([Verdict.REGRESSED, Verdict.IMPROVED]))
+    size = (pl.col("score") - pl.col("base")).mean()
+    hints = flagged.group_by("merge", "verdict").agg("twin", size).sort("merge", "verdict")
     convicted = [
-        Hint(merge, np.array(twins), 1 if verdict == Verdict.REGRESSED else -1)
-        for merge, verdict, twins in flagged.group_by("merge", "verdict")
-        .agg("twin")
-        .sort("merge", "verdict")
-        .iter_rows()
+        Hint(merge, np.array(twins), 1 if verdict == Verdict.REGRESSED else -1, size)
+        for merge, verdict, twins, size in hints.iter_rows()
     ]
     return Track(
         parts["runner"][0],

@@ -18,7 +18,6 @@ NEARBY = 15  # points that measure a level; more would take drift for a step
 _WIDTHS = np.array([LASTING, 7, NEARBY])
 _BLOCK = 120  # points that share one estimate of the noise
 _SPIKE = 2.5  # in units of noise
-_GIVEN = 2.0  # the cost of a group that a verdict has named
 _CELLS = 4_000_000  # of one array in the scan
 
 
@@ -50,6 +49,7 @@ class Move:
     sizes: Floats  # of every benchmark, less the machine's share
     errors: Floats
     cost: float
+    size: float | None = None  # where a base has given it
 
     @property
     def group(self) -> Floats:
@@ -116,7 +116,7 @@ class Residue:
         near = self._calm[first:end] - self.found[first:end]
         before, after = near[: row - first], near[row - first :]
         steps, share = after.mean(axis=0) - before.mean(axis=0), 1 / len(before) + 1 / len(after)
-        usual, cost = self.precision(row), _GIVEN
+        usual, cost = self.precision(row), 0.0
         weights = usual.weights * np.isfinite(self.course.points.scores[row:end]).any(axis=0)
         precision = precision_of(weights / share, usual.factors * np.sqrt(share))
         if members is None:

@@ -5,7 +5,7 @@ verdicts convicted. Then it is scanned for more, the strongest first, and each i
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from speedstats.stats.shifts import Shift, weigh
 _UNMEASURED_ODDS = 0.25  # CI is mostly skipped for a patch that touches no code
 _MOST_DISSENT = 12.0  # log odds: one job cannot rule a merge out by more
 _PLAUSIBLE = 0.02
+_TRIES = 4  # at one place, so that the search always ends
 _REMNANT = 0.4  # of the size of a step beside it
 _BUSIER = 1.5  # times as many points
 _UNKNOWN_ODDS = 0.05  # of a cause that is no known merge, where a base can clear them all
@@ -29,6 +30,7 @@ class Hint:
     merge: int
     twins: Ints
     sign: float
+    size: float | None  # against its base, which measures it better than the main line can
 
 
 @dataclass(eq=False)
@@ -125,7 +127,7 @@ class _Search:
             counts = NEARBY, min(next(later, row + NEARBY) - row, NEARBY)
             if isinstance(hint, Hint):
                 if group.any() and LASTING <= row <= len(course.points.merges) - LASTING:
-                    self._try(row, counts, group if course.paired else None, hinted=True)
+                    self._try(row, counts, hint)
             elif group.any() and 0 < row < len(course.points.merges):
                 move, part = self._fit(row, counts, group)
                 self.residue.take(row, move.sizes * group)
@@ -139,42 +141,51 @@ class _Search:
     def scan(self) -> None:
         count = len(self.residue.found)
         evidence, widths = self.residue.scan(0, count)
-        for _ in range(count):
-            if evidence[row := int(evidence.argmax())] < tuning.WORTH_A_TEST:
-                break
-            if (found := self._try(row, (int(widths[row]),) * 2)) is None:
-                evidence[max(row - 1, 0) : row + 2] = -np.inf
-            else:
+        tries = np.zeros(count, dtype=np.int64)
+        while evidence[row := int(evidence.argmax())] > tuning.WORTH_A_TEST:
+            tries[near := slice(max(row - 1, 0), row + 2)] += 1
+            evidence[near] = -np.inf
+            if (found := self._try(row, (int(widths[row]),) * 2)) is not None:
                 near = slice(max(found - NEARBY, 0), min(found + NEARBY, count))
                 evidence[near], widths[near] = self.residue.scan(near.start, near.stop)
+                evidence[tries >= _TRIES] = -np.inf
 
-    def _fit(self, row: int, counts: tuple[int, int], members: Mask | None) -> tuple[Move, Change | None]:
+    def _fit(
+        self, row: int, counts: tuple[int, int], members: Mask | None, size: float | None = None
+    ) -> tuple[Move, Change | None]:
         residue = self.residue
         move = residue.move(max(row - counts[0], 0), row, row + counts[1], members)
+        if size and move.members.any():
+            move = replace(
+                move, sizes=move.sizes + move.members * (size - move.sizes[move.members].mean()), size=size
+            )
         shift = weigh(residue, move, row, counts) if move.members.any() else None
         if shift is None or not (named := _named(move, shift, residue.least)).any():
             return move, None
         return move, Change([shift], {self.index: named}, residue.course.twins[named], self.measured)
 
-    def _try(
-        self, row: int, counts: tuple[int, int], members: Mask | None = None, *, hinted: bool = False
-    ) -> int | None:
+    def _try(self, row: int, counts: tuple[int, int], hint: Hint | None = None) -> int | None:
         """Test a step near `row`. If it is real, take it out, and give the row that it comes before."""
         merges = self.residue.course.points.merges
-        move, change = self._fit(row, counts, members)
+        given = (
+            (np.isin(self.residue.course.twins, hint.twins), hint.size)
+            if hint and hint.size
+            else (None, None)
+        )
+        move, change = self._fit(row, counts, *given)
         placed = int(merges.searchsorted((self._host(change)[0] or change).merge)) if change else row
         if placed != row and LASTING <= placed <= len(merges) - LASTING:
-            row, (move, change) = placed, self._fit(placed, counts, members)
+            row, (move, change) = placed, self._fit(placed, counts, *given)
         if change is None:
             return None
         host, bonus = self._host(change)
         change.denied = any(self._denies(other.course, change) for other in self.busier)
-        if not _is_real(change, move.cost, bonus, hinted=hinted):
+        if not _is_real(change, move, bonus, hinted=hint is not None):
             return None
         self.residue.take(row, move.sizes * (change.named[self.index] | move.members))
         if host:
             host.absorb(change)
-        elif hinted or not any(self._is_remnant(change, known) for known in self.changes):
+        elif hint or not any(self._is_remnant(change, known) for known in self.changes):
             self.changes.append(change)
         return row
 
@@ -214,12 +225,14 @@ class _Search:
         return best, most
 
 
-def _is_real(change: Change, cost: float, bonus: float, *, hinted: bool) -> bool:
-    """`cost` is its group's, and `bonus` what it gains as a part of a known change."""
+def _is_real(change: Change, move: Move, bonus: float, *, hinted: bool) -> bool:
+    """`bonus` is what it gains as a part of a known change."""
     shift, support = change.shifts[0], min(change.support(), tuning.OWN_RUNS) + bonus
+    if move.size:
+        return shift.strength + support > tuning.OWN_RUNS / 4 and shift.strength > tuning.UNREFUTED
     clear = tuning.CLEAR_IF_DENIED if change.denied else tuning.CLEAR * (support < tuning.OWN_RUNS / 2)
     return (
-        shift.strength - cost + support > tuning.REAL
+        shift.strength - move.cost + support > tuning.REAL
         and shift.strength > (tuning.ON_THE_LINE_HINTED if hinted or bonus else tuning.ON_THE_LINE)
         and shift.sharpness + max(support, 0) > tuning.SHARP
         and abs(shift.size) > clear * shift.noise

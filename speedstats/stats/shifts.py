@@ -26,7 +26,9 @@ _ODD = 0.01  # their least share
 _WILD = 3.0  # in units of noise: a benchmark counts only this far beyond either level
 _SHOWS_IT = 0.65  # the chance that a branch's run that can have the change does have it
 _LAST_SHOWS_IT = 0.97  # and that the culprit's last run against its base does
-_MOST_ODDS = 6.0  # log odds of one run
+_REFUTED = -1.6  # log odds: the most that its earlier runs say against a culprit
+_STALE_TO_ITSELF = 3.0  # how many times more its last run says against it
+_MOST_ODDS = 4.5  # log odds of one run
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,9 @@ def weigh(residue: Residue, move: Move, row: int, counts: tuple[int, int]) -> Sh
     near = slice(max(place - counts[0], 0), place + counts[1])
     figures, merges, split = context[near], points.merges[rows[near]], place - near.start
     before, after = float(np.median(figures[:split])), float(np.median(figures[split:]))
+    if move.size:
+        before = float(np.median(np.concatenate([figures[:split], figures[split:] - move.size])))
+        after = before + move.size
     levels = np.repeat([before, after], [split, len(figures) - split])
     around = np.abs(np.diff(context[max(place - 2 * NEARBY, 0) : place + 2 * NEARBY]))
     noise = max(
@@ -97,7 +102,12 @@ def weigh(residue: Residue, move: Move, row: int, counts: tuple[int, int]) -> Sh
     candidates = np.arange(merges[0] + 1, merges[-1] + 1)
     if not len(candidates):
         return None
-    from_here_on = model.favour(figures)[::-1].cumsum()[::-1][merges.searchsorted(candidates)]
+    favour, places = model.favour(figures), merges.searchsorted(candidates)
+    # A stale branch can lack another's change, but hardly its own.
+    is_own = (merges[places] == candidates) & (not course.paired)
+    from_here_on = favour[::-1].cumsum()[::-1][places] + _STALE_TO_ITSELF * is_own * np.minimum(
+        favour[places], 0
+    )
     by_branches, by_own = _other_runs(residue, move, precision, level, model, candidates)
     return Shift(
         after - before, float(noise), float(stepped - flat), float(stepped - slope), candidates,
@@ -131,12 +141,11 @@ def _other_runs(
         deviations = deviations - residue.found[latest] - level
     odds = np.exp(np.minimum(model.favour(_reduced(deviations, move, precision)), _MOST_ODDS))
     support = np.log(1 - shows + shows * odds)
-    early = merges < candidates[:, None]
-    own = ((patches == candidates[:, None]) & (early | course.paired)) @ support
     if course.paired:
-        return 0 * own, own
-    # A patch's runs stand or fall together, so many of them refute no more than two do.
-    return ~early @ support, np.maximum(own, 1.5 * np.log(1 - _SHOWS_IT))
+        return np.zeros(len(candidates)), (patches == candidates[:, None]) @ support
+    # A patch's runs stand or fall together, so many of them refute little more than one does.
+    early = merges < candidates[:, None]
+    return ~early @ support, np.maximum(((patches == candidates[:, None]) & early) @ support, _REFUTED)
 
 
 def _reduced(deviations: Floats, move: Move, precision: Precision) -> Floats:

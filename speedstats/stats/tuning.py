@@ -64,6 +64,7 @@ LOUD, PRIMED = 2.0, 0.5  # after a run with the first evidence, the next is look
 WORTH_A_TEST = 4.0  # evidence of the scan
 REAL = 8.0  # evidence of a change, all told
 ON_THE_LINE, ON_THE_LINE_HINTED = 6.0, 1.0  # the part that must be the main line's own
+UNREFUTED = -3.0  # and that part, where a base has shown the change
 OWN_RUNS = 8.0  # the most that the culprit's own runs can add
 SHARP = 1.5  # evidence of a step against a slope
 CLEAR, CLEAR_IF_DENIED = 2.0, 5.0  # its size in noise, unless those runs vouch for it
