@@ -18,4 +18,6 @@ view = chosen_view(history, benchmarks, large=False)
 display.chart(
     trends(history, selection, view, context.notes, display.chart_px()) or filters.nothing_selected(history)
 )
-display.show(cards.listing(history, "Steps of the main line", [f for f in found if f.kind != Topic.SLOWER]))
+display.show(
+    cards.listing(history, "Steps of the main line", [f for f in found if f.kind != Topic.SLOWER], most=40)
+)
