@@ -1,6 +1,5 @@
 """The commands that get data in. Each imports its machinery when it runs, so that `--help` is quick."""
 
-import gc
 import signal
 import sys
 from datetime import UTC, datetime
@@ -126,9 +125,6 @@ def import_(paths: tuple[str, ...], db: Path, settings: Settings | None, **said:
     from ingest.jobs.importing import import_sources
     from ingest.jobs.placing import checked
 
-    # An import keeps all that it makes, so the search for garbage finds none, in a seventh of the time.
-    gc.disable()
-    click.get_current_context().call_on_close(gc.enable)
     found = sources(paths, lambda message: say(f"Warning: {message}"))
     result = import_sources(db, settings, found, checked(**said, overrides=True))
     for warning in result.warnings:

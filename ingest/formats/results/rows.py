@@ -17,7 +17,7 @@ Number = int | float | str | None  # as text it shows its last digit, and may ha
 _WORSE = dict.fromkeys(["lower", "smaller"], HIGHER) | dict.fromkeys(["higher", "bigger"], LOWER)
 
 
-class Row(msgspec.Struct, gc=False):
+class Row(msgspec.Struct):
     """github-action-benchmark's fields, then those of tables, and from `model` on those of our exports."""
 
     name: str
