@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from ingest.errors import SpeedstatsError
-from ingest.formats.results.entries import EntryCommit
+from ingest.formats.results.data_js import EntryCommit
 from ingest.formats.results.rows import Row
 from ingest.model import NO_PR, PullRequest, ResultFile
 from ingest.payloads import UNKNOWN_REPO

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from ingest.errors import SpeedstatsError
-from ingest.formats.results.entries import moment
+from ingest.formats.results.data_js import moment
 
 _DIGITS = re.compile(r"([\d.,'’ ]*\d)(.*)")
 _DAY_AND_MONTH = re.compile(r"(\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4}|\d\d)\b(.*)")

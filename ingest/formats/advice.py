@@ -12,7 +12,7 @@ from ingest.formats.figures import UnreadableError, figures
 from ingest.formats.parsing import parse
 from ingest.formats.presets import PRESETS
 from ingest.formats.spec import ACTIONS_BOT
-from ingest.formats.tables import Row, tables
+from ingest.formats.table_layouts import Row, tables
 from ingest.model import REPORT_MARKER, Reading
 from ingest.settings import Settings
 from ingest.text import plain_lines

@@ -7,7 +7,7 @@ from itertools import takewhile
 
 from ingest.formats.entries import Entry, Found, Unread, pattern_entries, row_entries, table_entries
 from ingest.formats.spec import Columns, Format
-from ingest.formats.tables import Row
+from ingest.formats.table_layouts import Row
 from ingest.formats.units import unit_of
 from ingest.limits import MAX_PATTERN_LINE_CHARS
 from ingest.model import TIME

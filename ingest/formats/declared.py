@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from ingest.formats.entries import Entry, Unread
 from ingest.formats.figures import Figure, UnreadableError, figures, is_echo, measurement
-from ingest.formats.headings import Lookup, headings, lookup, matches, steady
 from ingest.formats.presets import entries_of
+from ingest.formats.sections import Lookup, headings, lookup, matches, steady
 from ingest.formats.spec import Format
 from ingest.formats.units import HIGHER, LOWER
 from ingest.model import Benchmark, Commit, Measurement, Remark, Run

@@ -9,7 +9,7 @@ import regex
 from ingest.errors import SpeedstatsError
 from ingest.formats.cells import plain
 from ingest.formats.spec import Column, Columns, Format
-from ingest.formats.tables import Row, aligned_tables, tables
+from ingest.formats.table_layouts import Row, aligned_tables, tables
 from ingest.formats.units import is_known
 from ingest.limits import MAX_PATTERN_LINE_CHARS, MAX_PATTERN_S
 

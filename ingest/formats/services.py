@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from ingest.formats.cells import plain
 from ingest.formats.entries import Entry, Found, Unread, table_entries
 from ingest.formats.spec import Columns, Format
-from ingest.formats.tables import tables
+from ingest.formats.table_layouts import tables
 
 _PER_CENT = re.compile(r"([-+]\d\d?(?:\.\d+)?)%")
 _ROUNDED = re.compile(r"(\d+(?:\.\d+)?)( \w+)")

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import ValidationError
 
 from ingest.formats.results import tools
-from ingest.formats.results.entries import read_entry
+from ingest.formats.results.data_js import read_entry
 from ingest.formats.results.rows import read_list
 from ingest.model import Remark, Run
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec import Struct, ValidationError, convert, field
 
-from ingest.formats.results.entries import moment
+from ingest.formats.results.data_js import moment
 from ingest.formats.results.rows import Number, Row, run_of
 from ingest.model import COMMIT_HASH, Commit, Run
 
