@@ -81,7 +81,7 @@ def _lead(history: History, verdict: Assessment, lead: Row, when: str) -> str:
     if lead["verdict"] != Verdict.UNCHANGED:
         return text
     if noise and abs(lead["change_pct"] or 0) > _STANDS_OUT * noise:
-        return f"{text} That stands out, but alone it is too little to count as a change."
+        return f"{text} That stands out, but this run alone does not establish a change."
     return f"{text} No benchmark is nearer to a change."
 
 
