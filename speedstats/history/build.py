@@ -14,12 +14,17 @@ from speedstats.history.smoothing import with_levels
 from speedstats.history.standing import standings, with_deciding
 from speedstats.history.timeline import build_timeline
 from speedstats.history.tracks import tracks_of
-from speedstats.history.verdicts import judge, sensitivity
+from speedstats.history.verdicts import judge, sensitivity, verdicts_of
 
 _FIGURES = ("value", "spread", "tick", "base", "base_spread", "reference")
 
 
 def analyse(source: Source, stored: Stored) -> History:
+    return resume(source, stored, b"")[0]
+
+
+def resume(source: Source, stored: Stored, checkpoint: bytes) -> tuple[History, bytes]:
+    """The same history, sooner if the `checkpoint` of an earlier call fits, and one for the next call."""
     patches = patches_of(stored)
     measurements, repeats = _folded(stored.measurements)
     families = measurements.select("run_id", "benchmark").join(
@@ -30,7 +35,8 @@ def analyse(source: Source, stored: Stored) -> History:
     line = main_line(runs, steps)
     scores = scores_of(measurements, runs, stored.benchmarks)
     timeline = build_timeline(patches, steps, line, runs, scores, stored.benchmarks)
-    verdicts, replay = judge(timeline, steps)
+    findings, replay, checkpoint = judge(timeline, checkpoint)
+    verdicts = verdicts_of(timeline, findings, steps)
     runs = _placed(runs, line)
     merges = steps.drop_nulls("merge").with_columns(measured=pl.col("merge").is_in(runs["merge"].implode()))
     hindsight = look_back(tracks_of(timeline, merges, verdicts["verdict"]), merges)
@@ -66,9 +72,8 @@ def analyse(source: Source, stored: Stored) -> History:
         "notices": stored.notices,
         "releases": stored.releases,
     }
-    return History(
-        source, **{name: frames[name].select(*schema).cast(schema) for name, schema in SCHEMAS.items()}
-    )
+    declared = {name: frames[name].select(*schema).cast(schema) for name, schema in SCHEMAS.items()}
+    return History(source, **declared), checkpoint
 
 
 def _folded(printed: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:

@@ -15,8 +15,9 @@ import polars as pl
 
 from ingest.errors import SpeedstatsError
 from ingest.settings import Settings
-from ingest.store.columns import Source
+from ingest.store.columns import Source, Stored
 from ingest.store.reading import read_sources, read_stored
+from ingest.whole_files import write_whole
 from speedstats.history.frames import SCHEMAS, History
 
 
@@ -40,10 +41,8 @@ def load_history(db: Path, settings: Settings | None, repo: str | None) -> Histo
 def _load(db: Path, settings: Settings | None, sources: Sequence[Source]) -> dict[str, History]:
     found = {source.repo: history for source in sources if (history := _read(db, source))}
     if stale := [source for source in sources if source.repo not in found]:
-        from speedstats.history.build import analyse
-
         for source, stored in zip(stale, read_stored(db, settings, [s.repo for s in stale]), strict=True):
-            found[source.repo] = analyse(source, stored)
+            found[source.repo] = _analysed(db, source, stored)
         # What was published meanwhile must not be filed under the version before it.
         unchanged = (
             {(source.repo, source.version) for source in read_sources(db, settings)} if db.exists() else ()
@@ -52,6 +51,22 @@ def _load(db: Path, settings: Settings | None, sources: Sequence[Source]) -> dic
             with suppress(OSError, pl.exceptions.PolarsError):  # a read-only or full disk only costs time
                 _write(_folder(db, source), found[source.repo])
     return {source.repo: found[source.repo] for source in sources}
+
+
+def _analysed(db: Path, source: Source, stored: Stored) -> History:
+    from speedstats.history.build import resume
+
+    path, saved = _folder(db, source).parent.with_suffix(f".{_analysis_version()}"), b""
+    with suppress(OSError):
+        saved = path.read_bytes()
+    history, checkpoint = resume(source, stored, saved)
+    if checkpoint is not saved and db.exists():
+        with suppress(OSError, SpeedstatsError):
+            path.parent.mkdir(exist_ok=True)
+            for old in path.parent.glob(f"{path.stem}.*"):
+                old.unlink()
+            write_whole(path, checkpoint)
+    return history
 
 
 def _folder(db: Path, source: Source) -> Path:

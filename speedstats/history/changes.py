@@ -14,7 +14,7 @@ from speedstats.stats import tuning
 from speedstats.stats.arrays import Floats
 from speedstats.stats.controls import rival_moved_too
 from speedstats.stats.courses import Residue
-from speedstats.stats.hindsight import Change, find_changes
+from speedstats.stats.hindsight import BUSIER, Change, find_changes
 from speedstats.stats.steady import Span, is_proven, luck_of, measure
 
 _NEARLY_ALL = 0.8  # the share of a job's benchmarks from which a step is one of everything
@@ -53,7 +53,14 @@ def look_back(tracks: Sequence[Track], merges: pl.DataFrame) -> Hindsight:
         steps, creeps = measure(residue, luck, changes, index)
         for change, step in steps:
             moved[change].append((track, step))
-        drifts += [_drift_row(track, span) for span in creeps]
+        # A seldom runner cannot tell a drift from several changes, and would only repeat a real one.
+        busier = [other.course.twins for other in tracks if len(other.run_ids) > BUSIER * len(track.run_ids)]
+        twins = track.course.twins
+        drifts += [
+            _drift_row(track, span)
+            for span in creeps
+            if not any(twins[span.column] in each for each in busier)
+        ]
         lucks.append(_luck_frame(track, luck))
     rows = [
         row
@@ -95,7 +102,7 @@ def _rows(change: Change, moved: Moved) -> list[tuple[object, ...]]:
     if change.denied and first.timed:
         machine = change.support() < tuning.OWN_RUNS / 4
     elif np.isfinite(rivals).any():
-        machine = rival_moved_too(sizes, rivals, errors)
+        machine = change.support() < tuning.OWN_RUNS and rival_moved_too(sizes, rivals, errors)
     elif first.course.paired:  # a change of the code shows against the base
         machine = everything and change.support() < 0
     else:

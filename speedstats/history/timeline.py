@@ -10,6 +10,10 @@ from speedstats.stats.arrays import Floats, Ints
 from speedstats.stats.jobs import Run
 
 _IDENTITY = ("model", "qualifiers", "mode", "batch_size", "world_size", "num_workers", "metric")
+_FACTS = (
+    "start", "stop", "part", "line", "metric", "job", "slots", "at", "opened_at",
+    "timed", "only_changes", "paired",
+)  # fmt: skip
 _FIGURES = ("size", "score", "base", "reference", "spread", "tick")
 
 
@@ -27,11 +31,20 @@ class Timeline:
 
     def runs(self, parts: pl.Series) -> dict[int, Run]:
         whole, figures = self._arrays
-        facts = "part", "line", "metric", "job", "slots", "at", "opened_at", "timed", "only_changes", "paired"
         return {
             part: Run(part, *rest, *whole[:, start:stop], *figures[:, start:stop])
-            for start, stop, part, *rest in self.parts[parts].select("start", "stop", *facts).iter_rows()
+            for start, stop, part, *rest in self.parts[parts].select(_FACTS).iter_rows()
         }
+
+    def read_by(self, events: pl.DataFrame) -> list[pl.DataFrame]:
+        """All that the replay reads for these events."""
+        parts = parts_of(events)
+        scores = self.scores.filter(pl.col("part").is_in(parts.implode())).select("slot", "twin", *_FIGURES)
+        return [events, self.parts[parts].select(_FACTS), scores]
+
+
+def parts_of(events: pl.DataFrame) -> pl.Series:
+    return pl.concat([events["parts"], events["earlier"]]).explode().drop_nulls().unique().sort()
 
 
 def build_timeline(

@@ -3,15 +3,17 @@
 import numpy as np
 import polars as pl
 
+from speedstats.history.checkpoint import Checkpoint, digest_of, packed, unpacked
 from speedstats.history.frames import Against, Verdict
 from speedstats.history.scores import value_of
-from speedstats.history.timeline import Timeline
+from speedstats.history.timeline import Timeline, parts_of
 from speedstats.stats import rules
 from speedstats.stats.arrays import Floats
 from speedstats.stats.baselines import Level
 from speedstats.stats.replay import Replay
 from speedstats.stats.trials import FINDINGS
 
+_LATELY = 40  # events after the checkpoint, since an edit or a late run mostly falls among the latest
 _VERDICTS = {
     rules.UNCHANGED: Verdict.UNCHANGED, rules.REGRESSED: Verdict.REGRESSED, rules.IMPROVED: Verdict.IMPROVED,
     rules.SUSPECT: Verdict.SUSPECT, rules.ENVIRONMENT: Verdict.ENVIRONMENT,
@@ -22,31 +24,34 @@ _AGAINST = {
 }  # fmt: skip
 
 
-def judge(timeline: Timeline, merges: pl.DataFrame) -> tuple[pl.DataFrame, Replay]:
-    """A row for each of `timeline.scores`: its verdict, and the baseline that it rests on."""
-    replay, findings = Replay(), np.full((len(FINDINGS), len(timeline.scores)), np.nan)
-    _play(replay, timeline, timeline.events, findings)
-    return _frame(timeline, findings, merges), replay
+def judge(timeline: Timeline, saved: bytes = b"") -> tuple[Floats, Replay, bytes]:
+    """The FINDINGS of each of `timeline.scores`, the state at the end, and a checkpoint to go on from."""
+    findings = np.full((len(FINDINGS), len(timeline.scores)), np.nan)
+    start = unpacked(saved, timeline) or Checkpoint(0, "", Replay(), findings[:, :0])
+    replay, shared = start.replay, min(findings.shape[1], start.findings.shape[1])
+    findings[:, :shared] = start.findings[:, :shared]
+    if (stop := len(timeline.events) - _LATELY) < start.events + _LATELY:
+        stop = start.events
+    else:
+        _play(replay, timeline, timeline.events[start.events : stop], findings)
+        saved = packed(Checkpoint(stop, digest_of(timeline, stop), replay, findings))
+    _play(replay, timeline, timeline.events[stop:], findings)
+    return findings, replay, saved
 
 
 def _play(replay: Replay, timeline: Timeline, events: pl.DataFrame, findings: Floats) -> None:
-    runs = timeline.runs(
-        pl.concat([events[name].explode() for name in ("parts", "earlier")]).drop_nulls().unique()
-    )
-    starts = timeline.parts["start"].to_numpy()
+    runs, starts = timeline.runs(parts_of(events)), timeline.parts["start"].to_numpy()
     for patch, branch, step, at, parts, earlier in events.iter_rows():
+        own = [runs[part] for part in parts]
         if step is None:
-            for part, found in zip(
-                parts, replay.post(patch, branch, [runs[part] for part in parts]), strict=True
-            ):
-                findings[:, starts[part] : starts[part] + found.shape[1]] = found
+            for run, found in zip(own, replay.post(patch, branch, own), strict=True):
+                findings[:, starts[run.key] : starts[run.key] + len(run.slots)] = found
         else:
-            replay.merge(
-                patch, branch, step, at, [runs[part] for part in parts], [runs[part] for part in earlier]
-            )
+            replay.merge(patch, branch, step, at, own, [runs[part] for part in earlier])
 
 
-def _frame(timeline: Timeline, findings: Floats, merges: pl.DataFrame) -> pl.DataFrame:
+def verdicts_of(timeline: Timeline, findings: Floats, merges: pl.DataFrame) -> pl.DataFrame:
+    """A row for each of `timeline.scores`: its verdict, and the baseline that it rests on."""
     found = pl.DataFrame(dict(zip(FINDINGS, findings, strict=True)), nan_to_null=True)
     whole = pl.col("code", "against", "points", "newest").cast(pl.Int64)
     of_main_line = pl.col("against") != int(Level.BASE)

@@ -19,7 +19,7 @@ _MOST_DISSENT = 12.0  # log odds: one job cannot rule a merge out by more
 _PLAUSIBLE = 0.02
 _TRIES = 4  # at one place, so that the search always ends
 _REMNANT = 0.4  # of the size of a step beside it
-_BUSIER = 1.5  # times as many points
+BUSIER = 1.5  # times as many points
 _UNKNOWN_ODDS = 0.05  # of a cause that is no known merge, where a base can clear them all
 
 
@@ -100,6 +100,7 @@ def find_changes(
         search = _Search(index, residues[index], residues[:index], changes, measured)
         search.follow(hints)
         search.scan()
+        search.refit()
     return sorted(changes, key=lambda change: change.merge)
 
 
@@ -110,6 +111,7 @@ class _Search:
     busier: Sequence[Residue]
     changes: list[Change]
     measured: Mask
+    taken: list[tuple[Change, int, Floats]] = field(default_factory=list)  # each step's row and sizes
 
     def follow(self, convicted: Sequence[Hint]) -> None:
         """Try the known changes and the convictions in order, each up to the next one of its benchmarks."""
@@ -150,6 +152,20 @@ class _Search:
                 evidence[near], widths[near] = self.residue.scan(near.start, near.stop)
                 evidence[tries >= _TRIES] = -np.inf
 
+    def refit(self) -> None:
+        """Fit each change of this course alone again where another is near, now that the others are out."""
+        own = [change for change in self.changes if change.named.keys() == {self.index}]
+        merges = np.array([change.merge for change in own])
+        crowded = [change for change in own if (np.abs(merges - change.merge) <= NEARBY).sum() > 1]
+        for change in crowded if not self.residue.course.paired else ():
+            self.changes.remove(change)
+            for _, row, sizes in (step for step in self.taken if step[0] is change):
+                self.residue.take(row, -sizes)
+            row = int(self.residue.course.points.merges.searchsorted(change.merge))
+            self._try(row, (NEARBY, NEARBY), Hint(change.merge, change.twins, change.sign, None))
+        if crowded:
+            self.scan()
+
     def _fit(
         self, row: int, counts: tuple[int, int], members: Mask | None, size: float | None = None
     ) -> tuple[Move, Change | None]:
@@ -182,7 +198,9 @@ class _Search:
         change.denied = any(self._denies(other.course, change) for other in self.busier)
         if not _is_real(change, move, bonus, hinted=hint is not None):
             return None
-        self.residue.take(row, move.sizes * (change.named[self.index] | move.members))
+        sizes = move.sizes * (change.named[self.index] | move.members)
+        self.residue.take(row, sizes)
+        self.taken.append((host or change, row, sizes))
         if host:
             host.absorb(change)
         elif hint or not any(self._is_remnant(change, known) for known in self.changes):
@@ -205,7 +223,7 @@ class _Search:
                 course.points.merges[seen].searchsorted([reach[0] - 1, change.merge, reach[-1] + 1])
             )
 
-        return bool((counts(other) > _BUSIER * counts(self.residue.course)).all())
+        return bool((counts(other) > BUSIER * counts(self.residue.course)).all())
 
     def _host(self, new: Change) -> tuple[Change | None, float]:
         """The known change that this is most likely a part of, and the log odds that it gains by that."""

@@ -28,7 +28,7 @@ _SHOWS_IT = 0.65  # the chance that a branch's run that can have the change does
 _LAST_SHOWS_IT = 0.97  # and that the culprit's last run against its base does
 _REFUTED = -1.6  # log odds: the most that its earlier runs say against a culprit
 _STALE_TO_ITSELF = 3.0  # how many times more its last run says against it
-_MOST_ODDS = 4.5  # log odds of one run
+_MOST_ODDS = 5.0  # log odds of one run
 
 
 @dataclass(frozen=True)

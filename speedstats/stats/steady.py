@@ -86,6 +86,7 @@ def measure(
         for change in compress(changes, has[:, column]):
             at.setdefault(int(course.points.merges[rows].searchsorted(change.merge)), []).append(change)
         left = _Series(column, rows, series.scores.copy(), series.rivals.copy())
+        doubt = np.zeros(len(rows))  # the variance of all that is taken out up to each point
         for (first, start), (_, end) in pairwise(pairwise(sorted({0, *at, len(rows)}))):
             step = series.span(
                 slice(max(first, start - NEARBY), start), slice(start, min(end, start + NEARBY))
@@ -96,8 +97,9 @@ def measure(
             if change.sign * step.size > max(least, errors * step.error):
                 steps.append((change, step))
                 left.scores[start:] -= step.size
+                doubt[start:] += step.error**2
                 left.rivals[start:] -= np.nan_to_num(step.rival)
-        creeps += _drifts(series, left, max(MIN_DRIFT, least, float(luck[:, column].std())))
+        creeps += _drifts(series, left, doubt, max(MIN_DRIFT, least, float(luck[:, column].std())))
     return steps, creeps
 
 
@@ -105,7 +107,7 @@ def is_proven(steps: Iterable[Span]) -> bool:
     return any(abs(step.size) > tuning.PROVEN * step.error for step in steps)
 
 
-def _drifts(series: _Series, left: _Series, least: float) -> Iterator[Span]:
+def _drifts(series: _Series, left: _Series, doubt: Floats, least: float) -> Iterator[Span]:
     """`left` is the series less its steps. Nothing is known of what it did while it was away."""
     (returns,) = (np.diff(series.rows) > NEARBY).nonzero()
     for start, end in pairwise([0, *(returns + 1).tolist(), len(series.rows)]):
@@ -113,6 +115,11 @@ def _drifts(series: _Series, left: _Series, least: float) -> Iterator[Span]:
             level = running_median(left.scores[start:end], NEARBY)
             wander = float(np.quantile(np.abs(left.scores[start:end] - level), 0.75)) / NORMAL_QUARTILE
             for first, last, size in drifts(level, max(least, tuning.DRIFT * wander)):
+                error = np.sqrt(
+                    doubt[min(start + last + NEARBY, end - 1)] - doubt[start + max(first - NEARBY, 0)]
+                )
+                if last - first < NEARBY or abs(size) < least + tuning.PROVEN * error:
+                    continue
                 before = slice(start + max(first - NEARBY // 2, 0), start + first + 1)
                 span = left.span(before, slice(start + last, start + last + NEARBY))
                 yield replace(span, before=float(np.median(series.scores[before])), size=size)
