@@ -7,7 +7,7 @@ from enum import Enum, auto
 import polars as pl
 
 from speedstats.answers.case import Case, case_of
-from speedstats.answers.facts import is_commit, main_runners, require_patch, with_facts
+from speedstats.answers.facts import is_commit, is_moot, main_runners, require_patch, with_facts
 from speedstats.answers.inbox import Finding, findings_in
 from speedstats.answers.moves import CONFIRMING_MERGES, change_moves, merges_since
 from speedstats.answers.statuses import harms_of, is_outgrown
@@ -50,10 +50,8 @@ class Assessment:
     elsewhere: dict[str | None, list[int]]  # its runs on runners that do not decide it
     commit: str | None  # the only one whose figures count, if one was asked for
     sequel: Sequel | None  # None unless it was merged into the default branch
-
-    @property
-    def ends_empty(self) -> bool:
-        return not self.rows.is_empty() and self.patch["runs"] > self.patch["judged_run"]
+    ends_empty: bool  # it has results, and an empty run after them
+    is_quiet: bool  # it has no rows since its bot lists only changes, and found none
 
     def accepted_by(self, note: Note | None) -> bool:
         """Whether the note lets its slowdown pass, which is no more than was seen when that was written."""
@@ -78,7 +76,11 @@ def assess(
 ) -> Assessment:
     """With `commit`, only its figures count, and those that name none and were posted from `since` on."""
     whole, history = history, _of_commit(history, patch, commit, since) if commit else history
-    facts = require_patch(history, patch)
+    count, posted = require_patch(history, patch)["runs"], history.runs.filter(patch=patch)
+    if len(telling := posted.filter(~is_moot(history))) < len(posted):
+        history = _with_runs(history, patch, telling)
+    facts, is_quiet = require_patch(history, patch), telling.is_empty() and not posted.is_empty()
+    standing = Standing.UNCHANGED if is_quiet else Standing(facts["standing"] or Standing.CANNOT_TELL)
     own = with_facts(history, history.measurements.filter(patch=patch), *_FACTS)
     rows = worst_first(own.filter("deciding"))
     expected, missing = missing_of(history, patch)
@@ -87,8 +89,8 @@ def assess(
     sequel = None if facts["merge"] is None or (commit and rows.is_empty()) else _sequel(whole, patch, rows)
     return Assessment(
         history=whole,
-        patch=facts,
-        standing=_standing(Standing(facts["standing"] or Standing.CANNOT_TELL), sequel),
+        patch=facts | {"runs": count},
+        standing=_standing(standing, sequel),
         rows=rows,
         expected=expected,
         missing=missing,
@@ -97,6 +99,8 @@ def assess(
         elsewhere=dict(elsewhere.group_by("runner", maintain_order=True).agg("run").iter_rows()),
         commit=commit,
         sequel=sequel,
+        ends_empty=not rows.is_empty() and facts["runs"] > facts["judged_run"],
+        is_quiet=is_quiet,
     )
 
 
@@ -159,6 +163,10 @@ def _of_commit(history: History, patch: str, commit: str, since: datetime | None
     own = runs.filter(is_commit(commit) | unnamed)
     if own.is_empty() and len(history.patches.filter(is_commit(commit), patch=patch)):
         return history  # what a pull request became has no run of its own, so its last run stands for it
+    return _with_runs(history, patch, own)
+
+
+def _with_runs(history: History, patch: str, own: pl.DataFrame) -> History:
     others, facts = pl.col("patch") != patch, history.patches.filter(patch=patch)
     rows = history.measurements.join(own.select("run_id", "job_id"), on="run_id", maintain_order="left")
     rows = with_deciding(rows)

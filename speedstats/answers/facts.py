@@ -80,6 +80,17 @@ def is_echo(history: History) -> pl.Expr:
     return is_seldom(history) & (~is_seldom(history)).any().over("benchmark")
 
 
+def is_moot(history: History) -> pl.Expr:
+    """Whether a run of a bot that lists only changes has none to show: it lists none, or was since edited.
+
+    A text with a line that could not be read proves nothing.
+    """
+    is_whole = pl.col("only_changes") & ~pl.col("run_id").is_in(history.warnings["run_id"].implode())
+    latest = pl.when(is_whole).then("run").max().over("patch", "url", "suite", "runner")
+    is_edited = pl.col("only_changes") & (pl.col("run") < latest)
+    return (is_edited | (is_whole & pl.col("suite_id").is_null())).fill_null(False)
+
+
 def bare(patch: str) -> str:
     """A patch as addresses and stored keys have it: a pull request is its number alone."""
     return patch.removeprefix("#")

@@ -6,7 +6,7 @@ from enum import StrEnum
 import polars as pl
 
 from ingest.store.columns import TIME
-from speedstats.answers.facts import is_seldom, kept, with_facts
+from speedstats.answers.facts import is_moot, is_seldom, kept, with_facts
 from speedstats.history.frames import SLOWER, History, Kind, Verdict
 
 CONFIRMING_MERGES = 10  # by then, a real slowdown would have become a change of the main line
@@ -148,7 +148,7 @@ def _slower(history: History) -> pl.DataFrame:
     rows = history.measurements.filter("deciding", verdict=Verdict.REGRESSED).join(
         patches, on="patch", how="semi"
     )
-    rows = rows.select(
+    rows = rows.join(history.runs.filter(is_moot(history)), on="run_id", how="anti").select(
         "patch", "pr", *_SERIES, "change_pct", "noise_pct", before="baseline", after="value", at="placed_at"
     )
     suspects = regressions.select("benchmark", part_of="patch", patch="candidates").explode("patch")

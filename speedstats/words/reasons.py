@@ -144,7 +144,7 @@ def _company(case: Case) -> str:
 
 
 def _gaps(history: History, verdict: Assessment) -> Iterator[str]:
-    if verdict.commit and verdict.rows.is_empty():
+    if verdict.commit and verdict.rows.is_empty() and not verdict.is_quiet:
         commits = history.runs.filter(patch=verdict.patch["patch"])["commit"]
         if commits.has_nulls():
             yield "Its runs do not say which commit they measured."

@@ -40,7 +40,7 @@ def next_step(history: History, verdict: Assessment, note: Note | None) -> str:
             return "Mend it before merging, or mark it as expected."
         end = f", up to {named(onset.commit)}" if onset.commit else ""
         return f"Look at the push before run {onset.run}{end}."
-    if verdict.standing == Standing.RUN_AGAIN or verdict.rows.is_empty():
+    if verdict.standing == Standing.RUN_AGAIN or (verdict.rows.is_empty() and not verdict.is_quiet):
         return f"Run the benchmarks {'again ' if verdict.patch['runs'] else ''}before merging."
     if verdict.missing:
         return "Find out why before merging."
@@ -80,6 +80,8 @@ def _caused(history: History, finding: Finding) -> str:
 
 def _of_runs(history: History, verdict: Assessment) -> str:
     rows, runs = verdict.rows, verdict.patch["runs"]
+    if verdict.is_quiet:
+        return "Unchanged: its bot lists only what changed, and lists nothing."
     if rows.is_empty():
         if verdict.commit:
             return f"Cannot tell: there is no result for {named(verdict.commit)}."

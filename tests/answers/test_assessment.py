@@ -1,14 +1,16 @@
 import pytest
 
 from speedstats import SpeedstatsError
-from speedstats.answers.assessment import assess
+from speedstats.answers.assessment import Failure, assess, failure
+from speedstats.answers.inbox import findings
 from speedstats.answers.public import comparisons_table
 from speedstats.answers.two_runs import against, run_of
 from speedstats.history.frames import pr_patch
 from speedstats.words.differences import tell_difference
 from speedstats.words.reasons import reasons
 from speedstats.words.verdict_line import headline, next_step
-from tests.stories import by
+from tests.ingest.bot_comments import CODSPEED_OLD, CODSPEED_QUIET
+from tests.stories import Story, by
 
 EMPTY = {"only": ()}
 SLOW = {"change": by(8, 16, 8)}
@@ -154,3 +156,29 @@ def test_a_benchmark_whose_noise_is_unknown_is_untested(sample):
     found = against(sample, run_of(sample, "#9277", None), run_of(sample, "#8820", None))
     assert found.rows.filter(found.rows["noise_pct"].is_null())["outcome"].to_list() == ["untested"] * 8
     assert "8 benchmarks are untested" in tell_difference(sample, found)
+
+
+def test_a_bot_that_lists_only_changes_clears_a_pr_by_listing_none(db):
+    story = Story(db)
+    story.author = "codspeed-hq[bot]"
+    slow, no_table = CODSPEED_OLD.replace("1,024.5", "2,024.5"), CODSPEED_OLD.partition("|")[0]
+    tales = (
+        [CODSPEED_QUIET],
+        [slow, slow, CODSPEED_QUIET],
+        [CODSPEED_QUIET, slow, slow],
+        [CODSPEED_QUIET, no_table],
+    )
+    for bodies in tales:
+        pr = story.open()
+        for body in bodies:
+            story.say(pr, body)
+    history = story.history()
+    found = [assess(history, pr_patch(pr)) for pr in story.pulls]
+    assert [failure(each, None, strict=True) for each in found] == [
+        None,
+        None,
+        Failure.SLOWER,
+        Failure.NO_RESULT,
+    ]
+    assert (found[1].standing, next_step(history, found[1], None)) == ("unchanged", "Fine to merge.")
+    assert [finding.patch for finding in findings(history, {})] == ["#102"]
