@@ -4,11 +4,15 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
+import polars as pl
+
 from ingest.settings import Settings
 from speedstats.answers.facts import bare
 from speedstats.answers.health import Problem, Trouble, problems
-from speedstats.answers.inbox import Finding, Topic, findings, still_open
+from speedstats.answers.inbox import Finding, findings, still_open
+from speedstats.answers.moves import Topic, dated_merges
 from speedstats.answers.selection import NO_RUNNER
+from speedstats.history.coverage import MIN_OUTAGE_RUNS
 from speedstats.history.frames import History
 from speedstats.history.notes import Note, Status
 from speedstats.outputs.issue import link_of
@@ -41,16 +45,25 @@ def news(
 
     found, source = findings(history, notes), history.source
     lately = [f for f in found if f.at and f.at >= since]
-    items = [item(CHANGES, f) for f in found if f.kind != Topic.SLOWER and (f.reopened or f in lately)]
+    merged_at = dated_merges(history)["at"]
+    late = [f for f in found if f.is_open and _showed_since(since, f.at, merged_at)]
+    changes = (f for f in found if f.kind != Topic.SLOWER)
+    items = [item(CHANGES, f) for f in changes if f.reopened or f in lately or f in late]
     items += [item(SLOWER, f) for f in still_open(found, Topic.SLOWER) if f.state == "open" or f in lately]
     for problem in problems(history):
-        if problem.since and problem.since >= since:
+        is_late = problem.is_current and _showed_since(since, problem.since, history.runs["sorted_at"])
+        if is_late or (problem.since and problem.since >= since):
             items.append(Item(HEALTH, [_key(problem)], tell_problem(history, problem)))
     if source.complete is False:  # or a failed fetch would read as a quiet week
         items.append(
             Item(HEALTH, [f"incomplete {day(source.fetched_at)}"], headings.tell_incomplete(history))
         )
     return items
+
+
+def _showed_since(since: datetime, began: datetime | None, times: pl.Series) -> bool:
+    """A step or a gap takes a few merges or runs to show, which in a slow week come in the next period."""
+    return began is not None and bool((times.filter(times >= began).sort()[:MIN_OUTAGE_RUNS] >= since).any())
 
 
 def _keys(finding: Finding) -> list[str]:

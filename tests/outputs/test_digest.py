@@ -70,6 +70,15 @@ def test_the_digest_has_the_periods_news(cli, week):
     assert "7d" in cli("digest", "--since", "lately", status=2).stderr
 
 
+def test_what_began_earlier_is_news_when_it_shows(cli, story):
+    story.land(by(9), only=(16, 8, 4, 2))
+    story.wait(30)
+    since = story.now.isoformat()
+    story.quiet(6, only=(16, 8, 4, 2)).save()
+    text = cli("digest", "--since", since).stdout
+    assert ("Regression, `#130`" in text, "Missing since `#130`" in text) == (True, True)
+
+
 def test_a_quiet_period_says_how_old_the_data_is(cli):
     assert "No news. The latest run was on 2023-02-20." in cli("digest").stdout
 
