@@ -120,6 +120,8 @@ def report(
             say(f"{capitalised(named(patch))} fails the check: {why_it_fails(verdict, why)}.")
             sys.exit(CHECK_FAILED)
         asked.refuse_sample("never passes a check")
+        if why := failure(verdict, note, strict=True):
+            say(f"Warning: it passes, but {why_it_fails(verdict, why)}. With --strict that fails.")
 
 
 @click.command("compare", cls=Command)
