@@ -210,7 +210,7 @@ def _of_runs(history: History) -> Iterator[Problem]:
     troubles = {
         Trouble.EMPTY_RUNS: (
             latest.filter(pl.col("suite_id").is_null(), only_changes=False),
-            _OFTEN_EMPTY * GATE_RUNS,
+            min(_OFTEN_EMPTY * GATE_RUNS, len(latest) // 2 + 1),
         ),
         Trouble.UNREAD_LINES: (latest.join(history.warnings, on="run_id", how="semi"), 1),
     }

@@ -17,7 +17,7 @@ from speedstats.outputs.digest import news
 from speedstats.words.claims import claims
 from speedstats.words.findings import explain, tally
 from speedstats.words.problems import tell_detectable, tell_problem
-from tests.stories import TIMES, by
+from tests.stories import TIMES, Story, by
 
 
 def test_the_inbox_puts_the_worst_open_finding_first(story):
@@ -108,6 +108,11 @@ def test_what_is_wrong_now_is_a_current_problem(story):
         "5 of the last 42 runs are empty",
         "1 of the last 42 runs has lines that could not be read",
     ]
+
+
+def test_a_short_history_of_empty_runs_is_not_healthy(db):
+    story = Story(db).quiet(1).quiet(3, only=())
+    assert [problem.trouble for problem in health.problems(story.history())] == [health.Trouble.EMPTY_RUNS]
 
 
 def test_falling_behind_is_told_as_soon_as_the_step_is(story):
