@@ -7,7 +7,8 @@ import polars as pl
 
 from speedstats.answers.course import RECENT, SERIES, has_line, landed, slices, still_measured
 from speedstats.answers.facts import with_facts
-from speedstats.answers.inbox import Finding, Topic, still_open
+from speedstats.answers.inbox import Finding, still_open
+from speedstats.answers.moves import Topic
 from speedstats.answers.selection import Selection
 from speedstats.history.frames import SLOWER, History, Kind
 

@@ -9,8 +9,8 @@ import polars as pl
 
 from ingest.errors import SpeedstatsError
 from speedstats.answers.facts import is_commit, patch_of, require_patch, with_facts
-from speedstats.answers.inbox import Finding, Topic, findings_in
-from speedstats.answers.moves import CONFIRMING_MERGES, LONG_AGO, dated_merges, moves
+from speedstats.answers.inbox import Finding, findings_in
+from speedstats.answers.moves import CONFIRMING_MERGES, LONG_AGO, Topic, dated_merges, moves
 from speedstats.answers.selection import Selection
 from speedstats.history.frames import History, Kind, pr_patch
 

@@ -3,8 +3,8 @@
 from ingest.settings import Settings
 from ingest.text import printable
 from speedstats.answers.facts import require_patch
-from speedstats.answers.inbox import Finding, Topic
-from speedstats.answers.moves import moves
+from speedstats.answers.inbox import Finding
+from speedstats.answers.moves import Topic, moves
 from speedstats.history.frames import History
 from speedstats.outputs import markdown as md
 from speedstats.words import headings

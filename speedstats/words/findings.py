@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from ingest.text import counted, shortened
 from speedstats.answers.facts import main_runners
-from speedstats.answers.inbox import Finding, Shift, Topic, still_open
+from speedstats.answers.inbox import Finding, Shift, still_open
+from speedstats.answers.moves import Topic
 from speedstats.history.frames import History, Kind
 from speedstats.history.notes import Note, Status
 from speedstats.words.names import byline, describe, name_of, named, patch_list

@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from ingest.text import counted
-from speedstats.answers.inbox import Topic
+from speedstats.answers.moves import Topic
 from speedstats.history.frames import History
 from speedstats.words.names import label_of, reference_name
 from speedstats.words.quantities import capitalised, day, on_day

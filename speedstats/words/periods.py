@@ -3,7 +3,7 @@
 import polars as pl
 
 from ingest.text import counted
-from speedstats.answers.inbox import Topic
+from speedstats.answers.moves import Topic
 from speedstats.answers.two_points import Comparison, Point
 from speedstats.history.frames import History, Kind
 from speedstats.words.findings import GUESSED_ORDER

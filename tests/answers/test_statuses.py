@@ -2,7 +2,8 @@
 
 import json
 
-from speedstats.answers.inbox import Topic, findings
+from speedstats.answers.inbox import findings
+from speedstats.answers.moves import Topic
 from speedstats.answers.statuses import mark
 from speedstats.history.notes import Note, read_notes
 from tests.stories import REPO, by
