@@ -4,8 +4,9 @@ import polars as pl
 
 from ingest.store.columns import Source, Stored
 from speedstats.history import coverage
-from speedstats.history.changes import look_back
+from speedstats.history.checkpoint import recalled
 from speedstats.history.frames import SCHEMAS, History, Kind, Verdict
+from speedstats.history.judging import judge, sensitivity, verdicts_of
 from speedstats.history.main_line import main_line, merges_of, with_jobs
 from speedstats.history.order import in_time_order, patches_of, with_pool
 from speedstats.history.recoveries import with_recoveries
@@ -14,17 +15,16 @@ from speedstats.history.smoothing import with_levels
 from speedstats.history.standing import standings, with_deciding
 from speedstats.history.timeline import build_timeline
 from speedstats.history.tracks import tracks_of
-from speedstats.history.verdicts import judge, sensitivity, verdicts_of
 
 _FIGURES = ("value", "spread", "tick", "base", "base_spread", "reference")
 
 
 def analyse(source: Source, stored: Stored) -> History:
-    return resume(source, stored, b"")[0]
+    return resume(source, stored, {})[0]
 
 
-def resume(source: Source, stored: Stored, checkpoint: bytes) -> tuple[History, bytes]:
-    """The same history, sooner if the `checkpoint` of an earlier call fits, and one for the next call."""
+def resume(source: Source, stored: Stored, saved: dict[str, bytes]) -> tuple[History, dict[str, bytes]]:
+    """The same history, sooner as far as what an earlier call `saved` still fits, and what to save now."""
     patches = patches_of(stored)
     measurements, repeats = _folded(stored.measurements)
     families = measurements.select("run_id", "benchmark").join(
@@ -35,11 +35,12 @@ def resume(source: Source, stored: Stored, checkpoint: bytes) -> tuple[History, 
     line = main_line(runs, steps)
     scores = scores_of(measurements, runs, stored.benchmarks)
     timeline = build_timeline(patches, steps, line, runs, scores, stored.benchmarks)
-    findings, replay, checkpoint = judge(timeline, checkpoint)
+    findings, replay, checkpoint = judge(timeline, saved.get("replay", b""))
     verdicts = verdicts_of(timeline, findings, steps)
     runs = _placed(runs, line)
     merges = steps.drop_nulls("merge").with_columns(measured=pl.col("merge").is_in(runs["merge"].implode()))
-    hindsight = look_back(tracks_of(timeline, merges, verdicts["verdict"]), merges)
+    tracks = tracks_of(timeline, merges, verdicts["verdict"])
+    hindsight, looked = recalled(saved.get("hindsight", b""), tracks, merges)
     changes = with_recoveries(hindsight.changes, patches)
     measurements = (
         measurements.join(verdicts, on="position", how="left", maintain_order="left")
@@ -73,7 +74,7 @@ def resume(source: Source, stored: Stored, checkpoint: bytes) -> tuple[History, 
         "releases": stored.releases,
     }
     declared = {name: frames[name].select(*schema).cast(schema) for name, schema in SCHEMAS.items()}
-    return History(source, **declared), checkpoint
+    return History(source, **declared), {"replay": checkpoint, "hindsight": looked}
 
 
 def _folded(printed: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:

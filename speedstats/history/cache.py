@@ -56,16 +56,16 @@ def _load(db: Path, settings: Settings | None, sources: Sequence[Source]) -> dic
 def _analysed(db: Path, source: Source, stored: Stored) -> History:
     from speedstats.history.build import resume
 
-    path, saved = _folder(db, source).parent.with_suffix(f".{_analysis_version()}"), b""
+    folder, saved = _folder(db, source).parent.with_suffix(".saved"), {}
     with suppress(OSError):
-        saved = path.read_bytes()
-    history, checkpoint = resume(source, stored, saved)
-    if checkpoint is not saved and db.exists():
-        with suppress(OSError, SpeedstatsError):
-            path.parent.mkdir(exist_ok=True)
-            for old in path.parent.glob(f"{path.stem}.*"):
+        saved = {path.stem: path.read_bytes() for path in folder.glob(f"*.{_analysis_version()}")}
+    history, now = resume(source, stored, saved)
+    with suppress(OSError, SpeedstatsError):
+        for name in (name for name in now if db.exists() and now[name] and now[name] is not saved.get(name)):
+            folder.mkdir(parents=True, exist_ok=True)
+            for old in folder.glob(f"{name}.*"):
                 old.unlink()
-            write_whole(path, checkpoint)
+            write_whole(folder / f"{name}.{_analysis_version()}", now[name])
     return history
 
 

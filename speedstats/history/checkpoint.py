@@ -1,13 +1,18 @@
-"""The replay's state at one event, so that new runs are judged without going through the old ones again."""
+"""What one analysis saves for the next, so that a new run is judged without going through the old ones."""
 
 import hashlib
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import msgspec
 import numpy as np
+import polars as pl
 
+from speedstats.history.changes import Hindsight, look_back
 from speedstats.history.timeline import Timeline
+from speedstats.history.tracks import Track
 from speedstats.stats.arrays import Floats
 from speedstats.stats.replay import Replay
 
@@ -28,9 +33,21 @@ def digest_of(timeline: Timeline, events: int) -> str:
     return digest.hexdigest()
 
 
-def packed(checkpoint: Checkpoint) -> bytes:
+def recalled(saved: bytes, tracks: Sequence[Track], merges: pl.DataFrame) -> tuple[Hindsight, bytes]:
+    """Hindsight, and the same to save. It is worked out again only if the main line is not what it was."""
+    figures = [(t.runner, t.timed, t.benchmarks.rows(), t.run_ids, t.course, t.convicted) for t in tracks]
+    digest = hashlib.sha256(packed([figures, merges.hash_rows().to_numpy()])).digest()
+    if saved.startswith(digest):
+        with suppress(msgspec.DecodeError, pl.exceptions.PolarsError):
+            frames = msgspec.msgpack.decode(saved[len(digest) :], type=list[bytes])
+            return Hindsight(*map(pl.read_ipc, frames)), saved
+    found = look_back(tracks, merges)
+    return found, digest + packed([frame.write_ipc(None).getvalue() for frame in vars(found).values()])
+
+
+def packed(state: object) -> bytes:
     """As plain data and never a pickle, since a cache may come from a CI job that ran a stranger's code."""
-    return msgspec.msgpack.encode(checkpoint, enc_hook=_from_numpy)
+    return msgspec.msgpack.encode(state, enc_hook=_from_numpy)
 
 
 def unpacked(saved: bytes, timeline: Timeline) -> Checkpoint | None:

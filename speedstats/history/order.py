@@ -42,10 +42,11 @@ def in_time_order(runs: pl.DataFrame, patches: pl.DataFrame) -> pl.DataFrame:
     facts = patches.select(
         "patch",
         "branch",
+        "merged_at",
         listed=pl.int_range(pl.len()),
         activity=pl.coalesce("merged_at", "updated_at", "created_at"),
     )
-    guess = pl.col("sorted_at").max().over("patch").forward_fill()
+    guess = pl.max_horizontal("merged_at", pl.col("sorted_at").max().over("patch")).forward_fill()
     return (
         runs.with_columns(patch=PATCH)
         .join(facts, on="patch", maintain_order="left")
@@ -57,7 +58,7 @@ def in_time_order(runs: pl.DataFrame, patches: pl.DataFrame) -> pl.DataFrame:
             at=pl.coalesce("sorted_at", guess, pl.min("sorted_at"), pl.datetime(1970, 1, 1, time_zone="UTC"))
         )
         .sort("at", maintain_order=True)
-        .drop("activity")
+        .drop("activity", "merged_at")
     )
 
 

@@ -37,6 +37,8 @@ def tracks_of(timeline: Timeline, merges: pl.DataFrame, verdicts: pl.Series) -> 
         includes=pl.when(is_point & ~pl.col("paired")).then("merge").otherwise(before),
         became=pl.col("merge").fill_null(-1),
     ).sort("includes", maintain_order=True)
+    # What came after the last merge says nothing of any, unless it timed the base.
+    parts = parts.filter(pl.col("is_point") | pl.col("paired") | (pl.col("includes") < len(merges) - 1))
     rows = scores.join(parts.select("part", "job", "merge", "is_point"), on="part").partition_by(
         "job", as_dict=True
     )
@@ -73,12 +75,16 @@ def _track(parts: pl.DataFrame, scores: pl.DataFrame) -> Track:
         figures(points, is_point), matrix("reference")[is_point],
         figures(own - points, is_point) if paired else figures(own, ~is_point), paired,
     )  # fmt: skip
-    flagged = scores.filter("is_point", pl.col("verdict").is_in([Verdict.REGRESSED, Verdict.IMPROVED]))
-    size = (pl.col("score") - pl.col("base")).mean()
-    hints = flagged.group_by("merge", "verdict").agg("twin", size).sort("merge", "verdict")
+    sure = pl.col("verdict").is_in([Verdict.REGRESSED, Verdict.IMPROVED])
+    hints = (
+        scores.filter("is_point", sure | ((pl.col("verdict") == Verdict.SUSPECT) & paired))
+        .group_by("merge", "verdict")
+        .agg("twin", sure=sure.first(), size=(pl.col("score") - pl.col("base")).mean())
+        .sort("merge", "verdict")
+    )
     convicted = [
-        Hint(merge, np.array(twins), 1 if verdict == Verdict.REGRESSED else -1, size)
-        for merge, verdict, twins, size in hints.iter_rows()
+        Hint(merge, np.array(twins), -1 if verdict == Verdict.IMPROVED else 1, *rest)
+        for merge, verdict, twins, *rest in hints.iter_rows()
     ]
     return Track(
         parts["runner"][0],

@@ -69,7 +69,8 @@ def strongest(sample: Sample, groups: Groups, information: Floats, witnesses: Se
     own = spikeless + tuning.SPIKE_WORTH * (whole - spikeless)
     own += np.log(np.minimum(np.abs(fit.moves) / tuning.SMALL + 1e-9, 1))
     witnessed = sum((_testimony(witness, sample.twins, rows, fit) for witness in witnesses), 0 * own)
-    best = (own + witnessed).argmax()
+    # Not by `own`, which favours a wide group, and so a fall of all the others over a rise of two.
+    best = (whole + witnessed).argmax()
     figures = fit.moves, fit.variances, fit.restless, cost, spikeless, own, witnessed
     return Claim(rows[best], *(float(figure[best]) for figure in figures))
 

@@ -13,6 +13,7 @@ from speedstats.stats.arrays import Floats, Ints
 from speedstats.stats.controls import Precision
 
 _ALONE, _ALL, _RELATED, _SCATTERED = 0.25, 0.1, 0.55, 0.1  # how often a change has each shape
+_MOST = 0.05  # and how much rarer a stretch of more than half is
 _FINENESS = 8  # long stretches start, and grow, by this part of their length, so their number is linear
 
 
@@ -67,7 +68,7 @@ def _related(packed: bytes) -> Groups:
         ]
     starts, widths = np.array([*((start, 1) for start in range(count)), (0, count), *stretches]).T
     # A long stretch is less likely than a short one. That tells a rise of some from a fall of all the others.
-    chances = 1 / np.sqrt(widths[count + 1 :]) * np.where(2 * widths[count + 1 :] > count + 1, 0.3, 1)
+    chances = 1 / np.sqrt(widths[count + 1 :]) * np.where(2 * widths[count + 1 :] > count + 1, _MOST, 1)
     chances = np.concatenate(
         [np.full(count, _ALONE / count), [_ALL], _RELATED * chances / (chances.sum() or 1)]
     )

@@ -30,6 +30,7 @@ class Hint:
     merge: int
     twins: Ints
     sign: float
+    convicted: bool  # or else only suspected
     size: float | None  # against its base, which measures it better than the main line can
 
 
@@ -162,7 +163,7 @@ class _Search:
             for _, row, sizes in (step for step in self.taken if step[0] is change):
                 self.residue.take(row, -sizes)
             row = int(self.residue.course.points.merges.searchsorted(change.merge))
-            self._try(row, (NEARBY, NEARBY), Hint(change.merge, change.twins, change.sign, None))
+            self._try(row, (NEARBY, NEARBY), Hint(change.merge, change.twins, change.sign, False, None))
         if crowded:
             self.scan()
 
@@ -196,7 +197,7 @@ class _Search:
             return None
         host, bonus = self._host(change)
         change.denied = any(self._denies(other.course, change) for other in self.busier)
-        if not _is_real(change, move, bonus, hinted=hint is not None):
+        if not _is_real(change, move, bonus, hint):
             return None
         sizes = move.sizes * (change.named[self.index] | move.members)
         self.residue.take(row, sizes)
@@ -243,15 +244,16 @@ class _Search:
         return best, most
 
 
-def _is_real(change: Change, move: Move, bonus: float, *, hinted: bool) -> bool:
+def _is_real(change: Change, move: Move, bonus: float, hint: Hint | None) -> bool:
     """`bonus` is what it gains as a part of a known change."""
     shift, support = change.shifts[0], min(change.support(), tuning.OWN_RUNS) + bonus
-    if move.size:
+    if move.size and hint and hint.convicted:
         return shift.strength + support > tuning.OWN_RUNS / 4 and shift.strength > tuning.UNREFUTED
     clear = tuning.CLEAR_IF_DENIED if change.denied else tuning.CLEAR * (support < tuning.OWN_RUNS / 2)
     return (
         shift.strength - move.cost + support > tuning.REAL
-        and shift.strength > (tuning.ON_THE_LINE_HINTED if hinted or bonus else tuning.ON_THE_LINE)
+        and shift.strength
+        > (tuning.ON_THE_LINE_HINTED if (hint and not move.size) or bonus else tuning.ON_THE_LINE)
         and shift.sharpness + max(support, 0) > tuning.SHARP
         and abs(shift.size) > clear * shift.noise
     )

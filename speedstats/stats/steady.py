@@ -9,7 +9,15 @@ from statistics import median
 import numpy as np
 
 from speedstats.stats import tuning
-from speedstats.stats.arrays import MIN_NOISE, NORMAL_QUARTILE, Floats, Ints, filled, running_median
+from speedstats.stats.arrays import (
+    MIN_NOISE,
+    NORMAL_QUARTILE,
+    Floats,
+    Ints,
+    column_quantile,
+    filled,
+    running_median,
+)
 from speedstats.stats.courses import NEARBY, Residue
 from speedstats.stats.drift import MIN_DRIFT, drifts
 from speedstats.stats.hindsight import Change
@@ -76,7 +84,10 @@ def measure(
     """The steps that course number `index` shows at the changes, and its drifts."""
     course, steps, creeps = residue.course, [], list[Span]()
     has = np.array([np.isin(course.twins, change.twins) for change in changes]).reshape(-1, len(course.twins))
-    for column, scores in enumerate((course.points.scores - luck).T):
+    has_most = dict(zip(changes, has.mean(axis=1) > 0.5, strict=True))
+    steady = course.points.scores - luck
+    wanders = {change: _wander(residue, steady, change, index) for change in changes}
+    for column, scores in enumerate(steady.T):
         (rows,) = np.isfinite(scores).nonzero()
         series, least = (
             _Series(column, rows, scores[rows], course.rivals[rows, column]),
@@ -93,14 +104,28 @@ def measure(
             )
             # Of several changes between two points, it goes to the one of the nearest size.
             change = at[start][int(np.argmin([abs(each.size - step.size) for each in at[start]]))]
+            step = replace(step, size=step.size - wanders[change][column])
             errors = tuning.NAMED if index in change.named and change.named[index][column] else tuning.JOINED
             if change.sign * step.size > max(least, errors * step.error):
                 steps.append((change, step))
                 left.scores[start:] -= step.size
-                doubt[start:] += step.error**2
+                doubt[start:] += step.error**2 + luck[:, column].var() * 2 / NEARBY * has_most[change]
                 left.rivals[start:] -= np.nan_to_num(step.rival)
         creeps += _drifts(series, left, doubt, max(MIN_DRIFT, least, float(luck[:, column].std())))
     return steps, creeps
+
+
+def _wander(residue: Residue, steady: Floats, change: Change, index: int) -> Floats:
+    """How far the typical machine itself moved across a change, as the other benchmarks tell."""
+    row = int(residue.course.points.merges.searchsorted(change.merge))
+    sides = [
+        (steady[near] - residue.found[near])
+        for near in (slice(max(row - NEARBY, 0), row), slice(row, row + NEARBY))
+    ]
+    if index not in change.named or not all(map(len, sides)):
+        return np.zeros(steady.shape[1])
+    moves = column_quantile(sides[1], 0.5) - column_quantile(sides[0], 0.5)
+    return residue.precision(row).without(change.named[index] | np.isnan(moves)).machine(np.nan_to_num(moves))
 
 
 def is_proven(steps: Iterable[Span]) -> bool:

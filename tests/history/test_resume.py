@@ -58,9 +58,9 @@ def test_resuming_equals_judging_from_the_start(whole, difference, seed):
     source, stored = whole
     runs = stored.runs.sort("posted_at")["run_id"].to_list()[-20 if seed else 0 :]
     before, after = (EARLIER[difference](stored, random.Random(seed), runs), stored)[:: -1 if seed else 1]
-    _, checkpoint = build.resume(source, before, b"")
+    _, checkpoint = build.resume(source, before, {})
     (resumed, _), fresh = build.resume(source, after, checkpoint), build.analyse(source, after)
-    assert checkpoint
+    assert all(checkpoint.values())
     for name in SCHEMAS:
         assert_frame_equal(getattr(resumed, name), getattr(fresh, name), check_exact=True)
 
@@ -77,5 +77,6 @@ def test_after_one_new_run_only_the_latest_are_judged_again(story, db, monkeypat
 
 
 def test_a_damaged_checkpoint_only_costs_time(whole):
-    history, checkpoint = build.resume(*whole, b"")
-    assert_frame_equal(build.resume(*whole, checkpoint[:-9])[0].measurements, history.measurements)
+    history, checkpoint = build.resume(*whole, {})
+    damaged = {name: content[:-9] for name, content in checkpoint.items()}
+    assert_frame_equal(build.resume(*whole, damaged)[0].measurements, history.measurements)
