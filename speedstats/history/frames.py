@@ -59,7 +59,6 @@ class Against(StrEnum):
 
 
 SLOWER = (Standing.SLOWER, Standing.MIXED)
-FLAGGED = pl.col("verdict").is_in([Verdict.REGRESSED, Verdict.IMPROVED])
 
 _PATCH: dict[str, Any] = {"patch": pl.String, "pr": pl.Int64, "commit": pl.String}
 
