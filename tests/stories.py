@@ -1,11 +1,15 @@
-"""Small histories told merge by merge, with OneFlow's comments or a table bot's."""
+"""Small histories told merge by merge, with OneFlow's comments, a table bot's, or straight in frames."""
 
 import random
 from datetime import UTC, datetime, timedelta
 
+import polars as pl
+
 from ingest.model import Comment, PullRequest
+from ingest.store import columns
 from ingest.store.writer import save
 from speedstats.answers.public import comparisons_table
+from speedstats.history.build import analyse
 from speedstats.history.cache import load_histories
 
 REPO = "example/engine"
@@ -133,6 +137,76 @@ class TableStory(Story):
     def body(self, rows, runner):
         lines = [f"| `{name}` | {1000 * ms:,.3f} µs |" for name, ms, _ in rows]
         return "\n".join(["## Nightly numbers", "", "| Case | Mean |", "|---|--:|", *lines])
+
+
+class FrameStory(Story):
+    """Any project's CI, with no comments and no database. Benchmarks are letters, and there is no rival.
+
+    Each job draws one of `machines`, a factor for all its times, and rounds its figures to `tick`.
+    """
+
+    def __init__(self, names="abcdef", *, noise=0.004, machines=(1,), base=False, tick=None, **kind):
+        super().__init__(None, noise=noise, times={name: 100.0 + 10 * n for n, name in enumerate(names)})
+        self.machines, self.base, self.tick = machines, base, tick
+        self.kind = {"metric": "time", "unit": "ms", "worse": 1} | kind
+        self.commits, self.runs, self.figures = [], [], []
+
+    def run(self, pr, change=(), **job):
+        number = 1 + sum(run["pr"] == pr for run in self.runs)
+        self._job({"pr": pr, "run": number, "on_branch": False}, dict(change), **job)
+        return pr
+
+    def commit(self, change=(), **job):
+        """A commit of the default branch that is measured, and names no pull request."""
+        commit = f"{len(self.commits):07x}".ljust(40, "c")
+        self.commits.append({"commit": commit, "title": "A commit", "committed_at": self._tick()})
+        self.level = {name: time * dict(change).get(name, 1) for name, time in self.level.items()}
+        self._job({"pr": None, "commit": commit, "run": 1, "on_branch": True}, {}, **job)
+        return commit
+
+    def history(self):
+        pulls = [
+            {name: getattr(pull, name) for name in ("pr", "title", "state", "created_at", "merged_at")}
+            | {"branch": None if pull.base_branch == "main" else pull.base_branch}
+            for pull in self.pulls.values()
+        ]
+        names = dict.fromkeys(figure["benchmark"] for figure in self.figures)
+        benchmarks = [dict.fromkeys(("benchmark", "family", "model"), name) | self.kind for name in names]
+        rows = {
+            "pulls": pulls, "commits": self.commits, "benchmarks": benchmarks, "measurements": self.figures,
+            "runs": sorted(self.runs, key=lambda run: run["pr"] or 0),
+            "warnings": [], "notices": [], "releases": [],
+        }  # fmt: skip
+        frames = {name: pl.DataFrame(rows[name], getattr(columns, name.upper())) for name in rows}
+        return analyse(columns.Source(REPO, "simulated", None, None, None, (), ""), columns.Stored(**frames))
+
+    def _job(self, facts, factors, *, runner=None, level=None, busy=1.0, only=None, only_changes=False):
+        run_id = len(self.runs)
+        machine = busy * self.machine.get(runner, 1.0) * self._random.choice(self.machines)
+        self.runs.append(
+            facts
+            | {"run_id": run_id, "runner": runner, "posted_at": self._tick(), "only_changes": only_changes}
+        )
+        for name, time in (level or self.level).items():
+            if only is None or name in only:
+                value = self._timed(time * factors.get(name, 1) * machine)
+                base = self._timed(time * machine) if self.base else None
+                self.figures.append(
+                    {"run_id": run_id, "benchmark": name, "value": value, "base": base, "tick": self.tick}
+                )
+
+    def _timed(self, time):
+        time *= self._random.gauss(1, self.noise)
+        return round(time / self.tick) * self.tick if self.tick else time
+
+
+def standing(history, pr):
+    return history.patches.filter(pr=pr)["standing"].item()
+
+
+def flagged(history, pr, verdict="regressed"):
+    """The benchmarks with this verdict in the runs that decide."""
+    return sorted(history.measurements.filter(pr=pr, verdict=verdict, deciding=True)["benchmark"])
 
 
 def verdicts(history, pr, run=None):

@@ -1,7 +1,9 @@
+import polars as pl
 import pytest
 
+from ingest.model import PullRequest
 from speedstats.history.frames import pr_patch
-from tests.stories import by, changes
+from tests.stories import REPO, FrameStory, by, changes, standing
 
 
 def test_steps_of_several_benchmarks_are_one_change_with_its_culprit(story):
@@ -75,3 +77,46 @@ def test_a_step_while_a_benchmark_was_away_has_every_merge_as_a_candidate(story)
     change = story.quiet(10, only=(16,)).quiet(10).history().changes.row(0, named=True)
     assert len(change["candidates"]) == 22
     assert change["chance"] < 0.1
+
+
+def test_two_steps_are_not_blamed_on_one_merge_because_one_came_in_an_outage():
+    story = FrameStory().quiet(30)
+    first = story.land(by(10, "a", "b"), only="abcd")
+    hidden = story.quiet(8, only="abcd").land(by(25, "e", "f"), only="abcd")
+    rows = story.quiet(5, only="abcd").quiet(15).history().changes
+    assert rows.filter(pl.col("benchmark") < "e")["candidates"].to_list() == [[pr_patch(first)]] * 2
+    assert rows["benchmark"].sort().to_list() == ["a", "b", "e", "f"]
+    assert pr_patch(hidden) in rows.filter(benchmark="e")["candidates"][0]
+    assert rows.filter(benchmark="e")["chance"].item() < 0.2
+
+
+def test_an_old_branch_that_mends_a_part_is_faster_and_recovers_only_that_part():
+    story = FrameStory("abcdefgh").quiet(30)
+    culprit = story.land(by(5, *"abc") | by(40, *"de"))
+    mend, mends = story.quiet(15).open(), by(-4.76, *"abc")
+    story.merge(story.run(story.run(mend, mends), mends), mends)
+    history = story.quiet(15).history()
+    assert standing(history, mend) == "faster"
+    assert dict(history.changes.filter(pr=culprit).select("benchmark", "recovered_by").rows()) == (
+        dict.fromkeys("abc", pr_patch(mend)) | dict.fromkeys("de")
+    )
+
+
+def test_a_revert_recovers_the_pr_that_it_names_though_a_later_one_is_as_large():
+    story = FrameStory().quiet(30)
+    first = story.land(by(10, "a", "b"))
+    second = story.quiet(10).land(by(10, "a", "b"))
+    revert = story.quiet(10).land(by(-9.1, "a", "b"), title=f"Revert #{first}")
+    rows = story.quiet(10).history().changes.filter(benchmark="a", kind="regression")
+    assert rows.select("pr", "recovered_by").rows() == [(first, pr_patch(revert)), (second, None)]
+
+
+def test_with_no_facts_a_step_is_found_in_the_order_of_numbers_and_that_is_a_guess():
+    story = FrameStory().quiet(19)
+    culprit = story.land(by(25, *"abcdef"))
+    story.quiet(10)
+    story.pulls = {pr: PullRequest(repo=REPO, pr=pr, base_branch="main") for pr in story.pulls}
+    story.runs = [run | {"posted_at": None} for run in story.runs]
+    history = story.history()
+    assert changes(history) == [(culprit, "regression")]
+    assert history.merges["guessed"].all()

@@ -5,9 +5,21 @@ from datetime import timedelta
 import polars as pl
 import pytest
 
+from ingest.model import PullRequest
 from ingest.settings import settings_from
 from speedstats.answers.public import comparisons_table
-from tests.stories import ALL, TABLE_SETTINGS, Story, TableStory, by, found, verdicts
+from tests.stories import (
+    ALL,
+    REPO,
+    TABLE_SETTINGS,
+    FrameStory,
+    Story,
+    TableStory,
+    by,
+    found,
+    standing,
+    verdicts,
+)
 
 
 def test_a_slowdown_of_several_benchmarks_is_a_regression_of_just_those(story):
@@ -199,3 +211,32 @@ def test_a_baseline_of_more_than_half_a_year_ago_is_none(story):
 )
 def test_the_real_sample(sample, pr, run, where, expected):
     assert set(comparisons_table(sample).filter(pr=pr, run=run, **where)["verdict"]) == expected
+
+
+def test_with_no_merge_known_a_slow_run_does_not_clear_its_own_pr():
+    story = FrameStory().quiet(20)
+    slow = story.open()
+    for _ in range(6):
+        story.run(slow, by(10, "a", "b"))
+    story.pulls = {pr: PullRequest(repo=REPO, pr=pr, base_branch="main") for pr in story.pulls}
+    assert standing(story.history(), slow) == "slower"
+
+
+def test_an_undated_pr_stands_by_its_number_among_the_dated_ones():
+    story = FrameStory().quiet(10)
+    undated = story.land()
+    story.land(by(30, "a", "b"))
+    story.quiet(10).pulls[undated] = PullRequest(repo=REPO, pr=undated, base_branch="main")
+    story.runs[10]["posted_at"] = None
+    history = story.history()
+    assert standing(history, undated) == "unchanged"
+    assert history.patches.filter(pr=undated)["merge"].item() == pytest.approx(10, abs=1)
+    assert history.merges.filter("guessed")["pr"].to_list() == [undated]
+
+
+def test_repeats_are_folded_into_the_one_figure_that_is_judged():
+    story = FrameStory().quiet(20)
+    pr = story.run(story.open(), by(5, "a"))
+    story.figures += [story.figures[-6] | {"value": value} for value in (105.0, 70.0)]
+    rows = story.history().measurements.filter(pr=pr, benchmark="a")
+    assert rows.select("change_pct", "verdict").rows() == [(pytest.approx(5, abs=1), "suspect")]

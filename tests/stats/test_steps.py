@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ingest.errors import SpeedstatsError
 from speedstats import change_points
 
 
@@ -56,3 +57,19 @@ def test_any_numbers_give_ordered_indices_of_real_points(values):
     starts = change_points(values)
     assert starts == sorted(set(starts))
     assert all(type(start) is int and start > 0 and math.isfinite(values[start]) for start in starts)
+
+
+@pytest.mark.parametrize("shift", [0, -500])
+def test_a_zero_and_a_spike_do_not_hide_a_step(shift):
+    values = [100] * 3 + [0, 100, 100, 2000] + [100] * 3 + [110] * 10
+    assert change_points(value + shift for value in values) == [10]
+
+
+def test_a_ramp_has_no_step():
+    assert change_points(range(100, 200)) == []
+
+
+@pytest.mark.parametrize("values", [None, 3, ["fast"], [[1, 2], [3, 4]]])
+def test_what_is_no_series_gets_our_own_error(values):
+    with pytest.raises(SpeedstatsError, match="one series of numbers"):
+        change_points(values)
