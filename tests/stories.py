@@ -165,6 +165,9 @@ class FrameStory(Story):
         return commit
 
     def history(self):
+        return analyse(columns.Source(REPO, "simulated", None, None, None, (), ""), self.stored())
+
+    def stored(self):
         pulls = [
             {name: getattr(pull, name) for name in ("pr", "title", "state", "created_at", "merged_at")}
             | {"branch": None if pull.base_branch == "main" else pull.base_branch}
@@ -178,7 +181,7 @@ class FrameStory(Story):
             "warnings": [], "notices": [], "releases": [],
         }  # fmt: skip
         frames = {name: pl.DataFrame(rows[name], getattr(columns, name.upper())) for name in rows}
-        return analyse(columns.Source(REPO, "simulated", None, None, None, (), ""), columns.Stored(**frames))
+        return columns.Stored(**frames)
 
     def _job(self, facts, factors, *, runner=None, level=None, busy=1.0, only=None, only_changes=False):
         run_id = len(self.runs)

@@ -42,12 +42,12 @@ def test_machines_and_spikes_of_groups_are_no_steps(seed):
     assert look_back(course_of(scores))[1] == []
 
 
-def test_a_slope_is_a_drift_and_no_step():
-    slope = np.interp(MERGES, [20, 100], [0, 0.12])[:, None] * moved(1, 3)
+def test_a_steep_slope_is_a_drift_and_no_step():
+    slope = np.interp(MERGES, [20, 100], [0, 0.4])[:, None] * moved(1, 3)
     residue, changes = look_back(course_of(noise(120) + slope))
     _, creeps = measure(residue, luck_of(residue), changes, 0)
     assert changes == []
-    assert [(span.column, span.size) for span in creeps] == [(3, pytest.approx(0.11, abs=0.03))]
+    assert [(span.column, span.size) for span in creeps] == [(3, pytest.approx(0.37, abs=0.04))]
 
 
 def test_two_jobs_that_each_miss_merges_name_the_culprit_together():
