@@ -11,6 +11,7 @@ import pytest
 
 from ingest.model import REPORT_MARKER
 from speedstats.gate import gate as gate_command
+from tests.ingest.bot_comments import CODSPEED_QUIET
 from tests.loopback_github import NO_PERMISSION, LoopbackGitHub
 from tests.stories import REPO, TABLE_SETTINGS, Story, TableStory, by
 
@@ -143,6 +144,17 @@ def test_a_review_that_names_a_commit_counts_for_it_alone_however_late(db, hub, 
     assert state_after(TEST_MERGE) == "success"
     actions.push(HEADS[2])
     assert [state_after(named) for named in (TEST_MERGE, HEADS[2])] == ["error", "success"]
+
+
+def test_a_bot_that_found_no_change_passes_the_commit_that_it_names(db, hub, cli):
+    actions, states = Actions(Story(db), hub, cli), []
+    body = f"{CODSPEED_QUIET}\nComparing topic ({HEADS[0][:7]}) with main ({BASE[:7]})"
+    hub.add(comments=[replace(actions.figures(), body=body, author="codspeed-hq[bot]")])
+    for head in HEADS[:2]:
+        actions.push(head)
+        actions.after_ci("--strict")
+        states.append(actions.status())
+    assert states == [("success", "Unchanged"), ("error", "Cannot tell")]
 
 
 def test_strict_fails_what_needs_another_run(actions, hub):

@@ -60,7 +60,7 @@ def unpacked(saved: bytes, timeline: Timeline) -> Checkpoint | None:
 
 
 def _from_numpy(array: Any) -> object:
-    return array.item() if np.isscalar(array) else (array.dtype.str, array.shape, array.tobytes())
+    return array.item() if isinstance(array, np.generic) else (array.dtype.str, array.shape, array.tobytes())
 
 
 def _to_numpy(_: object, parts: Any) -> object:

@@ -102,11 +102,11 @@ def weigh(residue: Residue, move: Move, row: int, counts: tuple[int, int]) -> Sh
     candidates = np.arange(merges[0] + 1, merges[-1] + 1)
     if not len(candidates):
         return None
-    favour, places = model.favour(figures), merges.searchsorted(candidates)
+    favour, firsts = model.favour(figures), merges.searchsorted(candidates)
     # A stale branch can lack another's change, but hardly its own.
-    is_own = (merges[places] == candidates) & (not course.paired)
-    from_here_on = favour[::-1].cumsum()[::-1][places] + _STALE_TO_ITSELF * is_own * np.minimum(
-        favour[places], 0
+    is_own = (merges[firsts] == candidates) & (not course.paired)
+    from_here_on = favour[::-1].cumsum()[::-1][firsts] + _STALE_TO_ITSELF * is_own * np.minimum(
+        favour[firsts], 0
     )
     by_branches, by_own = _other_runs(residue, move, precision, level, model, candidates)
     return Shift(
