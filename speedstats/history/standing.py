@@ -23,11 +23,8 @@ def with_deciding(measurements: pl.DataFrame) -> pl.DataFrame:
 
 def standings(runs: pl.DataFrame, measurements: pl.DataFrame) -> pl.DataFrame:
     """A row for each patch with a run: how many `runs`, the latest with results, and its `standing`."""
-    # A bot that lists only what changed takes back an earlier list with an empty one.
-    lists = runs.filter("only_changes").select("run_id", stale=pl.col("run") < pl.max("run").over("patch"))
     found = (
         measurements.filter("deciding")
-        .join(lists.filter("stale"), on="run_id", how="anti")
         .group_by("patch")
         .agg(judged_run=pl.max("run"), **{verdict: (_verdict == verdict).any() for verdict in Verdict})
     )
@@ -37,12 +34,12 @@ def standings(runs: pl.DataFrame, measurements: pl.DataFrame) -> pl.DataFrame:
         .when(has(Verdict.REGRESSED)).then(pl.lit(Standing.SLOWER))
         .when(has(Verdict.SUSPECT) | has(Verdict.ENVIRONMENT) | ends_empty).then(pl.lit(Standing.RUN_AGAIN))
         .when(has(Verdict.IMPROVED)).then(pl.lit(Standing.FASTER))
-        .when(has(Verdict.UNCHANGED) | has("listed")).then(pl.lit(Standing.UNCHANGED))
+        .when(has(Verdict.UNCHANGED)).then(pl.lit(Standing.UNCHANGED))
         .otherwise(pl.lit(Standing.CANNOT_TELL))
     )  # fmt: skip
     return (
         runs.group_by("patch")
-        .agg(runs=pl.max("run"), listed=pl.col("only_changes").any())
+        .agg(runs=pl.max("run"))
         .join(found, on="patch", how="left")
         .select("patch", "runs", "judged_run", standing=standing)
     )

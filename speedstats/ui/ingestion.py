@@ -1,6 +1,7 @@
 """Where the data came from, and the forms that bring more or take some back."""
 
 import re
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, time
 
 import streamlit as st
@@ -23,6 +24,14 @@ _FIELDS = {"repo": "Repository", "pr": "Pull request", "commit": "Commit", "date
 _FLAG = re.compile(rf"--({'|'.join(_FIELDS)})\b")  # of `speedstats import`, whose messages these are
 
 
+@dataclass
+class _Uploads:
+    """Streamlit may stop a script at any use of its state, but not of an object that is kept there."""
+
+    done: int = 0  # how many imports had no error
+    told: list[str] = field(default_factory=list)  # what they and the others said
+
+
 def uploads(context: Context) -> None:
     if why := _why_not(context):
         display.show(card(section("Uploads are off", why)))
@@ -30,25 +39,24 @@ def uploads(context: Context) -> None:
     with display.card("upload"):
         kinds = "A data.js, a table of results, a benchmark tool's own output, saved pages or GitHub's JSON."
         display.show(section("Upload", f"{kinds} Importing twice changes nothing."))
-        with st.form("upload", clear_on_submit=True, border=False):
-            st.file_uploader("Files", accept_multiple_files=True, key="files", label_visibility="collapsed")
+        # A form that clears itself loses its files to a double click, so each import gets a new one.
+        turn = _uploads().done
+        keys = {name: f"its-{name}-{turn}" for name in ("files", *_FIELDS)}
+        with st.form("upload", border=False):
+            st.file_uploader(
+                "Files", accept_multiple_files=True, key=keys["files"], label_visibility="collapsed"
+            )
             st.caption("Only for what a file does not say itself:")
             with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall"):
-                st.text_input(
-                    _FIELDS["repo"], key="its-repo", placeholder=_repo(context) or "OWNER/REPO", width=230
-                )
-                st.number_input(_FIELDS["pr"], 1, MAX_PR, None, key="its-pr", width=110)
-                st.text_input(_FIELDS["commit"], key="its-commit", width=150)
+                hint, earliest = _repo(context) or "OWNER/REPO", datetime(2000, 1, 1, tzinfo=UTC)
+                st.text_input(_FIELDS["repo"], key=keys["repo"], placeholder=hint, width=230)
+                st.number_input(_FIELDS["pr"], 1, MAX_PR, None, key=keys["pr"], width=110)
+                st.text_input(_FIELDS["commit"], key=keys["commit"], width=150)
                 st.date_input(
-                    _FIELDS["date"],
-                    None,
-                    datetime(2000, 1, 1, tzinfo=UTC),
-                    key="its-date",
-                    format="YYYY-MM-DD",
-                    width=150,
+                    _FIELDS["date"], None, earliest, key=keys["date"], format="YYYY-MM-DD", width=150
                 )
-                st.text_input(_FIELDS["runner"], key="its-runner", width=150)
-                st.form_submit_button("Import", type="primary", on_click=_import, args=(context,))
+                st.text_input(_FIELDS["runner"], key=keys["runner"], width=150)
+                st.form_submit_button("Import", type="primary", on_click=_import, args=(context, turn, keys))
         _outcomes()
 
 
@@ -90,31 +98,36 @@ def _repo(context: Context) -> str | None:
     return None if context.history.source.origin == "sample" else context.history.repo
 
 
-def _told() -> list[str]:
-    """What imports have said. Streamlit may stop a script at any use of its state, but not of this list."""
-    told: list[str] = st.session_state.setdefault("_told", [])
-    return told
+def _uploads() -> _Uploads:
+    state: _Uploads = st.session_state.setdefault("_uploads", _Uploads())
+    return state
 
 
-def _import(context: Context) -> None:
-    form, told = st.session_state, _told()
+def _import(context: Context, turn: int, keys: dict[str, str]) -> None:
+    state = _uploads()
+    if turn < state.done:
+        return
+    told, form = state.told, {name: st.session_state[key] for name, key in keys.items()}
     if not form["files"]:
         told += [] if told else [callout("Choose a file first.", "warn")]
         return
+    state.done = turn + 1  # already, since a second click runs beside the first
     try:
         result = import_files(
             context.db,
             context.settings,
             [(file.name, file.getvalue()) for file in form["files"]],
-            repo=form["its-repo"].strip() or _repo(context),
-            pr=form["its-pr"],
-            commit=form["its-commit"].strip() or None,
-            date=form["its-date"] and datetime.combine(form["its-date"], time(), UTC),
-            runner=form["its-runner"].strip() or None,
+            repo=form["repo"].strip() or _repo(context),
+            pr=form["pr"],
+            commit=form["commit"].strip() or None,
+            date=form["date"] and datetime.combine(form["date"], time(), UTC),
+            runner=form["runner"].strip() or None,
         )
     except SpeedstatsError as error:
+        state.done = turn
         told.append(callout(str(error), "bad"))
         return
+    state.done = turn + (not result.errors)
     tone: Tone = "bad" if result.errors else "warn" if result.warnings else "good"
     lines = [
         _FLAG.sub(lambda flag: f"“{_FIELDS[flag[1]]}”", line) for line in result.errors + result.warnings
@@ -126,7 +139,7 @@ def _import(context: Context) -> None:
 @st.fragment(run_every=_EVERY_S)
 def _outcomes() -> None:
     """An import can outlast the drawing that began it. What it says stays until it is dismissed."""
-    if told := _told():
+    if told := _uploads().told:
         display.show(*told)
         st.button("Dismiss", on_click=told.clear, type="tertiary")
 
@@ -136,12 +149,18 @@ def _offer_to_forget(context: Context, imports: dict[int, str]) -> None:
         "Forget an import", imports, None, imports.__getitem__, placeholder="Choose one", width=560
     )
     if chosen is not None:
-        display.show(callout(forget(context.db, context.settings, import_id=chosen, preview=True), "warn"))
+        display.show(callout(_preview(context, context.history.source.version, chosen), "warn"))
         st.button("Forget it", type="primary", on_click=_forget, args=(context, chosen))
 
 
+@st.cache_data(max_entries=8, show_spinner=False)
+def _preview(_context: Context, version: str, import_id: int) -> str:
+    """Once for each `version` of the data, since it takes the write lock and copies the database."""
+    return forget(_context.db, _context.settings, import_id=import_id, preview=True)
+
+
 def _forget(context: Context, import_id: int) -> None:
-    told = _told()
+    told = _uploads().told
     try:
         told.append(callout(forget(context.db, context.settings, import_id=import_id), "good"))
     except SpeedstatsError as error:

@@ -223,8 +223,7 @@ def test_an_upload_goes_to_the_repository_on_screen_and_can_be_forgotten(db):
     app.file_uploader[0].upload("go.txt", b"BenchmarkParse-8   1000   1200 ns/op\n")
     press(app, "Import")
     assert "with “Commit”" in words(app)
-    app.file_uploader[0].set_value(("go.txt", b"BenchmarkParse-8   1000   1200 ns/op\n", "text/plain"))
-    app.text_input(key="its-commit").set_value("a" * 40)
+    app.text_input(key="its-commit-0").set_value("a" * 40)
     press(app, "Import")
     assert [each.repo for each in read_imports(db)][2:] == ["example/two"]
     next(box for box in app.selectbox if box.label == "Forget an import").select(3).run()
