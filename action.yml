@@ -7,7 +7,7 @@ inputs:
   runner:
     description: The name of the machine that measured, if the files have none.
   strict:
-    description: Also fail on "run again" and on missing benchmarks.
+    description: Also fail on "run again", on no baseline and on missing benchmarks.
     default: "false"
   webhook:
     description: A Slack-compatible address for the digest, which the default branch's jobs send.

@@ -4,8 +4,11 @@ on:
   push: { branches: [main] }
   pull_request:
   merge_group:
+  schedule: [{ cron: "17 3 */3 * *" }] # GitHub evicts a cache that is unused for seven days
 permissions: { contents: read, pull-requests: write, statuses: write }
-concurrency: speedstats-${{ github.ref }} # two jobs at once would each save a history without the other's run
+# Two jobs at once would each save a history without the other's run. GitHub keeps only the newest waiting job,
+# so of three quick merges the middle one is not measured.
+concurrency: speedstats-${{ github.ref }}
 jobs:
   measure:
     runs-on: ubuntu-latest

@@ -13,7 +13,7 @@ from ingest.errors import SpeedstatsError
 from ingest.github.actions import Trigger, read_trigger
 from ingest.github.auth import find_token
 from ingest.github.client import GitHub
-from ingest.github.heads import CommitStatus, is_test_merge, open_pulls_at, set_status, status_of
+from ingest.github.heads import CommitStatus, is_test_merge, labelled_at, open_pulls_at, set_status, status_of
 from ingest.github.posting import post_report
 from ingest.github.progress import progress
 from ingest.github.pulls import one_pull
@@ -26,7 +26,7 @@ from ingest.store.writer import writing
 from speedstats.answers.assessment import Failure, assess, failure
 from speedstats.commands import CHECK_FAILED
 from speedstats.history.cache import load_history
-from speedstats.history.frames import History, pr_patch
+from speedstats.history.frames import History, Standing, pr_patch
 from speedstats.history.notes import Note, Status, read_notes
 from speedstats.outputs.report import render_report
 from speedstats.words.verdict_line import headline
@@ -52,7 +52,10 @@ class _Job:
 @click.argument("results", metavar="[RESULT]...", nargs=-1, envvar="INPUT_RESULTS")
 @click.option("--runner", metavar="NAME", envvar="INPUT_RUNNER", help="The machine, if the files name none.")
 @click.option(
-    "--strict", is_flag=True, envvar="INPUT_STRICT", help="Also fail on run again and missing benchmarks."
+    "--strict",
+    is_flag=True,
+    envvar="INPUT_STRICT",
+    help="Also fail on run again, no baseline and missing benchmarks.",
 )
 @api_url_option
 @db_option
@@ -143,7 +146,8 @@ def _judge(job: _Job, history: History, pr: int, labels: list[str]) -> CommitSta
     verdict = assess(history, patch, measured, job.trigger.began_at)
     note = read_notes(job.db, history.source).get(patch)
     if EXPECTED_LABEL in labels:
-        note = Note(patch, Status.EXPECTED, f"It has the label “{EXPECTED_LABEL}”.")
+        since = labelled_at(job.hub, history.repo, pr, EXPECTED_LABEL)
+        note = Note(patch, Status.EXPECTED, f"It has the label “{EXPECTED_LABEL}”.", as_of=since)
     report = render_report(history, verdict, note, job.settings)
     sys.stdout.buffer.write(report.encode())
     if job.trigger.may_write:
@@ -154,7 +158,7 @@ def _judge(job: _Job, history: History, pr: int, labels: list[str]) -> CommitSta
     said = headline(history, verdict)
     if failure(verdict, note, strict=True) == Failure.NO_RESULT:
         return CommitStatus("error", said)
-    if failure(verdict, note, strict=job.strict):
+    if failure(verdict, note, strict=job.strict) or (job.strict and verdict.standing == Standing.CANNOT_TELL):
         return CommitStatus("failure", said)
     is_excused = note and failure(verdict, None, strict=job.strict)
     return CommitStatus("success", f"Marked {note.status}. {said}" if note and is_excused else said)

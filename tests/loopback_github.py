@@ -94,7 +94,7 @@ class LoopbackGitHub:
         self.reviews = defaultdict(list)  # Comment records by (repository, number)
         self.texts = defaultdict(list)  # of what was edited, by node id: each text and its time, oldest first
         self.releases = defaultdict(list)  # Release records by repository, oldest first; undated is a draft
-        self.labels = defaultdict(list)  # by number
+        self.labels = defaultdict(dict)  # by number, each with when it was added
         self.parents = {}  # of a commit
         self.statuses = defaultdict(list)  # as they were posted, by commit
         self.now = datetime(2020, 1, 1, tzinfo=UTC)
@@ -247,6 +247,12 @@ class LoopbackGitHub:
             )
         if found := re.fullmatch(r"/commits/(\w+)/statuses", route):
             return self._page(request, repo, route, self.statuses[found[1]][::-1], dict)
+        if found := re.fullmatch(r"/issues/(\d+)/events", route):
+            events = [
+                {"event": "labeled", "label": {"name": name}, "created_at": at.isoformat()}
+                for name, at in self.labels[int(found[1])].items()
+            ]
+            return self._page(request, repo, route, [{"event": "assigned"}, *events], dict)
         if route.startswith("/commits/"):
             parents = self.parents.get(route.removeprefix("/commits/"))
             return Reply(200, {"parents": [{"sha": sha} for sha in parents]}) if parents else NO_COMMIT

@@ -89,7 +89,7 @@ def actions(story, hub, cli):
 
 
 def test_a_fork_with_no_figures_is_not_green_even_with_the_label(actions, hub):
-    hub.labels[actions.pr] = ["expected slowdown"]
+    hub.labels[actions.pr] = {"expected slowdown": actions.story.now}
     summary = actions.after_ci().stdout
     assert (actions.status(), actions.reports()) == (("error", "Cannot tell"), [summary])
     assert hub.statuses[HEADS[0]][-1]["target_url"] == f"https://git.example/{REPO}/actions/runs/7"
@@ -125,9 +125,43 @@ def test_a_bot_that_edits_in_place_is_slower_from_the_second_push(db, hub, cli):
         actions.after_ci()
         states.append(actions.status())
     assert states == [("success", "Run again"), ("failure", "Slower")]
-    hub.labels[actions.pr] = ["expected slowdown"]
+    hub.labels[actions.pr] = {"expected slowdown": actions.story.now}
     actions.after_ci()
     assert actions.status() == ("success", "Marked expected. Slower")
+
+
+def _slower_twice(actions, hub):
+    for head in HEADS[:2]:
+        actions.push(head)
+        hub.add(comments=[actions.figures(by(30, 16))])
+
+
+def test_the_label_covers_what_was_seen_when_it_was_added(actions, hub):
+    _slower_twice(actions, hub)
+    hub.labels[actions.pr] = {"expected slowdown": actions.story.now}
+    actions.push(HEADS[2])
+    hub.add(comments=[actions.figures(by(200, 16, 8))])
+    actions.after_ci()
+    assert actions.status()[0] == "failure"
+    hub.labels[actions.pr] = {"expected slowdown": actions.story.now}
+    actions.after_ci()
+    assert actions.status()[0] == "success"
+
+
+def test_a_slow_benchmark_that_stops_running_is_not_mended(actions, hub):
+    _slower_twice(actions, hub)
+    actions.push(HEADS[2])
+    actions.story.run(actions.pr, only=(8, 4, 2, 1))
+    hub.add(comments=[replace(actions.story.comments[-1], github_id=None)])
+    actions.after_ci()
+    assert actions.status()[0] == "failure"
+
+
+def test_strict_fails_where_the_history_is_lost(db, hub, cli):
+    actions = Actions(Story(db), hub, cli)
+    actions.push(HEADS[0])
+    actions.in_ci(result_file(9), "--strict", status=3)
+    assert actions.status() == ("failure", "Cannot tell")
 
 
 def test_a_review_that_names_a_commit_counts_for_it_alone_however_late(db, hub, cli):

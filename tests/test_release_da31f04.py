@@ -7,13 +7,17 @@ import gzip
 import io
 import json
 import shutil
+from datetime import UTC, datetime
 from pathlib import Path
 
+import msgspec
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from speedstats.history.sidecar import Sidecar
+from speedstats.history.cache import load_history
+from speedstats.outputs.digest import news
+from speedstats.outputs.webhook import _Channel
 
 RELEASED = Path(__file__).parent / "fixtures" / "da31f04"
 JUDGED = ("baseline_ms", "change_pct", "verdict")
@@ -55,10 +59,9 @@ def test_notes_are_the_same_after_another_is_saved(cli, db):
     assert_frame_equal(now[:-1, : then.width], then)
 
 
-def test_the_record_of_sent_news_opens_whole(db):
+def test_news_that_it_sent_is_not_sent_again(db):
     restore(db)
-    file = Path(f"{db}.sent.json")
-    before = json.loads(file.read_bytes())["entries"]
-    with Sidecar(file, dict).editing():
-        pass
-    assert json.loads(file.read_bytes())["entries"] == before
+    (channel,) = json.loads(Path(f"{db}.sent.json").read_bytes())["entries"].values()
+    items = news(load_history(db, None, None), {}, datetime(2000, 1, 1, tzinfo=UTC), None)
+    assert {key for item in items for key in item.keys} >= channel["sent"].keys()
+    assert msgspec.convert(channel, _Channel).sent == channel["sent"]

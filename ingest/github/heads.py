@@ -1,6 +1,7 @@
 """The head commits of pull requests: whose they are, and the status that speedstats sets on them."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Literal
 from urllib.parse import quote
 
@@ -27,6 +28,14 @@ def open_pulls_at(hub: GitHub, repo: str, commit: str) -> dict[int, list[str]]:
         for item in page.items
         if item["head"].get("sha") == commit
     }
+
+
+def labelled_at(hub: GitHub, repo: str, pr: int, label: str) -> datetime | None:
+    """When it last got the label. None if that was too lately for GitHub to list it."""
+    pages = hub.pages(hub.url(f"/repos/{repo}/issues/{pr}/events", per_page=PAGE_SIZE))
+    events = (item for page in pages for item in page.items if item["event"] == "labeled")
+    times = [item["created_at"] for item in events if item["label"]["name"] == label]
+    return max(map(datetime.fromisoformat, times), default=None)
 
 
 def is_test_merge(hub: GitHub, repo: str, commit: str, head: str) -> bool:

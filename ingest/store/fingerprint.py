@@ -4,7 +4,7 @@ import hashlib
 from functools import cache
 from pathlib import Path
 
-_SOURCES = ("formats/**/*.py", "store/*.py", "limits.py", "model.py", "text.py")
+_SOURCES = ("formats/**/*.py", "store/*.py", "limits.py", "model.py", "settings.py", "text.py")
 
 
 @cache

@@ -108,10 +108,10 @@ def failure(verdict: Assessment, note: Note | None, *, strict: bool) -> Failure 
     """Why `--check` fails, or None if it passes."""
     if verdict.standing in SLOWER and not verdict.accepted_by(note):
         return Failure.WORSE_THAN_MARKED if note and note.status in ACCEPTED else Failure.SLOWER
+    if (strict or verdict.commit) and verdict.rows.is_empty() and verdict.standing == Standing.CANNOT_TELL:
+        return Failure.NO_RESULT
     if not strict:
         return None
-    if verdict.rows.is_empty() and verdict.standing == Standing.CANNOT_TELL:
-        return Failure.NO_RESULT
     if verdict.standing == Standing.RUN_AGAIN or verdict.ends_empty:
         return Failure.RUN_AGAIN
     return Failure.MISSING if verdict.missing else None
@@ -157,13 +157,17 @@ def _standing(own: Standing, sequel: Sequel | None) -> Standing:
 
 
 def _of_commit(history: History, patch: str, commit: str, since: datetime | None) -> History:
-    """The history as if a patch had no runs but those of one commit."""
+    """The history as if a patch had only one commit's runs, and the slow ones that those left standing."""
     runs = history.runs.filter(patch=patch)
     unnamed = pl.col("commit").is_null() & (pl.col("posted_at") >= since if since else False)
     own = runs.filter(is_commit(commit) | unnamed)
     if own.is_empty() and len(history.patches.filter(is_commit(commit), patch=patch)):
         return history  # what a pull request became has no run of its own, so its last run stands for it
-    return _with_runs(history, patch, own)
+    measured = own.drop_nulls("suite_id")["run"].max() or 0
+    slow = history.measurements.filter(
+        "deciding", pl.col("run") < measured, patch=patch, verdict=Verdict.REGRESSED
+    )
+    return _with_runs(history, patch, runs.filter(pl.col("run_id").is_in([*own["run_id"], *slow["run_id"]])))
 
 
 def _with_runs(history: History, patch: str, own: pl.DataFrame) -> History:

@@ -8,9 +8,8 @@ from ingest.store.columns import TIME
 from speedstats.answers.facts import kept, with_facts
 from speedstats.answers.selection import Selection
 from speedstats.history.coverage import is_recent
-from speedstats.history.frames import History
+from speedstats.history.frames import SERIES, History
 
-SERIES = ("runner", "benchmark")
 RECENT = timedelta(days=90)
 
 _LINE_MERGES = 10  # with fewer measured, the main line has no levels worth the name

@@ -5,12 +5,12 @@ from enum import Enum, auto
 
 import polars as pl
 
-from speedstats.answers.course import RECENT, SERIES, has_line, landed, slices, still_measured
+from speedstats.answers.course import RECENT, has_line, landed, slices, still_measured
 from speedstats.answers.facts import with_facts
 from speedstats.answers.inbox import Finding, still_open
 from speedstats.answers.moves import Topic
 from speedstats.answers.selection import Selection
-from speedstats.history.frames import SLOWER, History, Kind
+from speedstats.history.frames import SERIES, SLOWER, History, Kind
 
 _SLICES = 36  # of a trend
 _speed = pl.col("reference_level") / pl.col("level")

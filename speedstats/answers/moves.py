@@ -7,12 +7,11 @@ import polars as pl
 
 from ingest.store.columns import TIME
 from speedstats.answers.facts import is_moot, is_seldom, kept, with_facts
-from speedstats.history.frames import SLOWER, History, Kind, Verdict
+from speedstats.history.frames import SERIES, SLOWER, History, Kind, Verdict
 
 CONFIRMING_MERGES = 10  # by then, a real slowdown would have become a change of the main line
 LONG_AGO = timedelta(days=183)  # what has not run since then is history
 
-_SERIES = ("runner", "benchmark")
 _SPARSE = pl.Schema({"since": TIME, "faded": pl.Boolean(), "part_of": pl.String()})  # changes have none
 _SAME_DRIFT = 0.5  # the share of their merges that two benchmarks' drifts must have in common
 _UNDONE = 0.3  # a drift or an old change is over once no more than this share of it is left
@@ -43,11 +42,11 @@ def _finished(history: History, *parts: pl.DataFrame) -> pl.DataFrame:
     rows = pl.concat([*parts, _SPARSE.to_frame()], how="diagonal_relaxed").with_columns(
         pl.col("kind").cast(pl.String)
     )
-    seen = history.measurements.select(*_SERIES, "placed_at", "place", "level").join(
+    seen = history.measurements.select(*SERIES, "placed_at", "place", "level").join(
         rows, on="benchmark", how="semi"
     )
     last_seen = seen.group_by("benchmark").agg(last_seen=pl.max("placed_at"))
-    now = seen.drop_nulls("level").group_by(_SERIES).agg(now=pl.col("level").get(pl.col("place").arg_max()))
+    now = seen.drop_nulls("level").group_by(SERIES).agg(now=pl.col("level").get(pl.col("place").arg_max()))
     # No single patch need have won it back. For a recent change, though, a level is too unsure to say so.
     is_back = (pl.col("now") - pl.col("before")) / (pl.col("after") - pl.col("before")) < _UNDONE
     is_back &= (pl.col("topic") == Topic.DRIFT) | _is_old(history, "at")
@@ -56,7 +55,7 @@ def _finished(history: History, *parts: pl.DataFrame) -> pl.DataFrame:
     elsewhere = (pl.col("over") & ~seldom).any().over("patch", "topic", "benchmark")
     return (
         rows.join(last_seen, on="benchmark", how="left", maintain_order="left")
-        .join(now, on=_SERIES, how="left", nulls_equal=True, maintain_order="left")
+        .join(now, on=SERIES, how="left", nulls_equal=True, maintain_order="left")
         .with_columns(pl.col("like_machine", "faded").fill_null(False), retired=_is_old(history, "last_seen"))
         .with_columns(over=pl.col("over") | pl.col("retired") | is_back.fill_null(False))
         .with_columns(over=pl.col("over") | (seldom & elsewhere))
@@ -149,7 +148,7 @@ def _slower(history: History) -> pl.DataFrame:
         patches, on="patch", how="semi"
     )
     rows = rows.join(history.runs.filter(is_moot(history)), on="run_id", how="anti").select(
-        "patch", "pr", *_SERIES, "change_pct", "noise_pct", before="baseline", after="value", at="placed_at"
+        "patch", "pr", *SERIES, "change_pct", "noise_pct", before="baseline", after="value", at="placed_at"
     )
     suspects = regressions.select("benchmark", part_of="patch", patch="candidates").explode("patch")
     rows = rows.join(

@@ -12,14 +12,13 @@ from speedstats.answers.facts import is_commit, patch_of, require_patch, with_fa
 from speedstats.answers.inbox import Finding, findings_in
 from speedstats.answers.moves import CONFIRMING_MERGES, LONG_AGO, Topic, dated_merges, moves
 from speedstats.answers.selection import Selection
-from speedstats.history.frames import History, Kind, pr_patch
+from speedstats.history.frames import SERIES, History, Kind, pr_patch
 
 COMPARE = (
     "benchmark", "runner", "metric", "before", "after", "unit", "change_pct", "relative_speed_before",
     "relative_speed_after",
 )  # fmt: skip
 
-_SERIES = ("runner", "benchmark")
 _OF_RUNS = ("merge", "placed_at", "stretch", "step", "value", "relative_speed")
 _NEAR_RUNS, _NEAR = 12, timedelta(days=45)  # how far a level reaches on each side
 
@@ -69,8 +68,8 @@ def compare(history: History, start: str, end: str | None, selection: Selection 
     line = chosen.measurements(history).drop_nulls("merge").sort("merge", "place")
     # No run counts for both sides, or points that are close would always look alike.
     is_early = 2 * pl.col("merge") <= first.merge + last.merge
-    line = with_facts(history, line.select(*_SERIES, *_OF_RUNS), "family").with_columns(
-        nth=pl.int_range(pl.len()).over(_SERIES),
+    line = with_facts(history, line.select(*SERIES, *_OF_RUNS), "family").with_columns(
+        nth=pl.int_range(pl.len()).over(SERIES),
         side=pl.when(is_early).then(pl.lit("before")).otherwise(pl.lit("after")),
     )
     between = chosen.narrow(moves(history), history, "at").filter(
@@ -169,10 +168,10 @@ def _side(line: pl.DataFrame, at: Point, after: int, name: str) -> pl.DataFrame:
 
     That run must come `after` a merge, and not be long before the point.
     """
-    last = line.filter(pl.col("merge").is_between(after + 1, at.merge)).unique(_SERIES, keep="last")
+    last = line.filter(pl.col("merge").is_between(after + 1, at.merge)).unique(SERIES, keep="last")
     if at.at:
         last = last.filter((pl.col("placed_at") > at.at - LONG_AGO).fill_null(True))
-    same = [*_SERIES, "stretch", "step"]
+    same = [*SERIES, "stretch", "step"]
     near = line.join(last.select(*same, centre="nth", then="placed_at"), on=same, nulls_equal=True).filter(
         (pl.col("nth") - pl.col("centre")).abs() <= _NEAR_RUNS,
         ((pl.col("placed_at") - pl.col("then")).abs() <= _NEAR).fill_null(True),
@@ -180,8 +179,8 @@ def _side(line: pl.DataFrame, at: Point, after: int, name: str) -> pl.DataFrame:
     )
     levels = (
         pl.concat([near.select(last.columns), last])
-        .unique([*_SERIES, "nth"])
-        .group_by(_SERIES)
+        .unique([*SERIES, "nth"])
+        .group_by(SERIES)
         .agg(
             pl.median("value").alias(name),
             pl.median("relative_speed").alias(f"relative_speed_{name}"),
@@ -196,7 +195,7 @@ def _side(line: pl.DataFrame, at: Point, after: int, name: str) -> pl.DataFrame:
 def _with_changes(history: History, rows: pl.DataFrame, moved: pl.DataFrame) -> pl.DataFrame:
     before, after = pl.col("before"), pl.col("after")
     change = pl.when(before == after).then(0.0).when(before != 0).then(100 * (after / before - 1))
-    rows = rows.join(moved.select(*_SERIES, moved=True).unique(), on=_SERIES, how="left", nulls_equal=True)
+    rows = rows.join(moved.select(*SERIES, moved=True).unique(), on=SERIES, how="left", nulls_equal=True)
     return (
         with_facts(history, rows, "metric", "unit", "rate", "worse")
         .join(history.benchmarks.select("benchmark").with_row_index("order"), on="benchmark")

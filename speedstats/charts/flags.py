@@ -7,13 +7,12 @@ from itertools import product
 import polars as pl
 
 from ingest.text import shortened
-from speedstats.answers.course import SERIES
 from speedstats.answers.facts import with_facts
 from speedstats.answers.inbox import LIKELY_CULPRIT
 from speedstats.charts import style
 from speedstats.charts.axes import TimeAxis, ValueAxis
 from speedstats.charts.style import Spec, plain
-from speedstats.history.frames import History, Kind, Row
+from speedstats.history.frames import SERIES, History, Kind, Row
 from speedstats.history.notes import Note
 from speedstats.words.names import short
 from speedstats.words.quantities import day, figure_of, listed, moved

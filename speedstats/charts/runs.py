@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from speedstats.answers.case import SAME_DAYS, company
-from speedstats.answers.course import SERIES, has_line
+from speedstats.answers.course import has_line
 from speedstats.answers.facts import with_facts
 from speedstats.answers.public import comparisons_table
 from speedstats.answers.selection import NO_RUNNER
@@ -16,7 +16,7 @@ from speedstats.charts.axes import in_own_unit, value_axis
 from speedstats.charts.grid import MAX_PANELS, Grid, Panel, grid_for, small_multiples
 from speedstats.charts.heat import with_periods
 from speedstats.charts.style import BAND, Chart, Key, Spec, plain
-from speedstats.history.frames import History
+from speedstats.history.frames import SERIES, History
 from speedstats.history.notes import Note
 from speedstats.words.addresses import benchmark_address
 from speedstats.words.quantities import change_of

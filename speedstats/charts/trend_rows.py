@@ -6,12 +6,11 @@ from enum import StrEnum
 
 import polars as pl
 
-from speedstats.answers.course import SERIES
 from speedstats.answers.facts import with_facts
 from speedstats.answers.scaling import IMAGES_A_STEP
 from speedstats.charts.axes import TimeAxis, in_own_unit
 from speedstats.charts.style import BAND, with_hovers
-from speedstats.history.frames import History
+from speedstats.history.frames import SERIES, History
 from speedstats.history.notes import Note
 
 PIECE = (*SERIES, "stretch")  # no line is drawn from one to the next

@@ -8,7 +8,7 @@ from itertools import cycle
 
 import polars as pl
 
-from speedstats.answers.course import SERIES, all_series, course, has_line
+from speedstats.answers.course import all_series, course, has_line
 from speedstats.answers.public import comparisons_table
 from speedstats.answers.selection import NO_RUNNER, Selection
 from speedstats.charts import flags, style
@@ -17,7 +17,7 @@ from speedstats.charts.grid import Grid, arranged, grid_for, leading, small_mult
 from speedstats.charts.style import Chart, Key, Spec
 from speedstats.charts.trend_panel import Setting, trend_panel
 from speedstats.charts.trend_rows import Scale, Show, View, drawable, line_rows, run_rows, through_runs
-from speedstats.history.frames import History
+from speedstats.history.frames import SERIES, History
 from speedstats.history.notes import Note
 from speedstats.words.captions import measure_of
 from speedstats.words.names import reference_name, subject_name

@@ -27,7 +27,7 @@ def load_histories(db: Path, settings: Settings | None) -> dict[str, History]:
 
 
 def load_history(db: Path, settings: Settings | None, repo: str | None) -> History:
-    """That of the repository that was asked for, else of the settings, else the only one."""
+    """That of the repository that was asked for, else the only one, else that of the settings."""
     sources = {source.repo.casefold(): source for source in read_sources(db, settings)}
     wanted = (
         next(iter(sources)) if repo is None and len(sources) == 1 else repo or (settings and settings.repo)

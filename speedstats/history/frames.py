@@ -58,6 +58,7 @@ class Against(StrEnum):
     BASE = "base"  # the pull request's base, timed in the same job
 
 
+SERIES = ("runner", "benchmark")  # what has a level of its own
 SLOWER = (Standing.SLOWER, Standing.MIXED)
 
 _PATCH: dict[str, Any] = {"patch": pl.String, "pr": pl.Int64, "commit": pl.String}
@@ -161,7 +162,7 @@ EXPECTATIONS = pl.Schema(
 OUTAGES = pl.Schema({
     "families": pl.List(pl.String), "runs": pl.Int64(),
     "since_patch": pl.String(), "since_run": pl.Int64(), "since": TIME,
-    "until_patch": pl.String(), "until_run": pl.Int64(), "until": TIME,
+    "until_patch": pl.String(), "until": TIME,
 })  # fmt: skip
 
 SCHEMAS = {

@@ -2,10 +2,9 @@
 
 import polars as pl
 
+from speedstats.history.frames import SERIES
 from speedstats.stats.courses import NEARBY
 from speedstats.stats.replay import MAX_UNMEASURED_MERGES
-
-SERIES = ("runner", "benchmark")
 
 
 def with_levels(measurements: pl.DataFrame, changes: pl.DataFrame, luck: pl.DataFrame) -> pl.DataFrame:

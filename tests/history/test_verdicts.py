@@ -170,7 +170,7 @@ def test_among_hundreds_of_young_benchmarks_none_is_quiet_by_luck(db):
     rows = story.history(settings_from(tomllib.loads(TABLE_SETTINGS))).measurements
     flagged = rows.filter(verdict="regressed").select("pr", "run", "benchmark")
     assert flagged.rows() == [(pr, 2, "case_3"), (pr, 2, "case_4")]
-    assert len(rows.filter(pl.col("pr") != pr, verdict="suspect")) <= 1
+    assert rows.filter(pl.col("pr") != pr, verdict="suspect")["pr"].n_unique() <= 1
 
 
 def test_repeats_in_a_run_share_its_verdict_and_are_each_kept(story):

@@ -92,7 +92,7 @@ def test_an_unknown_table_names_the_known_ones():
 def test_the_cache_follows_the_data_and_may_be_damaged(story, db):
     assert len(speedstats.load("comparisons", story.save().db)) == 150
     first = speedstats.load("comparisons", story.quiet(1).save().db)
-    (cache,) = db.with_name("test.duckdb.cache").glob("*/*")
+    (cache,) = db.with_name("test.duckdb.cache").glob("*/*/")
     assert len(first) == 155
     assert speedstats.load("comparisons").equals(first)
     (cache / "measurements").write_bytes(b"cut")

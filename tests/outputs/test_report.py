@@ -124,7 +124,7 @@ def test_with_a_commit_only_its_figures_count(cli, story):
     cli("report", "--pr", pr, "--commit", mended, "--strict")
     report = cli("report", "--pr", pr, "--commit", unmeasured, "--strict", status=3).stdout
     assert ("no result" in report.lower(), "ccccccc" in report) == (True, True)
-    assert "it has no result" in cli("report", "--pr", pr, "--commit", unmeasured, "--check").stderr
+    assert "it has no result" in cli("report", "--pr", pr, "--commit", unmeasured, "--check", status=3).stderr
 
 
 def test_figures_that_name_no_commit_count_only_from_a_given_time(story):
