@@ -45,6 +45,7 @@ RUNS = pl.Schema({
 BENCHMARKS = pl.Schema({
     "benchmark": pl.String,  # readable, and different for each row
     "family": pl.String,  # shared by the benchmarks that are one to a reader
+    "benchmark_id": pl.Int64,  # shared by the same benchmark in several suites
     "model": pl.String,  # its own name, without runner, suite or metric
     "qualifiers": pl.String, "mode": pl.String, "batch_size": pl.Int64, "world_size": pl.Int64,
     "num_workers": pl.Int64,

@@ -9,7 +9,6 @@ import polars as pl
 from speedstats.stats.arrays import Floats, Ints
 from speedstats.stats.jobs import Run
 
-_IDENTITY = ("model", "qualifiers", "mode", "batch_size", "world_size", "num_workers", "metric")
 _FACTS = (
     "start", "stop", "part", "line", "metric", "job", "slots", "at", "opened_at",
     "timed", "only_changes", "paired",
@@ -74,7 +73,7 @@ def build_timeline(
             kind=pl.min("index").over("suite_id", "metric"),
             slot=pl.int_range(pl.len()).over("suite_id", "metric"),
             slots=pl.len().over("suite_id", "metric"),
-            twin=pl.min("index").over(_IDENTITY).cast(pl.Int64),
+            twin=pl.min("index").over(pl.coalesce("benchmark_id", "benchmark")).cast(pl.Int64),
             size=pl.col("batch_size").cast(pl.Float64),
         )
     )  # fmt: skip

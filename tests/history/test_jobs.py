@@ -3,7 +3,7 @@
 import polars as pl
 import pytest
 
-from tests.stories import FrameStory, by, changes, flagged, standing
+from tests.stories import FrameStory, Story, by, changes, flagged, standing
 
 LOTTERY = (1, 1.02, 1.25, 1.5)
 
@@ -82,6 +82,24 @@ def test_a_base_judges_the_very_first_run():
     history = story.history()
     assert [standing(history, pr) for pr in (slow, clean)] == ["slower", "unchanged"]
     assert history.measurements["baseline"].to_list() == pytest.approx(history.measurements["base"].to_list())
+
+
+def test_two_systems_of_one_comment_bear_each_other_out(db):
+    story = Story(db)
+    story.author = "github-actions[bot]"
+
+    def standing_after(linux, windows):
+        tables = (
+            f"#### {system}\n```\n"
+            "group    main                            pr\n-----    ----                            --\n"
+            f"lex      1.00  100.0±1.00µs  ? ?/sec     1.30  {time}.0±1.00µs  ? ?/sec\n"
+            "parse    1.00  200.0±1.00µs  ? ?/sec     1.00  200.0±1.00µs  ? ?/sec\n```\n"
+            for system, time in (("Linux", linux), ("Windows", windows))
+        )
+        story.say(pr := story.open(), "\n".join(tables))
+        return standing(story.history(), pr)
+
+    assert [standing_after(130, 130), standing_after(130, 100)] == ["slower", "run again"]
 
 
 def test_bases_are_points_of_the_main_line_and_clear_the_merges_that_lack_the_step():
