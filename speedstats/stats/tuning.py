@@ -22,11 +22,11 @@ class Bars:
 # By the best control that a run has. A rival marks a machine of the project's own, where spikes come singly.
 # On shared machines whole groups spike, so one run must be far clearer.
 WITH_RIVAL = Bars(suspect=1.0, witness=2.8, twice=2.0, once=1.0, follows=0.0)
-WITH_BASE = Bars(suspect=2.5, witness=2.0, twice=7.5, once=12.0)
-WITH_NEITHER = Bars(suspect=-1.0, witness=1.5, twice=0.5, once=14.0)
+WITH_BASE = Bars(suspect=3.3, witness=2.0, twice=7.5, once=12.0)
+WITH_NEITHER = Bars(suspect=-1.0, witness=1.2, twice=0.5, once=14.0)
 YOUNG, YOUNG_RUNS = 4.0, 20  # added to `once` in a new job, and halved after this many runs
 IF_FASTER = 0.5  # the share of `witness` that a speed-up needs, since spikes are slow
-RERUN_SHARE = 0.08  # of ordinary runs, at most, that pass `suspect`
+RERUN_SHARE = 0.1  # of ordinary runs, at most, that pass `suspect`
 
 # The noise of a job.
 WINDOW = 160  # runs that it is learned from
