@@ -18,7 +18,7 @@ _FADING = 0.85  # what a point counts beside the next, when series compete to sp
 _VARYING_PCT = 1  # a machine's usual share from which it is worth taking out
 _COLUMNS = (
     *SERIES, "run_id", "patch", "pr", "run", "place", "placed_at", "merge", "value", "reference", "level",
-    "reference_level", "noise_pct", "machine_pct", "step", "stretch",
+    "reference_level", "noise_pct", "luck", "step", "stretch",
 )  # fmt: skip
 
 
@@ -81,7 +81,7 @@ def slices(rows: pl.DataFrame, count: int) -> pl.Expr:
 def machines_vary(history: History, benchmarks: pl.DataFrame) -> bool:
     """Whether the job's machine has a say in the figures of these rows of `History.benchmarks`."""
     own = main_rows(history).filter(pl.col("benchmark").is_in(benchmarks["benchmark"].implode()))
-    return bool(own.select(pl.col("machine_pct").abs().mean() >= _VARYING_PCT).item())
+    return bool(own.select(100 * (pl.col("luck") - 1).abs().mean() >= _VARYING_PCT).item())
 
 
 def usual_start(history: History) -> str:

@@ -101,7 +101,7 @@ def through_runs(runs: pl.DataFrame, axis: TimeAxis) -> pl.DataFrame:
 
 def shown(line: pl.DataFrame, runs: pl.DataFrame, view: View) -> tuple[pl.DataFrame, pl.DataFrame, str]:
     """One family's line and runs with `y` and `control`, the line's band too, and the unit of them all."""
-    share = 1 if view.machine else 1 + pl.col("machine_pct").fill_null(0) / 100
+    share = 1 if view.machine else pl.col("luck")
     rows = pl.concat(
         [
             line.with_columns(y="level", control="reference_level", on_line=True),

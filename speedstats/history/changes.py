@@ -49,7 +49,7 @@ def look_back(tracks: Sequence[Track], merges: pl.DataFrame) -> Hindsight:
     moved: dict[Change, Moved] = {change: [] for change in changes}
     drifts, lucks = [], [pl.DataFrame(schema=_LUCK)]
     for index, (track, residue) in enumerate(zip(tracks, residues, strict=True)):
-        luck = luck_of(residue)
+        luck = luck_of(residue, changes, index)
         steps, creeps = measure(residue, luck, changes, index)
         for change, step in steps:
             moved[change].append((track, step))

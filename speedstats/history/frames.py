@@ -118,6 +118,7 @@ MEASUREMENTS = pl.Schema({
     "baseline": pl.Float64,  # what the main line would have shown in this job
     "change_pct": pl.Float64,  # of the value, against that; null if the baseline is zero
     "machine_pct": pl.Float64,  # the part of the baseline that is this job's machine; 0 with a rival or base
+    "luck": pl.Float64,  # the factor by which its machine moved the value, with hindsight where there is any
     "noise_pct": pl.Float64,  # of one run
     "reference_baseline": pl.Float64, "reference_change_pct": pl.Float64,
     "against": pl.Enum(Against),

@@ -1,7 +1,7 @@
 """What a run is measured against: the base that its job timed, or else the level of the main line."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 
 import numpy as np
@@ -78,10 +78,13 @@ def _baseline(
     rival = np.where(job.levels.count[rivals] >= MIN_POINTS, job.levels.level[rivals], np.nan)
     has_rival = bool(np.isfinite(rival).any())
     usual = tuning.WITH_BASE if run.paired else tuning.WITH_RIVAL if has_rival else tuning.WITH_NEITHER
-    raised = max(habits.unusual - usual.suspect, 0)
+    raised = max(habits.unusual(usual.reruns) - usual.suspect, 0)
     young = tuning.YOUNG / (1 + len(habits.peaks) / tuning.YOUNG_RUNS)
-    bars = Bars(
-        usual.suspect + raised, usual.witness, usual.twice + usual.follows * raised, usual.once + young
+    bars = replace(
+        usual,
+        suspect=usual.suspect + raised,
+        twice=usual.twice + usual.follows * raised,
+        once=usual.once + young,
     )
     controlled = has_rival or run.paired
     facts = np.array([precision.weights**-0.5, rival, job.levels.count[slots], job.newest[slots]])

@@ -14,6 +14,7 @@ import numpy as np
 
 from speedstats.stats.arrays import Floats, Mask
 
+_REWEIGHINGS = 4
 _OUTVOTE = 1.5  # times the median move: one spike counts for no more
 _NO_CHANCE = 3.0  # standard errors
 
@@ -34,6 +35,14 @@ class Precision:
     def machine(self, deviations: Floats) -> Floats:
         """The part of each deviation that the shared causes explain: F Fᵀ P d."""
         return self.times(deviations) @ self.factors @ self.factors.T
+
+    def robust_machine(self, deviations: Floats) -> Floats:
+        """The same for one run, as if noise were Student's, so that a benchmark that moved has little say."""
+        share = np.zeros(len(deviations))
+        for _ in range(_REWEIGHINGS):
+            trust = np.minimum(_NO_CHANCE**2 / np.maximum((deviations - share) ** 2 * self.weights, 1e-9), 1)
+            share = precision_of(self.weights * trust, self.factors).machine(deviations)
+        return share
 
     def information(self, groups: Floats) -> Floats:
         """gᵀP g, for a row g for each group."""

@@ -1,6 +1,6 @@
 """One job's main line with hindsight, and the places where a group of its benchmarks may have stepped."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
@@ -10,7 +10,7 @@ from speedstats.stats.arrays import MIN_CHANGE, Floats, Ints, Mask, column_quant
 from speedstats.stats.controls import Precision, precision_of
 from speedstats.stats.covariance import Noise, learn_noise
 from speedstats.stats.evidence import Sample, fit_of, shortlist
-from speedstats.stats.groups import related
+from speedstats.stats.groups import Groups, related
 
 LASTING = 3  # points on each side of a step
 NEARBY = 15  # points that measure a level; more would take drift for a step
@@ -18,6 +18,7 @@ NEARBY = 15  # points that measure a level; more would take drift for a step
 _WIDTHS = np.array([LASTING, 7, NEARBY])
 _BLOCK = 120  # points that share one estimate of the noise
 _SPIKE = 2.5  # in units of noise
+_INCREDIBLE = 1e9  # a cost that nothing pays
 _CELLS = 4_000_000  # of one array in the scan
 
 
@@ -49,6 +50,7 @@ class Move:
     sizes: Floats  # of every benchmark, less the machine's share
     errors: Floats
     cost: float
+    wide: bool  # most benchmarks are members, as with a new machine
     size: float | None = None  # where a base has given it
 
     @property
@@ -120,13 +122,37 @@ class Residue:
         weights = usual.weights * np.isfinite(self.course.points.scores[row:end]).any(axis=0)
         precision = precision_of(weights / share, usual.factors * np.sqrt(share))
         if members is None:
-            sample = Sample(self.course.twins, steps, precision)
-            rows, costs = shortlist(sample, self.groups, self.groups.information(precision))
+            sample, information = (
+                Sample(self.course.twins, steps, precision),
+                self.groups.information(precision),
+            )
+            rows, costs = shortlist(sample, self._credible(sample, information), information)
             fit = fit_of(sample, rows)
             best = (fit.moves**2 / fit.variances / 2 - costs).argmax()
             members, cost = rows[best] > 0, costs[best]
-        sizes = (steps - precision.without(members).machine(steps)) * (weights > 0)
-        return Move(members & (weights > 0), sizes, np.sqrt(share / usual.weights), cost)
+        members = members & (weights > 0)
+        wide = bool(2 * members.sum() > np.count_nonzero(weights))
+        sizes = (steps - (0 if wide else precision.without(members).robust_machine(steps))) * (weights > 0)
+        return Move(
+            members,
+            sizes,
+            np.sqrt(share / usual.weights),
+            cost,
+            wide,
+        )
+
+    def _credible(self, sample: Sample, information: Floats) -> Groups:
+        """Most benchmarks can have moved only if their median did.
+
+        Otherwise a few that rise by unlike sizes pass for a new machine and a fall of all the others.
+        """
+        seen = sample.precision.weights > 0
+        moves = self.groups.sums(sample.precision.times(sample.deviations)) / information
+        median = np.median(sample.deviations[seen]) if seen.any() else 0.0
+        unlike = (2 * self.groups.sums(seen.astype(np.float64)) > seen.sum()) & (
+            np.abs(moves - median) > abs(median)
+        )
+        return replace(self.groups, cost=self.groups.cost + _INCREDIBLE * unlike)
 
     def level(self, first: int, end: int) -> Floats:
         level: Floats = (self._calm[first:end] - self.found[first:end]).mean(axis=0)

@@ -28,7 +28,7 @@ class Habits:
     rows: list[Floats] = field(default_factory=list)  # samples of the noise, in the same shape
     peaks: list[float] = field(default_factory=list)  # each run's own evidence for a slowdown
     unlearned: int = 0
-    unusual: float = -np.inf  # the peak that few runs pass
+    ranked: list[float] = field(default_factory=list)  # those peaks in order, when last there were enough
 
     @classmethod
     def of(cls, size: int) -> "Habits":
@@ -63,7 +63,11 @@ class Habits:
         known = np.isfinite(rivals).sum(axis=0) >= _MIN_ROWS
         self.rival_noise, self.unlearned = np.where(known, column_spread(rivals), self.rival_noise), 0
         if len(self.peaks) >= _LATELY:
-            self.unusual = sorted(self.peaks)[int((1 - tuning.RERUN_SHARE) * len(self.peaks))]
+            self.ranked = sorted(self.peaks)
+
+    def unusual(self, share: float) -> float:
+        """The peak that only this share of runs pass."""
+        return self.ranked[int((1 - share) * len(self.ranked))] if self.ranked else -np.inf
 
     def _has_changed(self, rows: Floats) -> bool:
         precision = precision_of(1 / self.noise.variance, self.noise.factors)

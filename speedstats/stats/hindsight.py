@@ -197,7 +197,10 @@ class _Search:
             return None
         host, bonus = self._host(change)
         change.denied = any(self._denies(other.course, change) for other in self.busier)
-        if not _is_real(change, move, bonus, hint):
+        # Machines come in streaks, so a move of everything is not made real by a change beside it.
+        if not _is_real(
+            change, move, bonus * (not move.wide or self.index not in (host or change).named), hint
+        ):
             return None
         sizes = move.sizes * (change.named[self.index] | move.members)
         self.residue.take(row, sizes)

@@ -22,6 +22,8 @@ from speedstats.stats.courses import NEARBY, Residue
 from speedstats.stats.drift import MIN_DRIFT, drifts
 from speedstats.stats.hindsight import Change
 
+_QUICKEST = 0.1  # the share of runs
+_DENIAL = 1.0  # standard errors
 _MEDIAN_ERROR = 1.25  # of a median, against a mean's
 
 
@@ -65,17 +67,30 @@ class _Series:
         return _noise(self.scores)
 
 
-def luck_of(residue: Residue) -> Floats:
+def luck_of(residue: Residue, changes: Sequence[Change], index: int) -> Floats:
     """The share of each point that its machine, rather than a typical one, explains.
 
-    The fleet is followed by its quicker machines, since a median leaps as the mix of machines varies.
+    The fleet is followed by its quicker machines, since a median leaps as the mix of machines varies. A
+    change of most benchmarks may be a new fleet, so each side of it is taken alone.
     """
-    left = residue.course.points.scores - residue.found
-    typical = running_median(filled(left), tuning.FLEET, tuning.QUICK_SHARE)
-    share = residue.machine(np.nan_to_num(left - typical))
-    share -= running_median(share, tuning.FLEET, tuning.QUICK_SHARE)
-    luck: Floats = share - np.median(share, axis=0)
+    points = residue.course.points
+    wide = [change.merge for change in changes if _is_wide(residue, change, index)]
+    cuts = np.setdiff1d(points.merges.searchsorted(wide), [0, len(points.merges)])
+
+    def off_typical(rows: Floats) -> Floats:
+        sides = map(filled, np.split(rows, cuts))
+        typical: Floats = np.concatenate([running_median(s, tuning.FLEET, tuning.QUICK_SHARE) for s in sides])
+        return rows - typical
+
+    share = off_typical(residue.machine(np.nan_to_num(off_typical(points.scores - residue.found))))
+    luck: Floats = np.concatenate([part - np.median(part, axis=0) for part in np.split(share, cuts)])
     return luck
+
+
+def _is_wide(residue: Residue, change: Change, index: int) -> bool:
+    points = residue.course.points
+    after = points.scores[points.merges.searchsorted(change.merge) :][:NEARBY]
+    return index in change.named and 2 * change.named[index].sum() > np.isfinite(after).any(axis=0).sum()
 
 
 def measure(
@@ -93,26 +108,46 @@ def measure(
             _Series(column, rows, scores[rows], course.rivals[rows, column]),
             residue.least[column],
         )
+        printed = course.points.scores[rows, column]
         at: dict[int, list[Change]] = {}
         for change in compress(changes, has[:, column]):
             at.setdefault(int(course.points.merges[rows].searchsorted(change.merge)), []).append(change)
         left = _Series(column, rows, series.scores.copy(), series.rivals.copy())
         doubt = np.zeros(len(rows))  # the variance of all that is taken out up to each point
         for (first, start), (_, end) in pairwise(pairwise(sorted({0, *at, len(rows)}))):
-            step = series.span(
-                slice(max(first, start - NEARBY), start), slice(start, min(end, start + NEARBY))
-            )
+            sides = slice(max(first, start - NEARBY), start), slice(start, min(end, start + NEARBY))
+            step = series.span(*sides)
             # Of several changes between two points, it goes to the one of the nearest size.
             change = at[start][int(np.argmin([abs(each.size - step.size) for each in at[start]]))]
             step = replace(step, size=step.size - wanders[change][column])
             errors = tuning.NAMED if index in change.named and change.named[index][column] else tuning.JOINED
-            if change.sign * step.size > max(least, errors * step.error):
+            floor = max(least, errors * step.error, has_most[change] * luck[:, column].std() / 2)
+            if change.sign * step.size > floor and _shows(printed, *sides, step.size):
                 steps.append((change, step))
                 left.scores[start:] -= step.size
                 doubt[start:] += step.error**2 + luck[:, column].var() * 2 / NEARBY * has_most[change]
                 left.rivals[start:] -= np.nan_to_num(step.rival)
-        creeps += _drifts(series, left, doubt, max(MIN_DRIFT, least, float(luck[:, column].std())))
+        found = _drifts(series, left, doubt, max(MIN_DRIFT, least, float(luck[:, column].std())))
+        creeps += [
+            span for span in found if _quick_machines_show(left.scores + luck[rows, column], rows, span)
+        ]
     return steps, creeps
+
+
+def _shows(printed: Floats, before: slice, after: slice, size: float) -> bool:
+    """Whether the figures as printed have at least half of a step, or are too noisy to deny it."""
+    _, move, error = _move(printed[before], printed[after])
+    return bool(np.sign(size) * move + _DENIAL * error > abs(size) / 2)
+
+
+def _quick_machines_show(printed: Floats, rows: Ints, drift: Span) -> bool:
+    """Whether the quickest runs have at least half of a drift, which a shifting mix of machines spares."""
+    first, last = rows.searchsorted([drift.first, drift.last])
+    before, after = (
+        printed[max(first - 2 * NEARBY, 0) : first + 1],
+        printed[: last + 2 * NEARBY][-2 * NEARBY :],
+    )
+    return bool((np.quantile(after, _QUICKEST) - np.quantile(before, _QUICKEST)) / drift.size > 0.5)
 
 
 def _wander(residue: Residue, steady: Floats, change: Change, index: int) -> Floats:
@@ -122,10 +157,14 @@ def _wander(residue: Residue, steady: Floats, change: Change, index: int) -> Flo
         (steady[near] - residue.found[near])
         for near in (slice(max(row - NEARBY, 0), row), slice(row, row + NEARBY))
     ]
-    if index not in change.named or not all(map(len, sides)):
+    if index not in change.named or _is_wide(residue, change, index) or not all(map(len, sides)):
         return np.zeros(steady.shape[1])
     moves = column_quantile(sides[1], 0.5) - column_quantile(sides[0], 0.5)
-    return residue.precision(row).without(change.named[index] | np.isnan(moves)).machine(np.nan_to_num(moves))
+    return (
+        residue.precision(row)
+        .without(change.named[index] | np.isnan(moves))
+        .robust_machine(np.nan_to_num(moves))
+    )
 
 
 def is_proven(steps: Iterable[Span]) -> bool:

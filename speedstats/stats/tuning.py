@@ -16,17 +16,17 @@ class Bars:
     witness: float  # from the patch's other runs, to bear the run out
     twice: float  # and then from all of them together
     once: float  # to convict with no witness
+    reruns: float  # the share of ordinary runs, at most, that pass `suspect`
     follows: float = 1.0  # how much of a raised `suspect` is added to `twice`
 
 
 # By the best control that a run has. A rival marks a machine of the project's own, where spikes come singly.
 # On shared machines whole groups spike, so one run must be far clearer.
-WITH_RIVAL = Bars(suspect=1.0, witness=2.8, twice=2.0, once=1.0, follows=0.0)
-WITH_BASE = Bars(suspect=3.3, witness=2.0, twice=7.5, once=12.0)
-WITH_NEITHER = Bars(suspect=-1.0, witness=1.2, twice=0.5, once=14.0)
+WITH_RIVAL = Bars(suspect=1.0, witness=2.8, twice=2.0, once=0.5, reruns=0.06, follows=0.0)
+WITH_BASE = Bars(suspect=3.3, witness=2.0, twice=7.5, once=12.0, reruns=0.06)
+WITH_NEITHER = Bars(suspect=-1.0, witness=1.2, twice=0.5, once=14.0, reruns=0.1)
 YOUNG, YOUNG_RUNS = 4.0, 20  # added to `once` in a new job, and halved after this many runs
 IF_FASTER = 0.5  # the share of `witness` that a speed-up needs, since spikes are slow
-RERUN_SHARE = 0.1  # of ordinary runs, at most, that pass `suspect`
 
 # The noise of a job.
 WINDOW = 160  # runs that it is learned from

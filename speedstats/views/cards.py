@@ -119,11 +119,7 @@ def _evidence(finding: Finding) -> str:
 def _picture(history: History, finding: Finding) -> Markup:
     """The main line before a finding; then the main line after it, or the slower patch's own runs."""
     is_its = (pl.col("benchmark") == finding.benchmark) & pl.col("runner").eq_missing(finding.runner)
-    shown = (
-        pl.col("level")
-        if finding.kind == Topic.DRIFT
-        else pl.col("value") / (1 + pl.col("machine_pct").fill_null(0) / 100)
-    )
+    shown = pl.col("level") if finding.kind == Topic.DRIFT else pl.col("value") / pl.col("luck")
     main = main_rows(history).filter(is_its)
     if finding.kind == Topic.SLOWER:
         after = history.measurements.filter(patch=finding.patch).filter(is_its).sort("place").tail(_AROUND)

@@ -112,7 +112,7 @@ def test_a_rate_is_drawn_as_a_rate(story):
 
 def test_the_machines_share_can_be_taken_out(story):
     history = story.history()
-    history = replace(history, measurements=history.measurements.with_columns(machine_pct=25.0))
+    history = replace(history, measurements=history.measurements.with_columns(luck=1.25))
     for machine, expected in ((True, 140), (False, 112)):
         traces = large(history, ONE, View(machine=machine), {}, 1000).figure["data"]
         assert [t["y"][0] for t in traces if t["mode"] == "markers"] == [pytest.approx(expected, rel=0.02)]

@@ -80,3 +80,9 @@ def test_a_rival_vouches_for_the_machine_if_it_follows_most_of_the_move_beyond_c
     rival, rival_noise, expected
 ):
     assert rival_moved_too(np.full(4, 0.1), np.array(rival), np.full(4, rival_noise)) is expected
+
+
+def test_a_benchmark_that_moved_has_little_say_about_the_machine():
+    deviations = 0.1 + moved(0.9, 0) + moved(0.3, 5)
+    assert precision(0.1).machine(deviations)[1] > 0.19
+    assert precision(0.1).robust_machine(deviations)[1] == pytest.approx(0.1, abs=0.005)
