@@ -186,16 +186,16 @@ class _Search:
         merges = self.residue.course.points.merges
         given = (
             (np.isin(self.residue.course.twins, hint.twins), hint.size)
-            if hint and hint.size
+            if hint and (hint.size or hint.convicted)
             else (None, None)
         )
         move, change = self._fit(row, counts, *given)
-        placed = int(merges.searchsorted((self._host(change)[0] or change).merge)) if change else row
+        placed = int(merges.searchsorted((self._host(change, hint)[0] or change).merge)) if change else row
         if placed != row and LASTING <= placed <= len(merges) - LASTING:
             row, (move, change) = placed, self._fit(placed, counts, *given)
         if change is None:
             return None
-        host, bonus = self._host(change)
+        host, bonus = self._host(change, hint)
         change.denied = any(self._denies(other.course, change) for other in self.busier)
         # Machines come in streaks, so a move of everything is not made real by a change beside it.
         if not _is_real(
@@ -229,11 +229,13 @@ class _Search:
 
         return bool((counts(other) > BUSIER * counts(self.residue.course)).all())
 
-    def _host(self, new: Change) -> tuple[Change | None, float]:
+    def _host(self, new: Change, hint: Hint | None) -> tuple[Change | None, float]:
         """The known change that this is most likely a part of, and the log odds that it gains by that."""
         shift, (merges, scores, _) = new.shifts[0], new.scores()
         best, most = None, 0.0
         for known in self.changes:
+            if hint and hint.convicted and self.index in known.named and known.merge != new.merge:
+                continue  # two convictions are two changes
             if known.size * new.size > 0 and merges[0] <= known.merge <= merges[-1]:
                 alike = max(1 - abs(np.log(new.size / known.size)) / np.log(2), 0)
                 prior = tuning.SAME_PLACE * (shift.span <= NEARBY / 2) + tuning.SAME_SIZE * alike

@@ -106,9 +106,8 @@ def _own_share(claim: Claim, precision: Precision, recent: Floats) -> float:
     points = recent[np.isfinite(recent[:, claim.members > 0]).any(axis=1)]
     information, sign = precision.information(claim.members), np.sign(claim.move)
     moves = precision.times(np.where(np.isnan(points), 0, points)) @ claim.members / information
-    ratios = shows(
-        sign * np.minimum(sign * moves, abs(claim.move)), 1 / information, claim.move, claim.variance
-    )
+    moves = sign * np.clip(sign * moves, 0, abs(claim.move))
+    ratios = shows(moves, 1 / information, claim.move, claim.variance)
     return float(1 / (1 + ratios.cumprod().sum()))
 
 
