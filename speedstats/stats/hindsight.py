@@ -186,7 +186,7 @@ class _Search:
         merges = self.residue.course.points.merges
         given = (
             (np.isin(self.residue.course.twins, hint.twins), hint.size)
-            if hint and (hint.size or hint.convicted)
+            if hint and hint.size
             else (None, None)
         )
         move, change = self._fit(row, counts, *given)
