@@ -1,4 +1,4 @@
-"""Time and memory up to a judged export, against downloading alone: `python -m benchmarks.scale`."""
+"""Time and memory up to a judged export, against downloading alone: `python -m benchmarks.scale [PRS]`."""
 
 import os
 import subprocess
@@ -13,7 +13,7 @@ from speedstats.demo.simulation import REPO, USUAL_PULLS, simulate
 from tests.loopback_github import LoopbackGitHub
 from tools.browser import SPEEDSTATS
 
-LATENCY_S = 0.02
+LATENCY_S = 0.1
 
 # A child starts with its parent's peak memory, so a small process in between does the measuring.
 _MEASURE = (
@@ -45,10 +45,10 @@ def download(api_url: str) -> float:
     return time.perf_counter() - start
 
 
-def main() -> None:
+def main(sizes: list[int]) -> None:
     print("| PRs | Download alone | Ingest | Judge and export | Both, against download | Export again |")
     print("|---|---|---|---|---|---|")
-    for pulls in (USUAL_PULLS, 10 * USUAL_PULLS):
+    for pulls in sizes:
         story = simulate(pulls)
         hub = LoopbackGitHub(story.pulls, story.comments, cap=10**9, latency=LATENCY_S)
         with hub, tempfile.TemporaryDirectory() as folder:
@@ -65,4 +65,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main([int(size) for size in sys.argv[1:]] or [USUAL_PULLS, 10 * USUAL_PULLS])
