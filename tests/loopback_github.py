@@ -23,6 +23,7 @@ from operator import attrgetter
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from ingest.model import Comment
+from tests.github_json import comment_json, iso, pull_json, release_json, review_json
 
 FIRST_ID = 5_000_000_000  # past 32 bits, as real ids are
 BOT = "github-actions[bot]"
@@ -231,7 +232,7 @@ class LoopbackGitHub:
         ids, nodes = request.body["variables"]["ids"], []
         for node_id in ids:
             edits = [
-                {"editedAt": _iso(at), "deletedAt": None, "diff": text} for text, at in self.texts[node_id]
+                {"editedAt": iso(at), "deletedAt": None, "diff": text} for text, at in self.texts[node_id]
             ]
             nodes.append({"userContentEdits": {"nodes": edits[::-1]}} if node_id in there else None)
         errors = [{"type": "NOT_FOUND", "message": "Could not resolve to a node"} for _ in set(ids) - there]
@@ -336,64 +337,6 @@ class LoopbackGitHub:
     def _json(self, comment):
         body = comment.body.replace("\n", "\r\n") if self.crlf else comment.body
         return comment_json(comment, comment.pr in self.pulls[comment.repo]) | {"body": body}
-
-
-def comment_json(comment, on_pull=True):
-    repo, pr, github_id = comment.repo, comment.pr, comment.github_id
-    kind = "pull" if on_pull else "issues"
-    return {
-        "id": github_id,
-        "node_id": f"IC_{github_id}",
-        "html_url": f"https://github.com/{repo}/{kind}/{pr}#issuecomment-{github_id}",
-        "issue_url": f"https://api.github.com/repos/{repo}/issues/{pr}",
-        "user": comment.author and {"login": comment.author},
-        "created_at": _iso(comment.posted_at),
-        "updated_at": _iso(comment.updated_at or comment.posted_at),
-        "body": comment.body,
-    }
-
-
-def review_json(review):
-    url = f"https://github.com/{review.repo}/pull/{review.pr}#pullrequestreview-{review.github_id}"
-    times = {"submitted_at": _iso(review.posted_at)}
-    return {
-        "id": review.github_id,
-        "node_id": f"PRR_{review.github_id}",
-        "commit_id": review.commit,
-        "html_url": url,
-        "user": {"login": review.author},
-        "body": review.body,
-    } | times
-
-
-def pull_json(pull, with_sha=True):
-    branch = pull.default_branch or "master"
-    return {
-        "number": pull.pr,
-        "html_url": f"https://github.com/{pull.repo}/pull/{pull.pr}",
-        "title": pull.title or "",
-        "user": pull.author and {"login": pull.author},
-        "state": "closed" if pull.merged_at or pull.state in ("closed", "merged") else "open",
-        **{key: _iso(getattr(pull, key)) for key in ("created_at", "updated_at", "closed_at", "merged_at")},
-        **({"merge_commit_sha": pull.merge_commit or "f" * 40} if with_sha else {}),
-        "head": {"repo": None, "sha": pull.head_commit},
-        "base": {"ref": pull.base_branch or branch, "repo": {"default_branch": branch}},
-    }
-
-
-def release_json(release):
-    return {
-        "tag_name": release.tag,
-        "html_url": f"https://github.com/{release.repo}/releases/tag/{release.tag}",
-        "target_commitish": "master",
-        "draft": release.released_at is None,
-        "created_at": _iso(release.released_at),
-        "published_at": _iso(release.released_at and release.released_at + timedelta(hours=1)),
-    }
-
-
-def _iso(moment):
-    return moment and moment.isoformat(timespec="seconds").replace("+00:00", "Z")
 
 
 class _Server(ThreadingHTTPServer):

@@ -10,6 +10,7 @@ from ingest.model import Comment, PullRequest, Reading
 from ingest.settings import Settings
 from ingest.store.current import snapshot
 from ingest.store.reading import read_bodies, read_sources, read_stored
+from tests.github_json import comment_json
 
 REPO = "acme/flow"
 BOT = "github-actions[bot]"
@@ -78,6 +79,50 @@ def history(pulls=30, runs=450, **fields):
     """Pull requests from 1, and runs that each have a time of their own."""
     comments = [run(1 + n % pulls, 100 + n, n, **fields) for n in range(runs)]
     return [pull(pr) for pr in range(1, pulls + 1)], comments
+
+
+def gh_view(pr, comments):
+    url = f"https://github.com/{REPO}/pull/{pr}"
+    listed = [
+        {"id": "IC_x", "author": {"login": "github-actions"}, "body": c.body,
+         "createdAt": f"{c.posted_at:%FT%TZ}", "url": f"{url}#issuecomment-{c.github_id}"}
+        for c in comments
+    ]  # fmt: skip
+    return {"title": "多卡", "state": "OPEN", "mergedAt": None, "comments": listed}
+
+
+GITHUB_PAGE = f"""Skip to content
+Fuse two kernels #77
+
+Merged
+dev
+Copy link
+Collaborator
+
+Follows #12.
+
+@github-actions
+Copy link
+Contributor
+
+{shown(100)}
+
+@dev dev requested review from reviewer March 1, 2022 09:15
+@reviewer
+Copy link
+Member
+
+reviewer commented Mar 1, 2022
+
+{shown(55)}
+
+github-actions bot commented Mar 2, 2022
+
+{shown(110)}
+
+@dev dev merged commit 0a1b2c3 into master Mar 2, 2022
+"""
+REST = [comment_json(run(7, 100 + n, n)) for n in range(4)]
 
 
 def read(text, author=BOT, settings=None):

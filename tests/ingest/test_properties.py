@@ -17,10 +17,10 @@ from ingest.formats.parsing import Parser, parse
 from ingest.model import Reading
 from ingest.settings import Settings, settings_from
 from ingest.store import copies
+from tests.github_json import comment_json, pull_json
 from tests.ingest.bot_comments import READ_AS
 from tests.ingest.result_samples import TABLE, TOOLS, data_js, entry
 from tests.ingest.samples import BOT, DDP, body, dated_page, page, pull, read, result, run, shown
-from tests.loopback_github import comment_json, pull_json
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=60)
 milliseconds = st.integers(1, 10**6).map(lambda tenths: tenths / 10)

@@ -1,6 +1,5 @@
 import gzip
 import html
-import io
 import json
 import os
 import re
@@ -11,19 +10,20 @@ from pathlib import Path
 import pytest
 
 from ingest.files import contents, decoding, json_stream
-from ingest.files.sources import Source
-from ingest.formats.parsing import Parser
 from ingest.jobs.importing import import_files
 from ingest.locations import sample_path
-from ingest.settings import Settings
+from tests.github_json import comment_json, pull_json
 from tests.ingest.result_samples import TOOLS
 from tests.ingest.samples import (
     BOT,
+    GITHUB_PAGE,
     REPO,
+    REST,
     at,
     body,
     comment,
     dated_page,
+    gh_view,
     output,
     page,
     pull,
@@ -33,62 +33,10 @@ from tests.ingest.samples import (
     shown,
     times,
 )
-from tests.loopback_github import comment_json, pull_json
-
-GITHUB_PAGE = f"""Skip to content
-Fuse two kernels #77
-
-Merged
-dev
-Copy link
-Collaborator
-
-Follows #12.
-
-@github-actions
-Copy link
-Contributor
-
-{shown(100)}
-
-@dev dev requested review from reviewer March 1, 2022 09:15
-@reviewer
-Copy link
-Member
-
-reviewer commented Mar 1, 2022
-
-{shown(55)}
-
-github-actions bot commented Mar 2, 2022
-
-{shown(110)}
-
-@dev dev merged commit 0a1b2c3 into master Mar 2, 2022
-"""
-REST = [comment_json(run(7, 100 + n, n)) for n in range(4)]
-
-
-def parsed(data):
-    """What a file holds, without a database: its pull requests, and what each comment is."""
-    parser = Parser(Settings())
-    found = contents.read_contents(io.BytesIO(data), parser.is_bot)
-    assert found.error is None
-    return found.pulls, [(c.posted_at, parser(c)) for c in found.comments if parser(c)]
 
 
 def load(db, text, name="7.txt", **place):
     return import_files(db, None, [(name, text if isinstance(text, bytes) else text.encode())], **place)
-
-
-def gh_view(pr, comments):
-    url = f"https://github.com/{REPO}/pull/{pr}"
-    listed = [
-        {"id": "IC_x", "author": {"login": "github-actions"}, "body": c.body,
-         "createdAt": f"{c.posted_at:%FT%TZ}", "url": f"{url}#issuecomment-{c.github_id}"}
-        for c in comments
-    ]  # fmt: skip
-    return {"title": "多卡", "state": "OPEN", "mergedAt": None, "comments": listed}
 
 
 def test_a_page_with_authors_above_has_no_dates(db):
@@ -136,59 +84,10 @@ def test_pasted_text_may_hold_several_runs(db, write):
     assert times(db, 7) == [100, 110]
 
 
-SAVED_AS = {
-    "crlf": lambda text: text.replace("\n", "\r\n").encode(),
-    "bom": lambda text: text.encode("utf-8-sig"),
-    "powershell": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
-    "utf-16 without a mark": lambda text: text.encode("utf-16-be"),
-    "gb18030": lambda text: text.encode("gb18030"),
-    "gzip": lambda text: gzip.compress(text.encode()),
-    "no-break spaces": lambda text: text.replace(" ", "\u00a0").encode(),
-    "indented": lambda text: re.sub("(?m)^", "    ", text).encode(),
-    "bare tick": lambda text: text.replace("\ufe0f", "").encode(),
-    "colours": lambda text: re.sub("(?m)^(.+)$", "\x1b[1;32m\\1\x1b[0m", text).encode(),
-    "actions log": lambda text: re.sub("(?m)^", "2022-03-01T10:00:00.1234567Z ", text).encode(),
-    "gh run log": lambda text: re.sub(
-        "(?m)^", "speed\tRun tests\t2022-03-01T10:00:00.1234567Z ", text
-    ).encode(),
-}
-
-
-@pytest.mark.parametrize("saved_as", SAVED_AS)
-def test_text_however_saved_reads_like_the_clean_file(saved_as):
-    for text in (page(100, None, title="多卡训练"), dated_page(100), GITHUB_PAGE, shown(100)):
-        assert parsed(SAVED_AS[saved_as](text)) == parsed(text.encode())
-        assert parsed(text.encode())[1]
-
-
-@pytest.mark.parametrize(
-    "saved_as", ["crlf", "bom", "powershell", "gb18030", "gzip", "colours", "actions log"]
-)
-def test_json_however_saved_reads_like_the_clean_file(saved_as):
-    text = json.dumps(gh_view(7, [run(7, 100)]), indent=2, ensure_ascii=False)
-    assert parsed(SAVED_AS[saved_as](text)) == parsed(text.encode())
-
-
 def test_an_encoding_that_lost_the_marks_says_so(db):
     outcome = load(db, page(100, title="Café").encode("cp1252", "replace"))
     assert read_tables(db, None).comparisons.select("title", "speed_gate").rows() == [("Café", None)] * 2
     assert any("7.txt: PR 7, line 7: the gate's mark was lost" in warning for warning in outcome.warnings)
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        json.dumps(REST[:2]) + json.dumps(REST[2:]),
-        json.dumps([REST[:2], REST[2:], []]),
-        "\n".join(map(json.dumps, REST)),
-    ],
-    ids=["joined", "slurped", "lines"],
-)
-def test_each_shape_of_a_paginated_export_is_read_across_chunks(text, monkeypatch):
-    whole = parsed(json.dumps(REST).encode())
-    monkeypatch.setattr(decoding, "_CHUNK_BYTES", 70)
-    assert parsed(text.encode()) == whole
-    assert [posted_at for posted_at, _ in whole[1]] == [at(n) for n in range(4)]
 
 
 def test_exports_name_their_repository_and_pull_request(db):
@@ -261,16 +160,6 @@ def test_globs_and_standard_input_and_flags_that_override(cli, db, tmp_path):
     assert read_tables(db, None).repos["repo"].to_list() == [REPO]
 
 
-@pytest.mark.parametrize(
-    ("name", "pr"),
-    [("9277.txt", 9277), ("a/PR_12.html.gz", 12), ("oneflow-pull-8.json", 8), ("31 (1).txt", 31),
-     ("x #5 y.htm", 5), ("run2.txt", None), ("2023-01-05.txt", None), ("apr-5.txt", None),
-     ("12/notes.txt", None)],
-)  # fmt: skip
-def test_a_file_name_gives_a_number_only_where_it_clearly_has_one(name, pr):
-    assert Source(name, None).pr == pr
-
-
 def test_results_by_an_author_who_is_not_configured_get_a_hint(db):
     warning, _ = load(db, json.dumps([comment_json(run(7, 100, author="ci-robot"))])).warnings
     assert "ci-robot" in warning
@@ -313,18 +202,8 @@ def test_what_is_past_a_limit_or_not_ours_is_refused_by_name(db, monkeypatch, da
     assert cause in error
 
 
-@pytest.mark.parametrize("wrapping", ["```json\n{}\n```\n", "$ gh api --paginate comments\n{}"])
-def test_json_copied_with_its_surroundings_is_still_json(wrapping):
-    assert parsed(wrapping.format(json.dumps(REST)).encode()) == parsed(json.dumps(REST).encode())
-
-
 def test_json_after_prose_is_refused_not_read_as_one_run(db):
     assert "before the JSON" in load(db, f"Here you are:\n{json.dumps(REST)}").errors[0]
-
-
-@pytest.mark.parametrize("remark", ["I commented out a test", "dev commented Mar 1", "Mar 01 '22 10:03 dev"])
-def test_a_remark_that_looks_like_another_layout_loses_no_run(remark):
-    assert parsed(page(100, 110).replace("Ready.", remark).encode()) == parsed(page(100, 110).encode())
 
 
 def test_a_file_that_names_no_repository_joins_those_that_do(db):

@@ -17,6 +17,7 @@ from ingest.settings import Settings
 from ingest.store import file
 from ingest.store.reading import data_version
 from ingest.store.writer import save, writing
+from tests.github_json import comment_json
 from tests.ingest.samples import (
     REPO,
     at,
@@ -32,7 +33,6 @@ from tests.ingest.samples import (
     shown,
     times,
 )
-from tests.loopback_github import comment_json
 
 ALIASED = Settings(runner_aliases=(("GeForce GTX 1080", "rack 1"),))
 
