@@ -7,12 +7,12 @@ import streamlit as st
 from speedstats.answers.course import course
 from speedstats.answers.headlines import headlines
 from speedstats.answers.inbox import Topic, findings
+from speedstats.answers.names import families_of, with_kinds
 from speedstats.charts.trends import large
+from speedstats.outputs import cards
+from speedstats.outputs.summaries import benchmark_tiles
 from speedstats.ui import display, filters, query, router
 from speedstats.ui.trend_controls import chosen_view
-from speedstats.views import cards
-from speedstats.views.summaries import benchmark_tiles
-from speedstats.words.names import families_of, with_kinds
 
 context = router.begin()
 history = context.history

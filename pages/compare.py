@@ -4,10 +4,10 @@ import streamlit as st
 
 from speedstats.answers.course import usual_start
 from speedstats.answers.two_points import compare, compare_table
+from speedstats.outputs import cards
+from speedstats.outputs.comparisons import comparison_list, comparison_tiles
 from speedstats.outputs.release_notes import render_comparison
 from speedstats.ui import display, filters, query, router
-from speedstats.views import cards
-from speedstats.views.comparisons import comparison_list, comparison_tiles
 
 history = router.begin().history
 selection = filters.heading(history, "Compare", "The main line at two points.", period=False, search=True)

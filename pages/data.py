@@ -5,8 +5,8 @@ import streamlit as st
 from ingest.text import counted
 from speedstats.answers.public import changes_table, comparisons_table, drifts_table
 from speedstats.history.notes import notes_table
+from speedstats.outputs.elements import callout, quiet
 from speedstats.ui import display, filters, grids, ingestion, query, router
-from speedstats.views.elements import callout, quiet
 
 FORMATS = {"csv": "CSV", "json": "JSON", "parquet": "Parquet"}
 SHOWN = 50_000  # rows on the page; a download has them all

@@ -5,8 +5,8 @@ import polars as pl
 from speedstats.answers import health
 from speedstats.answers.public import published
 from speedstats.charts.runs import runs_by_runner
+from speedstats.outputs import checkup
 from speedstats.ui import display, filters, router
-from speedstats.views import checkup
 
 history = router.begin().history
 selection = filters.heading(history, "Health")

@@ -1,15 +1,15 @@
 """Where do we stand, and what needs attention?"""
 
+from speedstats.answers.captions import overview_title
 from speedstats.answers.course import course
 from speedstats.answers.headlines import headlines
 from speedstats.answers.inbox import findings
 from speedstats.charts.heat import overview_map
 from speedstats.charts.sizes import versus_by_size
+from speedstats.outputs.attention import attention, lately
+from speedstats.outputs.elements import pair
+from speedstats.outputs.summaries import benchmark_list, headline_tiles
 from speedstats.ui import display, filters, router
-from speedstats.views.attention import attention, lately
-from speedstats.views.elements import pair
-from speedstats.views.summaries import benchmark_list, headline_tiles
-from speedstats.words.captions import overview_title
 
 context = router.begin()
 history = context.history

@@ -13,10 +13,10 @@ from speedstats.answers.scaling import has_batches, of_run
 from speedstats.charts.heat import coverage_map
 from speedstats.charts.runs import run_by_run
 from speedstats.charts.sizes import by_size
+from speedstats.outputs import cards, verdicts
+from speedstats.outputs.elements import callout
 from speedstats.outputs.report import render_report
 from speedstats.ui import display, pull_choice, query, router, triage
-from speedstats.views import cards, verdicts
-from speedstats.views.elements import callout
 
 context = router.begin()
 history = context.history

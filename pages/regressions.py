@@ -2,12 +2,12 @@
 
 import streamlit as st
 
+from speedstats.answers.findings import KINDS, tally
 from speedstats.answers.inbox import findings, findings_table
 from speedstats.history.notes import STATUSES, notes_table
+from speedstats.outputs import cards
+from speedstats.outputs.elements import callout, section
 from speedstats.ui import display, filters, query, router, triage
-from speedstats.views import cards
-from speedstats.views.elements import callout, section
-from speedstats.words.findings import KINDS, tally
 
 PER_PAGE = 8
 

@@ -5,9 +5,9 @@ import streamlit as st
 from speedstats.answers.course import course, landed
 from speedstats.answers.scaling import has_batches, latest_of, scaling, workloads
 from speedstats.charts.sizes import by_size, over_time
+from speedstats.outputs.elements import callout
+from speedstats.outputs.throughput import scaling_list, scaling_tiles
 from speedstats.ui import display, filters, query, router
-from speedstats.views.elements import callout
-from speedstats.views.throughput import scaling_list, scaling_tiles
 
 history = router.begin().history
 selection = filters.heading(history, "Throughput and scaling")

@@ -1,11 +1,11 @@
 """When did the main line shift, and who did it?"""
 
+from speedstats.answers.findings import tell_shift
 from speedstats.answers.inbox import Topic, findings, latest_shift
 from speedstats.charts.trends import trends
+from speedstats.outputs import cards
 from speedstats.ui import display, filters, router
 from speedstats.ui.trend_controls import chosen_view
-from speedstats.views import cards
-from speedstats.words.findings import tell_shift
 
 context = router.begin()
 history = context.history

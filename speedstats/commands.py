@@ -20,21 +20,21 @@ from ingest.jobs.options import (
 )
 from ingest.text import counted
 from speedstats.answers.assessment import assess, failure
+from speedstats.answers.escaping import markdown_link, to_markdown
+from speedstats.answers.findings import SAMPLE_NOTES
+from speedstats.answers.headings import OPEN
+from speedstats.answers.names import label_of, named
 from speedstats.answers.public import TABLES, TIME, table_of
+from speedstats.answers.quantities import capitalised, listed
 from speedstats.answers.statuses import mark
 from speedstats.answers.two_points import compare, compare_table
+from speedstats.answers.verdict_line import why_it_fails
 from speedstats.asking import OUTPUT, Asked, chosen_patch, commit_option, pr_option, reads
 from speedstats.history.notes import STATUSES, notes_table, read_notes
 from speedstats.outputs.digest import news, render_digest
 from speedstats.outputs.export import MEDIA_TYPES, encode
 from speedstats.outputs.release_notes import render_comparison
 from speedstats.outputs.report import render_report
-from speedstats.words.escaping import markdown_link, to_markdown
-from speedstats.words.findings import SAMPLE_NOTES
-from speedstats.words.headings import OPEN
-from speedstats.words.names import label_of, named
-from speedstats.words.quantities import capitalised, listed
-from speedstats.words.verdict_line import why_it_fails
 
 CHECK_FAILED = 3
 

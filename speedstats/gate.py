@@ -24,12 +24,12 @@ from ingest.jobs.pushes import import_push, import_results
 from ingest.settings import Settings
 from ingest.store.writer import writing
 from speedstats.answers.assessment import Failure, assess, failure
+from speedstats.answers.verdict_line import headline
 from speedstats.commands import CHECK_FAILED
 from speedstats.history.cache import load_history
 from speedstats.history.frames import History, Standing, pr_patch
 from speedstats.history.notes import Note, Status, read_notes
 from speedstats.outputs.report import render_report
-from speedstats.words.verdict_line import headline
 
 EXPECTED_LABEL = "expected slowdown"
 # What a pull request's job fetches if no history was saved. All of it could use up the shared quota.

@@ -72,7 +72,7 @@ def _load_ahead() -> None:
 
     with suppress(SpeedstatsError):  # the first page will say it
         history = next(iter(newest()[1].result().values()))
-        import_module("speedstats.views.attention")
+        import_module("speedstats.outputs.attention")
         for kept_answer in (main_rows, moves, problems):
             kept_answer(history)
 

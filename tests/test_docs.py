@@ -4,11 +4,11 @@ from pathlib import Path
 import click
 import pytest
 
+from speedstats.answers.addresses import FILTERS
 from speedstats.answers.public import CHANGES, COMPARISONS, DRIFTS
 from speedstats.answers.two_points import COMPARE
 from speedstats.cli import main
 from speedstats.history.notes import notes_table
-from speedstats.words.addresses import FILTERS
 
 ROOT = Path(__file__).parent.parent
 REFERENCE = (ROOT / "docs/reference.md").read_text(encoding="utf-8")

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from speedstats.answers.names import short
+from speedstats.answers.quantities import scale_for
 from speedstats.charts.style import Spec, plain
 from speedstats.history.frames import History
-from speedstats.words.names import short
-from speedstats.words.quantities import scale_for
 
 FEW_PATCHES = 12  # up to here, each has a shaded column of its own
 

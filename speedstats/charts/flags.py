@@ -9,13 +9,13 @@ import polars as pl
 from ingest.text import shortened
 from speedstats.answers.facts import with_facts
 from speedstats.answers.inbox import LIKELY_CULPRIT
+from speedstats.answers.names import short
+from speedstats.answers.quantities import day, figure_of, listed, moved
 from speedstats.charts import style
 from speedstats.charts.axes import TimeAxis, ValueAxis
 from speedstats.charts.style import Spec, plain
 from speedstats.history.frames import SERIES, History, Kind, Row
 from speedstats.history.notes import Note
-from speedstats.words.names import short
-from speedstats.words.quantities import day, figure_of, listed, moved
 
 _TITLE_CHARACTERS = 24
 _CLEARANCE_PX = 12

@@ -8,10 +8,10 @@ from typing import Any
 import polars as pl
 
 from speedstats.answers.course import still_measured
+from speedstats.answers.names import families_of, with_kinds
+from speedstats.answers.short_names import short_names
 from speedstats.charts.style import GRID, LINE_PX, Key, Spec, figure, legend, plain, text_px
 from speedstats.history.frames import SERIES, History
-from speedstats.words.names import families_of, with_kinds
-from speedstats.words.short_names import short_names
 
 MAX_PANELS = 15
 

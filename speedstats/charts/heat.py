@@ -7,17 +7,17 @@ from datetime import timedelta
 import polars as pl
 from natsort import natsorted
 
+from speedstats.answers.addresses import benchmark_address, patch_address
 from speedstats.answers.course import has_line
 from speedstats.answers.facts import with_facts
+from speedstats.answers.names import families_of, reference_name, short, with_kinds
+from speedstats.answers.quantities import against, figure_of, moved, shown_pct
+from speedstats.answers.short_names import short_names
 from speedstats.charts import style
 from speedstats.charts.grid import leading
 from speedstats.charts.style import Chart, Key, Spec, plain, tint
 from speedstats.history.coverage import expected_in
 from speedstats.history.frames import History
-from speedstats.words.addresses import benchmark_address, patch_address
-from speedstats.words.names import families_of, reference_name, short, with_kinds
-from speedstats.words.quantities import against, figure_of, moved, shown_pct
-from speedstats.words.short_names import short_names
 
 MAX_ROWS = 24
 

@@ -6,10 +6,12 @@ from itertools import cycle
 import numpy as np
 import polars as pl
 
+from speedstats.answers.addresses import benchmark_address
 from speedstats.answers.case import SAME_DAYS, company
 from speedstats.answers.course import has_line
 from speedstats.answers.facts import with_facts
 from speedstats.answers.public import comparisons_table
+from speedstats.answers.quantities import change_of
 from speedstats.answers.selection import NO_RUNNER
 from speedstats.charts import style
 from speedstats.charts.axes import in_own_unit, value_axis
@@ -18,8 +20,6 @@ from speedstats.charts.heat import with_periods
 from speedstats.charts.style import BAND, Chart, Key, Spec, plain
 from speedstats.history.frames import SERIES, History
 from speedstats.history.notes import Note
-from speedstats.words.addresses import benchmark_address
-from speedstats.words.quantities import change_of
 
 _COMPANY_POINTS = 30  # for each panel
 _NEIGHBOURS = 15  # merges on each side

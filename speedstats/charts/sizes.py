@@ -5,16 +5,16 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
+from speedstats.answers.addresses import benchmark_address
 from speedstats.answers.course import has_line, landed, slices
+from speedstats.answers.names import MODES, reference_name, short, subject_name
+from speedstats.answers.quantities import against
 from speedstats.answers.scaling import latest_of, scaling, scaling_table, workloads
 from speedstats.charts import style
 from speedstats.charts.axes import ValueAxis, in_own_unit, time_axis, value_axis
 from speedstats.charts.grid import Grid, Panel, grid_for, small_multiples
 from speedstats.charts.style import Chart, Key, Spec, plain, tint
 from speedstats.history.frames import History
-from speedstats.words.addresses import benchmark_address
-from speedstats.words.names import MODES, reference_name, short, subject_name
-from speedstats.words.quantities import against
 
 _SIDES = {"": style.SUBJECT, "reference_": style.REFERENCE}  # by the start of their columns' names
 _SLICES = 60

@@ -12,13 +12,13 @@ from typing import Any
 import polars as pl
 
 from ingest.text import shortened
+from speedstats.answers.addresses import patch_address
 from speedstats.answers.facts import with_facts
+from speedstats.answers.names import VERDICTS, reference_name, short, subject_name, verdict_name
+from speedstats.answers.quantities import against, capitalised, change_of, day, figure_of
 from speedstats.answers.selection import NO_RUNNER
 from speedstats.history.frames import History, Kind, Verdict
 from speedstats.history.notes import Note
-from speedstats.words.addresses import patch_address
-from speedstats.words.names import VERDICTS, reference_name, short, subject_name, verdict_name
-from speedstats.words.quantities import against, capitalised, change_of, day, figure_of
 
 Spec = dict[str, Any]  # a figure, a trace or an axis, as Plotly takes it
 

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from speedstats.answers.addresses import benchmark_address
+from speedstats.answers.quantities import against, signed
 from speedstats.charts import flags, style
 from speedstats.charts.axes import TimeAxis, ValueAxis, value_axis
 from speedstats.charts.grid import Panel
 from speedstats.charts.style import Spec
 from speedstats.charts.trend_rows import PIECE, Scale, Show, View, shown
 from speedstats.history.notes import Note
-from speedstats.words.addresses import benchmark_address
-from speedstats.words.quantities import against, signed
 
 _FAR = 0.01  # this share of many runs at each end become arrows at the edge, so that spikes do not flatten it
 _MANY = 200

@@ -8,7 +8,9 @@ from itertools import cycle
 
 import polars as pl
 
+from speedstats.answers.captions import measure_of
 from speedstats.answers.course import all_series, course, has_line
+from speedstats.answers.names import reference_name, subject_name
 from speedstats.answers.public import comparisons_table
 from speedstats.answers.selection import NO_RUNNER, Selection
 from speedstats.charts import flags, style
@@ -19,8 +21,6 @@ from speedstats.charts.trend_panel import Setting, trend_panel
 from speedstats.charts.trend_rows import Scale, Show, View, drawable, line_rows, run_rows, through_runs
 from speedstats.history.frames import SERIES, History
 from speedstats.history.notes import Note
-from speedstats.words.captions import measure_of
-from speedstats.words.names import reference_name, subject_name
 
 _SMALL_FLAGS, _LARGE_FLAGS = 4, 120  # the largest steps that a panel tries to label
 _SMALL_RUNS, _LARGE_RUNS = 60, 600  # dots in a panel

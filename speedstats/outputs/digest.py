@@ -7,20 +7,20 @@ from datetime import datetime
 import polars as pl
 
 from ingest.settings import Settings
+from speedstats.answers import headings
 from speedstats.answers.facts import bare
+from speedstats.answers.findings import culprit, explain, kind_of, tell_note
+from speedstats.answers.headings import CHANGES, HEALTH, SLOWER
 from speedstats.answers.health import Problem, Trouble, problems
 from speedstats.answers.inbox import Finding, findings, still_open
 from speedstats.answers.moves import Topic, dated_merges
+from speedstats.answers.problems import tell_problem
+from speedstats.answers.quantities import day
 from speedstats.answers.selection import NO_RUNNER
 from speedstats.history.coverage import MIN_OUTAGE_RUNS
 from speedstats.history.frames import History
 from speedstats.history.notes import Note, Status
 from speedstats.outputs.issue import link_of
-from speedstats.words import headings
-from speedstats.words.findings import culprit, explain, kind_of, tell_note
-from speedstats.words.headings import CHANGES, HEALTH, SLOWER
-from speedstats.words.problems import tell_problem
-from speedstats.words.quantities import day
 
 _DRIFT_NAMES = 20  # a drift is known again by one of the benchmarks that it moved most
 

@@ -2,14 +2,14 @@
 
 from ingest.settings import Settings
 from ingest.text import printable
+from speedstats.answers import headings
+from speedstats.answers.escaping import markdown_link
 from speedstats.answers.facts import require_patch
+from speedstats.answers.findings import culprit, details, gist, issue_title, kind_of, tell_noise, tell_note
 from speedstats.answers.inbox import Finding
 from speedstats.answers.moves import Topic, moves
 from speedstats.history.frames import History
 from speedstats.outputs import markdown as md
-from speedstats.words import headings
-from speedstats.words.escaping import markdown_link
-from speedstats.words.findings import culprit, details, gist, issue_title, kind_of, tell_noise, tell_note
 
 
 def render_issue(history: History, finding: Finding, settings: Settings | None) -> tuple[str, str]:

@@ -7,12 +7,12 @@ import polars as pl
 
 from ingest.settings import Settings
 from ingest.text import shortened
+from speedstats.answers import headings
+from speedstats.answers.escaping import to_markdown
 from speedstats.answers.facts import bare, is_echo, with_facts
+from speedstats.answers.names import short
+from speedstats.answers.quantities import change_of, figure_of
 from speedstats.history.frames import History, Row
-from speedstats.words import headings
-from speedstats.words.escaping import to_markdown
-from speedstats.words.names import short
-from speedstats.words.quantities import change_of, figure_of
 
 MAX_NAME, MAX_SENTENCE = 120, 900
 MAX_UNFOLDED = 25  # rows of a table

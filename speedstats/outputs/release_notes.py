@@ -2,14 +2,14 @@
 
 import polars as pl
 
+from speedstats.answers import headings
 from speedstats.answers.facts import is_echo
+from speedstats.answers.findings import culprit, details, gist
+from speedstats.answers.periods import comparison_title, tell_comparison, tell_period
+from speedstats.answers.quantities import against, capitalised, change_of
 from speedstats.answers.two_points import Comparison
 from speedstats.history.frames import History
 from speedstats.outputs import markdown as md
-from speedstats.words import headings
-from speedstats.words.findings import culprit, details, gist
-from speedstats.words.periods import comparison_title, tell_comparison, tell_period
-from speedstats.words.quantities import against, capitalised, change_of
 
 
 def render_comparison(history: History, comparison: Comparison) -> str:

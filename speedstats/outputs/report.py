@@ -4,17 +4,17 @@ import polars as pl
 
 from ingest.model import REPORT_MARKER
 from ingest.settings import Settings
+from speedstats.answers import headings
 from speedstats.answers.assessment import Assessment
+from speedstats.answers.escaping import markdown_link
+from speedstats.answers.findings import tell_note
+from speedstats.answers.names import byline, verdict_name
+from speedstats.answers.quantities import against, capitalised, change_of
+from speedstats.answers.reasons import reasons
+from speedstats.answers.verdict_line import headline, next_step
 from speedstats.history.frames import SLOWER, History, Row, Standing, Verdict
 from speedstats.history.notes import ACCEPTED, Note, Status
 from speedstats.outputs import markdown as md
-from speedstats.words import headings
-from speedstats.words.escaping import markdown_link
-from speedstats.words.findings import tell_note
-from speedstats.words.names import byline, verdict_name
-from speedstats.words.quantities import against, capitalised, change_of
-from speedstats.words.reasons import reasons
-from speedstats.words.verdict_line import headline, next_step
 
 MAX_LENGTH = 65_536  # GitHub's limit, which we keep in bytes so that it holds however they count
 

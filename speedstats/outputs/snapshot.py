@@ -9,9 +9,13 @@ from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
 from ingest.errors import SpeedstatsError
+from speedstats.answers.addresses import FILTERS, patch_address
+from speedstats.answers.captions import filters_told, overview_title
 from speedstats.answers.course import course
 from speedstats.answers.headlines import headlines
 from speedstats.answers.inbox import findings
+from speedstats.answers.names import short
+from speedstats.answers.quantities import listed
 from speedstats.answers.searching import read_selection
 from speedstats.charts.heat import overview_map
 from speedstats.charts.sizes import versus_by_size
@@ -20,16 +24,12 @@ from speedstats.charts.trend_rows import Show, View
 from speedstats.charts.trends import trends
 from speedstats.history.frames import History
 from speedstats.history.notes import Note
-from speedstats.views import cards
-from speedstats.views.attention import attention, lately
-from speedstats.views.elements import chart_heading, pair
-from speedstats.views.source import source_line
-from speedstats.views.summaries import benchmark_list, headline_tiles
-from speedstats.views.tables import MAX_ROWS
-from speedstats.words.addresses import FILTERS, patch_address
-from speedstats.words.captions import filters_told, overview_title
-from speedstats.words.names import short
-from speedstats.words.quantities import listed
+from speedstats.outputs import cards
+from speedstats.outputs.attention import attention, lately
+from speedstats.outputs.elements import chart_heading, pair
+from speedstats.outputs.source import source_line
+from speedstats.outputs.summaries import benchmark_list, headline_tiles
+from speedstats.outputs.tables import MAX_ROWS
 
 _WIDTHS = (330, 540, 720, 980, 1300)  # each chart is laid out for these, and the page picks one
 
@@ -72,8 +72,8 @@ def render_snapshot(history: History, notes: Mapping[str, Note], query: Mapping[
             if url.startswith("http")
             for name in (patch, short(patch))
         },
-        style=_asset("views/style.css"),
-        script=_asset("views/page.js"),
+        style=_asset("outputs/style.css"),
+        script=_asset("outputs/page.js"),
         plotly=Markup(get_plotlyjs()),
     )
 

@@ -13,10 +13,10 @@ import requests
 
 from ingest.errors import SpeedstatsError
 from ingest.text import printable
+from speedstats.answers import headings
 from speedstats.history.frames import History
 from speedstats.history.sidecar import Sidecar
 from speedstats.outputs.digest import Item, render_digest
-from speedstats.words import headings
 
 _PER_MESSAGE = 10  # Slack splits messages of more than 4,000 characters
 _TIMEOUT_S = 20

@@ -14,8 +14,8 @@ from speedstats.history.frames import History
 from speedstats.history.latest import newest
 from speedstats.history.notes import Note, read_notes
 from speedstats.launch import READ_ONLY_VARIABLE
+from speedstats.outputs.elements import callout
 from speedstats.ui import display
-from speedstats.views.elements import callout
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from speedstats.charts.style import Chart, Spec
+from speedstats.outputs.elements import chart_heading, element, quiet
 from speedstats.outputs.export import MEDIA_TYPES, encode
-from speedstats.views.elements import chart_heading, element, quiet
 
 PAGE_PX = 1340  # this and the next two are as in streamlit.css
 

@@ -11,15 +11,15 @@ from streamlit.delta_generator import DeltaGenerator
 from ingest.errors import SpeedstatsError
 from ingest.model import MAX_PR
 from ingest.text import counted
+from speedstats.answers.addresses import FILTERS
+from speedstats.answers.captions import filters_told
+from speedstats.answers.names import MODES, families_of, with_kinds
 from speedstats.answers.searching import read_selection
 from speedstats.answers.selection import NO_RUNNER, Selection
 from speedstats.charts.grid import MAX_PANELS
 from speedstats.history.frames import History
+from speedstats.outputs.elements import callout, link
 from speedstats.ui import display, query
-from speedstats.views.elements import callout, link
-from speedstats.words.addresses import FILTERS
-from speedstats.words.captions import filters_told
-from speedstats.words.names import MODES, families_of, with_kinds
 
 _SEARCH = "Search benchmarks"
 _PERIODS = {"1M": 30, "3M": 91, "1Y": 365}

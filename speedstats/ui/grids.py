@@ -6,9 +6,9 @@ import polars as pl
 import polars.selectors as cs
 import streamlit as st
 
+from speedstats.answers.quantities import shown_pct
 from speedstats.charts.axes import in_own_unit
 from speedstats.history.frames import History
-from speedstats.words.quantities import shown_pct
 
 _FIGURES = ("value", "reference_value", "baseline", "base_value", "before", "after")
 _LEADING = ("pr", "title", "run", "benchmark", "verdict", "kind", "change_pct", *_FIGURES, "unit")

@@ -14,9 +14,9 @@ from ingest.jobs.survey import survey
 from ingest.model import MAX_PR
 from ingest.store.imports import read_imports
 from ingest.text import counted
+from speedstats.outputs.elements import Tone, bullets, callout, card, section
 from speedstats.ui import display
 from speedstats.ui.context import Context
-from speedstats.views.elements import Tone, bullets, callout, card, section
 
 _MOST_IMPORTS, _MOST_LINES = 10, 50  # listed
 _EVERY_S = 1

@@ -1,5 +1,5 @@
 // The address is the dashboard's whole state, and a link or a zoom adds one entry to the browser's history.
-// This follows views/page.js.
+// This follows outputs/page.js.
 
 let running, tell;
 

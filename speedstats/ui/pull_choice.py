@@ -8,13 +8,13 @@ from ingest.model import MAX_PR
 from ingest.text import counted
 from speedstats.answers import two_runs
 from speedstats.answers.assessment import Assessment
+from speedstats.answers.differences import tell_difference
 from speedstats.answers.facts import bare, patch_of
 from speedstats.answers.searching import matching
 from speedstats.history.frames import History, pr_patch
+from speedstats.outputs.elements import card, section
+from speedstats.outputs.tables import table
 from speedstats.ui import display, query
-from speedstats.views.elements import card, section
-from speedstats.views.tables import table
-from speedstats.words.differences import tell_difference
 
 
 def chosen_patch(history: History) -> str:

@@ -7,8 +7,8 @@ from urllib.parse import urlencode
 import streamlit as st
 from markupsafe import Markup
 
-from speedstats.views.elements import element, link
-from speedstats.words.quantities import capitalised
+from speedstats.answers.quantities import capitalised
+from speedstats.outputs.elements import element, link
 
 _Item = TypeVar("_Item")
 _Option = TypeVar("_Option", bound=str)

@@ -7,13 +7,13 @@ from urllib.parse import parse_qs
 import streamlit as st
 
 from ingest.errors import SpeedstatsError
+from speedstats.answers.addresses import FILTERS, address
 from speedstats.answers.scaling import has_batches
 from speedstats.history.latest import newest
+from speedstats.outputs.elements import callout, element, link
+from speedstats.outputs.source import source_line
 from speedstats.ui import display
 from speedstats.ui.context import Context, load_context
-from speedstats.views.elements import callout, element, link
-from speedstats.views.source import source_line
-from speedstats.words.addresses import FILTERS, address
 
 _PAGES = {
     "overview": "Overview",
@@ -34,8 +34,8 @@ def _assets(*paths: str) -> str:
     return "\n".join(files("speedstats").joinpath(path).read_text(encoding="utf-8") for path in paths)
 
 
-_STYLE = _assets("views/style.css", "ui/streamlit.css")
-_SCRIPT = _assets("views/page.js", "ui/navigation.js")
+_STYLE = _assets("outputs/style.css", "ui/streamlit.css")
+_SCRIPT = _assets("outputs/page.js", "ui/navigation.js")
 
 
 def route() -> None:

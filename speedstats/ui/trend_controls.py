@@ -2,14 +2,14 @@
 
 import polars as pl
 
+from speedstats.answers.captions import value_name
 from speedstats.answers.course import machines_vary
+from speedstats.answers.names import reference_name
+from speedstats.answers.quantities import capitalised
 from speedstats.answers.scaling import has_batches
 from speedstats.charts.trend_rows import Scale, Show, View
 from speedstats.history.frames import History
 from speedstats.ui import display, query
-from speedstats.words.captions import value_name
-from speedstats.words.names import reference_name
-from speedstats.words.quantities import capitalised
 
 
 def chosen_view(history: History, benchmarks: pl.DataFrame, *, large: bool) -> View:

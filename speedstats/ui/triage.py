@@ -3,14 +3,14 @@
 import streamlit as st
 
 from ingest.errors import SpeedstatsError
+from speedstats.answers.findings import SAMPLE_NOTES
 from speedstats.answers.inbox import Finding
 from speedstats.answers.statuses import mark
 from speedstats.history.notes import MAX_NOTE_LENGTH, STATUSES, Note
+from speedstats.outputs.elements import quiet
 from speedstats.outputs.issue import render_issue
 from speedstats.ui import display
 from speedstats.ui.context import Context
-from speedstats.views.elements import quiet
-from speedstats.words.findings import SAMPLE_NOTES
 
 
 def actions(context: Context, finding: Finding, *, with_note: bool = True) -> None:

@@ -2,13 +2,13 @@ import pytest
 
 from speedstats import SpeedstatsError
 from speedstats.answers.assessment import Failure, assess, failure
+from speedstats.answers.differences import tell_difference
 from speedstats.answers.inbox import findings
 from speedstats.answers.public import comparisons_table
+from speedstats.answers.reasons import reasons
 from speedstats.answers.two_runs import against, run_of
+from speedstats.answers.verdict_line import headline, next_step
 from speedstats.history.frames import pr_patch
-from speedstats.words.differences import tell_difference
-from speedstats.words.reasons import reasons
-from speedstats.words.verdict_line import headline, next_step
 from tests.ingest.bot_comments import CODSPEED_OLD, CODSPEED_QUIET
 from tests.stories import Story, by
 

@@ -7,16 +7,16 @@ import polars as pl
 import pytest
 
 from speedstats.answers import health
+from speedstats.answers.claims import claims
+from speedstats.answers.findings import explain, tally
 from speedstats.answers.inbox import findings
+from speedstats.answers.problems import tell_detectable, tell_problem
 from speedstats.answers.selection import Selection
 from speedstats.answers.statuses import mark
 from speedstats.answers.versus import position
 from speedstats.history.frames import pr_patch
 from speedstats.history.notes import Note, read_notes
 from speedstats.outputs.digest import news
-from speedstats.words.claims import claims
-from speedstats.words.findings import explain, tally
-from speedstats.words.problems import tell_detectable, tell_problem
 from tests.stories import TIMES, Story, by
 
 

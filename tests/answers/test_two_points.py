@@ -7,9 +7,9 @@ import pytest
 from ingest.model import Release
 from ingest.store.writer import save
 from speedstats import SpeedstatsError
+from speedstats.answers.periods import tell_comparison
 from speedstats.answers.two_points import compare, point
 from speedstats.history.cache import load_history
-from speedstats.words.periods import tell_comparison
 from tests.stories import REPO, by
 
 

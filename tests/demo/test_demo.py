@@ -4,9 +4,9 @@ import pytest
 
 from ingest.settings import load_settings
 from speedstats import launch
+from speedstats.answers.names import label_of
 from speedstats.demo import database, simulation
 from speedstats.history.cache import load_histories
-from speedstats.words.names import label_of
 
 
 @pytest.fixture(autouse=True)

@@ -9,9 +9,9 @@ from typing import Literal
 
 from markupsafe import Markup
 
+from speedstats.answers.addresses import patch_address
+from speedstats.answers.escaping import to_html
 from speedstats.charts.style import Chart
-from speedstats.words.addresses import patch_address
-from speedstats.words.escaping import to_html
 
 Tone = Literal["bad", "good", "warn", "plain"]
 

@@ -4,10 +4,10 @@ import polars as pl
 
 from speedstats.answers.course import RECENT
 from speedstats.answers.headlines import Since
+from speedstats.answers.names import MODES, reference_name, subject_name
+from speedstats.answers.quantities import capitalised, listed
 from speedstats.answers.selection import Selection
 from speedstats.history.frames import History
-from speedstats.words.names import MODES, reference_name, subject_name
-from speedstats.words.quantities import capitalised, listed
 
 SINCE = {
     Since.RECENTLY: f"Last {RECENT.days} days",

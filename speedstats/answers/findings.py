@@ -6,10 +6,10 @@ from ingest.text import counted, shortened
 from speedstats.answers.facts import main_runners
 from speedstats.answers.inbox import Finding, Shift, still_open
 from speedstats.answers.moves import Topic
+from speedstats.answers.names import byline, describe, name_of, named, patch_list
+from speedstats.answers.quantities import agreeing, capitalised, day, from_to, listed, moved, on_day
 from speedstats.history.frames import History, Kind
 from speedstats.history.notes import Note, Status
-from speedstats.words.names import byline, describe, name_of, named, patch_list
-from speedstats.words.quantities import agreeing, capitalised, day, from_to, listed, moved, on_day
 
 KINDS: dict[str, str] = {
     Topic.REGRESSION: "Regression",

@@ -4,9 +4,9 @@ from datetime import datetime
 
 from ingest.text import counted
 from speedstats.answers.moves import Topic
+from speedstats.answers.names import label_of, reference_name
+from speedstats.answers.quantities import capitalised, day, on_day
 from speedstats.history.frames import History
-from speedstats.words.names import label_of, reference_name
-from speedstats.words.quantities import capitalised, day, on_day
 
 CHANGES, SLOWER, HEALTH = "Changes of the main line", "Slower as they stand", "New health problems"
 SECTIONS = {Topic.IMPROVEMENT: "Improvements", Topic.REGRESSION: "Regressions", Topic.DRIFT: "Drifts"}

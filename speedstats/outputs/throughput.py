@@ -3,11 +3,11 @@
 import polars as pl
 from markupsafe import Markup
 
+from speedstats.answers.names import MODES, reference_name, subject_name
+from speedstats.answers.quantities import capitalised
 from speedstats.history.frames import History, Row
-from speedstats.views.elements import card, section, tile, tiles
-from speedstats.views.tables import table
-from speedstats.words.names import MODES, reference_name, subject_name
-from speedstats.words.quantities import capitalised
+from speedstats.outputs.elements import card, section, tile, tiles
+from speedstats.outputs.tables import table
 
 
 def scaling_tiles(history: History, now: pl.DataFrame) -> Markup:

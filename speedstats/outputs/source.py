@@ -6,10 +6,10 @@ import humanize
 from markupsafe import Markup
 
 from ingest.text import counted
+from speedstats.answers.names import label_of
+from speedstats.answers.quantities import day
 from speedstats.history.frames import History
-from speedstats.views.elements import callout, element, tag
-from speedstats.words.names import label_of
-from speedstats.words.quantities import day
+from speedstats.outputs.elements import callout, element, tag
 
 _ORIGINS = {
     "sample": "Real runs from five pull requests. `speedstats ingest` gets the whole history.",

@@ -1,6 +1,6 @@
 import pytest
 
-from speedstats.words.quantities import against, change_of, moved, quantity
+from speedstats.answers.quantities import against, change_of, moved, quantity
 
 
 @pytest.mark.parametrize(

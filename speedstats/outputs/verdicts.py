@@ -5,11 +5,15 @@ from markupsafe import Markup
 
 from ingest.text import counted
 from speedstats.answers.assessment import Assessment
+from speedstats.answers.names import describe, describe_families, reference_name, short
+from speedstats.answers.quantities import capitalised, day, listed
+from speedstats.answers.reasons import reasons
+from speedstats.answers.verdict_line import headline, next_step
 from speedstats.history.frames import History, Standing
 from speedstats.history.notes import Note
-from speedstats.views.cards import note_line
-from speedstats.views.checkup import unreadable
-from speedstats.views.elements import (
+from speedstats.outputs.cards import note_line
+from speedstats.outputs.checkup import unreadable
+from speedstats.outputs.elements import (
     Tone,
     bullets,
     callout,
@@ -21,11 +25,7 @@ from speedstats.views.elements import (
     section,
     sentence,
 )
-from speedstats.views.tables import table
-from speedstats.words.names import describe, describe_families, reference_name, short
-from speedstats.words.quantities import capitalised, day, listed
-from speedstats.words.reasons import reasons
-from speedstats.words.verdict_line import headline, next_step
+from speedstats.outputs.tables import table
 
 _TONES: dict[str, Tone] = {
     Standing.SLOWER: "bad",

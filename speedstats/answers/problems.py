@@ -6,10 +6,10 @@ import polars as pl
 
 from ingest.text import counted
 from speedstats.answers.health import Gate, Problem, Trouble
+from speedstats.answers.names import describe_families, name_of, named
+from speedstats.answers.quantities import day, figure_of, ratio
 from speedstats.answers.selection import NO_RUNNER
 from speedstats.history.frames import History, Row
-from speedstats.words.names import describe_families, name_of, named
-from speedstats.words.quantities import day, figure_of, ratio
 
 _OF_RUNS = {
     Trouble.EMPTY_RUNS: ("is empty", "are empty"),

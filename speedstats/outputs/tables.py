@@ -6,16 +6,16 @@ from datetime import datetime
 import polars as pl
 from markupsafe import Markup
 
+from speedstats.answers.addresses import benchmark_address, patch_address
 from speedstats.answers.facts import with_facts
+from speedstats.answers.names import VERDICTS, reference_name, short, subject_name, verdict_name
+from speedstats.answers.quantities import against, capitalised, change_of, day, figure_of
+from speedstats.answers.short_names import short_names
 from speedstats.answers.two_runs import Outcome
 from speedstats.charts.style import BAND
 from speedstats.history.frames import History, Kind, Row, Verdict
-from speedstats.views.elements import Tone, element, link, quiet, tag
-from speedstats.views.sparklines import sparkline
-from speedstats.words.addresses import benchmark_address, patch_address
-from speedstats.words.names import VERDICTS, reference_name, short, subject_name, verdict_name
-from speedstats.words.quantities import against, capitalised, change_of, day, figure_of
-from speedstats.words.short_names import short_names
+from speedstats.outputs.elements import Tone, element, link, quiet, tag
+from speedstats.outputs.sparklines import sparkline
 
 MAX_ROWS = 1000
 TONES: dict[str | None, Tone] = {

@@ -5,19 +5,19 @@ from itertools import islice
 import polars as pl
 from markupsafe import Markup
 
+from speedstats.answers.addresses import address
+from speedstats.answers.claims import claims
+from speedstats.answers.findings import tally
 from speedstats.answers.health import problems
 from speedstats.answers.inbox import Finding, Topic, needing_attention
+from speedstats.answers.problems import tell_problem
 from speedstats.answers.selection import Selection
 from speedstats.answers.versus import position
 from speedstats.charts.grid import MAX_PANELS
 from speedstats.charts.trend_rows import Show
 from speedstats.history.frames import History
-from speedstats.views.cards import brief
-from speedstats.views.elements import card, element, link, section, sentence, tag
-from speedstats.words.addresses import address
-from speedstats.words.claims import claims
-from speedstats.words.findings import tally
-from speedstats.words.problems import tell_problem
+from speedstats.outputs.cards import brief
+from speedstats.outputs.elements import card, element, link, section, sentence, tag
 
 _ITEMS, _LATELY = 4, 3
 

@@ -6,12 +6,12 @@ from markupsafe import Markup
 from ingest.text import counted
 from speedstats.answers.facts import with_facts
 from speedstats.answers.health import GATE_RUNS, Problem
+from speedstats.answers.names import named
+from speedstats.answers.problems import gate_figure, suggested_limit, tell_detectable, tell_problem
+from speedstats.answers.quantities import listed
 from speedstats.history.frames import History
-from speedstats.views.elements import bullets, callout, card, folded, section
-from speedstats.views.tables import table
-from speedstats.words.names import named
-from speedstats.words.problems import gate_figure, suggested_limit, tell_detectable, tell_problem
-from speedstats.words.quantities import listed
+from speedstats.outputs.elements import bullets, callout, card, folded, section
+from speedstats.outputs.tables import table
 
 
 def problems(history: History, found: list[Problem]) -> Markup:

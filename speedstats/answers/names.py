@@ -7,9 +7,9 @@ from itertools import pairwise
 import polars as pl
 
 from ingest.text import counted, shortened
+from speedstats.answers.quantities import listed
 from speedstats.answers.selection import NO_RUNNER
 from speedstats.history.frames import History, Row, Verdict
-from speedstats.words.quantities import listed
 
 MODES = {"single": "Single GPU", "ddp": "DDP"}
 VERDICTS: dict[str, str] = {

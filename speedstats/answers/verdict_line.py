@@ -4,12 +4,12 @@ import polars as pl
 
 from ingest.text import counted
 from speedstats.answers.assessment import Assessment, Failure, Sequel
+from speedstats.answers.findings import outcome
 from speedstats.answers.inbox import Finding
+from speedstats.answers.names import name_of, named, reference_name, runner_name
+from speedstats.answers.quantities import agreeing, capitalised, extent, listed, moved
 from speedstats.history.frames import SLOWER, History, Kind, Row, Standing, Verdict
 from speedstats.history.notes import Note
-from speedstats.words.findings import outcome
-from speedstats.words.names import name_of, named, reference_name, runner_name
-from speedstats.words.quantities import agreeing, capitalised, extent, listed, moved
 
 
 def headline(history: History, verdict: Assessment) -> str:

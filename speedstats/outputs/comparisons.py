@@ -4,13 +4,13 @@ import polars as pl
 from markupsafe import Markup
 
 from speedstats.answers.facts import is_echo
+from speedstats.answers.names import reference_name
+from speedstats.answers.periods import point_name, tell_comparison
+from speedstats.answers.quantities import against, moved
 from speedstats.answers.two_points import Comparison
 from speedstats.history.frames import History, Kind
-from speedstats.views.elements import Tone, card, section, tile, tiles
-from speedstats.views.tables import table
-from speedstats.words.names import reference_name
-from speedstats.words.periods import point_name, tell_comparison
-from speedstats.words.quantities import against, moved
+from speedstats.outputs.elements import Tone, card, section, tile, tiles
+from speedstats.outputs.tables import table
 
 _COST = pl.when("moved").then(pl.col("change_pct") * pl.col("worse"))
 

@@ -3,9 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from speedstats.answers.versus import Position, Spell
-from speedstats.history.frames import History
-from speedstats.words.names import (
+from speedstats.answers.names import (
     describe_families,
     families_of,
     named,
@@ -13,7 +11,9 @@ from speedstats.words.names import (
     reference_name,
     with_kinds,
 )
-from speedstats.words.quantities import against, against_range, day
+from speedstats.answers.quantities import against, against_range, day
+from speedstats.answers.versus import Position, Spell
+from speedstats.history.frames import History
 
 _MOST_BEHIND, _MOST_SPELLS = 6, 2  # sentences
 

@@ -3,12 +3,12 @@
 import polars as pl
 
 from ingest.text import counted
+from speedstats.answers.findings import GUESSED_ORDER
 from speedstats.answers.moves import Topic
+from speedstats.answers.names import named, reference_name, subject_name
+from speedstats.answers.quantities import against, agreeing, capitalised, day, listed, moved
 from speedstats.answers.two_points import Comparison, Point
 from speedstats.history.frames import History, Kind
-from speedstats.words.findings import GUESSED_ORDER
-from speedstats.words.names import named, reference_name, subject_name
-from speedstats.words.quantities import against, agreeing, capitalised, day, listed, moved
 
 
 def point_name(point: Point) -> str:

@@ -1,10 +1,10 @@
 """How two runs differ, in words."""
 
 from ingest.text import counted
+from speedstats.answers.names import name_of, named, runner_name
+from speedstats.answers.quantities import agreeing, moved
 from speedstats.answers.two_runs import Difference, Outcome
 from speedstats.history.frames import History
-from speedstats.words.names import name_of, named, runner_name
-from speedstats.words.quantities import agreeing, moved
 
 
 def tell_difference(history: History, found: Difference) -> str:

@@ -1,4 +1,4 @@
-from speedstats.words.escaping import anchor, to_html
+from speedstats.answers.escaping import anchor, to_html
 
 
 def test_text_is_escaped_once_and_only_real_references_become_links():

@@ -7,10 +7,8 @@ import polars as pl
 from ingest.text import counted
 from speedstats.answers.assessment import Assessment, Sequel
 from speedstats.answers.case import Case, Lineage, Onset
-from speedstats.history.frames import Against, History, Row, Verdict
-from speedstats.stats.levels import MIN_POINTS
-from speedstats.words.findings import GUESSED_ORDER, details, gist
-from speedstats.words.names import (
+from speedstats.answers.findings import GUESSED_ORDER, details, gist
+from speedstats.answers.names import (
     describe,
     describe_families,
     name_of,
@@ -19,8 +17,10 @@ from speedstats.words.names import (
     reference_name,
     runner_name,
 )
-from speedstats.words.quantities import capitalised, from_to, listed, moved, span
-from speedstats.words.verdict_line import on_runner
+from speedstats.answers.quantities import capitalised, from_to, listed, moved, span
+from speedstats.answers.verdict_line import on_runner
+from speedstats.history.frames import Against, History, Row, Verdict
+from speedstats.stats.levels import MIN_POINTS
 
 _STANDS_OUT = 3  # in units of noise: an unchanged benchmark that is further off needs explaining
 _NOTABLE_MACHINE_PCT = 3

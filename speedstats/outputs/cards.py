@@ -5,18 +5,18 @@ import math
 import polars as pl
 from markupsafe import Markup
 
+from speedstats.answers.addresses import benchmark_address, patch_address
 from speedstats.answers.course import main_rows
+from speedstats.answers.findings import culprit, details, gist, kind_of, tell_note
 from speedstats.answers.inbox import Finding, Topic
+from speedstats.answers.names import byline
+from speedstats.answers.quantities import day, extent
 from speedstats.charts.style import KIND_COLOURS
 from speedstats.history.frames import History, Kind
 from speedstats.history.notes import Note
-from speedstats.views.elements import Tone, card, element, link, quiet, section, sentence, tag
-from speedstats.views.sparklines import before_and_after
-from speedstats.views.tables import table
-from speedstats.words.addresses import benchmark_address, patch_address
-from speedstats.words.findings import culprit, details, gist, kind_of, tell_note
-from speedstats.words.names import byline
-from speedstats.words.quantities import day, extent
+from speedstats.outputs.elements import Tone, card, element, link, quiet, section, sentence, tag
+from speedstats.outputs.sparklines import before_and_after
+from speedstats.outputs.tables import table
 
 _AROUND = 15  # runs on each side of a finding
 _UNBLAMED = {Topic.DRIFT: "drift", Topic.ENVIRONMENT: "machine"}  # in place of a culprit

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from os.path import commonprefix
 
-from speedstats.words.names import HOME
+from speedstats.answers.names import HOME
 
 _LAST_PART = re.compile(r"[^\W_]*$")
 _PART = re.compile(r"(?<=[\W_])[^\W_]")

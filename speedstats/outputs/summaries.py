@@ -6,16 +6,16 @@ import polars as pl
 from markupsafe import Markup
 
 from ingest.text import counted
+from speedstats.answers.addresses import address
+from speedstats.answers.captions import SINCE
 from speedstats.answers.headlines import Headlines
+from speedstats.answers.names import describe, families_of, reference_name, with_kinds
+from speedstats.answers.quantities import against, capitalised, change_of, day, figure_of
 from speedstats.charts.style import REFERENCE, SLOWER
 from speedstats.history.frames import History, Kind
-from speedstats.views.elements import card, section, tile, tiles
-from speedstats.views.sparklines import columns, sparkline
-from speedstats.views.tables import TONES, table
-from speedstats.words.addresses import address
-from speedstats.words.captions import SINCE
-from speedstats.words.names import describe, families_of, reference_name, with_kinds
-from speedstats.words.quantities import against, capitalised, change_of, day, figure_of
+from speedstats.outputs.elements import card, section, tile, tiles
+from speedstats.outputs.sparklines import columns, sparkline
+from speedstats.outputs.tables import TONES, table
 
 
 def headline_tiles(history: History, told: Headlines) -> Markup:

@@ -1,1 +1,0 @@
-"""All that is said to a person: quantities, names, sentences and escaping."""
