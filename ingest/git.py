@@ -1,0 +1,110 @@
+"""Running git, and asking a clone about its commits.
+
+`run` raises when git fails. The questions answer None, or nothing, outside a clone and where git is not
+installed, so that their callers work without one. `cwd` is by default the working folder.
+"""
+
+import os
+import re
+import subprocess
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from ingest.errors import SpeedstatsError
+from ingest.model import repo_name
+
+_CREDENTIALS = re.compile(r"(?<=://)[^/\s]*@")
+_HOSTED_URL = re.compile(r"(?:(?!file:)\w+://[^/]+/|[^/:]{2,}:(?!//))(?:.*/)?([^/]+/[^/]+)/?")
+_USUAL_BRANCHES = ("main", "master", "trunk", "develop")
+
+
+class GitError(SpeedstatsError):
+    """Git failed, or is not installed. The message quotes git, without any credentials."""
+
+
+@dataclass(frozen=True, slots=True)
+class GitCommit:
+    """`parent` is the first parent. It is None for the first commit, and where a shallow clone ends."""
+
+    sha: str
+    parent: str | None
+    title: str
+    author: str
+    committed_at: datetime
+
+
+def run(
+    *arguments: str | Path, cwd: Path | None = None, stdin: bytes = b"", env: Mapping[str, str] | None = None
+) -> bytes:
+    """Runs git and returns its standard output. `env` is added to the environment."""
+    environment = {**os.environ, "GIT_OPTIONAL_LOCKS": "0", **(env or {})}  # or a question may lock the index
+    try:
+        done = subprocess.run(["git", *arguments], cwd=cwd, input=stdin, env=environment, capture_output=True)
+    except FileNotFoundError as error:
+        raise GitError("This needs git, which was not found. Install it, or add it to PATH.") from error
+    if done.returncode:
+        said = done.stderr.decode(errors="replace").strip() or f"exit status {done.returncode}"
+        raise GitError(without_credentials(f"git {arguments[0]} failed: {' '.join(said.split())}"))
+    return done.stdout
+
+
+def ask(*arguments: str | Path, cwd: Path | None = None) -> str | None:
+    """Returns what git prints, without the last line's end, or None if it fails or prints nothing."""
+    try:
+        return run(*arguments, cwd=cwd).decode(errors="replace").rstrip("\n") or None
+    except GitError:
+        return None
+
+
+def without_credentials(text: str) -> str:
+    """Removes the user name and password, or token, from every URL in the text."""
+    return _CREDENTIALS.sub("", text)
+
+
+def root(cwd: Path | None = None) -> Path | None:
+    """Returns the top folder of the working tree, or None outside a clone."""
+    top = ask("rev-parse", "--show-toplevel", cwd=cwd)
+    return Path(top) if top else None
+
+
+def resolve(revision: str, cwd: Path | None = None) -> str | None:
+    """Returns the full hash of a revision such as `HEAD~2` or a tag, if the clone has that commit."""
+    sha = ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}", cwd=cwd)
+    return sha if sha and sha.isalnum() else None  # git answers `^main` with `^HASH`
+
+
+def origin_repo(cwd: Path | None = None) -> str | None:
+    """Returns OWNER/REPO from the address of `origin`. A remote that is a local folder names none."""
+    hosted = _HOSTED_URL.fullmatch(ask("config", "--get", "remote.origin.url", cwd=cwd) or "")
+    try:
+        return repo_name(hosted[1]) if hosted else None
+    except SpeedstatsError:
+        return None
+
+
+def default_branch(cwd: Path | None = None) -> str | None:
+    """Returns the name of the branch that `origin` calls its default, or else the first usual name in use."""
+    declared = ask("symbolic-ref", "--quiet", "refs/remotes/origin/HEAD", cwd=cwd)
+    names = [declared.removeprefix("refs/remotes/origin/")] if declared else []
+    return next((name for name in (*names, *_USUAL_BRANCHES) if branch_tips(name, cwd)), None)
+
+
+def branch_tips(name: str, cwd: Path | None = None) -> list[str]:
+    """Returns the hashes of a branch at `origin`, then here. Either may be missing, or behind."""
+    tips = (resolve(f"{place}/{name}", cwd) for place in ("refs/remotes/origin", "refs/heads"))
+    return list(dict.fromkeys(tip for tip in tips if tip))
+
+
+def first_parent_log(revisions: str, cwd: Path | None = None, limit: int | None = None) -> list[GitCommit]:
+    """Lists the commits of a revision or a range `A..B` along first parents, newest first."""
+    layout = "--format=%H%x00%P%x00%s%x00%aN%x00%ct"
+    options = ["--first-parent", "--no-show-signature", "--encoding=UTF-8", f"--max-count={limit or -1}"]
+    log = ask("log", layout, *options, "--end-of-options", revisions, "--", cwd=cwd)
+    return [_commit(*line.split("\0")) for line in log.split("\n")] if log else []
+
+
+def _commit(sha: str, parents: str, title: str, author: str, seconds: str) -> GitCommit:
+    first_parent = parents.partition(" ")[0] or None
+    return GitCommit(sha, first_parent, title, author, datetime.fromtimestamp(int(seconds), UTC))

@@ -1,0 +1,1 @@
+"""Running benchmarks in a clone, to measure a change or to find the commit behind one."""
