@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property, lru_cache
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from ingest.errors import SpeedstatsError
 
@@ -16,6 +16,8 @@ NO_PR = 0
 TIME = "time"
 USUAL_WORLD_SIZE = 2
 COMMIT_HASH = re.compile(r"[0-9a-f]{7,64}")
+
+Statistic = Literal["mean", "median", "min"]
 
 _REPO = re.compile(r"(?:https?://[^/\s]+/)?(\w[\w.-]{0,99}/(?!\.+/?$)[\w.-]{1,100}?)(?:\.git)?/?", re.ASCII)
 

@@ -8,6 +8,7 @@ import re
 import tomllib
 from collections.abc import Collection
 from dataclasses import asdict, dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar, get_type_hints
 
@@ -20,12 +21,13 @@ from ingest.formats.presets import PRESETS
 from ingest.formats.spec import ACTIONS_BOT, Column, Columns, Format
 from ingest.formats.units import is_known
 from ingest.limits import MAX_SETTINGS_BYTES
-from ingest.model import repo_name
+from ingest.model import Statistic, repo_name
 
 CONFIG_VARIABLE = "SPEEDSTATS_CONFIG"
 
 _Shape = TypeVar("_Shape")
 _Text = Annotated[str, msgspec.Meta(pattern=r"\S")]
+_Percent = Annotated[float, msgspec.Meta(gt=0, le=1e9)]
 # For each type of field: what the file may hold there, and what to say if it holds something else.
 _KINDS: dict[object, tuple[object, str]] = {
     str: (_Text, "must be some text in quotes"),
@@ -33,10 +35,12 @@ _KINDS: dict[object, tuple[object, str]] = {
     Column: (_Text | int, "must be a heading in quotes, or a column's number"),
     Column | None: (_Text | int, "must be a heading in quotes, or a column's number"),
     Literal["lower", "higher"] | None: (Literal["lower", "higher"], 'must be "lower" or "higher"'),
+    Statistic: (Statistic, 'must be "mean", "median" or "min"'),
+    float | None: (_Percent, "must be a number of per cent above 0, with no quotes or sign, such as 10"),
     bool: (bool, "must be true or false"),
     tuple[str, ...]: (tuple[_Text, ...], 'must be a list of names, as in ["one", "another"]'),
     dict[str, str]: (dict[str, _Text], 'must be a table of "printed name" = "name to show"'),
-    list[dict[str, Any]]: (list[dict[str, Any]], "must be written [[format]], in double brackets"),
+    list[dict[str, Any]]: (list[dict[str, Any]], "must be written in double brackets, as in [[{key}]]"),
     Columns | None: (Columns, 'must name two columns, as in table = { name = "Case", value = "Mean" }'),
 }
 
@@ -47,6 +51,22 @@ class _File(msgspec.Struct):
     authors: tuple[str, ...] = (ACTIONS_BOT,)
     runner_aliases: dict[str, str] = msgspec.field(default_factory=dict)
     format: list[dict[str, Any]] = msgspec.field(default_factory=list)
+    statistic: Statistic = "mean"
+    benchmark: list[dict[str, Any]] = msgspec.field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
+class BenchmarkRule:
+    """One [[benchmark]] table: what the team has decided about the benchmarks whose names match."""
+
+    match: str = ""
+    ignore: bool = False  # charted, but never fails a check or makes a finding
+    tolerate: float | None = None  # per cent: a smaller slowdown is shown, and passes
+    was: tuple[str, ...] = ()  # earlier names, whose history it keeps
+
+    def matches(self, name: str) -> bool:
+        """Brackets may also stand for themselves, since pytest writes parameters in them: `test_sort[1]`."""
+        return fnmatchcase(name, self.match) or fnmatchcase(name, self.match.replace("[", "[[]"))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,15 +76,25 @@ class Settings:
     authors: tuple[str, ...] = (ACTIONS_BOT,)  # of OneFlow's format; each other format has its own
     runner_aliases: tuple[tuple[str, str], ...] = ()  # (as printed, as shown)
     formats: tuple[Format, ...] = ()
+    statistic: Statistic = "mean"  # of the tools that give several
+    rules: tuple[BenchmarkRule, ...] = ()  # in the order of the file
 
     @property
     def need_reviews(self) -> bool:
         return any(spec.in_reviews for spec in self.formats)
 
     def to_json(self) -> str:
-        """The settings that parsing depends on, with the keys of the file. A database remembers this."""
+        """The settings that a database remembers, with the keys of the file."""
         formats = [_own_keys(spec) for spec in self.formats]
-        data = {"authors": self.authors, "runner_aliases": dict(self.runner_aliases), "format": formats}
+        data: dict[str, Any] = {
+            "authors": self.authors,
+            "runner_aliases": dict(self.runner_aliases),
+            "format": formats,
+        }
+        if self.statistic != "mean":
+            data["statistic"] = self.statistic
+        if self.rules:
+            data["benchmark"] = [asdict(rule, dict_factory=_without_none) for rule in self.rules]
         return json.dumps(data, sort_keys=True)
 
 
@@ -119,7 +149,30 @@ def settings_from(data: dict[str, Any]) -> Settings:
         authors=file.authors,
         runner_aliases=tuple(sorted(aliases)),
         formats=tuple(_format(spec, f" in format {number}") for number, spec in enumerate(file.format, 1)),
+        statistic=file.statistic,
+        rules=_rules(file.benchmark),
     )
+
+
+def _rules(tables: list[dict[str, Any]]) -> tuple[BenchmarkRule, ...]:
+    rules = []
+    renamed: dict[str, str] = {}
+    for number, table in enumerate(tables, 1):
+        where = f" in [[benchmark]] {number}"
+        rule = _checked(table, BenchmarkRule, where)
+        if not rule.match:
+            raise SpeedstatsError(f'`match` is missing{where}. Give a name or a glob, as in match = "io/*".')
+        if table.keys() == {"match"}:
+            raise SpeedstatsError(f"there is only `match`{where}. Add `ignore`, `tolerate` or `was`.")
+        for name in rule.was:
+            if name == rule.match:
+                raise SpeedstatsError(f"`was`{where} is the same as `match`. Give the earlier name.")
+            if renamed.setdefault(name, rule.match) != rule.match:
+                raise SpeedstatsError(
+                    f"`was`{where} is {name!r}, whose history {renamed[name]!r} already keeps. Remove one."
+                )
+        rules.append(rule)
+    return tuple(rules)
 
 
 def ready_format(preset: str) -> Format:
@@ -172,7 +225,8 @@ def _checked(data: dict[str, Any], shape: type[_Shape], where: str) -> _Shape:
         try:
             values[key] = msgspec.convert([data[key]] if is_one_name else data[key], strict)
         except msgspec.ValidationError as error:
-            raise SpeedstatsError(f"`{key}`{where} {advice or f'is wrong: {error}'}.") from error
+            fault = advice.replace("{key}", key) if advice else f"is wrong: {error}"
+            raise SpeedstatsError(f"`{key}`{where} {fault}.") from error
     return shape(**values)
 
 
