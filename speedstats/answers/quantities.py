@@ -1,4 +1,8 @@
-"""Numbers, dates and lists as a person writes them. Everything here gives plain text."""
+"""Numbers, dates and lists as a person writes them. Everything here gives plain text.
+
+One rule holds on every page and in every report. A change is a per cent of the figure as it is shown:
+"+10.0%", or in a sentence "10.0% slower". Against the reference it is a ratio: "1.75× PyTorch's time".
+"""
 
 import math
 from collections.abc import Iterable
@@ -11,7 +15,7 @@ _SCALES = {  # each with the value from which it is used, its size and its name
     "ms": ((120_000, 60_000, "min"), (1000, 1000, "s"), (1, 1, "ms"), (1e-3, 1e-3, "µs"), (0, 1e-6, "ns")),
     "B": ((2**30, 2**30, "GiB"), (2**20, 2**20, "MiB"), (2**10, 2**10, "KiB"), (0, 1, "B")),
 }
-_WAYS = {"ms": ("faster", "slower"), "B": ("smaller", "larger")}
+_DIRECTIONS = {"ms": ("faster", "slower"), "B": ("smaller", "larger")}
 _SPANS = (
     ("year", 365.25 * 86_400),
     ("month", 30.4 * 86_400),
@@ -22,14 +26,14 @@ _SPANS = (
 
 
 def scale_for(value: float, unit: str) -> tuple[float, str]:
-    """The multiple of `unit` that suits a value: its size and its name."""
+    """Choose the multiple of `unit` that suits a value, and return its size and its name."""
     return next(
         ((size, name) for least, size, name in _SCALES.get(unit, ()) if abs(value) >= least), (1, unit)
     )
 
 
 def quantity(value: float | None, unit: str, rate: str | None = None) -> str:
-    """A time that was printed as a `rate` is shown as one."""
+    """Write a figure with its unit. A time that was printed as a `rate` is shown as one."""
     if value is None:
         return "–"
     if rate and value:
@@ -44,7 +48,7 @@ def quantity(value: float | None, unit: str, rate: str | None = None) -> str:
 
 
 def figure_of(row: Row, column: str) -> str:
-    """For a row that has its benchmark's `unit` and `rate`."""
+    """Write one figure of a row that has its benchmark's `unit` and `rate`."""
     return quantity(row[column], row["unit"], row["rate"])
 
 
@@ -53,54 +57,66 @@ def from_to(row: Row, before: str = "before", after: str = "after") -> str:
 
 
 def shown_pct(pct: float, rate: str | None) -> float:
-    """A change of the figure as it is shown: a rate falls as its time rises."""
+    """Convert a stored change to that of the figure as it is shown: a rate falls as its time rises."""
     return 100 * (100 / (100 + pct) - 1) if rate and pct > -100 else pct
 
 
 def change_of(row: Row, column: str = "change_pct") -> str:
-    """For a row that has its benchmark's `rate`."""
+    """Write the signed change of a row that has its benchmark's `rate`."""
     return signed(None if row[column] is None else shown_pct(row[column], row["rate"]))
 
 
+def signed(pct: float | None) -> str:
+    """Write a change with its sign, such as "+9.7%"."""
+    if pct is None:
+        return "–"
+    if math.isinf(pct):
+        return "from zero"
+    size = _unsigned(pct)
+    return size if size == "0.0%" else f"{'+' if pct > 0 else '−'}{size}"
+
+
+def _unsigned(pct: float) -> str:
+    if -100 < pct < -99.9:  # rounding must not turn a small figure into none
+        return f"{min(-pct, 99.99):.2f}%"
+    return f"{pct:,.0f}%" if pct >= 99.95 else f"{abs(pct):.1f}%"
+
+
 def extent(row: Row) -> str:
-    """How far a row's figure moved, whichever way: "9.7%", or from twofold on "2.5×"."""
-    factor = 1 + row["change_pct"] / 100
-    if factor > 0 and max(factor, 1 / factor) >= 2:
-        return f"{max(factor, 1 / factor):,.1f}×"
-    return f"{abs(shown_pct(row['change_pct'], row['rate'])):.1f}%"
+    """Write how far a row's figure moved without saying which way, such as "9.7%"."""
+    return _unsigned(shown_pct(row["change_pct"], row["rate"]))
 
 
 def moved(row: Row) -> str:
-    """What a row's benchmark is now: "9.7% slower" for a time or a rate, else "larger" or "higher"."""
+    """Write a row's change for a sentence: "9.7% slower" for a time or a rate, else "larger" or "higher"."""
     pct = row["change_pct"]
     if pct is None or math.isinf(pct):
         return "up from zero"
     if pct <= -100:
         return "down to zero"
-    return f"{extent(row)} {_WAYS.get(row['unit'], ('lower', 'higher'))[pct > 0]}"
+    direction = _DIRECTIONS.get(row["unit"], ("lower", "higher"))[pct > 0]
+    return "unchanged" if extent(row) == "0.0%" else f"{extent(row)} {direction}"
+
+
+def time_ratio(speed: float | None) -> str:
+    """Write a relative speed as the subject's time over the reference's, such as "1.75×" for 0.57."""
+    return f"{1 / speed:,.{2 if speed <= 10 else 3}f}×" if speed else "–"
 
 
 def against(speed: float, reference: str | None = None) -> str:
-    """A relative speed, such as "9% slower than PyTorch" for 0.91."""
-    gap = 100 * abs(speed - 1)
-    size = f"{speed:,.1f}×" if speed >= 2 else f"{gap:.{int(gap < 1)}f}%"
-    return f"{size} {'slower' if speed < 1 else 'faster'}{f' than {reference}' if reference else ''}"
+    """Write a relative speed for a sentence: "1.75× PyTorch's time", or with no name "1.75× the time"."""
+    whose = f"{reference}'s" if reference else "the"
+    return f"{time_ratio(speed)} {whose} time"
 
 
 def against_range(low: float, high: float, reference: str | None = None) -> str:
-    """Relative speeds that are all behind, such as "9% to 21% slower"."""
-    least, most = against(high), against(low, reference)
-    return most if most.startswith(least) else f"{least.split()[0]} to {most}"
+    """Write a range of relative speeds, such as "1.10× to 1.27× the time"."""
+    least, most = time_ratio(high), against(low, reference)
+    return most if most.startswith(least) else f"{least} to {most}"
 
 
 def ratio(value: float | None) -> str:
     return "–" if value is None else f"{value:.2f}"
-
-
-def signed(pct: float | None) -> str:
-    if pct is not None and math.isinf(pct):
-        return "from zero"
-    return "–" if pct is None else f"{round(pct, 1) + 0:+.1f}%".replace("-", "−")
 
 
 def day(moment: datetime | None) -> str:
@@ -108,7 +124,7 @@ def day(moment: datetime | None) -> str:
 
 
 def on_day(moment: datetime | None) -> str:
-    """To follow a verb; nothing if the date is unknown."""
+    """Write " on 2023-01-31" to follow a verb, or nothing if the date is unknown."""
     return "" if moment is None else f" on {day(moment)}"
 
 
@@ -121,7 +137,7 @@ def span(length: timedelta) -> str:
 
 
 def listed(items: Iterable[str], most: int = 4) -> str:
-    """ "a, b and c", or "a, b and 7 more". Names with commas are set apart by semicolons."""
+    """Write "a, b and c", or "a, b and 7 more". Names with commas are set apart by semicolons."""
     names = list(items)
     if len(names) > most:
         names = [*names[: most - 1], f"{len(names) - most + 1:,} more"]
@@ -131,7 +147,7 @@ def listed(items: Iterable[str], most: int = 4) -> str:
 
 
 def agreeing(number: int, noun: str, one: str = "is", several: str = "are") -> str:
-    """A count with its verb, such as "3 benchmarks are"."""
+    """Write a count with its verb, such as "3 benchmarks are"."""
     return f"{counted(number, noun)} {one if number == 1 else several}"
 
 

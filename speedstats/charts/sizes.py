@@ -76,7 +76,7 @@ def _bars(
     ]
     hovers = [
         f"<b>{plain(row['family'])}</b><br>{_when(history, pl.DataFrame([row]), 0)}: "
-        f"{against(row['speed'])} than {plain(reference_name(history))}"
+        f"{against(row['speed'], plain(reference_name(history)))}"
         for row in rows.select("family", "patch", "place", "placed_at", "speed").iter_rows(named=True)
     ]
     bars = {

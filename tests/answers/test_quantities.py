@@ -34,7 +34,10 @@ def test_a_time_that_was_printed_as_a_rate_is_shown_as_that_rate():
     [
         (9.7, "ms", None, "+9.7%", "9.7% slower"),
         (25, "ms", "ops/s", "−20.0%", "20.0% slower"),
-        (-75, "ms", "ops/s", "+300.0%", "4.0× faster"),
+        (-75, "ms", "ops/s", "+300%", "300% faster"),
+        (147.2, "ms", None, "+147%", "147% slower"),
+        (-99.999, "ms", None, "−99.99%", "99.99% faster"),
+        (-0.04, "ms", None, "0.0%", "unchanged"),
         (12, "B", None, "+12.0%", "12.0% larger"),
         (-100, "allocs/op", None, "−100.0%", "down to zero"),
         (None, "allocs/op", None, "–", "up from zero"),
@@ -45,9 +48,6 @@ def test_a_change_agrees_with_the_figures_as_they_are_shown(pct, unit, rate, sig
     assert (change_of(row), moved(row)) == (signed, words)
 
 
-def test_a_relative_speed_is_said_as_slower_or_faster():
-    assert [against(0.91, "PyTorch"), against(1.004), against(2.5)] == [
-        "9% slower than PyTorch",
-        "0.4% faster",
-        "2.5× faster",
-    ]
+def test_against_the_reference_it_is_a_ratio_of_times():
+    assert against(22.4 / 39.1, "PyTorch") == "1.75× PyTorch's time"
+    assert against(2.5) == "0.40× the time"
