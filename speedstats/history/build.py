@@ -73,6 +73,10 @@ def resume(source: Source, stored: Stored, saved: dict[str, bytes]) -> tuple[His
         "notices": stored.notices,
         "releases": stored.releases,
     }
+    frames["merges"] = merges.with_columns(contiguous=~pl.col("guessed"))
+    frames["benchmarks"] = frames["benchmarks"].with_columns(ignored=False, tolerate=None)
+    for name in ("measurements", "changes", "drifts"):
+        frames[name] = frames[name].with_columns(passed_by=None)
     declared = {name: frames[name].select(*schema).cast(schema) for name, schema in SCHEMAS.items()}
     return History(source, **declared), {"replay": checkpoint, "hindsight": looked}
 

@@ -56,6 +56,7 @@ class Against(StrEnum):
     EARLIER_LEVEL = "earlier level"  # one that it has left, since the branch seems to lack a later change
     LATER_LEVEL = "later level"  # one that it seems to have stepped to, perhaps on another runner
     BASE = "base"  # the pull request's base, timed in the same job
+    NEAREST = "nearest"  # the history of another runner or branch, since its own has none
 
 
 SERIES = ("runner", "benchmark")  # what has a level of its own
@@ -77,6 +78,8 @@ PATCHES = pl.Schema(_PATCH | {
 MERGES = pl.Schema({"merge": pl.Int64} | _PATCH | {
     "merged_at": TIME,
     "guessed": pl.Boolean,  # no facts are known, so it is taken as merged, in the order of its number
+    "measured": pl.Boolean,  # one of its runs is on the main line
+    "contiguous": pl.Boolean,  # it is known that no commit lies between it and the row before
 })  # fmt: skip
 
 # A run, in time order. Empty ones count.
@@ -96,6 +99,7 @@ RUNS = pl.Schema(dict(columns.RUNS) | {
 BENCHMARKS = pl.Schema(dict(columns.BENCHMARKS) | {
     "subject": pl.String, "reference": pl.String, "has_reference": pl.Boolean,
     "interest": pl.Float64,  # higher for those that moved
+    "ignored": pl.Boolean, "tolerate": pl.Float64,  # by the team's rules; the latter in per cent
     # The smallest slowdown that today's noise lets one run confirm, and two. One run never confirms a
     # benchmark that moved alone.
     "one_run_pct": pl.Float64, "two_runs_pct": pl.Float64,
@@ -114,6 +118,7 @@ MEASUREMENTS = pl.Schema({
 } | _PRINTED | {
     "relative_speed": pl.Float64,  # against the reference; below 1 is behind
     "verdict": pl.Enum(Verdict),
+    "passed_by": pl.String,  # "ignore" or "tolerate", where that rule made a slowdown `unchanged`
     "deciding": pl.Boolean,  # its patch's standing rests on it
     "baseline": pl.Float64,  # what the main line would have shown in this job
     "change_pct": pl.Float64,  # of the value, against that; null if the baseline is zero
@@ -136,6 +141,7 @@ REPEATS = pl.Schema({"run_id": pl.Int64, "benchmark": pl.String} | _PRINTED)
 _MOVE: dict[str, Any] = {
     "kind": pl.Enum(Kind), "runner": pl.String, "benchmark": pl.String,
     "before": pl.Float64, "after": pl.Float64, "change_pct": pl.Float64, "noise_pct": pl.Float64,
+    "passed_by": pl.String,  # "tolerate", for a regression that is smaller than the team's rule allows
 }  # fmt: skip
 
 # One benchmark on one runner that a change of the main line moved, by `merge`: the likeliest culprit's.
@@ -229,6 +235,13 @@ class History:
     def newest_at(self) -> datetime | None:
         newest = self.runs["sorted_at"].max()
         return newest if isinstance(newest, datetime) else None
+
+    @property
+    def unmatched_rules(self) -> list[str]:
+        return []
+
+    def measurements_of(self, runs: pl.DataFrame) -> pl.DataFrame:
+        return self.measurements.filter(pl.col("run_id").is_in(runs["run_id"].implode()))
 
     def patch(self, patch: str) -> Row | None:
         return next(self.patches.filter(patch=patch).iter_rows(named=True), None)
