@@ -66,14 +66,16 @@ def expectations(seen: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def missing_of(history: History, patch: str) -> tuple[list[str], list[str]]:
+def missing_of(history: History, patch: str, *, whole_matrix: bool = True) -> tuple[list[str], list[str]]:
     """The families that a patch's latest runs should have, and those that they lack.
 
     A job that nearly every merge before it had is expected too, so a lost shard does not pass.
     """
     runs = history.runs.filter(patch=patch)
     latest = runs.drop_nulls("suite_id").filter(pl.col("run") == pl.max("run").over("job_id"))
-    due = pl.concat([latest, _lost_jobs(history.runs, latest)]) if len(latest) else runs.tail(1)
+    due = latest if len(latest) else runs.tail(1)
+    if whole_matrix and len(latest):
+        due = pl.concat([latest, _lost_jobs(history.runs, latest)])
     expected = expected_in(due, history.expectations)
     found = history.measurements.filter(pl.col("run_id").is_in(latest["run_id"].implode())).join(
         history.benchmarks.select("benchmark", "family"), on="benchmark"

@@ -3,7 +3,7 @@
 A patch is what gets a verdict: a pull request, written `#123`, or the hash of a commit that names none.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import StrEnum
 from functools import cached_property
@@ -242,6 +242,27 @@ class History:
 
     def measurements_of(self, runs: pl.DataFrame) -> pl.DataFrame:
         return self.measurements.filter(pl.col("run_id").is_in(runs["run_id"].implode()))
+
+    def with_runs(self, patch: str, runs: pl.DataFrame) -> "History":
+        """The history as if the patch had only these runs."""
+        from speedstats.history.standing import standings, with_deciding
+
+        others, facts = pl.col("patch") != patch, self.patches.filter(patch=patch)
+        rows = with_deciding(
+            self.measurements.join(runs.select("run_id", "job_id"), on="run_id", maintain_order="left")
+        )
+        stands = standings(runs, rows)
+        facts = facts.drop(stands.drop("patch").columns).join(stands, on="patch", how="left")
+
+        def swapped(frame: pl.DataFrame, part: pl.DataFrame) -> pl.DataFrame:
+            return pl.concat([frame.filter(others), part.select(frame.columns).cast(frame.schema)])
+
+        return replace(
+            self,
+            patches=swapped(self.patches, facts),
+            runs=swapped(self.runs, runs),
+            measurements=swapped(self.measurements, rows),
+        )
 
     def patch(self, patch: str) -> Row | None:
         return next(self.patches.filter(patch=patch).iter_rows(named=True), None)

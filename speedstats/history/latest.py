@@ -5,6 +5,7 @@ A long ingestion publishes every few seconds. One analysis runs at a time, and n
 
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import lru_cache
 from pathlib import Path
@@ -19,44 +20,61 @@ Analysis = tuple[str, Future[dict[str, History]]]  # the version of the data, an
 
 _PATIENCE_S = 1.5  # while a longer analysis runs, viewers get the one before
 _REST = 2  # and it is followed by a pause this many times as long
+_PROGRESS_EVERY_S = 0.25
 _LOCK = threading.Lock()
 
 
-def newest() -> Analysis:
-    """The newest analysis that has finished, which may be a little behind the database."""
+def newest(on_progress: Callable[[str, float], object] | None = None) -> Analysis:
+    """Return the newest analysis that has finished, which may be a little behind the database.
+
+    While there is none yet, `on_progress` is called in this thread with the stage and how much of it is done.
+    """
     db, settings = database_path(), load_settings()
     with _LOCK:
-        return _keeper(db).get(data_version(db, settings), settings)
+        keeper = _keeper(db)
+        analysis = keeper.get(data_version(db, settings), settings)
+    while wait([analysis[1]], _PROGRESS_EVERY_S).not_done:
+        if on_progress:
+            on_progress(*keeper.progress)
+    return analysis
+
+
+def is_updating() -> bool:
+    """Tell whether the database has changed since the analysis that `newest` last returned."""
+    db = database_path()
+    shown = _keeper(db).shown
+    return shown is None or shown[0] != data_version(db, load_settings())
 
 
 class _Keeper:
     def __init__(self, db: Path) -> None:
+        self.shown: Analysis | None = None
+        self.progress = "Reading the history", 0.0
         self._db = db
         self._worker = ThreadPoolExecutor(1)
-        self._done: Analysis | None = None
         self._next: Analysis | None = None
         self._rest_until = 0.0
 
     def get(self, version: str, settings: Settings | None) -> Analysis:
         self._collect()
         # An error is tried again, since some pass with no change to the file, as another program's lock does.
-        if self._done is None or self._done[1].exception():
-            self._done = version, self._worker.submit(load_histories, self._db, settings)
-            wait([self._done[1]])
-        elif self._done[0] != version and self._next is None and time.monotonic() >= self._rest_until:
+        if self.shown is None or (self.shown[1].done() and self.shown[1].exception()):
+            self.shown = version, self._worker.submit(self._load, settings)
+        elif self.shown[0] != version and self._next is None and time.monotonic() >= self._rest_until:
             self._next = version, self._worker.submit(self._load, settings)
             wait([self._next[1]], _PATIENCE_S)
             self._collect()
-        return self._done
+        return self.shown
 
     def _collect(self) -> None:
         if self._next and self._next[1].done():
-            self._done, self._next = self._next, None
+            self.shown, self._next = self._next, None
 
     def _load(self, settings: Settings | None) -> dict[str, History]:
         start = time.monotonic()
         histories = load_histories(self._db, settings)
-        if (took := time.monotonic() - start) > _PATIENCE_S:
+        took = time.monotonic() - start
+        if took > _PATIENCE_S and self._next:
             self._rest_until = time.monotonic() + _REST * took
         return histories
 
