@@ -1,0 +1,1 @@
+"""The statistical method, on plain arrays. docs/method.md explains it."""
