@@ -26,13 +26,14 @@ class GitError(SpeedstatsError):
 
 @dataclass(frozen=True, slots=True)
 class GitCommit:
-    """`parent` is the first parent. It is None for the first commit, and where a shallow clone ends."""
+    """`parent` is the first parent. A shallow clone may lack it, and the very first commit has none."""
 
     sha: str
     parent: str | None
     title: str
     author: str
     committed_at: datetime
+    body: str = ""
 
 
 def run(
@@ -76,8 +77,13 @@ def resolve(revision: str, cwd: Path | None = None) -> str | None:
 
 
 def origin_repo(cwd: Path | None = None) -> str | None:
-    """Returns OWNER/REPO from the address of `origin`. A remote that is a local folder names none."""
-    hosted = _HOSTED_URL.fullmatch(ask("config", "--get", "remote.origin.url", cwd=cwd) or "")
+    """Returns OWNER/REPO from the address of `origin`."""
+    return repo_at(ask("config", "--get", "remote.origin.url", cwd=cwd) or "")
+
+
+def repo_at(url: str) -> str | None:
+    """Returns OWNER/REPO from a remote's address. A remote that is a local folder names none."""
+    hosted = _HOSTED_URL.fullmatch(url)
     try:
         return repo_name(hosted[1]) if hosted else None
     except SpeedstatsError:
@@ -99,12 +105,21 @@ def branch_tips(name: str, cwd: Path | None = None) -> list[str]:
 
 def first_parent_log(revisions: str, cwd: Path | None = None, limit: int | None = None) -> list[GitCommit]:
     """Lists the commits of a revision or a range `A..B` along first parents, newest first."""
-    layout = "--format=%H%x00%P%x00%s%x00%aN%x00%ct"
+    fields = ("%H", "%P", "%s", "%aN", "%ct", "%b")
     options = ["--first-parent", "--no-show-signature", "--encoding=UTF-8", f"--max-count={limit or -1}"]
-    log = ask("log", layout, *options, "--end-of-options", revisions, "--", cwd=cwd)
-    return [_commit(*line.split("\0")) for line in log.split("\n")] if log else []
+    layout = f"--format={'%x00'.join(fields)}"
+    log = ask("log", "-z", layout, *options, "--end-of-options", revisions, "--", cwd=cwd) or ""
+    values = log.split("\0")[:-1]
+    commits = []
+    for start in range(0, len(values), len(fields)):
+        sha, parents, title, author, seconds, body = values[start : start + len(fields)]
+        parent = parents.partition(" ")[0] or _recorded_parent(sha, cwd)
+        committed_at = datetime.fromtimestamp(int(seconds), UTC)
+        commits.append(GitCommit(sha, parent, title, author, committed_at, body.strip()))
+    return commits
 
 
-def _commit(sha: str, parents: str, title: str, author: str, seconds: str) -> GitCommit:
-    first_parent = parents.partition(" ")[0] or None
-    return GitCommit(sha, first_parent, title, author, datetime.fromtimestamp(int(seconds), UTC))
+def _recorded_parent(sha: str, cwd: Path | None) -> str | None:
+    """Reads the first parent from the commit itself, because the log hides it where a shallow clone ends."""
+    found = re.match(r"tree \w+\nparent (\w+)", ask("cat-file", "commit", sha, cwd=cwd) or "")
+    return found[1] if found else None

@@ -23,10 +23,10 @@ def test_the_log_follows_first_parents(clone):
     clone.git("switch", "--create", "side", "HEAD~1")
     clone.commit(title="On a branch")
     clone.git("switch", "main")
-    clone.git("merge", "--message", "Merge", "side")
+    clone.git("merge", "--message", "Merge\n\nWhy\nand how", "side")
     log = git.first_parent_log("main")
     assert [commit.title for commit in log] == ["Merge", "Third", "多卡\u2028 <b>", "First"]
-    assert log[0].parent == clone.commits[2]
+    assert (log[0].parent, log[0].body) == (clone.commits[2], "Why\nand how")
     assert log[-1] == git.GitCommit(clone.commits[0], None, "First", "dev", START)
     assert git.first_parent_log("main", limit=1) == git.first_parent_log("main~1..main") == log[:1]
 
@@ -35,7 +35,8 @@ def test_a_shallow_clone_tells_what_it_has(clone, tmp_path):
     clone.git("branch", "--move", "stable")
     shallow = tmp_path / "shallow"
     clone.git("clone", "--depth=1", clone.folder.as_uri(), shallow)
-    assert [(each.title, each.parent) for each in git.first_parent_log("HEAD", shallow)] == [("Third", None)]
+    [only] = git.first_parent_log("HEAD", shallow)
+    assert (only.title, only.parent) == ("Third", clone.commits[1])
     assert git.default_branch(shallow) == "stable"
     assert git.resolve("HEAD~1", shallow) is None
 
