@@ -6,6 +6,8 @@ from typing import Any
 
 import polars as pl
 
+from ingest.settings import BenchmarkRule
+
 TIME: Any = pl.Datetime("us", "UTC")
 
 # A pull request. `branch` is its target, and null for the default branch. `state` is open, closed
@@ -91,6 +93,8 @@ class Source:
     problem: str | None
     former_names: tuple[str, ...]
     version: str  # changes whenever its `Stored` could be different
+    default_branch: str | None = None  # its name, if that is known
+    rules: tuple[BenchmarkRule, ...] = ()  # those of the settings file, else those that were remembered
 
 
 @dataclass(frozen=True)

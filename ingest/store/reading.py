@@ -87,15 +87,25 @@ def data_version(db: Path, settings: Settings | None) -> str:
 def read_sources(db: Path, settings: Settings | None) -> list[Source]:
     """Each repository of the database, by name. It reads no figures, and parses nothing."""
     if not db.exists():
-        return [Source(DEFAULT_REPO, "sample", None, None, None, (), data_version(db, settings))]
+        version, rules = data_version(db, settings), settings.rules if settings else ()
+        return [Source(DEFAULT_REPO, "sample", None, None, None, (), version, "master", rules)]
     from ingest.store import file
 
     with file.opened(db) as con:
-        reader = parser_fingerprint(), (settings or file.remembered_settings(con)).to_json()
+        settings = settings or file.remembered_settings(con)
+        reader = parser_fingerprint(), settings.to_json()
         rows = con.sql(_SOURCES).fetchall()
     return [
         Source(
-            repo, origin, fetched_at, complete, problem, tuple(names), _token(repo, origin, content, reader)
+            repo,
+            origin,
+            fetched_at,
+            complete,
+            problem,
+            tuple(names),
+            _token(repo, origin, content, reader),
+            content[0],
+            settings.rules,
         )
         for repo, origin, fetched_at, complete, problem, names, *content in rows
     ]
