@@ -1,0 +1,47 @@
+"""Shows how slow work is going, on standard error: live on a terminal, and now and then in a log."""
+
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from ingest.text import printable
+
+Report = Callable[[str], None]  # is told what is being done now
+
+QUIET_S = 2.0  # work that ends sooner shows nothing
+_REDRAW_S, _LOG_S = 0.1, 10.0
+
+
+@contextmanager
+def progress_line() -> Iterator[Report]:
+    """Gives a function that sets the line. Calling it is cheap, and any thread may."""
+    latest = [""]
+    done = threading.Event()
+    painter = threading.Thread(target=_draw if sys.stderr.isatty() else _log, args=(latest, done))
+    painter.start()
+    try:
+        yield lambda line: latest.__setitem__(0, line)
+    finally:
+        done.set()
+        painter.join()
+
+
+def _draw(latest: list[str], done: threading.Event) -> None:
+    if done.wait(QUIET_S):
+        return
+    from rich.console import Console
+    from rich.text import Text
+
+    with Console(stderr=True).status("") as status:
+        while not done.is_set():
+            status.update(Text(printable(latest[0])))
+            done.wait(_REDRAW_S)
+
+
+def _log(latest: list[str], done: threading.Event) -> None:
+    logged = ""
+    while not done.wait(_LOG_S):
+        if latest[0] != logged:
+            logged = latest[0]
+            print(printable(logged), file=sys.stderr)
