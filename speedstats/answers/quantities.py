@@ -8,6 +8,8 @@ import math
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 
+import polars as pl
+
 from ingest.text import counted
 from speedstats.history.frames import Row
 
@@ -30,6 +32,14 @@ def scale_for(value: float, unit: str) -> tuple[float, str]:
     return next(
         ((size, name) for least, size, name in _SCALES.get(unit, ()) if abs(value) >= least), (1, unit)
     )
+
+
+def in_own_unit(rows: pl.DataFrame, *columns: str) -> tuple[pl.DataFrame, str]:
+    """Convert one benchmark's `columns` to a unit that suits the first, or to the rate that was printed."""
+    if rate := rows["rate"][0]:
+        return rows.with_columns((1000 / pl.col(name)).alias(name) for name in columns), rate
+    size, unit = scale_for(rows.select(pl.median(columns[0]).fill_null(1)).item(), rows["unit"][0])
+    return rows.with_columns(pl.col(columns) / size), unit
 
 
 def quantity(value: float | None, unit: str, rate: str | None = None) -> str:
