@@ -1,7 +1,7 @@
 """The records that sources give, and the runs that formats read from them."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property, lru_cache
@@ -114,6 +114,7 @@ class Benchmark:
     worse: int | None = 1  # 1 if a higher value is worse, -1 if a lower one is
     rate: str | None = None  # for a time that was printed as a rate, that rate's unit
     section: str | None = None  # such as a Go package; `store/naming.py` adds it to the name where needed
+    version: str | None = None  # asv's hash of the benchmark's code; each version has a history of its own
 
     @cached_property
     def name(self) -> str:
@@ -186,7 +187,7 @@ class Commit:
 class Run:
     """The figures of one job. `warnings` are stored; `skipped` lines held nothing to lose."""
 
-    measurements: tuple[Measurement, ...] = ()
+    measurements: Sequence[Measurement] = ()  # of a large file, a `MeasurementArrays`
     suite: str | None = None
     heading: str | None = None  # becomes its suite if the history shows that it names a job
     runner: str | None = None
@@ -195,6 +196,8 @@ class Run:
     subject: str | None = None
     reference: str | None = None
     only_changes: bool = False
+    failed: bool = False  # the tool says that its build or a benchmark failed, so it may truly be empty
+    dirty: bool = False  # the tool says that it measured uncommitted changes
     warnings: tuple[Remark, ...] = ()
     skipped: tuple[Remark, ...] = ()
 

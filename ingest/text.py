@@ -1,5 +1,6 @@
 """Takes out of text what terminals, logs and editors put into it."""
 
+import os
 import re
 
 # `gh` writes the escape character as ^[.
@@ -14,6 +15,7 @@ _REPLACEMENTS = {
     **dict.fromkeys("\u00a0\u2002\u2003\u2007\u2009\u200a\u202f\u3000", " "),
     **dict.fromkeys("\u00ad\u200b\u200e\u200f\u2060\ufe0e\ufe0f\ufeff", ""),
 }
+_LOG_COMMAND = re.compile(r"(?m)^[^\S\n]*:(?=:)|##(?=\[)")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -35,6 +37,11 @@ def plain_lines(text: str) -> list[str]:
 def printable(text: str) -> str:
     """The text with nothing left in it that a terminal would obey."""
     return _CONTROL.sub("\ufffd", text)
+
+
+def inert(text: str) -> str:
+    """Breaks up what GitHub Actions would obey in a job's log: `::` at the start of a line, and `##[`."""
+    return _LOG_COMMAND.sub("\\g<0>\u200b", text) if os.environ.get("GITHUB_ACTIONS") else text
 
 
 def shortened(text: str, most: int = 300) -> str:

@@ -1,0 +1,49 @@
+"""Reads what one call of a benchmark command wrote, with no database."""
+
+import io
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from ingest.errors import SpeedstatsError
+from ingest.files.contents import read_contents
+from ingest.files.results import not_understood
+from ingest.formats.parsing import Parser
+from ingest.model import Measurement, Run
+from ingest.settings import Settings
+
+
+def read_figures(data: bytes, settings: Settings | None = None) -> Run:
+    """Reads a result file or a command's output, in any format, as one run with at least one figure.
+
+    Different benchmarks have different names in it, and one that was measured several times comes as often.
+    """
+    parser = Parser(settings or Settings())
+    contents = read_contents(io.BytesIO(data), parser.is_bot)
+    if contents.error:
+        raise SpeedstatsError(contents.error)
+    texts = [each.content for each in contents.results] + [each.body.encode() for each in contents.comments]
+    runs = [run for text in texts for run in parser.runs_of_file(text, None)]
+    if len(commits := {run.commit.sha for run in runs if run.commit}) > 1:
+        raise SpeedstatsError(f"it is a history of {len(commits):,} commits, not the results of one run.")
+    warnings = tuple(warning for run in runs for warning in run.warnings)
+    if measurements := tuple(_named_apart(runs)):
+        return Run(measurements=measurements, warnings=warnings, failed=any(run.failed for run in runs))
+    if warnings:
+        raise SpeedstatsError(f"it holds no figures: {warnings[0].reason}: {warnings[0].line}.")
+    raise not_understood(texts[0].decode()) if contents.pasted else SpeedstatsError("it holds no figures.")
+
+
+def _named_apart(runs: Sequence[Run]) -> Iterator[Measurement]:
+    """Adds the section, suite or runner to a name wherever two benchmarks would otherwise share it."""
+    placed = [
+        (each, (each.benchmark.section, run.suite, run.runner)) for run in runs for each in run.measurements
+    ]
+    places = defaultdict(set)
+    for each, place in placed:
+        places[each.benchmark.name].add(place)
+    for each, place in placed:
+        others = places[each.benchmark.name]
+        more = [part for at, part in enumerate(place) if part and any(other[at] != part for other in others)]
+        details = (*each.benchmark.details, *more)
+        yield each._replace(benchmark=replace(each.benchmark, details=details)) if more else each
