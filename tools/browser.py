@@ -13,13 +13,25 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from playwright.sync_api import Browser, Page, sync_playwright
+from playwright.sync_api import Browser, Download, Page, sync_playwright
 
 SPEEDSTATS = (sys.executable, "-m", "speedstats")
 CHART = ".js-plotly-plot"
 NO_CHROMIUM = "Chromium is not on PATH. Install it, for example with `sudo apt-get install chromium`."
 
 _START_S = 120
+# At rest, the count of the page's drawings and the browser's history stand still for 0.4 seconds.
+_UNREST = """async () => {
+    const state = () => `${document.body.dataset.drawing} ${history.length} ${location.href}`;
+    const isRunning = () => !document.querySelector('[data-test-script-state=notRunning]');
+    const seen = [state()];
+    for (let still = 0; still < 8; still++) {
+        await new Promise(done => setTimeout(done, 50));
+        if (state() !== seen.at(-1)) seen.push(state()), (still = 0);
+        if (isRunning()) still = 0;
+        if (seen.length > 4) return seen.join(', ');
+    }
+}"""
 _MISPLACED = """() => {
     const found = [], main = document.querySelector('[data-testid=stMain]') ?? document.documentElement;
     if (main.scrollWidth > main.clientWidth) found.push('the page is too wide');
@@ -43,6 +55,7 @@ _MISPLACED = """() => {
 @dataclass(frozen=True)
 class Server:
     url: str
+    db: Path
     pid: int
     log: IO[bytes]
 
@@ -72,7 +85,10 @@ def serving(db: Path, command: Sequence[str] = (*SPEEDSTATS, "dashboard")) -> It
     }
     with tempfile.TemporaryFile() as log:
         process = subprocess.Popen(command, cwd=db.parent, env=os.environ | settings, stdout=log, stderr=log)
-        server, deadline = Server(f"http://127.0.0.1:{port}", process.pid, log), time.monotonic() + _START_S
+        server, deadline = (
+            Server(f"http://127.0.0.1:{port}", db, process.pid, log),
+            time.monotonic() + _START_S,
+        )
         try:
             while not _is_listening(port):
                 if process.poll() is not None or time.monotonic() > deadline:
@@ -90,11 +106,35 @@ def settle(page: Page) -> None:
         """() => document.querySelector('.source, .callout')
             && (nav => Math.abs(nav?.offsetWidth - nav?.dataset.width) < 22)(document.querySelector('nav'))
             && document.querySelector('[data-test-script-state=notRunning]')
-            && !document.querySelector('[data-testid=stSkeleton], [data-stale=true]')
+            && !document.querySelector('[data-testid=stSkeleton], [data-stale=true], .updating')
             && [...document.querySelectorAll('[data-testid=stPlotlyChart]')].every(
                 chart => Math.abs(chart.querySelector('.main-svg')?.clientWidth - chart.offsetWidth) < 2)""",
         timeout=_START_S * 1000,
     )
+
+
+def at_rest(page: Page) -> None:
+    """Settle, and then fail if the page's script runs again or its address changes with no one acting."""
+    settle(page)
+    if unrest := page.evaluate(_UNREST):
+        raise AssertionError(f"The page does not come to rest: {unrest}")
+    settle(page)
+
+
+def type_into(page: Page, label: str, text: str) -> None:
+    """Replace what a text box holds, key by key, and press Enter. An empty `text` empties it."""
+    box = page.get_by_label(label, exact=True)
+    box.click()
+    box.press("ControlOrMeta+a")
+    box.press("Delete")
+    box.press_sequentially(text)
+    box.press("Enter")
+
+
+def download(page: Page, label: str) -> Download:
+    with page.expect_download() as started:
+        page.get_by_role("button", name=label).first.click()
+    return started.value
 
 
 def go_to(page: Page, name: str) -> None:

@@ -1,6 +1,6 @@
 """One patch's verdict as it stands, and whether it should stop a merge."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime
 from enum import Enum, auto
 
@@ -14,7 +14,6 @@ from speedstats.answers.statuses import harms_of, is_outgrown
 from speedstats.history.coverage import missing_of
 from speedstats.history.frames import SLOWER, History, Kind, Row, Standing, Verdict
 from speedstats.history.notes import ACCEPTED, Note
-from speedstats.history.standing import standings, with_deciding
 
 _FACTS = ("metric", "unit", "rate", "worse", "posted_at", "sorted_at", "commit", "on_branch", "only_changes")
 
@@ -78,7 +77,7 @@ def assess(
     whole, history = history, _of_commit(history, patch, commit, since) if commit else history
     count, posted = require_patch(history, patch)["runs"], history.runs.filter(patch=patch)
     if len(telling := posted.filter(~is_moot(history))) < len(posted):
-        history = _with_runs(history, patch, telling)
+        history = history.with_runs(patch, telling)
     facts, is_quiet = require_patch(history, patch), telling.is_empty() and not posted.is_empty()
     standing = Standing.UNCHANGED if is_quiet else Standing(facts["standing"] or Standing.CANNOT_TELL)
     own = with_facts(history, history.measurements.filter(patch=patch), *_FACTS)
@@ -167,22 +166,4 @@ def _of_commit(history: History, patch: str, commit: str, since: datetime | None
     slow = history.measurements.filter(
         "deciding", pl.col("run") < measured, patch=patch, verdict=Verdict.REGRESSED
     )
-    return _with_runs(history, patch, runs.filter(pl.col("run_id").is_in([*own["run_id"], *slow["run_id"]])))
-
-
-def _with_runs(history: History, patch: str, own: pl.DataFrame) -> History:
-    others, facts = pl.col("patch") != patch, history.patches.filter(patch=patch)
-    rows = history.measurements.join(own.select("run_id", "job_id"), on="run_id", maintain_order="left")
-    rows = with_deciding(rows)
-    stands = standings(own, rows)
-    facts = facts.drop(stands.drop("patch").columns).join(stands, on="patch", how="left")
-
-    def swapped(frame: pl.DataFrame, part: pl.DataFrame) -> pl.DataFrame:
-        return pl.concat([frame.filter(others), part.select(frame.columns).cast(frame.schema)])
-
-    return replace(
-        history,
-        patches=swapped(history.patches, facts),
-        runs=swapped(history.runs, own),
-        measurements=swapped(history.measurements, rows),
-    )
+    return history.with_runs(patch, runs.filter(pl.col("run_id").is_in([*own["run_id"], *slow["run_id"]])))

@@ -51,6 +51,17 @@ def patch_list(patches: Iterable[str], most: int = 4, last: str = "and") -> str:
     return listed(map(named, patches), most).replace(" and ", f" {last} ")
 
 
+def branch_name(history: History) -> str:
+    """Name the default branch as a sentence has it, such as "master"."""
+    return history.source.default_branch or "the default branch"
+
+
+def patch_heading(history: History) -> str:
+    """Head a column of pull requests, of commits, or of both."""
+    pulls = history.patches["pr"].count()
+    return "Commit" if not pulls else "PR" if pulls == len(history.patches) else "PR or commit"
+
+
 def runner_name(runner: str | None) -> str:
     return runner or f"the {NO_RUNNER}"
 
@@ -81,7 +92,7 @@ def families_of(benchmarks: pl.DataFrame) -> pl.DataFrame:
     """A row for each family of `with_kinds`, with its `size`: kinds together, and small sizes first."""
     return (
         benchmarks.group_by("family", maintain_order=True)
-        .agg(pl.first("model", "kind", "batch_size", "num_workers"), pl.max("interest"))
+        .agg(pl.first("model", "kind", "batch_size", "num_workers"))
         .with_columns(size=pl.coalesce("batch_size", "num_workers"))
         .with_row_index("printed")
         .sort(pl.min("printed").over("model"), pl.min("printed").over("kind"), "size", "printed")

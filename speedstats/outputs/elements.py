@@ -4,10 +4,10 @@ A `str` is text, and only `Markup` is HTML.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Literal
 
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from speedstats.answers.addresses import patch_address
 from speedstats.answers.escaping import to_html
@@ -20,9 +20,11 @@ _BEFORE_UNIT = re.compile(r"(?<=\d) (?=\S{1,20}(?: →|\)))")
 
 def element(name: str, *content: str, look: str = "", **attributes: object) -> Markup:
     """`look` holds classes of style.css. An attribute that is None is left out."""
-    pairs = ((key.replace("_", "-"), value) for key, value in {"class": look or None, **attributes}.items())
-    written = Markup().join(Markup(' {}="{}"').format(*pair) for pair in pairs if pair[1] is not None)
-    return Markup("<{0}{1}>{2}</{0}>").format(name, written, Markup().join(map(to_html, content)))
+    pairs = {"class": look or None, **attributes}.items()
+    written = "".join(
+        f' {key.replace("_", "-")}="{escape(value)}"' for key, value in pairs if value is not None
+    )
+    return Markup(f"<{name}{written}>{''.join(map(to_html, content))}</{name}>")
 
 
 def link(text: str, address: str, look: str = "", **attributes: object) -> Markup:
@@ -69,6 +71,35 @@ def callout(text: str, tone: Tone = "plain", *more: str) -> Markup:
 
 def folded(summary: str, *content: str) -> Markup:
     return element("details", element("summary", summary), *content)
+
+
+def field(
+    name: str, value: str, label: str, hint: str = "", *, replaces: str = "", width: int = 200
+) -> Markup:
+    """Make a text box that sets the URL parameter `name` when Enter is pressed, and drops it when emptied.
+
+    It keeps no state of its own, so Back restores it. `replaces` lists other parameters that it drops.
+    Without a `hint`, the label stands inside the box.
+    """
+    box = element(
+        "input",
+        type="search",
+        data_name=name,
+        value=value,
+        placeholder=hint or label,
+        aria_label=label,
+        data_replaces=replaces,
+        autocomplete="off",
+    )
+    return element("label", label if hint else "", box, look="field", style=f"--width:{width}px")
+
+
+def choice(name: str, value: str, label: str, options: Mapping[str, str]) -> Markup:
+    """Make a list that sets the URL parameter `name` to one of the keys of `options`; "" drops it."""
+    each = (
+        element("option", text, value=key, selected=key == value or None) for key, text in options.items()
+    )
+    return element("label", label, element("select", *each, data_name=name, aria_label=label), look="field")
 
 
 def chart_heading(chart: Chart) -> Markup:

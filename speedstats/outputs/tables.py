@@ -1,7 +1,8 @@
 """Tables under a reader's headings, with each figure in its own unit. A click on a heading sorts."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
+from itertools import accumulate
 
 import polars as pl
 from markupsafe import Markup
@@ -14,6 +15,8 @@ from speedstats.answers.short_names import short_names
 from speedstats.answers.two_runs import Outcome
 from speedstats.charts.style import BAND
 from speedstats.history.frames import History, Kind, Row, Verdict
+from speedstats.outputs import markdown as md
+from speedstats.outputs.columns import Cell, Column
 from speedstats.outputs.elements import Tone, element, link, quiet, tag
 from speedstats.outputs.sparklines import sparkline
 
@@ -27,7 +30,71 @@ _NAMES = ("benchmark", "family")
 _FIGURES = ("value", "reference", "baseline", "before", "after", "level", "reference_level")
 _NAME_CHARACTERS = 64
 _UNSCROLLED = 30  # rows
+_MOST_BYTES = 10_000_000
 _FLAT = 0.1  # a trend spans at least this share of its level
+
+
+class Table:
+    """Rows under a reader's headings. A column with nothing to say is left out."""
+
+    def __init__(self, rows: pl.DataFrame | Sequence[Row], *columns: Column, most: int = MAX_ROWS) -> None:
+        shown = rows.head(most).to_dicts() if isinstance(rows, pl.DataFrame) else rows[:most]
+        self._left_out = len(rows) - len(shown)
+        filled = ((column, column.cells(shown)) for column in columns)
+        self._columns = [(column, cells) for column, cells in filled if any(cells)]
+
+    def html(self) -> Markup:
+        """Write it for a page, where a click on a heading sorts. On a narrow one, each row is a card."""
+        if not self._columns:
+            return Markup()
+        head = (element("th", element("button", c.heading), look=c.look) for c, _ in self._columns)
+        written = ([_html_cell(column, cell) for cell in cells] for column, cells in self._columns)
+        rows = [Markup(f"<tr>{''.join(row)}</tr>") for row in zip(*written, strict=True)]
+        whole = element("table", element("thead", element("tr", *head)), element("tbody", *rows))
+        look = "table scrolled" if len(rows) > _UNSCROLLED else "table"
+        rest = f"{self._left_out:,} more rows are not shown." if self._left_out else ""
+        return element("div", whole, look=look, tabindex=0) + quiet(rest)
+
+    def markdown(self, most_bytes: int = _MOST_BYTES) -> str:
+        """Write it for GitHub, without its pictures, and say how many rows did not fit."""
+        columns = [(column, cells) for column, cells in self._columns if column.look != "picture"]
+        if not columns:
+            return ""
+        header = _markdown_line(md.text(column.heading, md.MAX_NAME) for column, _ in columns)
+        rule = "|" + "".join("--:|" if column.look == "figure" else ":--|" for column, _ in columns)
+        rows = zip(*(cells for _, cells in columns), strict=True)
+        lines = [header, rule, *(_markdown_line(map(_markdown_cell, row)) for row in rows)]
+        sizes = accumulate(len(line.encode()) + 1 for line in lines)
+        fitting = max(2, sum(size <= most_bytes for size in sizes))
+        left_out = self._left_out + len(lines) - fitting
+        return "\n".join(lines[:fitting]) + (f"\n\n{left_out:,} more did not fit." if left_out else "")
+
+
+def _html_cell(column: Column, cell: Cell | None) -> Markup:
+    if cell is None:
+        return element("td", look=column.look)
+    shown: str = cell.short or cell.text
+    if cell.address:
+        shown = link(shown, cell.address, title=cell.short and cell.text)
+    return element(
+        "td",
+        shown,
+        cell.aside and element("span", cell.aside, look="quiet"),
+        look=column.look if cell.tone == "plain" else f"{column.look} change {cell.tone}",
+        data_key=None if cell.order is None else f"{max(-1e300, min(cell.order, 1e300)):.10g}",
+        data_label=column.heading or None,
+    )
+
+
+def _markdown_cell(cell: Cell | None) -> str:
+    if cell is None:
+        return "–"
+    text = md.text(cell.text, md.MAX_NAME) + (f" {md.text(cell.aside, md.MAX_NAME)}" if cell.aside else "")
+    return f"**{text}**" if cell.tone in ("bad", "good") else text
+
+
+def _markdown_line(cells: Iterable[str]) -> str:
+    return f"| {' | '.join(cells)} |"
 
 
 def table(
@@ -87,7 +154,7 @@ def _with_labels(history: History, rows: pl.DataFrame, *, with_runners: bool) ->
 def _look(name: str, kind: pl.DataType) -> str:
     if name in (*_NAMES, "title", "line", "reason", "note"):
         return "long"
-    return name if name in ("bar", "trend") else "figure" if kind.is_numeric() else ""
+    return "picture" if name in ("bar", "trend") else "figure" if kind.is_numeric() else ""
 
 
 def _key(row: Row, name: str) -> object:
@@ -156,7 +223,7 @@ def _bar(row: Row, tone: Tone) -> Markup:
         parts.insert(0, span("noise", (-BAND * noise, BAND * noise)))
     if (control := row.get("reference_change_pct")) is not None:
         parts.append(span("control", (control, control)))
-    return element("div", *parts)
+    return element("div", *parts, look="bar")
 
 
 def _heading(history: History, column: str) -> str:

@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Callable
+from threading import Timer
 from typing import Literal
+from uuid import uuid4
 
 import plotly.graph_objects as go
 import polars as pl
 import streamlit as st
+from streamlit import runtime
 from streamlit.delta_generator import DeltaGenerator
 
 from speedstats.charts.style import Chart, Spec
@@ -17,6 +20,7 @@ PAGE_PX = 1340  # this and the next two are as in streamlit.css
 
 _CARD_PX, _NARROW_CARD_PX = 34, 22
 _GAP_PX = 15
+_HELD_S = 120  # how long a browser has to begin a download
 _SIDE_BY_SIDE_PX = 1050
 _CONFIG = {"displayModeBar": False, "doubleClick": False, "showTips": False, "showAxisDragHandles": False}
 
@@ -88,12 +92,24 @@ def chart(shown: Chart | None) -> None:
 def download(
     label: str, rows: Callable[[], pl.DataFrame], name: str, file_format: str = "csv", *, bare: bool = False
 ) -> None:
-    """The file is made only on a click."""
+    """Offer rows as a file, which is made only on a click."""
+    file_name, media_type = f"{name}.{file_format}", MEDIA_TYPES[file_format]
+
+    def make() -> bytes:
+        # Streamlit drops a file that no page refers to after any two script runs, of any viewer. On a slow
+        # link those come before the browser has asked for it, so we refer to it ourselves for a while.
+        data, files, place = encode(rows(), file_format), runtime.get_instance().media_file_mgr, uuid4().hex
+        files.add(data, media_type, place, file_name, is_for_static_download=True)
+        release = Timer(_HELD_S, files.add, (b"", media_type, place))
+        release.daemon = True
+        release.start()
+        return data
+
     st.download_button(
         label,
-        lambda: encode(rows(), file_format),
-        file_name=f"{name}.{file_format}",
-        mime=MEDIA_TYPES[file_format],
+        make,
+        file_name=file_name,
+        mime=media_type,
         key=f"download-{label}-{name}",
         on_click="ignore",
         type="tertiary" if bare else "secondary",

@@ -1,7 +1,7 @@
 // The address is the dashboard's whole state, and a link or a zoom adds one entry to the browser's history.
 // This follows outputs/page.js.
 
-let running, tell;
+let running, tell, requested;
 
 // A link to a page takes the filters along, but for the benchmark that /benchmark is about.
 function completed(address, filters) {
@@ -18,6 +18,9 @@ function completed(address, filters) {
 function go(url) {
   const subject = ({ pathname, search }) => pathname + search.match(/\b(pr|commit|page|benchmark)=[^&]+/)?.[0];
   if (subject(url) !== subject(location)) document.querySelector("[data-testid=stMain]").scrollTo(0, 0);
+  if (url.href === requested) return; // Enter is both a change and a search
+  requested = url.href;
+  setTimeout(() => (requested = null), 100);
   if (url.pathname === location.pathname) return tell("query", `?${url.searchParams}`);
   history.pushState({}, "", url);
   dispatchEvent(new PopStateEvent("popstate"));
@@ -32,8 +35,18 @@ function zoom(chart, ends) {
   go(url);
 }
 
+// A text box or a list of outputs/elements.py sets one parameter.
+function submit(field) {
+  const url = new URL(location), { name, replaces = "" } = field.dataset, value = field.value.trim();
+  if (value === (url.searchParams.get(name) ?? "")) return;
+  for (const other of [name, "page", ...replaces.split(" ")]) url.searchParams.delete(other);
+  if (value) url.searchParams.set(name, value);
+  go(url);
+}
+
 export default function ({ data, setTriggerValue }) {
   tell = setTriggerValue;
+  document.body.dataset.drawing = data.drawing;
   running?.abort();
   const { signal } = (running = new AbortController());
   enliven({ follow: (address) => address && go(completed(address, data.filters)), zoom, signal });
@@ -47,6 +60,10 @@ export default function ({ data, setTriggerValue }) {
     go(new URL(link.href));
   };
   for (const name of ["pointerdown", "click"]) document.addEventListener(name, onLink, { signal });
+  // "search" is Enter in a text box, or a click on its cross.
+  const onField = ({ target }) => target.matches(".view [data-name]") && submit(target);
+  document.addEventListener("search", onField, { capture: true, signal });
+  document.addEventListener("change", onField, { signal });
 
   // Charts are laid out by the server, which has to know the width for that.
   const page = document.querySelector("[data-testid=stMainBlockContainer]");

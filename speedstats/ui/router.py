@@ -9,7 +9,7 @@ import streamlit as st
 from ingest.errors import SpeedstatsError
 from speedstats.answers.addresses import FILTERS, address
 from speedstats.answers.scaling import has_batches
-from speedstats.history.latest import newest
+from speedstats.history.latest import is_updating, newest
 from speedstats.outputs.elements import callout, element, link
 from speedstats.outputs.source import source_line
 from speedstats.ui import display
@@ -92,10 +92,11 @@ def _run_script() -> None:
     def followed() -> None:
         st.query_params.from_dict(parse_qs((st.session_state["script"]["query"] or "").removeprefix("?")))
 
+    drawing = st.session_state["_drawing"] = st.session_state.get("_drawing", 0) + 1
     script = st.components.v2.component("navigation", js=_SCRIPT)
     script(
         key="script",
-        data={"filters": FILTERS, "width": display.page_px()},
+        data={"filters": FILTERS, "width": display.page_px(), "drawing": drawing},
         on_width_change=resized,
         on_query_change=followed,
     )
@@ -134,7 +135,8 @@ def _menu(path: str, context: Context | None) -> None:
 def _watch(context: Context | None) -> None:
     """Keeps the age of the data true, and draws the page again when there is more, or an error has passed."""
     if context:
-        display.show(source_line(context.history))
+        updating = element("p", "The data has changed. Updating…", look="updating") if is_updating() else ""
+        display.show(source_line(context.history), updating)
     with suppress(SpeedstatsError):  # the page says what is wrong
         if st.session_state["_watching"]:
             version, analysis = newest()
