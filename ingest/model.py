@@ -8,6 +8,7 @@ from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple
 
 from ingest.errors import SpeedstatsError
+from ingest.text import shortened
 
 DEFAULT_REPO = "Oneflow-Inc/oneflow"
 REPORT_MARKER = "<!-- speedstats:report -->"
@@ -20,6 +21,9 @@ COMMIT_HASH = re.compile(r"[0-9a-f]{7,64}")
 Statistic = Literal["mean", "median", "min"]
 
 _REPO = re.compile(r"(?:https?://[^/\s]+/)?(\w[\w.-]{0,99}/(?!\.+/?$)[\w.-]{1,100}?)(?:\.git)?/?", re.ASCII)
+# As GitHub's merges, bors, and GitHub's squashes name the pull request.
+_MERGE = re.compile(r"(?:Merge pull request|Auto merge of|Merge) #(\d{1,9})\b(?: from ([\w-]{1,39})/)?")
+_SQUASH = re.compile(r" ?\(#(\d{1,9})\)$")
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -75,6 +79,19 @@ class ResultFile:
     commit: str | None = None
     measured_at: datetime | None = None
     runner: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class BranchCommit:
+    """A commit of the default branch, measured or not, as a clone knows it. `parent` is its first."""
+
+    repo: str
+    sha: str
+    parent: str | None = None
+    merged_pr: int | None = None
+    title: str | None = None
+    author: str | None = None
+    committed_at: datetime | None = None
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -224,6 +241,22 @@ class Notice:
     """The bot's word that a CI job failed."""
 
     job: str
+
+
+def commit_from(
+    sha: str, message: str, author: str | None, committed_at: datetime | None, url: str | None = None
+) -> Commit:
+    """Makes a commit, with the pull request and the title that its message gives."""
+    title, *rest = [line.strip() for line in message.split("\n", 3) if line.strip()] or [""]
+    pr = None
+    if merge := _MERGE.match(title):
+        # Its author pressed the button. The pull request's title comes next, and a fork names its author.
+        pr, title = int(merge[1]), rest[0].partition("\n")[0] if rest else title
+        if merge[2] and f"/{merge[2]}/" not in (url or ""):
+            author = merge[2]
+    elif squash := _SQUASH.search(title):
+        pr, title = int(squash[1]), title[: squash.start()]
+    return Commit(sha, pr or None, shortened(title) or None, author or None, committed_at, url)
 
 
 def is_time(ms: float) -> bool:

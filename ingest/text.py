@@ -41,7 +41,7 @@ def printable(text: str) -> str:
 
 def inert(text: str) -> str:
     """Breaks up what GitHub Actions would obey in a job's log: `::` at the start of a line, and `##[`."""
-    return _LOG_COMMAND.sub("\\g<0>\u200b", text) if os.environ.get("GITHUB_ACTIONS") else text
+    return _LOG_COMMAND.sub("\\g<0> ", text) if os.environ.get("GITHUB_ACTIONS") else text
 
 
 def shortened(text: str, most: int = 300) -> str:
