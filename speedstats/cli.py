@@ -16,9 +16,10 @@ class _Commands(click.Group):
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         from speedstats.commands import COMMANDS
+        from speedstats.experiments.clone_commands import bisect, measure
         from speedstats.gate import gate
 
-        for command in (*COMMANDS, gate):
+        for command in (*COMMANDS, measure, bisect, gate):
             self.add_command(command)
         return list(self.commands)
 
