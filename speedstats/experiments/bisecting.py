@@ -135,8 +135,6 @@ def _shown_step(pairs: Sequence[Pair], overall: Estimate) -> Estimate | None:
 
 def _midpoint(usable: Ints, by_now: Floats, skipped: list[int]) -> int:
     """Picks the commit that best halves the chances, away from skipped ones: broken commits come in rows."""
-    worth = np.minimum(by_now, 1 - by_now)
-    if skipped:
-        distance = np.abs(usable[:, None] - np.array(skipped)).min(axis=1)
-        worth *= distance / (distance + len(skipped))
-    return int(usable[worth.argmax()])
+    distances = np.abs(usable[:, None] - np.array(skipped))
+    likely_to_work = (distances / (distances + 2)).prod(axis=1)
+    return int(usable[(np.minimum(by_now, 1 - by_now) * likely_to_work).argmax()])

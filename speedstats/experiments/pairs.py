@@ -46,7 +46,7 @@ class Conclusion(StrEnum):
     TOLERATED = "tolerated"
     CHANGED = "changed"  # in a metric that has no known better direction
     BETTER = "better"
-    UNCHANGED = "no change"
+    UNCHANGED = "unchanged"
     IGNORED = "ignored"
     NEW = "new"
     REDEFINED = "redefined"

@@ -62,6 +62,8 @@ class Workspace:
         self._cleanup = ExitStack()
 
     def __enter__(self) -> "Workspace":
+        # Polars sets Ctrl-C to resume system calls, so it would go unheard until the command had ended.
+        signal.siginterrupt(signal.SIGINT, True)
         for ending in (signal.SIGTERM, signal.SIGHUP):  # these now unwind as Ctrl-C does
             if signal.getsignal(ending) == signal.SIG_DFL:
                 signal.signal(ending, signal.default_int_handler)

@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 
 from ingest.text import counted, shortened
-from speedstats.answers.quantities import change_of, figure_of, listed, moved, shown_pct, signed
+from speedstats.answers.quantities import listed, moved, shown_pct, signed
 from speedstats.experiments.pairs import Conclusion, Estimate
+from speedstats.history.frames import Row
+from speedstats.outputs import columns as col
 from speedstats.outputs import markdown as md
+from speedstats.outputs.tables import Table
 from speedstats.stats.sequential import MARGIN
 
-_COLUMNS = ("Benchmark", "Verdict", "Base", "Now", "Change", "95% interval")
+_TONES = {Conclusion.WORSE: "bad", Conclusion.BETTER: "good"}
 _OF_TIMES = {Conclusion.WORSE: "slower", Conclusion.BETTER: "faster"}
 _ICONS = {
     Conclusion.WORSE: "🔺",
@@ -23,7 +26,7 @@ _REMARKS = {
     Conclusion.IGNORED: "A rule in the settings ignores {}.",
     Conclusion.REDEFINED: "Not compared, because the unit or the version differs from the base's: {}.",
 }
-_MAX_FOLDED_BYTES = 30_000  # leaves room for the rest in one comment on GitHub
+_MAX_TABLE_BYTES = 25_000  # two tables and the remarks fit in one comment on GitHub
 
 
 def summary(rows: Sequence[Estimate], base: str, runs: int) -> str:
@@ -53,33 +56,32 @@ def paired_report(rows: Sequence[Estimate], base: str, runs: int) -> str:
         for conclusion, remark in _REMARKS.items()
         if (names := [row.benchmark for row in rows if row.conclusion == conclusion])
     ]
-    lines = [_line(row) for row in rows]
-    room, folded = _MAX_FOLDED_BYTES, []
-    for line in lines[md.MAX_UNFOLDED :]:
-        if (room := room - len(line.encode())) > 0:
-            folded.append(line)
-    left_out = len(lines[md.MAX_UNFOLDED :]) - len(folded)
+    first, rest = rows[: md.MAX_UNFOLDED], rows[md.MAX_UNFOLDED :]
     return md.document(
         f"{_ICONS.get(rows[0].conclusion, '❔')} **{md.text(summary(rows, base, runs))}**",
-        md.table(_COLUMNS, lines[: md.MAX_UNFOLDED], 2),
-        md.folded(counted(len(folded), "more benchmark"), md.table(_COLUMNS, folded, 2)),
-        f"{left_out:,} more did not fit." if left_out else None,
+        _table(first),
+        md.folded(counted(len(rest), "more benchmark"), _table(rest)),
         md.bullets(remarks),
-        f'{runs} runs, in turns on one machine. "No change" means an interval within ±{MARGIN:.0%}.',
+        f'{runs} runs, in turns on one runner. "Unchanged" means an interval within ±{MARGIN:.0%}.',
     )
 
 
-def _line(row: Estimate) -> str:
-    verdict = _OF_TIMES.get(row.conclusion, row.conclusion) if row.unit == "ms" else row.conclusion
-    change = change_of(vars(row))
-    ends = sorted(shown_pct(end, row.rate) for end in row.interval_pct or ())
-    figures = [md.text(figure_of(vars(row), side), md.MAX_NAME) for side in ("before", "after")]
-    return md.line(
-        [
-            md.text(row.benchmark, md.MAX_NAME),
-            verdict,
-            *figures,
-            f"**{change}**" if row.conclusion in (Conclusion.WORSE, Conclusion.BETTER) else change,
-            " to ".join(map(signed, ends)) or "–",
-        ]
-    )
+def _table(rows: Sequence[Estimate]) -> str:
+    return Table(
+        [vars(row) | {"tone": _TONES.get(row.conclusion)} for row in rows],
+        col.benchmark(),
+        col.custom("Verdict", "conclusion", _verdict_cell),
+        col.figure("Base", "before"),
+        col.figure("Now", "after"),
+        col.change(),
+        col.custom("95% interval", "interval_pct", _interval_cell, "figure"),
+    ).markdown(_MAX_TABLE_BYTES)
+
+
+def _verdict_cell(row: Row) -> str:
+    conclusion: Conclusion = row["conclusion"]
+    return _OF_TIMES.get(conclusion, conclusion) if row["unit"] == "ms" else conclusion
+
+
+def _interval_cell(row: Row) -> str:
+    return " to ".join(map(signed, sorted(shown_pct(end, row["rate"]) for end in row["interval_pct"])))
