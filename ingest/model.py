@@ -71,7 +71,7 @@ class Comment:
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class ResultFile:
-    """One run as a tool wrote it, and what the user said of it. With no `pr`, it is of the default branch."""
+    """One run as a tool wrote it, and what the user said of it. With no `pr`, it is of a branch's commit."""
 
     repo: str
     pr: int = NO_PR
@@ -79,6 +79,8 @@ class ResultFile:
     commit: str | None = None
     measured_at: datetime | None = None
     runner: str | None = None
+    branch: str | None = None  # of a commit that is not on the default branch
+    reimported: int = 0  # how often it was forgotten before, which makes it a new record to `sync`
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

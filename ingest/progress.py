@@ -5,12 +5,20 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from ingest.text import printable
+from ingest.text import inert, printable
 
 Report = Callable[[str], None]  # is told what is being done now
 
 QUIET_S = 2.0  # work that ends sooner shows nothing
 _REDRAW_S, _LOG_S = 0.1, 10.0
+
+
+def unreported(_line: str) -> None:
+    """The `Report` of a caller that shows no progress."""
+
+
+def log(line: str) -> None:
+    print(inert(printable(line)), file=sys.stderr)
 
 
 @contextmanager
@@ -44,4 +52,4 @@ def _log(latest: list[str], done: threading.Event) -> None:
     while not done.wait(_LOG_S):
         if latest[0] != logged:
             logged = latest[0]
-            print(printable(logged), file=sys.stderr)
+            log(logged)

@@ -1,10 +1,12 @@
 """Writes files that appear whole or not at all, in a folder that several jobs and users may share."""
 
+import glob
 import os
 import secrets
 import shutil
 import stat
 import time
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -23,7 +25,7 @@ def write_whole(path: Path, content: bytes) -> None:
             path.write_bytes(content)
             return
         target = Path(os.path.realpath(path))
-        draft = target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}.new")
+        draft = target.with_name(f"{_draft_prefix(target)}{secrets.token_hex(4)}.new")
         try:
             draft.write_bytes(content)
             put_in_place(draft, target)
@@ -31,6 +33,15 @@ def write_whole(path: Path, content: bytes) -> None:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise SpeedstatsError(f"Cannot write {path}: {error.strerror}. It is left as it was.") from error
+
+
+def _draft_prefix(target: Path) -> str:
+    """Is short enough for any file system, yet differs between long names that begin alike."""
+    return (
+        f".{target.name[:40]}.{zlib.crc32(os.fsencode(target.name)):08x}"
+        if target.name[40:]
+        else f".{target.name}."
+    )
 
 
 def put_in_place(draft: Path, path: Path) -> None:
@@ -67,4 +78,8 @@ def locked(path: Path, wait_s: float) -> Iterator[None]:
             "another --db."
         ) from error
     with held:
+        target = Path(os.path.realpath(path))
+        for draft in target.parent.glob(f"{glob.escape(_draft_prefix(target))}{'?' * 8}.new"):
+            with suppress(OSError):  # a writer that was killed left it
+                draft.unlink()
         yield

@@ -1,8 +1,11 @@
 """One request to GitHub, with its redirects, rate limits and passing failures dealt with."""
 
-from collections.abc import Callable, Iterator
+import math
+import time
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
 from typing import Any, Self
 from urllib.parse import parse_qsl, urlencode, urljoin, urlsplit
 
@@ -10,7 +13,6 @@ import requests
 from urllib3.exceptions import NewConnectionError
 
 from ingest.errors import SpeedstatsError
-from ingest.github import quota
 from ingest.github.stages import OVERLAP
 from ingest.payloads import Json
 from ingest.text import shortened
@@ -20,6 +22,9 @@ RETRY_WAITS_S = (0.5, 1, 2, 4, 8)
 TIMEOUT_S = 30  # GitHub itself gives up on a request after 10
 MAX_LIMIT_WAITS = 6  # in a row, for one request
 MAX_WAIT_S = 3700  # a quota lasts an hour
+SECONDARY_WAIT_S = 60
+RESERVE = 0.25  # of a quota: the Actions token shares one with every workflow of the repository
+_LIMIT_WORDS = ("rate limit", "abuse detection")
 CAPPED = 422  # how GitHub refuses a page too far down a list
 GONE = (404, 410)
 _SMALLER_PAGES = (50, 25, 5)  # each divides those before it
@@ -49,6 +54,10 @@ class UnavailableError(SpeedstatsError):
         self.reason, self.answered = reason, answered
 
 
+class ReserveError(SpeedstatsError):
+    """Work that can wait has reached the part of the quota that is left to other jobs."""
+
+
 @dataclass(frozen=True)
 class Page:
     items: list[Json]
@@ -64,7 +73,9 @@ class GitHub:
         self.api_url = api_url.rstrip("/")
         self.wait = wait
         self.requests = 0
-        self.has_token, self.quota_is_low = token is not None, False
+        self.has_token = token is not None
+        self.spare_reserve_after: int | None = None  # once it has made this many requests
+        self._at_reserve = False
         self._began: datetime | None = None
         self._token = token
         self._session = requests.Session()
@@ -127,13 +138,15 @@ class GitHub:
     def _call(
         self, method: str, url: str, body: Json | None, shape: type, retry: bool
     ) -> tuple[Any, requests.Response]:
+        if self._at_reserve and self.spare_reserve_after and self.requests >= self.spare_reserve_after:
+            raise ReserveError("The last quarter of this hour's quota is left to other jobs.")
         waits, limits = list(RETRY_WAITS_S if retry else ()), 0
         while True:
             try:
                 reply = self._send(method, url, body)
                 status, seconds = reply.status_code, None
                 if status in (403, 429):
-                    seconds = quota.limit_wait(status, reply.headers, _message(reply), limits)
+                    seconds = _limit_wait(status, reply.headers, _message(reply), limits)
                 if seconds is None:
                     return self._data(reply, shape), reply
             except UnavailableError as error:
@@ -163,8 +176,8 @@ class GitHub:
                     raise UnavailableError(f"Cannot reach {host}", answered=False) from error
                 raise UnavailableError(f"The reply from {host} timed out or was cut off") from error
             self.requests += 1
-            self.quota_is_low = quota.is_low(reply.headers)
-            self._began = self._began or datetime.fromtimestamp(int(quota.clock(reply.headers)), UTC)
+            self._at_reserve = self.has_token and _is_at_reserve(reply.headers)
+            self._began = self._began or datetime.fromtimestamp(int(_clock(reply.headers)), UTC)
             if not reply.is_redirect:
                 return reply
             url = urljoin(url, reply.headers["Location"])
@@ -196,6 +209,39 @@ class GitHub:
     def _refusal(self, status: int, message: str) -> RefusedError:
         said = message.replace(self._token, "***") if self._token else message
         return RefusedError(status, f"GitHub refused the request ({status}: {shortened(said).rstrip('.')}).")
+
+
+def _clock(headers: Mapping[str, str]) -> float:
+    """Gives GitHub's time, since ours may be wrong."""
+    return _number(headers.get("Date")) or time.time()
+
+
+def _is_at_reserve(headers: Mapping[str, str]) -> bool:
+    left, limit = (_number(headers.get(f"X-RateLimit-{name}")) for name in ("Remaining", "Limit"))
+    return left is not None and limit is not None and left <= RESERVE * limit  # Enterprise may have no quota
+
+
+def _limit_wait(status: int, headers: Mapping[str, str], message: str, earlier_waits: int) -> float | None:
+    """Gives how long a rate limit lasts, and None for any other refusal, such as a missing permission."""
+    if (after := _number(headers.get("Retry-After"))) is not None:
+        return max(1, after - _clock(headers) if "GMT" in headers["Retry-After"] else after)
+    exhausted = headers.get("X-RateLimit-Remaining") == "0"
+    if exhausted and (reset := _number(headers.get("X-RateLimit-Reset"))):
+        return max(0, reset - _clock(headers)) + 1
+    if exhausted or status == 429 or any(word in message.lower() for word in _LIMIT_WORDS):
+        return float(SECONDARY_WAIT_S * 2**earlier_waits)
+    return None
+
+
+def _number(header: str | None) -> float | None:
+    """Reads a header's number, or its date as seconds since 1970."""
+    try:
+        seconds = (
+            parsedate_to_datetime(header).timestamp() if header and "GMT" in header else float(header or "")
+        )
+    except ValueError:
+        return None
+    return seconds if math.isfinite(seconds) else None
 
 
 def _smaller(url: str) -> str | None:

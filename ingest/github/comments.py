@@ -1,8 +1,8 @@
-"""Walks a repository's comments: by its one list of them all, or else pull request by pull request."""
+"""Walks a repository's comments, by its one list of them or else thread by thread, and its reviews."""
 
 from collections import deque
-from collections.abc import Collection
-from datetime import datetime
+from collections.abc import Collection, Mapping
+from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
@@ -11,6 +11,9 @@ from ingest.github.client import GONE, PAGE_SIZE, GitHub, RefusedError
 from ingest.github.comment_list import CommentList, ListError
 from ingest.github.stages import OVERLAP, Cursor, Step, Walk
 from ingest.model import Comment, Listing
+
+# A review can be edited without its pull request counting as updated, but only while CI runs after a push.
+_REVIEW_OVERLAP = timedelta(days=1)
 
 
 def walk_comments(hub: GitHub, repo: str, cursor: Cursor, prs: Collection[int]) -> Walk:
@@ -53,6 +56,29 @@ def _walk_threads(hub: GitHub, repo: str, cursor: Cursor, prs: Collection[int]) 
             yield thread(hub, repo, pr, replace(cursor, threads_after=pr))
     mark = cursor.threads_at and cursor.threads_at - OVERLAP
     return replace(cursor, comments_at=mark, threads_after=None, threads_at=None)
+
+
+def walk_reviews(hub: GitHub, repo: str, cursor: Cursor, updated: Mapping[int, datetime]) -> Walk:
+    """Reads those of the pull requests that changed, then the backlog, newest first. Each costs a request."""
+    changed = []
+    if cursor.reviews_at is None:
+        cursor = replace(cursor, reviews_at=cursor.pulls_at, reviews_below=max(updated, default=0) + 1)
+    else:
+        changed = sorted((at, pr) for pr, at in updated.items() if at >= cursor.reviews_at - _REVIEW_OVERLAP)
+    for at, pr in changed:
+        cursor = replace(cursor, reviews_at=hub.not_ahead(max(cursor.reviews_at or at, at)))
+        yield Step(cursor, comments=reviews(hub, repo, pr))
+    backlog = (
+        pr for pr, at in updated.items() if pr < (cursor.reviews_below or 0) and at >= (cursor.floor_at or at)
+    )
+    for pr in sorted(backlog, reverse=True):
+        cursor = replace(cursor, reviews_below=pr)
+        yield Step(cursor, comments=reviews(hub, repo, pr))
+    return replace(cursor, reviews_below=None)
+
+
+def reviews(hub: GitHub, repo: str, pr: int) -> list[Comment]:
+    return [each for each in listed(hub, f"pulls/{pr}/reviews", repo, pr) or () if each.body]
 
 
 def listed(hub: GitHub, path: str, repo: str, pr: int) -> list[Comment] | None:

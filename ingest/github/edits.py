@@ -35,5 +35,3 @@ def earlier_texts(hub: GitHub, comments: Sequence[Comment]) -> Iterator[list[Com
             for revision in payloads.revisions(node, each)
         ]
         comments = comments[size:]
-        if comments and hub.quota_is_low:
-            raise SpeedstatsError("The rest of this hour's quota is left to others.")

@@ -8,10 +8,9 @@ from msgspec import structs
 
 from ingest.errors import SpeedstatsError
 from ingest.github.client import GitHub, RefusedError
-from ingest.github.comments import thread, walk_comments
+from ingest.github.comments import reviews, thread, walk_comments, walk_reviews
 from ingest.github.pulls import one_pull, walk_pulls
 from ingest.github.releases import walk_releases
-from ingest.github.reviews import reviews, walk_reviews
 from ingest.github.stages import Cursor, Step
 from ingest.model import repo_name
 

@@ -19,6 +19,7 @@ from ingest.jobs.options import (
     say,
     show,
 )
+from ingest.progress import progress_line
 from ingest.settings import Settings
 from ingest.text import counted
 
@@ -39,6 +40,11 @@ def _date(_context: click.Context, _option: click.Parameter, text: str | None) -
     except (ValueError, OverflowError) as error:
         raise click.BadParameter(f"{text!r} is not a date. Write it as 2023-01-31.") from error
     return max(moment, datetime.fromtimestamp(0, UTC))
+
+
+def _heed_ctrl_c() -> None:
+    """Importing Polars makes a wait for standard input deaf to Ctrl-C. This undoes that."""
+    signal.signal(signal.SIGINT, signal.getsignal(signal.SIGINT))
 
 
 @click.command(cls=Command)
@@ -70,8 +76,9 @@ def ingest(
     from ingest.github.auth import find_token
     from ingest.github.client import GitHub
     from ingest.github.progress import progress
-    from ingest.jobs.fetching import PAUSED, Request, sync
+    from ingest.jobs.fetching import PAUSED, Request, fetch
     from ingest.jobs.survey import survey
+    from ingest.store.repos import default_repo
     from ingest.store.writer import writing
 
     if prs and since:
@@ -80,15 +87,15 @@ def ingest(
     usual_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
     click.get_current_context().call_on_close(lambda: signal.signal(signal.SIGTERM, usual_handler))
     token = find_token(api_url)
-    with writing(db, settings) as writer:
+    with progress(patient=not no_wait) as shown, writing(db, settings, report=shown.show) as writer:
         writer.catch_up()
-        before, asked = writer.totals, repo or writer.default_repo()
+        before, asked = writer.totals, repo or default_repo(writer.repos.values(), writer.parser.settings)
         say(f"Fetching {asked} into {db}")
         if token is None:
             say(_NO_TOKEN)
-        with progress(patient=not no_wait) as shown, GitHub(api_url, token, shown.wait) as hub:
+        with GitHub(api_url, token, shown.wait) as hub:
             request = Request(asked, prs, since, full)
-            fetched = sync(hub, writer, request, lambda step: shown.advance(step.pulls, step.comments))
+            fetched = fetch(hub, writer, request, lambda step: shown.advance(step.pulls, step.comments))
     if fetched.repo.casefold() != asked.casefold():
         say(f"{asked} is now called {fetched.repo}, and is stored under that name.")
     say(f"Fetched {shown.fetched} in {counted(hub.requests, 'request')}: {writer.totals.news_since(before)}.")
@@ -99,7 +106,7 @@ def ingest(
     if writer.totals.warnings > before.warnings:
         say("Some lines could not be read. `speedstats status` lists them.")
     if not writer.totals.runs:
-        say("No comment is a run. For a bot with its own layout, declare a [[format]] in speedstats.toml.")
+        say("No comment holds results. For a bot with its own layout, declare a [[format]] in the settings.")
     for line in () if before.runs else survey(db, settings, fetched.repo):
         say(line)
 
@@ -108,25 +115,27 @@ def ingest(
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True)
 @click.option("--repo", metavar="OWNER/REPO", callback=checked_repo, help="Overrides what the files say.")
 @click.option("--pr", type=PR_NUMBER, metavar="N", help="The pull request; overrides what the files say.")
-@click.option("--commit", metavar="SHA", help="The commit that a result file measured, if it does not say.")
+@click.option("--commit", metavar="REV", help="The commit that was measured, if the file does not say.")
 @click.option(
     "--date", metavar="WHEN", callback=_date, help="When it was measured (UTC), if it does not say."
 )
-@click.option("--runner", metavar="NAME", help="The machine that measured it, if it does not say.")
+@click.option("--runner", metavar="NAME", help="The machine that measured it, in place of a host's name.")
 @db_option
 @config_option
 def import_(paths: tuple[str, ...], db: Path, settings: Settings | None, **said: Any) -> None:
     """Read result files, saved pages, pasted text and GitHub's JSON.
 
     A PATH is a file (gzip too), a folder, a glob, or - for standard input. Results are a run of the pull
-    request given by --pr, and otherwise of their commit on the default branch.
+    request given by --pr, and otherwise of their commit. In a clone, git fills in what they leave out.
     """
     from ingest.files.sources import sources
     from ingest.jobs.importing import import_sources
     from ingest.jobs.placing import checked
 
+    _heed_ctrl_c()
     found = sources(paths, lambda message: say(f"Warning: {message}"))
-    result = import_sources(db, settings, found, checked(**said, overrides=True))
+    with progress_line() as report:
+        result = import_sources(db, settings, found, checked(**said, overrides=True), report=report)
     for warning in result.warnings:
         say(f"Warning: {warning}")
     for error in result.errors:
@@ -195,8 +204,12 @@ def try_(
 @click.command(cls=Command)
 @click.option("--import", "import_id", type=int, metavar="ID", help="An import, as `status` numbers it.")
 @click.option("--pr", type=PR_NUMBER, metavar="N", help="All that is filed under this pull request.")
+@click.option("--commit", metavar="REV", help="The runs that measured this commit.")
 @click.option(
-    "--repo", metavar="OWNER/REPO", callback=checked_repo, help="A whole repository, or that of --pr."
+    "--repo",
+    metavar="OWNER/REPO",
+    callback=checked_repo,
+    help="A whole repository, or that of --pr or --commit.",
 )
 @click.option("--yes", is_flag=True, help="Do not ask.")
 @db_option
@@ -208,15 +221,21 @@ def forget(yes: bool, db: Path, settings: Settings | None, **what: Any) -> None:
     """
     from ingest.jobs import forgetting
 
-    if (what["import_id"] is None) == (what["pr"] is None and what["repo"] is None):
+    def forgotten(preview: bool) -> str:
+        with progress_line() as report:
+            return forgetting.forget(db, settings, **what, preview=preview, report=report)
+
+    named = {name for name, value in what.items() if value not in (None, "")}
+    if named not in ({"import_id"}, {"repo"}, {"pr"}, {"commit"}, {"repo", "pr"}, {"repo", "commit"}):
         raise click.UsageError(
-            "Give one of --import ID, --pr N or --repo OWNER/REPO. `status` lists the imports."
+            "Give one of --import ID, --pr N, --commit SHA or --repo OWNER/REPO. `status` lists the imports."
         )
     if not yes:
-        say(forgetting.forget(db, settings, **what, preview=True))
+        _heed_ctrl_c()
+        say(forgotten(preview=True))
         if not (sys.stdin and sys.stdin.isatty() and click.confirm("Go on?", err=True)):
             raise SpeedstatsError("Nothing was removed. To remove it without being asked, add --yes.")
-    say(forgetting.forget(db, settings, **what))
+    say(forgotten(preview=False))
 
 
 COMMANDS = (ingest, import_, status, forget, try_)

@@ -1,15 +1,16 @@
 """The ingestion job: brings a database up to date with a repository on GitHub."""
 
+import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from ingest.errors import SpeedstatsError
-from ingest.github.client import GitHub
+from ingest.github.client import GitHub, ReserveError
+from ingest.github.comments import reviews
 from ingest.github.edits import earlier_texts
 from ingest.github.repository import chosen_pulls, everything_new, leads_to, look_up
-from ingest.github.reviews import reviews
 from ingest.github.stages import Cursor, Step
 from ingest.limits import MIB
 from ingest.model import Reading
@@ -18,13 +19,16 @@ from ingest.store.repos import Repo
 from ingest.store.writer import Writer
 from ingest.text import counted
 
-# `kill -9` loses one period's pages. Publishing copies the whole file, so it gets rarer as the file grows.
-_PERIOD_S, _PERIOD_S_PER_MB = 8.0, 0.4
+# A fetch stores what it has while it downloads more, so `kill -9` loses one period's pages. Publishing
+# copies the whole file, so it gets rarer as the file grows.
+_PERIOD_S, _PERIOD_S_PER_MB = 2.0, 0.1
+_SWITCH_INTERVAL_S = 0.0005  # how long the storing thread may keep the downloading one waiting
+_EVERYDAY_REQUESTS = 8  # a fetch may always make these, so that a busy hour does not stop the news
 
 _UNFINISHED = "A fetch is under way, or was stopped before it finished."
 _ONLY_RECENT = "Only what changed since {:%Y-%m-%d} was fetched, with --since."
 _ONLY_CHOSEN = "Only some pull requests were fetched, with --pr."
-PAUSED = "Older reviews are unread, to leave a quarter of this hour's quota. The next `ingest` goes on."
+PAUSED = "The fetch paused, to leave a quarter of this hour's quota to other jobs. The next `ingest` goes on."
 _NEWEST_ONLY = (
     "Earlier texts of {} were not recovered. {} The newest text is kept, and an edited review has the date "
     "of its first. The next `ingest` tries again."
@@ -49,14 +53,26 @@ class Fetched:
     paused: bool  # to leave some of the quota
 
 
-def sync(hub: GitHub, writer: Writer, request: Request, report: Callable[[Step], None]) -> Fetched:
+def fetch(hub: GitHub, writer: Writer, request: Request, report: Callable[[Step], None]) -> Fetched:
     """Whatever stops it, what was fetched is published, with the reason that the history is incomplete."""
+    usual_interval = sys.getswitchinterval()
+    sys.setswitchinterval(_SWITCH_INTERVAL_S)
+    hub.spare_reserve_after = None if request.prs else hub.requests + _EVERYDAY_REQUESTS
+    try:
+        return _fetch(hub, writer, request, report)
+    finally:
+        hub.spare_reserve_after = None
+        sys.setswitchinterval(usual_interval)
+
+
+sync = fetch
+
+
+def _fetch(hub: GitHub, writer: Writer, request: Request, report: Callable[[Step], None]) -> Fetched:
     before = _identify(hub, writer, request.repo)
     name, settings = before.repo, writer.parser.settings
-    known, posted_in = (
-        pull_updates(writer.db, name),
-        set() if settings.formats else run_sources(writer.db, name),
-    )
+    known = pull_updates(writer.db, name)
+    posted_in = set() if settings.formats else run_sources(writer.db, name)
     changed: set[int] = set()
     remarks: list[str] = []
 
@@ -70,12 +86,14 @@ def sync(hub: GitHub, writer: Writer, request: Request, report: Callable[[Step],
         steps = chosen_pulls(hub, name, request.prs, with_reviews)
     else:
         steps = everything_new(hub, name, _start(before, request), dict(known), with_reviews)
-    _store(_publishing(steps, hub, writer), writer, before, request, watch)
-
-    if changed and not (settings.formats or posted_in) and _finds_runs_in_reviews(hub, writer, name, changed):
-        return sync(hub, writer, replace(request, full=False), report)
-    remarks += _recover_edits(hub, writer, name, request.prs)
-    return Fetched(name, remarks, paused=writer.repos[name].problem == PAUSED and not request.prs)
+    try:
+        _store(_publishing(steps, hub, writer), writer, before, request, watch)
+        knows_where = settings.formats or posted_in
+        if changed and not knows_where and _finds_runs_in_reviews(hub, writer, name, changed):
+            return _fetch(hub, writer, replace(request, full=False), report)
+    except ReserveError:
+        return Fetched(name, remarks, paused=True)
+    return Fetched(name, remarks + _recover_edits(hub, writer, name, request.prs), paused=False)
 
 
 def _store(
@@ -91,11 +109,15 @@ def _store(
         for step in steps:
             writer.add(step.pulls, step.comments, step.releases, origin="github")
             if step.listing and request.full:
-                writer.retire_others(step.listing)
+                writer.batch.listings.append(step.listing)
             cursor = step.cursor
             if not request.prs:
                 writer.repos[name] = replace(writer.repos[name], cursor=cursor.to_json())
             report(step)
+    except ReserveError:
+        writer.repos[name] = replace(writer.repos[name], problem=PAUSED)
+        writer.publish()
+        raise
     except (SpeedstatsError, KeyboardInterrupt) as error:
         reason = str(error) or "Interrupted."
         if cursor is None and not before.fetched_at:
@@ -110,7 +132,7 @@ def _store(
         ) from error
     if cursor and not request.prs:
         floor = _ONLY_RECENT.format(cursor.floor_at) if cursor.floor_at else None
-        writer.repos[name] = _marked(writer.repos[name], now, PAUSED if cursor.reviews_below else floor)
+        writer.repos[name] = _marked(writer.repos[name], now, floor)
     writer.publish()
 
 
@@ -142,32 +164,26 @@ def _recover_edits(hub: GitHub, writer: Writer, repo: str, prs: Sequence[int]) -
     except SpeedstatsError as error:
         return [_NEWEST_ONLY.format(counted(len(left), "comment"), error)]
     finally:
-        if writer.batch.imports:
-            writer.publish()
+        writer.publish()
     return []
 
 
 def _publishing(steps: Iterator[Step], hub: GitHub, writer: Writer) -> Iterator[Step]:
-    """The steps. What the caller stores of them is published now and then, and before a long wait."""
-    wait, due, unpublished = hub.wait, time.monotonic() + _PERIOD_S, False
-
-    def publish_if_due(within_s: float) -> None:
-        nonlocal due, unpublished
-        if unpublished and time.monotonic() + within_s >= due:
-            writer.publish()
-            due = time.monotonic() + _PERIOD_S + _PERIOD_S_PER_MB * writer.db.stat().st_size / MIB
-            unpublished = False
+    """Passes the steps on. What the caller adds of them is published now and then, and before a long wait."""
+    wait, due = hub.wait, time.monotonic() + _PERIOD_S
 
     def publish_and_wait(seconds: float, reason: str) -> None:
-        publish_if_due(seconds)
+        if writer.batch.imports and time.monotonic() + seconds >= due:
+            writer.publish()
         wait(seconds, reason)
 
     hub.wait = publish_and_wait
     try:
         for step in steps:
             yield step
-            unpublished = True
-            publish_if_due(0)
+            if time.monotonic() >= due and writer.publish_in_background():
+                megabytes = writer.db.stat().st_size / MIB if writer.db.exists() else 0
+                due = time.monotonic() + _PERIOD_S + _PERIOD_S_PER_MB * megabytes
     finally:
         hub.wait = wait
 

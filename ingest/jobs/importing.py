@@ -1,9 +1,8 @@
 """Stores what files hold. The `import` command and the dashboard's uploads both come through here."""
 
 import io
-import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -12,26 +11,37 @@ from ingest.errors import SpeedstatsError
 from ingest.files.contents import Contents, read_contents
 from ingest.files.results import not_understood
 from ingest.files.sources import Source
+from ingest.formats.arrays import MeasurementArrays
 from ingest.formats.parsing import Parser, parse
-from ingest.jobs.placing import Given, checked, place, repos_named
-from ingest.jobs.survey import survey
-from ingest.model import DEFAULT_REPO, Reading, ResultFile, Run, repo_name
+from ingest.jobs import clone_facts
+from ingest.jobs.placing import Given, Home, checked, place, repos_named, runs_of
+from ingest.model import Reading, ResultFile, Run
+from ingest.progress import Report, unreported
 from ingest.settings import Settings
+from ingest.store import file
+from ingest.store.repos import NEUTRAL_REPO
 from ingest.store.writer import LOCK_WAIT_S, Writer, writing
 from ingest.text import counted
 
 _UPLOAD_WAIT_S = 2.0
 _WARNINGS_SHOWN = 20  # for each file; `status` has the rest
 _UNDATED = "Some results have no date, so they count as the newest, in this order. --date gives one."
+_UNNAMED = f"The results name no repository, so they are filed under {NEUTRAL_REPO}. --repo names yours."
+_NO_RUNS = "no comment in it holds results in a known format. `speedstats try` shows why, and what to do."
+_DATED_HISTORIES = "SELECT DISTINCT repo FROM commits WHERE commit LIKE '____-__-__%'"
+
+_File = tuple[Source, Contents]
 
 
 @dataclass
 class ImportResult:
     """Each warning and error about one file starts with its name."""
 
-    summary: str = ""
+    summary: str = "Nothing was imported."
     warnings: list[str] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
+    import_id: int | None = None  # what `forget` takes to undo it
+    new_runs: int = 0
 
 
 def import_files(
@@ -40,68 +50,48 @@ def import_files(
     files: Iterable[tuple[str, bytes]],
     *,
     repo: str | None = None,
+    shown_repo: str | None = None,
     pr: int | None = None,
     commit: str | None = None,
     date: datetime | None = None,
     runner: str | None = None,
+    report: Report = unreported,
 ) -> ImportResult:
-    """Imports files given as (name, content). The other arguments only fill in what a file does not say."""
+    """Imports uploads, each a name and a content. The other arguments fill in what a file does not say."""
     sources = (Source(name, partial(io.BytesIO, data)) for name, data in files)
-    return import_sources(db, settings, sources, checked(repo, pr, commit, date, runner), _UPLOAD_WAIT_S)
+    given = checked(repo, pr, commit, date, runner)
+    return import_sources(db, settings, sources, given, _UPLOAD_WAIT_S, report, shown_repo)
 
 
 def import_sources(
-    db: Path, settings: Settings | None, sources: Iterable[Source], given: Given, wait_s: float = LOCK_WAIT_S
+    db: Path,
+    settings: Settings | None,
+    sources: Iterable[Source],
+    given: Given,
+    wait_s: float = LOCK_WAIT_S,
+    report: Report = unreported,
+    shown_repo: str | None = None,
 ) -> ImportResult:
-    result, loaded = ImportResult(), 0
-    with writing(db, settings, wait_s) as writer:
+    """Stores every file that can be read as one import. Until that is whole, the database is unchanged."""
+    result = ImportResult()
+    with writing(db, settings, wait_s, report) as writer:
         writer.catch_up()
-        before, parser = writer.totals, writer.parser
-        files = list(_readable(sources, parser, result.errors))
-        # A file that names no repository belongs to the one that the others name, so those go first.
-        for source, contents in sorted(files, key=lambda file: not (given.repo or repos_named(file[1]))):
-            try:
-                place(contents, source.pr, given, _default_repo(writer, contents, given), parser)
-                problems = (
-                    _checked_results(contents, parser, result)
-                    if contents.results
-                    else _checked_comments(contents, parser)
-                )
-            except SpeedstatsError as error:
-                result.errors.append(f"{source.name}: {error}")
-                continue
-            writer.add(contents.records, name=source.name)
-            loaded += 1
-            if (rest := len(problems) - _WARNINGS_SHOWN) > 0:
-                problems[_WARNINGS_SHOWN:] = [f"{rest:,} more; `speedstats status` lists them."]
-            result.warnings += [f"{source.name}: {warning}" for warning in contents.warnings + problems]
-        repos = ", ".join(sorted(name for name, _ in writer.batch.imports))
+        before = writer.totals
+        files = list(_read(list(sources), writer.parser, given, result, report))
+        if not given.repo:
+            given = replace(given, usual_repo=_shared_repo(files, shown_repo))
+        if not (files := _placed(files, given, writer, result)):
+            return result
+        report("Storing the files")
+        _add(files, given, writer, result)
+        repos = sorted({writer.stored_name(name) for _, contents in files for name in repos_named(contents)})
         writer.publish()
-    if not writer.totals.runs and any(survey(db, settings, name) for name in repos.split(", ")):
-        result.warnings.append(
-            "A bot posts figures that no format reads. `speedstats status` says what to do."
-        )
-    read = counted(loaded, "file") + (f" of {repos}" if repos else "")
-    result.summary = (
-        f"Read {read}: {writer.totals.news_since(before)}." if loaded else "Nothing was imported."
-    )
+    if repos == [NEUTRAL_REPO] and not before.runs:
+        result.warnings.append(_UNNAMED)
+    read = counted(len(files), "file") + (f" of {', '.join(repos)}" if repos else "")
+    result.summary = f"Read {read}: {writer.totals.news_since(before)}."
+    result.import_id, result.new_runs = writer.import_id, writer.totals.runs - before.runs
     return result
-
-
-def _readable(
-    sources: Iterable[Source], parser: Parser, errors: list[str]
-) -> Iterator[tuple[Source, Contents]]:
-    for source in sources:
-        try:
-            contents = read_source(source, parser)
-        except SpeedstatsError as error:
-            contents = Contents(error=str(error))
-        kept = len(contents.records)
-        if contents.error:
-            note = f" What came before that was read: {counted(kept, 'record')}." if kept else ""
-            errors.append(f"{source.name}: {contents.error}{note}")
-        if kept or not contents.error:
-            yield source, contents
 
 
 def read_source(source: Source, parser: Parser) -> Contents:
@@ -112,58 +102,159 @@ def read_source(source: Source, parser: Parser) -> Contents:
         raise SpeedstatsError(f"{error.strerror or error}.") from error
 
 
-def _default_repo(writer: Writer, contents: Contents, given: Given) -> str:
-    """A tool's results are hardly OneFlow's, unless the database or the settings are."""
-    usual = writer.default_repo()
-    unsaid = not (given.repo or repos_named(contents) or writer.parser.settings.repo or usual in writer.repos)
-    if unsaid and (contents.results or given.commit):
-        if in_actions := os.environ.get("GITHUB_REPOSITORY"):
-            return repo_name(in_actions)
-        contents.warnings.append(
-            f"it names no repository, so it is filed under {DEFAULT_REPO}. --repo names yours."
+def _read(
+    sources: list[Source], parser: Parser, given: Given, result: ImportResult, report: Report
+) -> Iterator[_File]:
+    """Gives the files that hold something. Their results are parsed now, where the progress shows."""
+    for number, source in enumerate(sources, 1):
+        reading = f"Reading {source.name}" + (f", file {number:,} of {len(sources):,}" if sources[1:] else "")
+        report(reading)
+        try:
+            contents = read_source(source, parser)
+            for done, each in enumerate(contents.results):
+                report(f"{reading}: run {done:,} of {len(contents.results):,}" if done else reading)
+                parser.runs_of_file(each.content, given.runner)
+        except SpeedstatsError as error:
+            contents = Contents(error=str(error))
+        kept = len(contents.records)
+        if contents.error:
+            note = f" What came before that was read: {counted(kept, 'record')}." if kept else ""
+            result.errors.append(f"{source.name}: {contents.error}{note}")
+        if kept or not contents.error:
+            yield source, contents
+
+
+def _shared_repo(files: list[_File], shown_repo: str | None) -> str | None:
+    """A file that names no repository belongs to the one that the others name, or that is on screen."""
+    named = {name for _, contents in files for name in repos_named(contents)}
+    unnamed = [source.name for source, contents in files if not repos_named(contents)]
+    if not unnamed:
+        return None
+    choices = sorted({name.casefold(): name for name in (*named, shown_repo) if name}.values())
+    if shown_repo and len(choices) > 1:
+        raise SpeedstatsError(
+            f"{unnamed[0]} does not say which repository it is of. Give {' or '.join(choices)} as --repo, "
+            "and import the files again."
         )
-    return usual
+    return choices[0] if len(choices) == 1 else None
 
 
-def _checked_results(contents: Contents, parser: Parser, result: ImportResult) -> list[str]:
+def _placed(files: list[_File], given: Given, writer: Writer, result: ImportResult) -> list[_File]:
+    """Places each file and checks it. Gives those that passed."""
+    parser, passed = writer.parser, []
+    runs = [run for _, contents in files for run in runs_of(contents, parser, given.runner)]
+    commits = [given.commit or "", *(run.commit.sha for run in runs if run.commit)]
+    home = Home(writer, in_clone=not given.repo and bool(clone_facts.in_clone(commits)))
+    for source, contents in files:
+        try:
+            place(contents, source.pr, given, home)
+            problems = (
+                _check_results(contents, writer) if contents.results else _check_comments(contents, parser)
+            )
+        except SpeedstatsError as error:
+            result.errors.append(f"{source.name}: {error}")
+            continue
+        passed.append((source, contents))
+        if (rest := len(problems) - _WARNINGS_SHOWN) > 0:
+            problems[_WARNINGS_SHOWN:] = [f"{rest:,} more; `speedstats status` lists them."]
+        result.warnings += [f"{source.name}: {warning}" for warning in contents.warnings + problems]
+    if not any(contents.results or any(map(parser, contents.comments)) for _, contents in passed):
+        result.warnings += [f"{source.name}: {_NO_RUNS}" for source, contents in passed if contents.comments]
+    return passed
+
+
+def _add(files: list[_File], given: Given, writer: Writer, result: ImportResult) -> None:
+    """Hands the records to the writer, with what the clone knows of the commits that they measure."""
+    runs = {
+        each: run
+        for _, contents in files
+        for each in contents.results
+        for run in writer.parser.runs_of_file(each.content, each.runner)[:1]
+        if not (each.pr or each.branch)
+    }
+    commits = {each: run.commit.sha if run.commit else each.commit or "" for each, run in runs.items()}
+    full_hashes = clone_facts.in_clone(commits.values())
+    local = {each: full_hashes[sha] for each, sha in commits.items() if sha in full_hashes}
+    repos = {each.repo for each in local}
+    branches: dict[str, str] = {}
+    for repo in () if given.trusted else repos:
+        if default := clone_facts.default_branch(writer.repos.get(writer.stored_name(repo))):
+            branches |= clone_facts.other_branches(
+                {sha for each, sha in local.items() if each.repo == repo}, default
+            )
+    for sha, branch in list(branches.items())[:_WARNINGS_SHOWN]:
+        result.warnings.append(
+            f"{sha[:7]} is not on the default branch, so it is filed under {branch}. If it is a pull "
+            "request's commit, give that with --pr."
+        )
+    for source, contents in files:
+        contents.results = [
+            replace(each, branch=branches[local[each]]) if local.get(each) in branches else each
+            for each in contents.results
+        ]
+        writer.add(contents.records, name=source.name, revive=not given.trusted)
+    for repo in repos:
+        on_default = [sha for each, sha in local.items() if each.repo == repo and sha not in branches]
+        if (stored := writer.stored_name(repo)) in writer.repos:
+            clone_facts.fill_from_clone(writer, stored, on_default)
+    if not all(each in local or _is_dated(each, run) for each, run in runs.items()):
+        result.warnings.append(_UNDATED)
+
+
+def _is_dated(result: ResultFile, run: Run) -> bool:
+    return bool(result.measured_at or run.measured_at or (run.commit and run.commit.committed_at))
+
+
+def _check_results(contents: Contents, writer: Writer) -> list[str]:
     """Refuses results with no figures or no place, and gives their warnings."""
-    runs = [
-        (file, run) for file in contents.results for run in parser.runs_of_file(file.content, file.runner)
-    ]
-    if not any(run.measurements for _, run in runs):
+    parse_file = writer.parser.runs_of_file
+    runs = [(each, run) for each in contents.results for run in parse_file(each.content, each.runner)]
+    if not any(run.measurements or run.failed for _, run in runs):
         first = next((warning for _, run in runs for warning in run.warnings), None)
         if contents.pasted and not first:
             raise not_understood(contents.results[0].content.decode())
         raise SpeedstatsError(f"{first.reason}: {first.line}." if first else "it holds no figures.")
-    if lost := [run for file, run in runs if not (file.pr or file.commit or run.commit)]:
-        names = [each.benchmark.name for run in lost for each in run.measurements]
-        what = (
-            "it does"
-            if len(lost) == len(runs)
-            else f"{counted(len(names), 'figure')} ({', '.join(names[:3])}) do"
-        )
+    unplaced = [(each, run) for each, run in runs if not (each.pr or each.commit)]
+    if any(run.dirty for _, run in unplaced):
         raise SpeedstatsError(
-            f"{what} not say which commit was measured. Give it with --commit, or a pull request with --pr."
+            "it measured uncommitted changes, so it is no run of its commit. To check such work, use "
+            "`speedstats measure -- COMMAND`. To store it all the same, give --pr or --commit."
         )
-    dates = (
-        file.pr or file.measured_at or run.measured_at or (run.commit and run.commit.committed_at)
-        for file, run in runs
-    )
-    if not all(dates) and _UNDATED not in result.warnings:
-        result.warnings.append(_UNDATED)
-    if units := {m.benchmark.unit for _, run in runs for m in run.measurements if m.benchmark.worse is None}:
+    lost = [(each, run) for each, run in unplaced if not run.commit]
+    if lost and not (len(lost) == len(runs) and _is_history_by_date(lost, writer)):
+        names = [each.benchmark.name for _, run in lost for each in run.measurements]
+        some = f"{counted(len(names), 'figure')} ({', '.join(names[:3])}) do"
+        raise SpeedstatsError(
+            f"{'it does' if len(lost) == len(runs) else some} not say which commit was measured. Give it "
+            "with --commit, or a pull request with --pr."
+        )
+    if units := {unit for _, run in runs for unit in _units_with_no_direction(run)}:
         contents.warnings.append(
             f"it does not say whether more is better in {', '.join(sorted(units)[:5])}, so those figures are "
             "not judged. In a table or a list, a column `better` with higher or lower says it."
         )
-    return [f"{_owner(file, run)}: {each.reason}: {each.line}" for file, run in runs for each in run.warnings]
+    return [f"{_owner(each, run)}: {w.reason}: {w.line}" for each, run in runs for w in run.warnings]
 
 
-def _owner(file: ResultFile, run: Run) -> str:
-    return f"PR {file.pr}" if file.pr else f"commit {run.commit.sha if run.commit else file.commit:.7}"
+def _is_history_by_date(runs: list[tuple[ResultFile, Run]], writer: Writer) -> bool:
+    """A single dated run more likely lacks its --commit, unless it continues such a history."""
+    dates = {run.measured_at or each.measured_at for each, run in runs}
+    repo = writer.stored_name(runs[0][0].repo)
+    return None not in dates and (len(dates) > 1 or (repo,) in file.query(writer.db, _DATED_HISTORIES))
 
 
-def _checked_comments(contents: Contents, parser: Parser) -> list[str]:
+def _units_with_no_direction(run: Run) -> set[str]:
+    found = run.measurements
+    benchmarks = found.benchmarks if isinstance(found, MeasurementArrays) else [m.benchmark for m in found]
+    return {benchmark.unit for benchmark in benchmarks if benchmark.worse is None}
+
+
+def _owner(result: ResultFile, run: Run) -> str:
+    commit = run.commit.sha if run.commit else result.commit
+    return f"PR {result.pr}" if result.pr else f"commit {commit[:7]}" if commit else "a run"
+
+
+def _check_comments(contents: Contents, parser: Parser) -> list[str]:
     """Refuses comments with no place, and pasted text with no figures. Gives their warnings."""
     found, problems, strangers = 0, [], set()
     for comment in contents.comments:
@@ -184,5 +275,5 @@ def _checked_comments(contents: Contents, parser: Parser) -> list[str]:
         )
     if strangers and not found:
         names = ", ".join(sorted(strangers)[:5])
-        contents.warnings.append(f"results posted by {names} are not runs, unless `authors` names them.")
+        contents.warnings.append(f"results posted by {names} are not read, unless `authors` names them.")
     return problems

@@ -16,7 +16,7 @@ from ingest.errors import SpeedstatsError
 from ingest.locations import database_path
 from ingest.model import MAX_PR, repo_name
 from ingest.settings import CONFIG_VARIABLE, Settings, load_settings, settings_path
-from ingest.text import printable
+from ingest.text import inert, printable
 
 GITHUB_API = "https://api.github.com"
 PR_NUMBER = click.IntRange(1, MAX_PR)
@@ -43,7 +43,7 @@ def _failures_told(ctx: click.Context) -> Iterator[None]:
     try:
         yield
     except SpeedstatsError as error:
-        raise click.ClickException(printable(str(error))) from error
+        raise click.ClickException(_safe(str(error))) from error
     except KeyboardInterrupt as error:
         raise click.ClickException("Interrupted.") from error
     except MemoryError as error:
@@ -54,7 +54,7 @@ def _failures_told(ctx: click.Context) -> Iterator[None]:
             ctx.exit(1)
         where = f"{error.filename}: " if error.filename else ""
         cause = "Standard output is closed" if error.errno == errno.EBADF else error.strerror or error
-        raise click.ClickException(printable(f"{where}{cause}.")) from error
+        raise click.ClickException(_safe(f"{where}{cause}.")) from error
 
 
 def _drop_unwritable_output() -> None:
@@ -65,15 +65,20 @@ def _drop_unwritable_output() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
+def _safe(text: str) -> str:
+    """Leaves nothing in the text that a terminal or a job's log would obey."""
+    return inert(printable(text))
+
+
 def show(line: str) -> None:
     """Writes a line for people to standard output, whose encoding may lack some of its characters."""
     encoding = sys.stdout.encoding or "utf-8"
-    click.echo(printable(line).encode(encoding, "replace").decode(encoding))
+    click.echo(_safe(line).encode(encoding, "replace").decode(encoding))
 
 
 def say(message: str) -> None:
     """Writes to standard error, where progress and warnings go."""
-    click.echo(printable(message), err=True)
+    click.echo(_safe(message), err=True)
 
 
 def checked_repo(_context: click.Context, _option: click.Parameter, text: str | None) -> str | None:

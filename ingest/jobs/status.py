@@ -9,30 +9,31 @@ import polars as pl
 from ingest.jobs.survey import survey
 from ingest.settings import Settings
 from ingest.store.imports import StoredImport, read_imports
-from ingest.store.reading import read_sources, read_stored
+from ingest.store.reading import open_stored, read_sources
 from ingest.text import counted
 
-_ORIGINS = {"files": "imported from files", "sample": "the bundled sample", "simulated": "simulated"}
+_ORIGINS = {"files": "imported files", "sample": "the bundled sample", "simulated": "simulated"}
 _AGES = ((86_400, "day"), (3600, "hour"), (60, "minute"))
 
 
 def describe(db: Path, settings: Settings | None, now: datetime, most: int | None) -> Iterator[str]:
     sources = read_sources(db, settings)
-    everything = read_stored(db, settings, [source.repo for source in sources])
     imports = read_imports(db)
     if db.exists():
         yield f"Database: {db} ({db.stat().st_size / 1e6:.1f} MB)"
     else:
         yield f"There is no database at {db} yet, so this is the bundled sample. Run `speedstats ingest`."
-    for source, stored in zip(sources, everything, strict=True):
-        runs = stored.runs
-        empty = runs.filter(~pl.col("only_changes")).join(stored.measurements, on="run_id", how="anti").height
-        commits = f"{counted(stored.commits.height, 'commit')}, " if stored.commits.height else ""
+    for source in sources:
+        with open_stored(db, settings, source.repo) as (stored, figures):
+            runs, measurements = stored.runs, figures(stored.runs["run_id"]).height
+        empty = runs.filter(pl.col("digest").is_null(), ~pl.col("only_changes")).height
+        measured = runs.filter("on_branch")["commit"].n_unique()
+        commits = f"{counted(measured, 'commit')}, " if measured else ""
         yield ""
         yield source.repo
         yield (
             f"  {counted(stored.pulls.height, 'pull request')}, {commits}{counted(runs.height, 'run')} "
-            f"({empty:,} empty), {counted(stored.measurements.height, 'comparison')} of "
+            f"({empty:,} empty), {counted(measurements, 'measurement')} of "
             f"{counted(stored.benchmarks.height, 'benchmark')}"
         )
         if isinstance(latest := runs["posted_at"].max(), datetime):
@@ -41,7 +42,7 @@ def describe(db: Path, settings: Settings | None, now: datetime, most: int | Non
             yield f"  Last fetched: {_when(source.fetched_at, now)}"
             yield "  The history is complete." if source.complete else f"  Incomplete. {source.problem}"
         else:
-            yield f"  Never fetched: {_ORIGINS.get(source.origin, source.origin)}."
+            yield f"  Source: {_ORIGINS.get(source.origin, source.origin)}."
         own = [each for each in imports if each.repo == source.repo]
         shown = own[-(most or len(own)) :]
         if len(shown) < len(own):

@@ -18,11 +18,15 @@ PULLS = pl.Schema({
     "head_commit": pl.String, "url": pl.String,
 })  # fmt: skip
 
-# A commit of the default branch that has a run, oldest first; undated ones come last, as they were imported.
-# `pr` is the pull request that it merged, if that is known. With no date of its own, it has its first run's.
+# A commit that was measured, or that git knows to lie between two such. The default branch comes first, in
+# git's order where that is known and otherwise by date. Undated commits come last, as they were imported.
 COMMITS = pl.Schema({
-    "commit": pl.String, "pr": pl.Int64, "title": pl.String, "author": pl.String, "committed_at": TIME,
-    "url": pl.String,
+    "commit": pl.String,  # in a history that has only dates, the date
+    "pr": pl.Int64,  # the pull request that it merged, if that is known
+    "title": pl.String, "author": pl.String, "url": pl.String,
+    "committed_at": TIME,  # or else the time of its first run; it need not rise from row to row
+    "branch": pl.String,  # null for the default branch
+    "contiguous": pl.Boolean,  # the row before is known to be its first parent
 })  # fmt: skip
 
 # The figures of one job, empty ones too, ordered by `pr` (nulls first) and then by time.
@@ -41,6 +45,10 @@ RUNS = pl.Schema({
     "subject": pl.String,  # the names of the two sides
     "reference": pl.String,
     "only_changes": pl.Boolean,  # its bot lists only what changed, so nothing is missing and it is not empty
+    "from_file": pl.Boolean,  # it came from a result file, not from a comment
+    # Both are null for an empty run. `digest` changes whenever its figures could. Runs with the same `lineup`
+    # have the same benchmarks row for row, and have a base or a reference in the same rows.
+    "digest": pl.UInt64, "lineup": pl.UInt64,
 })  # fmt: skip
 
 # One metric of one benchmark in one suite, in the order in which they were first printed.
@@ -64,7 +72,7 @@ MEASUREMENTS = pl.Schema({
     "tick": pl.Float64,  # what its last printed digit is worth, in that unit; null if it was not rounded
     "base": pl.Float64,  # the same benchmark built from the pull request's base, and timed in the same job
     "base_spread": pl.Float64,
-    "reference": pl.Float64,  # a rival, timed in the same job
+    "reference": pl.Float64,  # another implementation, such as PyTorch, timed in the same job
     "iterations": pl.Int64, "printed_speed": pl.Float64, "time_gate": pl.String, "speed_gate": pl.String,
 })  # fmt: skip
 
@@ -109,3 +117,4 @@ class Stored:
     warnings: pl.DataFrame
     notices: pl.DataFrame
     releases: pl.DataFrame
+    version: str = ""  # the `Source.version` of the file that was read

@@ -1,187 +1,199 @@
-"""Builds the derived tables from what was seen, pull request by pull request."""
+"""Keeps the derived tables up to date with the raw records.
+
+The runs of one pull request, or of one commit, depend on each other and on nothing else. So a new or
+removed record has only those runs derived again, and the cost follows what changed.
+"""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
-from itertools import count
-from operator import attrgetter, itemgetter
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
+from datetime import datetime
 
 from duckdb import DuckDBPyConnection
 
 from ingest.formats.parsing import Parser
-from ingest.model import (
-    COMMIT_HASH,
-    NO_PR,
-    Comment,
-    Measurement,
-    Notice,
-    PullRequest,
-    ResultFile,
-)
-from ingest.store.copies import events, facts
-from ingest.store.filed import Entry, commits_of, with_files
-from ingest.store.records import Row, Seen, Thread, append, load
-from ingest.store.schema import DERIVED, PER_PULL_TABLES
-from ingest.store.twins import Copy
+from ingest.model import COMMIT_HASH, NO_PR, Comment, Commit, Notice, PullRequest, Reading, ResultFile, Run
+from ingest.progress import Report, unreported
+from ingest.store.comment_history import newest_facts, read_comments
+from ingest.store.duplicates import Entry, merged
+from ingest.store.records import Seen, Thread, append, choose, load
+from ingest.store.repos import github_url
+from ingest.store.run_rows import RunRows
+from ingest.store.schema import DERIVED
 
-_THREADS_AT_ONCE = 2000  # bounds the comments that are in memory together
-_IDS_PER_PULL = 2**22  # so that a run's id depends on its own pull request alone, and fits a double
-_CHOSEN = "SEMI JOIN chosen USING (repo, pr)"
-_described = attrgetter(
-    "name", "family", "qualifiers", "model", "mode", "batch_size", "world_size", "num_workers", "metric",
-    "unit", "worse", "rate", "section",
-)  # fmt: skip
+_PULLS_AT_ONCE = 2000  # bounds the comments that are in memory together
+_SHORTEST_HASH = 7
+# A pull request or a commit has a range of run ids of its own, so an id never depends on another's runs.
+# The ranges of pull requests lie above those of commits, and every id still fits a double.
+_IDS_EACH, _FIRST_PULL = 2**20, 2**31
+_OF_CHOSEN_PULLS = "SEMI JOIN chosen USING (repo, pr)"
 
 
-@dataclass(frozen=True)
-class _Rows:
-    tables: dict[str, list[Row]] = field(default_factory=lambda: defaultdict(list))
-    figures: list[tuple[str, int, int, Sequence[Measurement]]] = field(default_factory=list)  # of each run
-
-
-def rebuild(con: DuckDBPyConnection, parser: Parser, repos: Collection[str] | None = None) -> None:
-    """Creates the derived tables anew in the connection's default database, for `repos` or else for all."""
+def rebuild(con: DuckDBPyConnection, parser: Parser, repo: str | None, report: Report = unreported) -> None:
+    """Creates the derived tables anew in the connection's default database, for `repo` or else for all."""
     con.execute(DERIVED)
     seen = " UNION ".join(f"SELECT repo, pr FROM seen_{kind}" for kind in ("pulls", "comments", "files"))
-    refresh(con, parser, [each for each in con.sql(seen).fetchall() if repos is None or each[0] in repos])
+    refresh(con, parser, [each for each in con.sql(seen).fetchall() if repo in (None, each[0])], report)
 
 
-def refresh(con: DuckDBPyConnection, parser: Parser, threads: Collection[Thread]) -> None:
-    """Replaces the derived rows of these pull requests."""
-    simulated = {repo for (repo,) in con.sql("SELECT repo FROM repos WHERE origin = 'simulated'").fetchall()}
-    ids = {tuple(row): number for number, *row in con.sql("FROM benchmarks").fetchall()}
-    known, ordered = len(ids), sorted(threads)
-    for start in range(0, len(ordered), _THREADS_AT_ONCE):
-        con.execute("CREATE OR REPLACE TEMP TABLE chosen (repo VARCHAR, pr BIGINT)")
-        append(con, "chosen", ordered[start : start + _THREADS_AT_ONCE])
-        rows = _Rows()
-        for pull, entries in _histories(con, parser):
-            _add_history(rows, pull, entries, linked=pull.repo not in simulated)
-        for table in PER_PULL_TABLES:
-            con.execute(f"DELETE FROM {table} t USING chosen c WHERE t.repo = c.repo AND t.pr = c.pr")
-            append(con, table, rows.tables[table])
-        if rows.figures:
-            _append_figures(con, rows, ids)
-    append(con, "benchmarks", [(number, *row) for row, number in ids.items() if number >= known])
+def refresh(
+    con: DuckDBPyConnection, parser: Parser, threads: Collection[Thread], report: Report = unreported
+) -> None:
+    """Derives these pull requests again. Number 0 stands for the commits whose files have changed."""
+    if not threads:
+        return
+    rows = RunRows(con)
+    pulls = sorted(thread for thread in threads if thread[1] != NO_PR)
+    for start in range(0, len(pulls), _PULLS_AT_ONCE):
+        choose(con, "repo VARCHAR, pr BIGINT", pulls[start : start + _PULLS_AT_ONCE])
+        for done, (pull, entries) in enumerate(_chosen_pulls(con, parser), start):
+            report(f"Storing the runs of pull request {done + 1:,} of {len(pulls):,}")
+            _add_pull(rows, pull, entries)
+        rows.replace_chosen("pr", "pulls", "notices")
+    for repo in sorted(repo for repo, pr in threads if pr == NO_PR):
+        commits = _changed_commits(con, parser, repo, report)
+        for done, (prefix, files) in enumerate(commits.items()):
+            report(f"Storing the runs of commit {done + 1:,} of {len(commits):,}")
+            _add_commit(rows, repo, prefix, files)
+        rows.replace_chosen("prefix", "commits")
 
 
-def _histories(con: DuckDBPyConnection, parser: Parser) -> Iterator[tuple[PullRequest, list[Entry]]]:
+def _chosen_pulls(con: DuckDBPyConnection, parser: Parser) -> Iterator[tuple[PullRequest, list[Entry]]]:
     pulls: dict[Thread, list[PullRequest]] = defaultdict(list)
-    for _, _, pull in load(con, PullRequest, _CHOSEN):
-        pulls[pull.repo, pull.pr].append(pull)
-    authors = con.sql(f"SELECT DISTINCT author FROM seen_comments {_CHOSEN}").fetchall()
+    for pull in load(con, PullRequest, _OF_CHOSEN_PULLS):
+        pulls[pull.record.repo, pull.record.pr].append(pull.record)
+    authors = con.sql(f"SELECT DISTINCT author FROM seen_comments {_OF_CHOSEN_PULLS}").fetchall()
     bots = [author for (author,) in authors if parser.is_bot(author)]
-    copies: dict[Thread, list[Copy]] = defaultdict(list)
-    for copy in load(
-        con, Comment, f"{_CHOSEN} WHERE author IS NULL OR list_contains(?::VARCHAR[], author)", bots
-    ):
+    comments: dict[Thread, list[Seen[Comment]]] = defaultdict(list)
+    by_bots = f"{_OF_CHOSEN_PULLS} WHERE author IS NULL OR list_contains(?::VARCHAR[], author)"
+    for copy in load(con, Comment, by_bots, bots):
         thread = copy.record.repo, copy.record.pr
         # GitHub lists the comments of issues with those of pull requests.
         if thread in pulls or f"/issues/{copy.record.pr}#" not in (copy.record.url or ""):
-            copies[thread].append(copy)
+            comments[thread].append(copy)
     deleted: dict[Thread, set[int]] = defaultdict(set)
-    for repo, pr, github_id in con.sql(f"FROM deleted_comments {_CHOSEN}").fetchall():
+    for repo, pr, github_id in con.sql(f"FROM deleted_comments {_OF_CHOSEN_PULLS}").fetchall():
         deleted[repo, pr].add(github_id)
-    filed: dict[Thread, list[Seen[ResultFile]]] = defaultdict(list)
-    for seen in load(con, ResultFile, _CHOSEN):
-        filed[seen.record.repo, seen.record.pr].append(seen)
+    files: dict[Thread, list[Entry]] = defaultdict(list)
+    for file in load(con, ResultFile, _OF_CHOSEN_PULLS):
+        files[file.record.repo, file.record.pr] += _entries_of(file, parser)
 
-    for thread in sorted(pulls.keys() | copies.keys() | filed.keys()):
-        entries = [
-            Entry(
-                event.copy.key,
-                event.content,
-                event.posted_at,
-                event.copy.record.url,
-                event.copy.record.commit,
-            )
-            for event in events(copies[thread], deleted[thread], parser)
-        ]
-        entries = with_files(entries, filed[thread], parser) if thread in filed else entries
+    for thread in sorted(pulls.keys() | comments.keys() | files.keys()):
+        history, pages = read_comments(comments[thread], deleted[thread], parser)
+        sources = [*pages, *([entry] for entry in _with_full_hashes(files[thread]))]
+        entries = [entry for entry in merged(history, sources) if not entry.deleted]
         if thread in pulls:
-            yield facts(pulls[thread]), entries
+            yield newest_facts(pulls[thread]), entries
         elif entries:
             yield PullRequest(repo=thread[0], pr=thread[1]), entries
 
 
-def _add_history(rows: _Rows, pull: PullRequest, entries: list[Entry], linked: bool) -> None:
-    thread, pull_url = (pull.repo, pull.pr), None
-    links: dict[str | None, str | None] = {}
-    if pull.pr == NO_PR:
-        links = _add_commits(rows, pull.repo, entries, linked)
-    else:
-        pages = ((entry.url or "").partition("#")[0] for entry in entries)
-        if linked:
-            pull_url = _first_link(pull.url, *pages, f"https://github.com/{pull.repo}/pull/{pull.pr}")
-        moments = [pull.created_at, pull.updated_at, pull.closed_at, pull.merged_at]
-        updated_at = max(filter(None, moments + [entry.posted_at for entry in entries]), default=None)
-        rows.tables["pulls"].append((
-            *thread, pull.title, pull.author, pull.state, pull.base_branch, pull.default_branch,
-            pull.created_at, updated_at, pull.closed_at, pull.merged_at, pull.merge_commit, pull.head_commit,
-            pull_url,
-        ))  # fmt: skip
+_CommitFile = tuple[int, str | None, list[Entry]]  # a result file's arrival, its branch and its runs
 
-    run_ids, number = count(pull.pr * _IDS_PER_PULL), 0  # `reading.py` numbers the runs of commits again
+
+def _changed_commits(
+    con: DuckDBPyConnection, parser: Parser, repo: str, report: Report
+) -> dict[str, list[_CommitFile]]:
+    """Gives all the files of each commit that gained or lost one, and leaves those commits in `chosen`."""
+    stored = "SELECT key FROM seen_files WHERE repo = $1 AND pr = 0"
+    gone = f"DELETE FROM commit_files WHERE repo = $1 AND key NOT IN ({stored}) RETURNING prefix"
+    commits: dict[str, list[_CommitFile]] = {prefix: [] for (prefix,) in con.execute(gone, [repo]).fetchall()}
+
+    def read(clause: str) -> Iterator[tuple[str, str, str]]:
+        for done, file in enumerate(load(con, ResultFile, f"{clause} WHERE repo = ? AND pr = 0", repo), 1):
+            report(f"Reading stored result {done:,}")
+            entries = _entries_of(file, parser)
+            commit = next((entry.commit for entry in entries if entry.commit), "")
+            prefix = commit[:_SHORTEST_HASH] if COMMIT_HASH.fullmatch(commit) else commit
+            commits.setdefault(prefix, []).append((file.arrival, file.record.branch, entries))
+            yield repo, file.key, prefix
+
+    new = list(read("ANTI JOIN commit_files USING (repo, key)"))
+    choose(con, "repo VARCHAR, prefix VARCHAR", [(repo, prefix) for prefix in commits])
+    list(read("SEMI JOIN (FROM commit_files JOIN chosen USING (repo, prefix)) USING (repo, key)"))
+    append(con, "commit_files", new)
+    return {prefix: sorted(files, key=lambda file: file[0]) for prefix, files in commits.items()}
+
+
+def _entries_of(seen: Seen[ResultFile], parser: Parser) -> list[Entry]:
+    """Gives an entry for each run of a file. What the user said fills in what the file does not say."""
+    file, entries = seen.record, []
+    for run in parser.runs_of_file(file.content, file.runner):
+        measured_at = run.measured_at or file.measured_at
+        # On a pull request, a tool names the throwaway merge that CI checked out, and the user the head.
+        if file.commit and (file.pr or not run.commit):
+            run = replace(run, commit=Commit(file.commit))
+        elif measured_at and not (run.commit or file.pr):
+            run = replace(run, commit=Commit(_date_label(measured_at)))
+        entries.append(Entry(seen.key, Reading((run,)), measured_at, run.commit.sha if run.commit else None))
+    return entries
+
+
+def _date_label(moment: datetime) -> str:
+    """Stands for the commit in a history that has only dates."""
+    return f"{moment:%Y-%m-%dT%H:%M:%S}".removesuffix("T00:00:00")
+
+
+def _with_full_hashes(entries: list[Entry]) -> list[Entry]:
+    """Replaces each hash that is the start of another entry's with that one."""
+    hashes = {entry.commit for entry in entries if entry.commit and COMMIT_HASH.fullmatch(entry.commit)}
+    longest = {sha[:_SHORTEST_HASH]: sha for sha in sorted(hashes, key=lambda sha: (len(sha), sha))}
     for entry in entries:
-        url = _first_link(entry.url, pull_url, links.get(entry.commit)) if linked else None
+        if entry.commit in hashes and (full := longest[entry.commit[:_SHORTEST_HASH]]).startswith(
+            entry.commit
+        ):
+            entry.commit = full
+    return entries
+
+
+def _add_pull(rows: RunRows, pull: PullRequest, entries: list[Entry]) -> None:
+    comment_urls = [entry.comment.url if entry.comment else None for entry in entries]
+    pages = [url.partition("#")[0] for url in comment_urls if url]
+    pull_url = rows.link(pull.repo, pull.url, *pages, github_url(pull.repo, f"pull/{pull.pr}"))
+    moments = [pull.created_at, pull.updated_at, pull.closed_at, pull.merged_at]
+    updated_at = max(filter(None, moments + [entry.posted_at for entry in entries]), default=None)
+    rows.tables["pulls"].append((
+        pull.repo, pull.pr, pull.title, pull.author, pull.state, pull.base_branch, pull.created_at,
+        updated_at, pull.closed_at, pull.merged_at, pull.merge_commit, pull.head_commit, pull_url,
+    ))  # fmt: skip
+    run_id, number = (_FIRST_PULL + pull.pr) * _IDS_EACH, 0
+    for entry, comment_url in zip(entries, comment_urls, strict=True):
+        url = rows.link(pull.repo, comment_url, pull_url)
         if isinstance(entry.content, Notice):
-            rows.tables["notices"].append((*thread, entry.posted_at, url, entry.content.job, number))
-            continue
-        number += 1
-        for run in entry.content.runs:
-            place = *thread, next(run_ids)
-            rows.tables["runs"].append((
-                *place, number, run.commit.sha if run.commit else entry.commit, run.suite, run.runner,
-                run.measured_at or entry.posted_at, url, run.subject, run.reference, run.only_changes,
-                entry.key, run.heading,
+            rows.tables["notices"].append(
+                (pull.repo, pull.pr, entry.posted_at, url, entry.content.job, number)
+            )
+        else:
+            number += 1
+            rows.add(entry, pull.repo, run_id, (pull.pr, None, number), url)
+            run_id += len(entry.runs)
+
+
+def _add_commit(rows: RunRows, repo: str, prefix: str, files: list[_CommitFile]) -> None:
+    if not prefix or not files:
+        return
+    first_arrival, branches = files[0][0], [branch for _, branch, _ in files]
+    branch = None if None in branches else branches[0]
+    read = _with_full_hashes([entry for _, _, entries in files for entry in entries if entry.commit])
+    described = {sha: _described(sha, read) for sha in {entry.commit or "" for entry in read}}
+    urls: dict[str | None, str | None] = {}
+    entries = merged([], [[entry] for entry in read])
+    for run_id, entry in enumerate(entries, (first_arrival - 1) * _IDS_EACH):
+        if entry.commit not in urls:
+            commit = described[entry.commit or ""]
+            on_github = github_url(repo, f"commit/{commit.sha}")
+            url = rows.link(repo, commit.url, on_github if COMMIT_HASH.fullmatch(commit.sha) else None)
+            urls[commit.sha] = url
+            rows.tables["commits"].append((
+                repo, prefix, commit.sha, branch, commit.pr, commit.title, commit.author, commit.committed_at,
+                url, entry.posted_at, run_id,
             ))  # fmt: skip
-            rows.figures.extend([(*place, run.measurements)] if run.measurements else [])
-            rows.tables["warnings"] += [
-                (*place, each.line_number, each.line, each.reason, each.family) for each in run.warnings
-            ]
+        rows.add(entry, repo, run_id, (NO_PR, prefix, None), urls[entry.commit])
 
 
-def _add_commits(rows: _Rows, repo: str, entries: list[Entry], linked: bool) -> dict[str | None, str | None]:
-    """Gives the address of each."""
-    links: dict[str | None, str | None] = {}
-    for position, each in enumerate(commits_of(entries)):
-        usual = f"https://github.com/{repo}/commit/{each.sha}" if COMMIT_HASH.fullmatch(each.sha) else None
-        url = links[each.sha] = _first_link(each.url, usual) if linked else None
-        row = repo, NO_PR, each.sha, each.pr, each.title, each.author, each.committed_at, url, position
-        rows.tables["commits"].append(row)
-    return links
-
-
-def _append_figures(con: DuckDBPyConnection, rows: _Rows, ids: dict[Row, int]) -> None:
-    """By columns, which is several times quicker than by rows. New benchmarks are added to `ids`."""
-    import polars as pl
-
-    figures = [each for *_, measurements in rows.figures for each in measurements]
-    benchmarks = [each[0] for each in figures]
-    distinct = {
-        id(each): each for each in benchmarks
-    }  # readers give one object for all of a benchmark's figures
-    numbers = {key: ids.setdefault(_described(each), len(ids)) for key, each in distinct.items()}
-    runs = pl.DataFrame(
-        [(*place, len(each)) for *place, each in rows.figures], ["repo", "pr", "run_id", "size"], orient="row"
-    )
-    types = con.sql("FROM measurements LIMIT 0").pl().schema
-    frame = (
-        runs.select(pl.exclude("size"), position=pl.int_ranges("size"))
-        .explode("position")
-        .with_columns(
-            pl.Series("benchmark_id", [numbers[id(each)] for each in benchmarks]),
-            *(
-                pl.Series(name, list(map(itemgetter(at), figures)), types[name], strict=False)
-                for at, name in enumerate(Measurement._fields)
-                if at
-            ),
-        )
-    )
-    con.register("figures", frame)
-    con.execute("INSERT INTO measurements BY NAME FROM figures")
-    con.unregister("figures")
-
-
-def _first_link(*urls: str | None) -> str | None:
-    return next((url for url in urls if url and url.startswith(("https://", "http://"))), None)
+def _described(sha: str, entries: Iterable[Entry]) -> Commit:
+    """Gathers what any of a commit's runs says of it. The first to say a thing wins."""
+    runs: list[Run] = [run for entry in entries if entry.commit == sha for run in entry.runs]
+    said = [vars(run.commit) for run in reversed(runs) if run.commit]
+    facts = {name: value for each in said for name, value in each.items() if value and name != "sha"}
+    return Commit(sha, **facts)

@@ -3,7 +3,6 @@
 from collections.abc import Collection
 from datetime import datetime
 from pathlib import Path
-from typing import Any
 
 from ingest.model import Comment
 from ingest.store import file
@@ -14,19 +13,14 @@ _WITH_RUNS = "SELECT repo, github_id FROM seen_comments SEMI JOIN runs USING (re
 
 def pull_updates(db: Path, repo: str) -> dict[int, datetime]:
     """When each pull request last changed."""
-    return dict(
-        _rows(
-            db,
-            "SELECT pr, coalesce(max(updated_at), 'epoch') FROM seen_pulls WHERE repo = ? GROUP BY pr",
-            repo,
-        )
-    )
+    query = "SELECT pr, coalesce(max(updated_at), 'epoch') FROM seen_pulls WHERE repo = ? GROUP BY pr"
+    return dict(file.query(db, query, repo))
 
 
 def run_sources(db: Path, repo: str) -> set[str]:
     """Where on GitHub its runs were posted: in `comments`, in `reviews`, both or neither."""
     query = f"SELECT DISTINCT if(github_id < 0, 'reviews', 'comments') FROM ({_WITH_RUNS}) WHERE repo = ?"
-    return {source for (source,) in _rows(db, f"{query} AND github_id IS NOT NULL", repo)}
+    return {source for (source,) in file.query(db, f"{query} AND github_id IS NOT NULL", repo)}
 
 
 def maybe_edited(db: Path, repo: str, prs: Collection[int]) -> list[Comment]:
@@ -47,11 +41,4 @@ def comment_ids(db: Path, repo: str) -> dict[int, list[int]]:
         SELECT pr, list(DISTINCT github_id) FROM seen_comments
         ANTI JOIN deleted_comments USING (repo, github_id) WHERE repo = ? AND github_id > 0 GROUP BY pr
     """
-    return dict(_rows(db, query, repo))
-
-
-def _rows(db: Path, query: str, repo: str) -> list[Any]:
-    if not db.exists():
-        return []
-    with file.opened(db) as con:
-        return list(con.sql(query, params=[repo]).fetchall())
+    return dict(file.query(db, query, repo))

@@ -9,17 +9,19 @@ import glob
 import json
 import os
 import shutil
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import duckdb
 from duckdb import DuckDBPyConnection
 
 from ingest.errors import SpeedstatsError
 from ingest.settings import Settings, settings_from
-from ingest.store.fingerprint import parser_fingerprint
-from ingest.store.schema import FORMAT_1_AS_2, FORMAT_VERSION, MIGRATION, STORED
+from ingest.store.schema import EARLIER_IMPORTS, FORMAT_VERSION, MIGRATIONS, parser_fingerprint
 from ingest.whole_files import put_in_place
 
 _CONFIG = {"autoinstall_known_extensions": False, "python_enable_replacements": False}
@@ -31,7 +33,7 @@ _PASSING = (errno.ENOMEM, errno.EMFILE, errno.ENFILE, errno.ENOSPC, errno.ESTALE
 
 @contextmanager
 def connect() -> Iterator[DuckDBPyConnection]:
-    """A new in-memory instance. Connecting to a path would share a cached one that shows an older file."""
+    """Opens a new instance in memory. Connecting to a path would share one that may show an older file."""
     try:
         with duckdb.connect(config=dict(_CONFIG)) as con:
             con.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
@@ -46,21 +48,40 @@ def connect() -> Iterator[DuckDBPyConnection]:
 
 @contextmanager
 def opened(db: Path) -> Iterator[DuckDBPyConnection]:
-    """The file, read-only. Tables that the caller creates are in memory, and hide the file's own."""
+    """Opens the file read-only. Tables that the caller creates are in memory, and hide the file's own."""
     with connect() as con:
         try:
             con.execute("ATTACH ? AS stored (TYPE duckdb, READ_ONLY)", [str(db)])
             con.execute("SET search_path = 'memory.main,stored.main'")
-            if _format_version(con, db) == 1:
-                con.execute(FORMAT_1_AS_2)
+            if (version := _format_version(con, db)) < FORMAT_VERSION:
+                _show_as_migrated(con, version)
             yield con
         except duckdb.Error as error:
             raise _unreadable(db, error) from error
 
 
+def query(db: Path, sql: str, *params: object) -> list[Any]:
+    """Gives the rows of one query, and none while there is no database."""
+    if not db.exists():
+        return []
+    with opened(db) as con:
+        return list(con.sql(sql, params=list(params)).fetchall())
+
+
+def _show_as_migrated(con: DuckDBPyConnection, version: int) -> None:
+    """A reader may not migrate, so it gets today's tables in memory, as views where the file has them."""
+    con.execute("".join(MIGRATIONS))
+    tables = "SELECT table_name FROM duckdb_tables() WHERE database_name = "
+    for (name,) in con.sql(f"{tables} 'memory' INTERSECT {tables} 'stored'").fetchall():
+        con.execute(f"ALTER TABLE memory.{name} RENAME TO empty_{name}")
+        con.execute(f"CREATE VIEW {name} AS FROM memory.empty_{name} UNION ALL BY NAME FROM stored.{name}")
+    if version == 1:
+        con.execute(EARLIER_IMPORTS)
+
+
 @contextmanager
 def draft_of(db: Path) -> Iterator[Path]:
-    """A name for the next version of the file, for the holder of the lock. It is cleared before and after."""
+    """Gives the holder of the lock a name for the next version of the file, and clears it afterwards."""
     try:
         _discard_drafts(db)
         yield _beside(db, f".new-{os.getpid()}")
@@ -76,7 +97,7 @@ def draft_of(db: Path) -> Iterator[Path]:
 
 @contextmanager
 def copied(db: Path, draft: Path) -> Iterator[DuckDBPyConnection]:
-    """A copy of the file in today's format, or a new database."""
+    """Opens a copy of the file, migrated to today's format, or else a new database."""
     draft.unlink(missing_ok=True)
     if db.exists():
         shutil.copyfile(db, draft)
@@ -85,12 +106,13 @@ def copied(db: Path, draft: Path) -> Iterator[DuckDBPyConnection]:
         options = f"TYPE duckdb, STORAGE_VERSION '{_OLDEST_CLIENT}', RECOVERY_MODE no_wal_writes"
         con.execute(f"ATTACH ? AS draft ({options})", [str(draft)])
         con.execute("USE draft")
-        if not db.exists():
-            con.execute(STORED)
-        elif _format_version(con, db) == 1:
-            con.execute(MIGRATION)
+        for migration in MIGRATIONS[_format_version(con, db) if db.exists() else 0 :]:
+            con.execute(migration)
         yield con
+        written_at = time.time_ns()
+        _set_meta(con, {"written_at": str(written_at)})
         con.execute("CHECKPOINT draft")
+    os.utime(draft, ns=(written_at, written_at))  # by which `checked` knows the file again
 
 
 def publish(draft: Path, db: Path) -> None:
@@ -98,13 +120,17 @@ def publish(draft: Path, db: Path) -> None:
     put_in_place(draft, db)
 
 
-def prepare_for_writing(db: Path) -> None:
-    """Refuses a damaged file before anything is built on it, and saves what another client left in a log."""
+@contextmanager
+def checked(db: Path) -> Iterator[DuckDBPyConnection]:
+    """Opens the file for a writer to read, and refuses a damaged one before anything is built on it."""
     with opened(db) as con:
-        for (table,) in con.sql("SELECT table_name FROM duckdb_tables() WHERE NOT temporary").fetchall():
-            name = table.replace('"', '""')
-            con.sql(f'SELECT max(hash(COLUMNS(*))) FROM "{name}"').fetchall()  # reading checks each block
-    if _beside(db, ".wal").exists():
+        # Reading every block checks it. A file that nobody has touched since we wrote it is spared that.
+        if _meta(con).get("written_at") != str(db.stat().st_mtime_ns):
+            for (table,) in con.sql("SELECT table_name FROM duckdb_tables() WHERE NOT temporary").fetchall():
+                name = table.replace('"', '""')
+                con.sql(f'SELECT max(hash(COLUMNS(*))) FROM "{name}"').fetchall()
+        yield con
+    if _beside(db, ".wal").exists():  # another client left changes there, which a copy would lack
         with connect() as con:
             try:
                 con.execute("ATTACH ? AS stored (TYPE duckdb)", [str(db)])
@@ -117,23 +143,34 @@ def remembered_settings(con: DuckDBPyConnection) -> Settings:
     return settings_from(json.loads(_meta(con).get("settings", "{}")))
 
 
+def derivation(settings: Settings) -> str:
+    """Identifies what the derived tables depend on beside the raw records, which is not the team's rules."""
+    return f"{parser_fingerprint()} {replace(settings, rules=()).to_json()}"
+
+
 def is_current(con: DuckDBPyConnection, settings: Settings) -> bool:
-    """Whether this parser, with these settings, made the derived tables."""
-    return _stamp(settings).items() <= _meta(con).items()
+    """Says whether this parser, with these settings, made the derived tables."""
+    meta = _meta(con)
+    return meta.get("parser") == derivation(settings) and meta["format_version"] == str(FORMAT_VERSION)
 
 
-def stamp(con: DuckDBPyConnection, settings: Settings) -> None:
-    for key, value in _stamp(settings).items():
-        con.execute("DELETE FROM meta WHERE key = ?", [key])
-        con.execute("INSERT INTO meta VALUES (?, ?)", [key, value])
-
-
-def _stamp(settings: Settings) -> dict[str, str]:
-    return {
+def remember(con: DuckDBPyConnection, settings: Settings) -> bool:
+    """Records the settings and what made the derived tables, and says whether that is new."""
+    stamp = {
         "format_version": str(FORMAT_VERSION),
-        "parser": parser_fingerprint(),
+        "parser": derivation(settings),
         "settings": settings.to_json(),
     }
+    is_new = not stamp.items() <= _meta(con).items()
+    if is_new:
+        _set_meta(con, stamp)
+    return is_new
+
+
+def _set_meta(con: DuckDBPyConnection, values: dict[str, str]) -> None:
+    for key, value in values.items():
+        con.execute("DELETE FROM meta WHERE key = ?", [key])
+        con.execute("INSERT INTO meta VALUES (?, ?)", [key, value])
 
 
 def _meta(con: DuckDBPyConnection) -> dict[str, str]:

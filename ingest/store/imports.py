@@ -1,18 +1,22 @@
-"""Lists the imports of a database, and removes what one of them, a pull request or a repository holds."""
+"""Lists the imports of a database, and takes raw records out of it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
 from duckdb import DuckDBPyConnection
 
+from ingest.model import Listing
 from ingest.store import file
-from ingest.store.records import TABLES, Thread
+from ingest.store.records import TABLES, FileId, Thread, append, choose
+
+_UNCLAIMED = "arrival NOT IN (SELECT arrival FROM brought WHERE seen_table = '{table}')"
 
 
 @dataclass(frozen=True)
 class StoredImport:
-    """`kind` is github, files or simulated; or earlier, for what was stored before imports were recorded."""
+    """`kind` is github, files, sync or simulated; or earlier, for what format 1 held."""
 
     id: int
     repo: str
@@ -23,47 +27,87 @@ class StoredImport:
 
 @dataclass(frozen=True)
 class Removal:
-    """All of a repository, or only one import or one pull request of it."""
+    """One import; or else all of a repository, or only one pull request or one commit of it."""
 
-    repo: str
     import_id: int | None = None
+    repo: str | None = None
     pr: int | None = None
+    commits: tuple[str, ...] = ()  # the spellings of one commit
 
 
 def read_imports(db: Path) -> list[StoredImport]:
-    """Oldest first. All fetches of a repository are one import."""
-    if not db.exists():
-        return []
-    with file.opened(db) as con:
-        rows = con.sql("SELECT id, repo, imported_at, kind, description FROM imports ORDER BY id").fetchall()
-    return [StoredImport(*row) for row in rows]
+    """Lists them oldest first. One that brought several repositories is listed for each."""
+    query = "SELECT id, repo, imported_at, kind, description FROM imports ORDER BY id, repo"
+    return [StoredImport(*row) for row in file.query(db, query)]
 
 
 def remove(con: DuckDBPyConnection, removal: Removal) -> set[Thread]:
     """Gives the pull requests that lost something. A record stays while another import has it too."""
-    repo, import_id, pr = removal.repo, removal.import_id, removal.pr
+    params: list[object]
+    if removal.pr:
+        condition, params = "repo = $1 AND pr = $2", [removal.repo, removal.pr]
+    elif removal.commits:
+        measuring = "SELECT (repo, pr, key) FROM runs WHERE repo = $1 AND commit IN $2"
+        condition, params = f"(repo, pr, key) IN ({measuring})", [removal.repo, list(removal.commits)]
+    else:
+        _unlink_imports(con, removal)
+        condition, params = _UNCLAIMED, []
+        con.execute(f"DELETE FROM seen_releases WHERE {condition}".format(table="seen_releases"))
     threads: set[Thread] = set()
-    if pr is None:
-        chosen = "SELECT id FROM imports WHERE repo = $1 AND id = coalesce($2, id)"
-        # Without what was fetched, the next fetch must begin at the beginning.
-        unfetched = "origin = 'files', cursor = NULL, fetched_at = NULL, complete = NULL, problem = NULL"
-        fetched = f"EXISTS ({chosen} AND kind IN ('github', 'earlier'))"
-        con.execute(f"UPDATE repos SET {unfetched} WHERE repo = $1 AND {fetched}", [repo, import_id])
-        con.execute(f"DELETE FROM brought WHERE import_id IN ({chosen})", [repo, import_id])
-    for table in TABLES.values():
-        number = "NULL" if table == "seen_releases" else "pr"
-        had = f"SELECT arrival FROM brought WHERE seen_table = '{table}'"
-        gone = f"DELETE FROM {table} WHERE repo = ? AND ({number} = ?::BIGINT OR arrival NOT IN ({had}))"
-        rows = con.execute(f"{gone} RETURNING repo, {number}", [repo, pr]).fetchall()
-        threads.update(row for row in rows if row[1] is not None)
-        left = f"SELECT arrival FROM {table}"
-        con.execute(f"DELETE FROM brought WHERE seen_table = '{table}' AND arrival NOT IN ({left})")
-    con.execute("""
-        DELETE FROM contents WHERE digest NOT IN (SELECT content FROM seen_files);
-        DELETE FROM deleted_comments d WHERE NOT EXISTS (
-            FROM seen_comments c WHERE (c.repo, c.github_id) = (d.repo, d.github_id)
-        );
-        DELETE FROM imports WHERE id NOT IN (SELECT import_id FROM brought);
-    """)
-    con.execute("DELETE FROM repos WHERE repo = ? AND repo NOT IN (SELECT repo FROM imports)", [repo])
+    for table in ("seen_pulls", "seen_comments", "seen_files"):
+        delete = f"DELETE FROM {table} WHERE {condition.format(table=table)} RETURNING repo, pr, key"
+        gone = con.execute(delete, params).fetchall()
+        threads.update(row[:2] for row in gone)
+        if table == "seen_files":
+            append(con, "forgotten_files", gone)
     return threads
+
+
+def _unlink_imports(con: DuckDBPyConnection, removal: Removal) -> None:
+    """Takes back the claim of an import, or of all those of a repository, to their records."""
+    params = [removal.import_id, removal.repo]
+    # Without what was fetched, the next fetch must begin at the beginning.
+    fetched = "SELECT repo FROM imports WHERE (id = $1 OR repo = $2) AND kind IN ('github', 'earlier')"
+    unfetched = "origin = 'files', cursor = NULL, fetched_at = NULL, complete = NULL, problem = NULL"
+    con.execute(f"UPDATE repos SET {unfetched} WHERE repo IN ({fetched})", params)
+    for table in TABLES.values():
+        claims = f"import_id = $1 OR arrival IN (SELECT arrival FROM {table} WHERE repo = $2)"
+        con.execute(f"DELETE FROM brought WHERE seen_table = '{table}' AND ({claims})", params)
+
+
+def forget_files(con: DuckDBPyConnection, ids: Iterable[FileId]) -> set[Thread]:
+    """Removes the files that were forgotten elsewhere, and gives the pull requests that lost one."""
+    choose(con, "repo VARCHAR, pr BIGINT, key VARCHAR", ids)
+    con.execute("INSERT INTO forgotten_files FROM chosen")
+    gone = "DELETE FROM seen_files WHERE (repo, pr, key) IN (SELECT (repo, pr, key) FROM chosen)"
+    threads = set(con.execute(f"{gone} RETURNING repo, pr").fetchall())
+    tidy(con)
+    return threads
+
+
+def tidy(con: DuckDBPyConnection) -> None:
+    """Removes whatever only removed records needed."""
+    records = " UNION ALL ".join(
+        f"SELECT '{t}' AS seen_table, arrival, repo FROM {t}" for t in TABLES.values()
+    )
+    con.execute(f"""
+        CREATE OR REPLACE TEMP TABLE kept AS FROM brought JOIN ({records}) USING (seen_table, arrival);
+        DELETE FROM brought WHERE (seen_table, arrival) NOT IN (SELECT (seen_table, arrival) FROM kept);
+        DELETE FROM imports WHERE (id, repo) NOT IN (SELECT (import_id, repo) FROM kept);
+        DELETE FROM contents WHERE digest NOT IN (SELECT content FROM seen_files);
+        DELETE FROM seen_commits WHERE repo NOT IN (SELECT repo FROM seen_files);
+        DELETE FROM deleted_comments
+        WHERE (repo, github_id) NOT IN (SELECT (repo, github_id) FROM seen_comments WHERE github_id NOTNULL);
+    """)
+
+
+def mark_deleted_comments(con: DuckDBPyConnection, listing: Listing) -> set[Thread]:
+    """Marks the stored comments that a complete listing lacks, and restores those that it has again."""
+    # Reviews are in no listing of comments.
+    scope, params = "repo = ? AND pr = coalesce(?, pr) AND github_id > 0", [listing.repo, listing.pr]
+    stored = con.sql(f"SELECT DISTINCT repo, pr, github_id FROM seen_comments WHERE {scope}", params=params)
+    gone = {row for row in stored.fetchall() if row[2] not in listing.github_ids}
+    before = set(con.sql(f"FROM deleted_comments WHERE {scope}", params=params).fetchall())
+    con.execute(f"DELETE FROM deleted_comments WHERE {scope}", params)
+    append(con, "deleted_comments", gone)
+    return {row[:2] for row in gone ^ before}

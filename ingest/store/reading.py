@@ -1,23 +1,41 @@
-"""What readers get from the database. They never write, and never wait for a writer."""
+"""What readers get from the database. They never write, and never wait for a writer.
+
+DuckDB is imported only when it is needed: a caller that finds its answer cached never loads it.
+"""
 
 import hashlib
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import AbstractContextManager
+import json
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import polars as pl
 
+from ingest import payloads
 from ingest.locations import sample_path
 from ingest.model import DEFAULT_REPO
 from ingest.settings import Settings
 from ingest.store import columns
 from ingest.store.columns import Source, Stored
-from ingest.store.fingerprint import parser_fingerprint
+from ingest.store.commit_order import in_order
+from ingest.store.naming import NAMING
+from ingest.store.repos import github_url
+from ingest.store.schema import MIGRATIONS, parser_fingerprint
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
+ReadFigures = Callable[[pl.Series], pl.DataFrame]
+
+# Where no source names the default branch, it is the one that most pull requests go to.
+_GUESSED_BRANCH = """
+SELECT coalesce(
+    arg_max(default_branch, coalesce(updated_at, 'epoch')),
+    mode(base_branch ORDER BY base_branch NOT IN ('main', 'master'), base_branch)
+) FROM seen_pulls WHERE repo = ?
+"""
 _SOURCES = """
 SELECT repo, origin, fetched_at, complete, problem, former_names, default_branch, content
 FROM repos LEFT JOIN (
@@ -26,58 +44,80 @@ FROM repos LEFT JOIN (
         UNION ALL SELECT repo, hash(arrival, key, pr, commit) FROM seen_comments
         UNION ALL SELECT repo, hash(arrival, key, pr) FROM seen_files
         UNION ALL SELECT repo, hash(arrival, key) FROM seen_releases
+        UNION ALL SELECT repo, hash(commit) FROM seen_commits
         UNION ALL SELECT repo, hash(pr, github_id) FROM deleted_comments
     ) GROUP BY repo
 ) USING (repo) ORDER BY repo
 """
-# Where no source names the default branch, it is the one that most pull requests go to. When master is
-# renamed to main, the pull requests that were merged before keep the old name.
+# When master is renamed to main, the pull requests that were merged before keep the old name.
 _PULLS = """
-SELECT *,
-    CASE WHEN base_branch != main AND (base_branch, main) != ('master', 'main') THEN base_branch END AS branch
-FROM pulls JOIN (
-    SELECT repo, coalesce(
-        any_value(repos.default_branch),
-        arg_max(pulls.default_branch, coalesce(updated_at, 'epoch')),
-        mode(base_branch ORDER BY base_branch NOT IN ('main', 'master'), base_branch)
-    ) AS main FROM pulls JOIN repos USING (repo) WHERE repo IN $1 GROUP BY repo
-) USING (repo) ORDER BY pr
+SELECT *, if(base_branch != $2 AND (base_branch, $2) != ('master', 'main'), base_branch, NULL) AS branch
+FROM pulls WHERE repo = $1 ORDER BY pr
 """
-# A table may give only the start of a hash.
-_COMMITS = """
-SELECT c.* REPLACE (coalesce(p.pr, merged_pr) AS pr) FROM commits c
-LEFT JOIN pulls p ON p.repo = c.repo AND merge_commit[:7] = commit[:7] AND starts_with(merge_commit, commit)
-WHERE c.repo IN $1 QUALIFY row_number() OVER (PARTITION BY c.repo, commit ORDER BY p.pr) = 1
-ORDER BY committed_at, position
+# The commits that were measured, and those that git knows. A file may give only the start of a hash, which
+# is kept as `printed`. Files go before git for the title and author, since they may know GitHub's names.
+_KNOWN_COMMITS = """
+WITH from_git AS (FROM seen_commits WHERE repo = $1), joined AS (
+    SELECT coalesce(g.commit, c.commit) AS commit, c.commit AS printed, g.commit NOTNULL AS in_git, parent,
+        if(in_git, NULL, branch) AS branch, coalesce(c.merged_pr, g.merged_pr) AS merged_pr,
+        coalesce(c.title, g.title) AS title, coalesce(c.author, g.author) AS author,
+        coalesce(g.committed_at, c.committed_at, measured_at) AS committed_at, measured_at, first_run,
+        coalesce(url, if(in_git, $2 || g.commit, NULL)) AS url
+    FROM (FROM commits WHERE repo = $1) c
+    FULL JOIN from_git g ON prefix = g.commit[:7] AND starts_with(g.commit, c.commit)
+)
+SELECT c.*, coalesce(p.pr, merged_pr) AS pr FROM joined c
+LEFT JOIN (FROM pulls WHERE repo = $1) p
+    ON merge_commit[:7] = commit[:7] AND starts_with(merge_commit, commit)
+QUALIFY row_number() OVER (PARTITION BY coalesce(printed, commit) ORDER BY p.pr, first_run) = 1
 """
 # A commit's runs belong to the pull request that it merged, and are numbered after that one's own.
-_RUNS = f"""
-SELECT r.* REPLACE (
-    coalesce(nullif(r.pr, 0), c.pr) AS pr,
-    CASE WHEN r.pr != 0 THEN run ELSE coalesce(own, 0) + row_number() OVER (
-        PARTITION BY r.repo, r.pr, coalesce(c.pr::VARCHAR, r.commit), suite, runner ORDER BY run_id
-    ) END AS run
-), r.pr = 0 AS on_branch
-FROM job_runs r LEFT JOIN ({_COMMITS}) c ON c.repo = r.repo AND c.commit = if(r.pr = 0, r.commit, NULL)
-LEFT JOIN (SELECT repo, pr, max(run) AS own FROM runs GROUP BY ALL) o ON o.repo = c.repo AND o.pr = c.pr
-WHERE r.repo IN $1 ORDER BY coalesce(nullif(r.pr, 0), c.pr, 0), on_branch, run_id
+_RUNS = """
+FROM (
+    SELECT *, false AS on_branch FROM job_runs WHERE pr != 0
+    UNION ALL BY NAME
+    SELECT r.* REPLACE (
+        c.pr AS pr, c.commit AS commit,
+        coalesce(own, 0) + row_number() OVER (
+            PARTITION BY coalesce(c.pr::VARCHAR, c.commit), suite, runner ORDER BY posted_at, run_id
+        ) AS run
+    ), true AS on_branch
+    FROM (FROM job_runs WHERE pr = 0) r JOIN known_commits c ON printed = r.commit
+    LEFT JOIN (SELECT pr, max(run) AS own FROM job_runs GROUP BY pr) o ON o.pr = c.pr
+) SELECT * REPLACE (if(lineup ISNULL, NULL, hash(lineup, suite)) AS lineup)
+ORDER BY pr NULLS FIRST, on_branch, if(on_branch, posted_at, NULL), run_id
+"""
+# A row for each benchmark of each suite, in the order in which they were first printed. `row` is its place
+# in `Stored.benchmarks`, which several share if they have one name.
+_NAMED = """
+WITH firsts AS (
+    SELECT suite, benchmark_id, min((first_run, position)) AS first
+    FROM (SELECT suite, lineup, min(run_id) AS first_run FROM job_runs GROUP BY ALL)
+    JOIN lineups USING (lineup) GROUP BY ALL
+), named AS (
+    SELECT n.*, first, min(first) OVER (PARTITION BY benchmark) AS first_of_name
+    FROM benchmark_names n
+    JOIN firsts f ON n.benchmark_id = f.benchmark_id AND n.suite IS NOT DISTINCT FROM f.suite
+)
+SELECT * EXCLUDE (first, first_of_name), (dense_rank() OVER (ORDER BY first_of_name) - 1)::UINTEGER AS row
+FROM named ORDER BY first
 """
 _WARNINGS = """
 SELECT w.* REPLACE (coalesce(n.family, w.family) AS family)
 FROM warnings w JOIN job_runs r USING (repo, run_id) LEFT JOIN (
-    SELECT repo, suite, printed_family, min(family) AS family FROM named GROUP BY ALL
-) n ON n.repo = w.repo AND printed_family = w.family AND n.suite IS NOT DISTINCT FROM r.suite
-WHERE w.repo IN $1 ORDER BY run_id, line_number, reason
+    SELECT suite, printed_family, min(family) AS family FROM benchmark_names GROUP BY ALL
+) n ON printed_family = w.family AND n.suite IS NOT DISTINCT FROM r.suite
+ORDER BY run_id, line_number, reason
 """
-_NOTICES = "FROM notices WHERE repo IN $1 ORDER BY pr, after_run, posted_at, job"
+_NOTICES = "FROM notices WHERE repo = $1 ORDER BY pr, after_run, posted_at, job"
 _RELEASES = """
-SELECT *, released_at AS "at" FROM seen_releases WHERE repo IN $1
-QUALIFY arrival = max(arrival) OVER (PARTITION BY repo, tag) ORDER BY released_at, tag
+SELECT *, released_at AS "at" FROM seen_releases WHERE repo = $1
+QUALIFY arrival = max(arrival) OVER (PARTITION BY tag) ORDER BY released_at, tag
 """
 
 
 def data_version(db: Path, settings: Settings | None) -> str:
-    """A token that changes whenever a read could give something else. It opens no database."""
+    """Gives a token that changes whenever a read could give something else. It opens no database."""
     source = db if db.exists() else sample_path()
     status = source.stat()
     identity = source, status.st_ino, status.st_mtime_ns, status.st_size
@@ -85,95 +125,145 @@ def data_version(db: Path, settings: Settings | None) -> str:
 
 
 def read_sources(db: Path, settings: Settings | None) -> list[Source]:
-    """Each repository of the database, by name. It reads no figures, and parses nothing."""
+    """Lists the repositories of the database by name. It reads no figures, and parses nothing."""
     if not db.exists():
         version, rules = data_version(db, settings), settings.rules if settings else ()
         return [Source(DEFAULT_REPO, "sample", None, None, None, (), version, "master", rules)]
     from ingest.store import file
 
     with file.opened(db) as con:
-        settings = settings or file.remembered_settings(con)
-        reader = parser_fingerprint(), settings.to_json()
-        rows = con.sql(_SOURCES).fetchall()
-    return [
-        Source(
-            repo,
-            origin,
-            fetched_at,
-            complete,
-            problem,
-            tuple(names),
-            _token(repo, origin, content, reader),
-            content[0],
-            settings.rules,
+        return _sources(con, settings or file.remembered_settings(con))
+
+
+def _sources(con: "DuckDBPyConnection", settings: Settings) -> list[Source]:
+    sources = []
+    for repo, origin, fetched_at, complete, problem, former_names, branch, content in con.sql(
+        _SOURCES
+    ).fetchall():
+        branch = branch or con.sql(_GUESSED_BRANCH, params=[repo]).fetchall()[0][0]
+        version = _token(repo, origin, branch, content, parser_fingerprint(), settings.to_json())
+        facts = repo, origin, fetched_at, complete, problem, tuple(former_names)
+        sources.append(Source(*facts, version, branch, settings.rules))
+    return sources
+
+
+@contextmanager
+def open_stored(db: Path, settings: Settings | None, repo: str) -> Iterator[tuple[Stored, ReadFigures]]:
+    """Gives a repository's frames with no measurements, and a function that reads those of chosen runs.
+
+    Both are of one version of the file. In place of its name, the function gives each benchmark's row in
+    `Stored.benchmarks`. Leave the block soon: on Windows, a reader holds up the writer.
+    """
+    from ingest.store.file import remembered_settings
+
+    with snapshot(db, settings, repo) as con:
+        sources = _sources(con, settings or remembered_settings(con))
+        source = next((each for each in sources if each.repo == repo), None)
+        version = source.version if source and source.origin != "sample" else data_version(db, settings)
+
+        def frame(query: str, *params: object) -> pl.DataFrame:
+            found: pl.DataFrame = con.sql(query, params=list(params)).pl()
+            return found
+
+        # These hide the views of the same names, so that each is worked out once and for one repository.
+        for name, query in NAMING.items():
+            con.execute(f"CREATE TEMP TABLE {name} AS FROM ({query}) WHERE repo = $1", [repo])
+        con.execute(
+            f"CREATE TEMP TABLE known_commits AS {_KNOWN_COMMITS}", [repo, github_url(repo, "commit/")]
         )
-        for repo, origin, fetched_at, complete, problem, names, *content in rows
-    ]
+        named, runs = frame(_NAMED), frame(_RUNS)
+        frames = {
+            "pulls": frame(_PULLS, repo, source and source.default_branch),
+            "commits": _ordered_commits(frame("FROM known_commits")),
+            "runs": runs,
+            "benchmarks": named.unique("row", keep="first", maintain_order=True),
+            "measurements": columns.MEASUREMENTS.to_frame(),
+            "warnings": frame(_WARNINGS),
+            "notices": frame(_NOTICES, repo),
+            "releases": frame(_RELEASES, repo),
+        }
+
+        def figures(run_ids: pl.Series) -> pl.DataFrame:
+            wanted = runs.select("run_id", "suite").filter(pl.col("run_id").is_in(run_ids.implode()))
+            con.register("wanted", wanted.select("run_id"))
+            # A scan gives each run's figures as they were appended. Sorting them is far quicker here.
+            rows = frame(
+                "SELECT * EXCLUDE (repo) FROM measurements WHERE repo = $1 AND run_id IN (FROM wanted)", repo
+            ).sort("run_id", "position")
+            keys = rows.select("run_id", "benchmark_id").join(wanted, on="run_id", maintain_order="left")
+            names = named.select("suite", "benchmark_id", "row")
+            places = keys.join(names, on=["suite", "benchmark_id"], nulls_equal=True, maintain_order="left")
+            return rows.with_columns(benchmark=places["row"]).select(*columns.MEASUREMENTS)
+
+        schemas = {name: getattr(columns, name.upper()) for name in frames}
+        declared = {name: frames[name].select(*schema).cast(schema) for name, schema in schemas.items()}
+        yield Stored(**declared, version=version), figures
 
 
 def read_stored(db: Path, settings: Settings | None, repos: Sequence[str]) -> Iterator[Stored]:
-    """The frames of each of `repos`, all from one version of the file."""
-    with _snapshot(db, settings, repos) as con:
-        stored = _stored(con, repos) if repos else []
-    return iter(stored)  # with the file closed: on Windows, a reader holds up the writer
+    """Gives the frames of each of `repos`, with all their measurements."""
+    for repo in repos:
+        with open_stored(db, settings, repo) as (stored, figures):
+            rows = figures(stored.runs["run_id"])
+        names = stored.benchmarks["benchmark"].gather(rows["benchmark"])
+        yield replace(stored, measurements=rows.with_columns(names))
 
 
 def read_bodies(db: Path, settings: Settings | None, repo: str, run_ids: Collection[int]) -> dict[int, str]:
-    """The raw comment of each of these runs that came from one."""
+    """Gives the raw comment of each of these runs that came from one."""
     query = """
         SELECT run_id, body FROM runs JOIN seen_comments USING (repo, pr, key)
         WHERE repo = ? AND list_contains(?::BIGINT[], run_id) ORDER BY run_id
     """
-    with _snapshot(db, settings, [repo]) as con:
+    with snapshot(db, settings, repo) as con:
         return dict(con.sql(query, params=[repo, list(run_ids)]).fetchall())
 
 
-def _stored(con: "DuckDBPyConnection", repos: Sequence[str]) -> list[Stored]:
-    """Each query is for all of them, as even an empty one takes milliseconds."""
+@contextmanager
+def snapshot(db: Path, settings: Settings | None, repo: str | None = None) -> Iterator["DuckDBPyConnection"]:
+    """Opens the file, or the sample while there is none. Stale tables are derived again in memory."""
+    from ingest.store import file
 
-    def rows(query: str) -> pl.DataFrame:
-        found: pl.DataFrame = con.sql(query, params=[list(repos)]).pl()
-        return found
+    if db.exists():
+        with file.opened(db) as con:
+            settings = settings or file.remembered_settings(con)
+            if not file.is_current(con, settings):
+                from ingest.formats.parsing import Parser
+                from ingest.store.derive import rebuild
 
-    def split(frame: pl.DataFrame, schema: pl.Schema) -> list[pl.DataFrame]:
-        frame = frame.select("repo", *schema).cast(schema)
-        parts = frame.partition_by("repo", as_dict=True, include_key=False)
-        return [parts.get((repo,), schema.to_frame()) for repo in repos]
+                rebuild(con, Parser(settings), repo)
+            yield con
+        return
+    from ingest.store.writer import Writer
 
-    con.execute("CREATE OR REPLACE TEMP TABLE named AS FROM benchmark_names WHERE repo IN $1", [list(repos)])
-    named, runs = rows("FROM named WHERE repo IN $1").with_row_index("row"), rows(_RUNS)
-    # A scan gives each run's figures as they were appended. Sorting and naming them is far quicker here.
-    figures = rows("FROM measurements WHERE repo IN $1").sort("run_id", maintain_order=True)
-    key = ["repo", "suite", "benchmark_id"]
-    places = (
-        figures.select("repo", "run_id", "benchmark_id")
-        .join(runs.select("repo", "run_id", "suite"), on=["repo", "run_id"], maintain_order="left")
-        .join(named.select("row", *key), on=key, nulls_equal=True, maintain_order="left")["row"]
+    lines = sample_path().read_text(encoding="utf-8").splitlines()
+    # Another project's authors and formats would leave nothing of the sample.
+    writer = Writer(db, Settings(runner_aliases=settings.runner_aliases if settings else ()))
+    writer.add((record for line in lines for record in payloads.records(json.loads(line))), origin="sample")
+    with file.connect() as con:
+        con.execute("".join(MIGRATIONS))
+        writer.apply(con, writer.batch, writer.repos)
+        yield con
+
+
+def _ordered_commits(known: pl.DataFrame) -> pl.DataFrame:
+    """Puts the default branch's commits first, and those of other branches after them by date."""
+    known = known.sort("committed_at", "measured_at", "first_run", nulls_last=True).unique(
+        "commit", keep="first", maintain_order=True
     )
-    benchmarks = named[places.unique(maintain_order=True)]
-    frames = (
-        split(rows(_PULLS), columns.PULLS),
-        split(rows(_COMMITS), columns.COMMITS),
-        split(runs, columns.RUNS),
-        split(
-            benchmarks.unique(["repo", "benchmark"], keep="first", maintain_order=True), columns.BENCHMARKS
-        ),
-        split(figures.with_columns(named["benchmark"].gather(places)), columns.MEASUREMENTS),
-        split(rows(_WARNINGS), columns.WARNINGS),
-        split(rows(_NOTICES), columns.NOTICES),
-        split(rows(_RELEASES), columns.RELEASES),
+    default = known.filter(pl.col("branch").is_null())
+    seconds = pl.col("committed_at").dt.epoch("s").cast(pl.Float64).fill_null(float("inf"))
+    order = in_order(
+        dates=dict(default.select("commit", seconds).iter_rows()),
+        parents=dict(default.filter("in_git").select("commit", "parent").iter_rows()),
+        measured=default.drop_nulls("printed")["commit"].to_list(),
     )
-    return [Stored(*each) for each in zip(*frames, strict=True)]
+    default = pl.DataFrame({"commit": order}, {"commit": pl.String}).join(
+        default, on="commit", maintain_order="left"
+    )
+    follows_parent = (pl.col("parent") == pl.col("commit").shift()).fill_null(False)
+    return pl.concat([default, known.drop_nulls("branch")]).with_columns(contiguous=follows_parent)
 
 
 def _token(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:24]
-
-
-def _snapshot(
-    db: Path, settings: Settings | None, repos: Sequence[str]
-) -> AbstractContextManager["DuckDBPyConnection"]:
-    # A caller that finds its results cached under `data_version` never needs DuckDB.
-    from ingest.store.current import snapshot
-
-    return snapshot(db, settings, repos)

@@ -2,7 +2,7 @@
 
 import hashlib
 import zlib
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime, timedelta
 from operator import attrgetter
@@ -11,22 +11,28 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from duckdb import DuckDBPyConnection
 
 from ingest.model import Comment, PullRequest, Record, Release, ResultFile
-from ingest.store.schema import LATER_COLUMNS
 from ingest.text import shortened
 
 Thread = tuple[str, int]  # a repository and a pull request's number
+FileId = tuple[str, int, str]  # the same, and a result file's key
 Row = tuple[Any, ...]
 R = TypeVar("R", bound=Record, covariant=True)
 
 TABLES: dict[type, str] = {
     PullRequest: "seen_pulls", Comment: "seen_comments", ResultFile: "seen_files", Release: "seen_releases",
 }  # fmt: skip
-_EPOCH = datetime.fromtimestamp(0, UTC)
 _FIELDS = {kind: [each.name for each in fields(kind)] for kind in TABLES}
+# Format 1 lacked these fields. They are in no key, so a record that is seen again fills them in.
+_FILLED_IN = {PullRequest: ("head_commit",), Comment: ("node_id", "commit", "edits_read")}
+# Format 2 lacked these. They are in a result file's key only if one of them is set.
+_KEYED_IF_SET = ("branch", "reimported")
 _KEYED = {
-    kind: attrgetter(*(n for n in _FIELDS[kind] if n not in ("repo", "pr", *LATER_COLUMNS.get(table, ()))))
-    for kind, table in TABLES.items()
+    kind: attrgetter(
+        *(n for n in names if n not in ("repo", "pr", *_KEYED_IF_SET, *_FILLED_IN.get(kind, ())))
+    )
+    for kind, names in _FIELDS.items()
 }
+_EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 class Seen(NamedTuple, Generic[R]):
@@ -35,26 +41,29 @@ class Seen(NamedTuple, Generic[R]):
     key: str
     page: str | None
     record: R
+    arrival: int = 0  # counts up as records are stored
 
 
 @dataclass
 class Import:
-    """What one command has brought to one repository. `kind` is github, files, sample or simulated."""
+    """What one command has brought. `kind` is github, files, sync, sample or simulated."""
 
-    repo: str
     kind: str
     names: list[str] = field(default_factory=list)
-    seen: dict[tuple[str, int | None], Seen[Record]] = field(default_factory=dict)  # by key and pull request
+    # By the stored name of the repository, the key and the pull request.
+    seen: dict[tuple[str, str, int | None], Seen[Record]] = field(default_factory=dict)
 
 
 def key_of(record: Record, *salt: object) -> str:
+    """Part of the stored format: a record that is seen again must get the key that it has."""
+    if isinstance(record, ResultFile) and (record.branch or record.reimported):
+        salt = (record.branch, record.reimported, *salt)
     return digest(*_KEYED[type(record)](record), *salt)
 
 
-def digest(*values: object) -> str:
-    """Part of the stored format: a record that is seen again must get the key that it has."""
+def digest(*values: object, size: int = 12) -> str:
     parts = [value if isinstance(value, bytes) else str(value).encode() for value in values]
-    return hashlib.blake2b(b"\0".join(parts), digest_size=12).hexdigest()
+    return hashlib.blake2b(b"\0".join(parts), digest_size=size).hexdigest()
 
 
 def append(con: DuckDBPyConnection, table: str, rows: Iterable[Row]) -> None:
@@ -62,66 +71,82 @@ def append(con: DuckDBPyConnection, table: str, rows: Iterable[Row]) -> None:
         appender.append_rows(rows)
 
 
+def choose(con: DuckDBPyConnection, columns: str, rows: Iterable[Row]) -> None:
+    """Fills the temporary table `chosen`, for queries to join."""
+    con.execute(f"CREATE OR REPLACE TEMP TABLE chosen ({columns})")
+    append(con, "chosen", rows)
+
+
 def load(con: DuckDBPyConnection, kind: type[R], clause: str, *params: object) -> Iterator[Seen[R]]:
-    """The records that a join or a WHERE clause picks, in their order of arrival."""
+    """Gives the records that a join or a WHERE clause picks, in their order of arrival."""
     names = _FIELDS[kind]
-    source = TABLES[kind]
+    source = f"(SELECT {TABLES[kind]}.* FROM {TABLES[kind]} {clause})"
     if kind is ResultFile:
-        source = f"(SELECT f.* REPLACE (zlib AS content) FROM {source} f JOIN contents ON content = digest)"
+        completed = "zlib AS content, coalesce(reimported, 0) AS reimported"
+        source = f"(SELECT f.* REPLACE ({completed}) FROM {source} f JOIN contents ON content = digest)"
     # DuckDB takes seven times as long as Python to make a time that has a zone.
     times = [name for name in names if name.endswith("_at")]
     columns = ", ".join(f"epoch_us({name})" if name in times else name for name in names)
-    query = f"SELECT key, {'page' if kind is Comment else 'NULL'}, {columns} FROM {source}"
-    for key, page, *values in con.sql(f"{query} {clause} ORDER BY arrival", params=list(params)).fetchall():
+    query = f"SELECT arrival, key, {'page' if kind is Comment else 'NULL'}, {columns} FROM {source}"
+    for arrival, key, page, *values in sorted(con.sql(query, params=list(params)).fetchall()):
         given = dict(zip(names, values, strict=True))
         for name in times:
             given[name] = None if given[name] is None else _EPOCH + timedelta(0, 0, given[name])
         if kind is ResultFile:
             given["content"] = zlib.decompress(given["content"])
-        yield Seen(key, page, kind(**given))
+        yield Seen(key, page, kind(**given), arrival)
 
 
-def store(con: DuckDBPyConnection, arrived: Import) -> tuple[set[Thread], bool]:
-    """Gives the pull requests that have something new, and says whether anything at all was written."""
+def store(con: DuckDBPyConnection, arrived: Import) -> tuple[int, set[Thread], bool]:
+    """Gives the import's id, the pull requests that have something new, and whether anything was written."""
     import_id, written = _import_id(con, arrived), False
     threads: set[Thread] = set()
     for kind, table in TABLES.items():
-        if not (seen := [each for each in arrived.seen.values() if type(each.record) is kind]):
+        seen = [(repo, each) for (repo, *_), each in arrived.seen.items() if type(each.record) is kind]
+        if not seen:
             continue
-        _offer(con, kind, arrived.repo, seen)
+        _offer(con, kind, seen)
         same = "t.key = o.key AND t.repo = o.repo" + ("" if kind is Release else " AND t.pr = o.pr")
-        changed = _merge(con, table, same)
+        changed = _merge(con, kind, same)
         if kind is not Release:
             threads.update(changed)
-        links = f"SELECT {import_id}, '{table}', t.arrival FROM offered o JOIN {table} t ON {same}"
-        [(linked,)] = con.execute(f"INSERT INTO brought {links} EXCEPT FROM brought").fetchall()
+        [(linked,)] = con.execute(f"""
+            INSERT INTO brought SELECT {import_id}, '{table}', t.arrival
+            FROM offered o JOIN {table} t ON {same} WHERE t.arrival NOT IN (
+                SELECT arrival FROM brought WHERE import_id = {import_id} AND seen_table = '{table}'
+            )
+        """).fetchall()
         written |= bool(changed or linked)
-    return threads, written
+    return import_id, threads, written
 
 
-def _offer(con: DuckDBPyConnection, kind: type, repo: str, seen: Collection[Seen[Any]]) -> None:
-    """Fills the temporary table `offered`, under the stored name of the repository."""
+def _offer(con: DuckDBPyConnection, kind: type, seen: list[tuple[str, Seen[Any]]]) -> None:
+    """Fills the temporary table `offered`, with each record under the stored name of its repository."""
     names = [name for name in _FIELDS[kind] if name != "repo"]
-    columns = (
-        f"arrival, key, {'page' if kind is Comment else 'NULL::VARCHAR'} AS page, repo, {', '.join(names)}"
-    )
+    page = "page" if kind is Comment else "NULL::VARCHAR AS page"
+    columns = f"arrival, key, {page}, repo, {', '.join(names)}"
     con.execute(f"CREATE OR REPLACE TEMP TABLE offered AS SELECT {columns} FROM {TABLES[kind]} LIMIT 0")
     values = attrgetter(*names)
-    rows = [(number, key, page, repo, *values(record)) for number, (key, page, record) in enumerate(seen, 1)]
+    rows = [(n, each.key, each.page, repo, *values(each.record)) for n, (repo, each) in enumerate(seen, 1)]
     append(con, "offered", _without_contents(con, rows) if kind is ResultFile else rows)
     if kind is not Comment:
         con.execute("ALTER TABLE offered DROP page")
 
 
-def _merge(con: DuckDBPyConnection, table: str, same: str) -> list[Row]:
-    """Adds the offered rows that are new, and fills in the later columns of the rest. Gives their threads."""
-    later = LATER_COLUMNS.get(table, {})
-    whole = same + "".join(f" AND (o.{name} IS NULL OR o.{name} = t.{name})" for name in later)
-    thread = "COLUMNS('^(repo|pr)$')"
-    changed = con.sql(f"SELECT DISTINCT {thread} FROM offered o ANTI JOIN {table} t ON {whole}").fetchall()
-    if later and changed:
-        filled = ", ".join(f"{name} = coalesce(o.{name}, t.{name})" for name in later)
-        con.execute(f"UPDATE {table} t SET {filled} FROM offered o WHERE {same}")
+def _merge(con: DuckDBPyConnection, kind: type, same: str) -> list[Row]:
+    """Adds the offered rows that are new, and fills in the others. Gives the pull requests that changed."""
+    table, fillable = TABLES[kind], _FILLED_IN.get(kind, ())
+    adds_nothing = same + "".join(f" AND (o.{name} IS NULL OR o.{name} = t.{name})" for name in fillable)
+    changed = con.sql(
+        f"SELECT DISTINCT COLUMNS('^(repo|pr)$') FROM offered o ANTI JOIN {table} t ON {adds_nothing}"
+    ).fetchall()
+    if not changed:
+        return []
+    if fillable:
+        filled = ", ".join(f"{name} = coalesce(o.{name}, t.{name})" for name in fillable)
+        con.execute(
+            f"UPDATE {table} t SET {filled} FROM offered o WHERE {same} AND ({adds_nothing}) IS NOT TRUE"
+        )
     con.execute(f"""
         INSERT INTO {table} BY NAME
         SELECT o.* REPLACE (o.arrival + (SELECT coalesce(max(arrival), 0) FROM {table}) AS arrival)
@@ -133,24 +158,25 @@ def _merge(con: DuckDBPyConnection, table: str, same: str) -> list[Row]:
 def _without_contents(con: DuckDBPyConnection, rows: list[Row]) -> list[Row]:
     """Stores each content once, and leaves its digest in its place."""
     digests = {value: digest(value) for row in rows for value in row if isinstance(value, bytes)}
-    known = {each for (each,) in con.sql("SELECT digest FROM contents").fetchall()}
-    append(
-        con,
-        "contents",
-        ((each, zlib.compress(data, 1)) for data, each in digests.items() if each not in known),
-    )
+    query = "SELECT digest FROM contents WHERE digest IN (SELECT unnest(?))"
+    known = {each for (each,) in con.sql(query, params=[list(digests.values())]).fetchall()}
+    new = ((each, zlib.compress(content, 1)) for content, each in digests.items() if each not in known)
+    append(con, "contents", new)
     return [tuple(digests.get(value, value) for value in row) for row in rows]
 
 
 def _import_id(con: DuckDBPyConnection, arrived: Import) -> int:
     """The same records again are the same import, so that importing them leaves the file alone."""
-    key = "github" if arrived.kind == "github" else digest(*sorted(map(str, arrived.seen)))
-    find = "SELECT min(id) FROM imports WHERE repo = ? AND key = ?"
-    [(found,)] = con.sql(find, params=[arrived.repo, key]).fetchall()
-    if found is None:
-        [(found,)] = con.sql("SELECT coalesce(max(id), 0) + 1 FROM imports").fetchall()
-        names = "all that was fetched from GitHub" if key == "github" else ", ".join(arrived.names)
-        description = shortened(names or arrived.kind).encode(errors="replace").decode()
-        values = [found, key, arrived.repo, arrived.kind, description]
-        con.execute("INSERT INTO imports VALUES (?, ?, ?, now(), ?, ?)", values)
-    return int(found)
+    repos = sorted({repo for repo, _, _ in arrived.seen})
+    if arrived.kind == "github":
+        key, names = "github", "all that was fetched from GitHub"
+    else:
+        key, names = digest(*sorted(str(each[1:]) for each in arrived.seen)), ", ".join(arrived.names)
+    find = "SELECT id FROM imports WHERE key = ? GROUP BY id HAVING list_has_all(list(repo), ?) ORDER BY id"
+    if found := con.sql(find, params=[key, repos]).fetchall():
+        return int(found[0][0])
+    [(new,)] = con.sql("SELECT coalesce(max(id), 0) + 1 FROM imports").fetchall()
+    description = shortened(names or arrived.kind).encode(errors="replace").decode()
+    values = [new, key, repos, arrived.kind, description]
+    con.execute("INSERT INTO imports SELECT ?, ?, unnest(?), now(), ?, ?", values)
+    return int(new)

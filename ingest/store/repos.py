@@ -3,11 +3,15 @@
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from datetime import datetime
-
-from duckdb import DuckDBPyConnection
+from typing import TYPE_CHECKING
 
 from ingest.model import DEFAULT_REPO
 from ingest.settings import Settings
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+NEUTRAL_REPO = "local/project"  # for results that nothing names a repository for
 
 
 @dataclass(frozen=True)
@@ -25,12 +29,12 @@ class Repo:
     cursor: str | None = None
 
 
-def read_repos(con: DuckDBPyConnection) -> dict[str, Repo]:
+def read_repos(con: "DuckDBPyConnection") -> dict[str, Repo]:
     repos = (Repo(*row) for row in con.sql("FROM repos").fetchall())
     return {repo.repo: replace(repo, former_names=tuple(repo.former_names)) for repo in repos}
 
 
-def write_repos(con: DuckDBPyConnection, repos: Collection[Repo]) -> None:
+def write_repos(con: "DuckDBPyConnection", repos: Collection[Repo]) -> None:
     con.execute("DELETE FROM repos")
     with con.appender("repos") as appender:
         rows = (vars(repo) | {"former_names": list(repo.former_names)} for repo in repos)
@@ -46,6 +50,10 @@ def find_repo(repos: Collection[Repo], name: str) -> Repo | None:
 
 
 def default_repo(repos: Collection[Repo], settings: Settings) -> str:
-    """The repository meant where none is named: that of the settings, else the only one, else OneFlow."""
-    real = [repo.repo for repo in repos if repo.origin != "simulated"]
+    """Gives the repository meant where none is named: the settings', else the only one, else OneFlow."""
+    real = [repo.repo for repo in repos if repo.origin != "simulated" and repo.repo != NEUTRAL_REPO]
     return settings.repo or (real[0] if len(real) == 1 else DEFAULT_REPO)
+
+
+def github_url(repo: str, path: str) -> str | None:
+    return None if repo == NEUTRAL_REPO else f"https://github.com/{repo}/{path}"

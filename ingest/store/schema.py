@@ -1,12 +1,14 @@
-"""The tables of the database file.
+"""The tables of the database file, and the migrations between its formats.
 
-The stored format is `STORED` alone: what was seen, only ever added to. `DERIVED` is rebuilt from it
-whenever the parser or the settings change, so it may change freely between releases.
+The stored format is the raw records alone. The `DERIVED` tables are rebuilt from them whenever the parser
+or the settings change, so they may change freely between releases.
 """
 
-from ingest.store.naming import NAMING
+import hashlib
+from functools import cache
+from pathlib import Path
 
-FORMAT_VERSION = 2
+from ingest.store.naming import NAMING
 
 _FORMAT_1 = """
 CREATE TABLE meta (key VARCHAR NOT NULL, value VARCHAR NOT NULL);
@@ -29,13 +31,16 @@ CREATE TABLE seen_comments (
 );
 CREATE TABLE deleted_comments (repo VARCHAR NOT NULL, pr BIGINT NOT NULL, github_id BIGINT NOT NULL);
 """
-# Format 2 adds these columns. They are in no key, so a record that is seen again fills them in.
-LATER_COLUMNS = {
-    "seen_pulls": {"head_commit": "VARCHAR"},
-    "seen_comments": {"node_id": "VARCHAR", "commit": "VARCHAR", "edits_read": "BOOLEAN"},
-}
-_LATER_TABLES = """
--- `pr` is 0 for a file of the default branch. `content` is a digest in `contents`.
+EARLIER_IMPORTS = """
+INSERT INTO imports SELECT row_number() OVER (ORDER BY repo), NULL, repo, NULL, 'earlier',
+    'stored before imports were recorded' FROM repos;
+"""
+_FORMAT_2 = f"""
+ALTER TABLE seen_pulls ADD head_commit VARCHAR;
+ALTER TABLE seen_comments ADD node_id VARCHAR;
+ALTER TABLE seen_comments ADD commit VARCHAR;
+ALTER TABLE seen_comments ADD edits_read BOOLEAN;
+-- `pr` is 0 for a file that measures a commit of a branch. `content` is a digest in `contents`.
 CREATE TABLE seen_files (
     arrival BIGINT NOT NULL, key VARCHAR NOT NULL, repo VARCHAR NOT NULL, pr BIGINT NOT NULL,
     content VARCHAR NOT NULL, commit VARCHAR, measured_at TIMESTAMPTZ, runner VARCHAR
@@ -45,71 +50,91 @@ CREATE TABLE seen_releases (
     arrival BIGINT NOT NULL, key VARCHAR NOT NULL, repo VARCHAR NOT NULL, tag VARCHAR NOT NULL,
     commit VARCHAR, released_at TIMESTAMPTZ, url VARCHAR
 );
--- What one command brought to one repository. `key` is a digest of that, and all fetches share one row.
+-- What one command brought, with a row for each repository. `key` is a digest of its records, except
+-- that all fetches of a repository are one import.
 CREATE TABLE imports (
     id BIGINT NOT NULL, key VARCHAR, repo VARCHAR NOT NULL, imported_at TIMESTAMPTZ, kind VARCHAR NOT NULL,
     description VARCHAR NOT NULL
 );
 -- A row for each import that had a record, whether or not it was the first.
 CREATE TABLE brought (import_id BIGINT NOT NULL, seen_table VARCHAR NOT NULL, arrival BIGINT NOT NULL);
-INSERT INTO imports SELECT row_number() OVER (ORDER BY repo), NULL, repo, NULL, 'earlier',
-    'stored before imports were recorded' FROM repos;
-"""
-_ADD_COLUMNS = _COLUMN_VIEWS = ""
-for _table, _added in LATER_COLUMNS.items():
-    _ADD_COLUMNS += "".join(f"ALTER TABLE {_table} ADD {name} {kind};" for name, kind in _added.items())
-    _nulls = ", ".join(f"NULL::{kind} AS {name}" for name, kind in _added.items())
-    _COLUMN_VIEWS += f"CREATE VIEW {_table} AS SELECT *, {_nulls} FROM stored.{_table};"
-
-MIGRATION = f"""
-{_LATER_TABLES} {_ADD_COLUMNS}
+{EARLIER_IMPORTS}
 INSERT INTO brought SELECT id, 'seen_pulls', arrival FROM seen_pulls JOIN imports USING (repo);
 INSERT INTO brought SELECT id, 'seen_comments', arrival FROM seen_comments JOIN imports USING (repo);
 """
-STORED = _FORMAT_1 + MIGRATION
-# For a reader, who may not migrate: these are made in memory, over a file attached as `stored`.
-FORMAT_1_AS_2 = _LATER_TABLES + _COLUMN_VIEWS
+_FORMAT_3 = """
+ALTER TABLE seen_files ADD branch VARCHAR;
+ALTER TABLE seen_files ADD reimported BIGINT;
+-- What a clone says of a commit of the default branch, measured or not. It belongs to no import.
+CREATE TABLE seen_commits (
+    repo VARCHAR NOT NULL, commit VARCHAR NOT NULL, parent VARCHAR, merged_pr BIGINT, title VARCHAR,
+    author VARCHAR, committed_at TIMESTAMPTZ
+);
+-- The rows of `seen_files` that `forget` removed, so that `sync` does not bring them back.
+CREATE TABLE forgotten_files (repo VARCHAR NOT NULL, pr BIGINT NOT NULL, key VARCHAR NOT NULL);
+"""
+# `MIGRATIONS[n:]` bring a file of format n up to date. An empty file has format 0.
+MIGRATIONS = (_FORMAT_1, _FORMAT_2, _FORMAT_3)
+FORMAT_VERSION = len(MIGRATIONS)
 
-# Each has the rows of one pull request replaced together. Runs of the default branch are those of `pr` 0.
-PER_PULL_TABLES = ("pulls", "commits", "runs", "measurements", "warnings", "notices")
-DERIVED = f"""
+# A run's `key` is that of its comment or file; `columns.py` explains most other columns. The runs that
+# measure a commit of a branch have `pr` 0.
+_DERIVED_TABLES = """
 CREATE OR REPLACE TABLE pulls (
     repo VARCHAR, pr BIGINT, title VARCHAR, author VARCHAR, state VARCHAR, base_branch VARCHAR,
-    default_branch VARCHAR, created_at TIMESTAMPTZ, updated_at TIMESTAMPTZ, closed_at TIMESTAMPTZ,
-    merged_at TIMESTAMPTZ, merge_commit VARCHAR, head_commit VARCHAR, url VARCHAR
+    created_at TIMESTAMPTZ, updated_at TIMESTAMPTZ, closed_at TIMESTAMPTZ, merged_at TIMESTAMPTZ,
+    merge_commit VARCHAR, head_commit VARCHAR, url VARCHAR
 );
+-- A measured commit, as its files describe it. `prefix` is shared by its short and its full hash.
 CREATE OR REPLACE TABLE commits (
-    repo VARCHAR, pr BIGINT, commit VARCHAR, merged_pr BIGINT, title VARCHAR, author VARCHAR,
-    committed_at TIMESTAMPTZ, url VARCHAR, position BIGINT
+    repo VARCHAR, prefix VARCHAR, commit VARCHAR, branch VARCHAR, merged_pr BIGINT, title VARCHAR,
+    author VARCHAR, committed_at TIMESTAMPTZ, url VARCHAR, measured_at TIMESTAMPTZ, first_run BIGINT
 );
+-- The commit of each file that has been parsed, even if the file only repeats another.
+CREATE OR REPLACE TABLE commit_files (repo VARCHAR, key VARCHAR, prefix VARCHAR);
 CREATE OR REPLACE TABLE runs (
-    repo VARCHAR, pr BIGINT, run_id BIGINT, run BIGINT, commit VARCHAR, suite VARCHAR, runner VARCHAR,
-    posted_at TIMESTAMPTZ, url VARCHAR, subject VARCHAR, reference VARCHAR, only_changes BOOLEAN, key VARCHAR,
-    heading VARCHAR
+    repo VARCHAR, run_id BIGINT, pr BIGINT, prefix VARCHAR, run BIGINT, commit VARCHAR, suite VARCHAR,
+    runner VARCHAR, posted_at TIMESTAMPTZ, url VARCHAR, subject VARCHAR, reference VARCHAR,
+    only_changes BOOLEAN, key VARCHAR, heading VARCHAR, from_file BOOLEAN, digest UBIGINT, lineup UBIGINT
 );
 CREATE OR REPLACE TABLE benchmarks (
     benchmark_id BIGINT, benchmark VARCHAR, family VARCHAR, qualifiers VARCHAR, model VARCHAR, mode VARCHAR,
     batch_size BIGINT, world_size BIGINT, num_workers BIGINT, metric VARCHAR, unit VARCHAR, worse TINYINT,
-    rate VARCHAR, section VARCHAR
+    rate VARCHAR, section VARCHAR, version VARCHAR
 );
 CREATE OR REPLACE TABLE measurements (
-    repo VARCHAR, pr BIGINT, run_id BIGINT, position BIGINT, benchmark_id BIGINT, value DOUBLE, spread DOUBLE,
+    repo VARCHAR, run_id BIGINT, position INTEGER, benchmark_id BIGINT, value DOUBLE, spread DOUBLE,
     tick DOUBLE, base DOUBLE, base_spread DOUBLE, reference DOUBLE, iterations BIGINT, printed_speed DOUBLE,
     time_gate VARCHAR, speed_gate VARCHAR
 );
 CREATE OR REPLACE TABLE warnings (
-    repo VARCHAR, pr BIGINT, run_id BIGINT, line_number BIGINT, line VARCHAR, reason VARCHAR, family VARCHAR
+    repo VARCHAR, run_id BIGINT, line_number BIGINT, line VARCHAR, reason VARCHAR, family VARCHAR
 );
 CREATE OR REPLACE TABLE notices (
     repo VARCHAR, pr BIGINT, posted_at TIMESTAMPTZ, url VARCHAR, job VARCHAR, after_run BIGINT
 );
-{NAMING}
-CREATE OR REPLACE VIEW comparisons AS
+"""
+_COMPARISONS = """
 SELECT repo, nullif(pr, 0) AS pr, title, run, posted_at, runs.url, runner, benchmark, model, mode, batch_size,
     world_size, num_workers, iterations, subject, value AS subject_ms, runs.reference,
     m.reference AS reference_ms, m.reference / value AS relative_speed, printed_speed, time_gate, speed_gate,
     qualifiers, family
-FROM measurements m JOIN job_runs runs USING (repo, pr, run_id)
+FROM measurements m JOIN job_runs runs USING (repo, run_id)
     JOIN benchmark_names n USING (repo, benchmark_id) LEFT JOIN pulls USING (repo, pr)
-WHERE metric = 'time' AND n.suite IS NOT DISTINCT FROM runs.suite ORDER BY repo, run_id, position;
+WHERE metric = 'time' AND n.suite IS NOT DISTINCT FROM runs.suite
+ORDER BY repo, pr, if(pr = 0, posted_at, NULL), run_id, position
 """
+DERIVED = _DERIVED_TABLES + "".join(
+    f"CREATE OR REPLACE VIEW {name} AS {query};"
+    for name, query in {**NAMING, "comparisons": _COMPARISONS}.items()
+)
+
+_PARSER_SOURCES = ("formats/**/*.py", "store/*.py", "limits.py", "model.py", "settings.py", "text.py")
+
+
+@cache
+def parser_fingerprint() -> str:
+    """Identifies the code that fills the derived tables, so that nobody has to raise a version by hand."""
+    package = Path(__file__).parents[1]
+    paths = [path for pattern in _PARSER_SOURCES for path in sorted(package.glob(pattern))]
+    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()[:16]

@@ -8,8 +8,7 @@ import polars as pl
 from ingest.formats.parsing import parse
 from ingest.model import Comment, PullRequest, Reading
 from ingest.settings import Settings
-from ingest.store.current import snapshot
-from ingest.store.reading import read_bodies, read_sources, read_stored
+from ingest.store.reading import read_bodies, read_sources, read_stored, snapshot
 from tests.github_json import comment_json
 
 REPO = "acme/flow"
@@ -146,6 +145,10 @@ def read_tables(db, settings):
     return SimpleNamespace(repos=pl.DataFrame(sources), comparisons=comparisons, **frames)
 
 
+def frames_of(stored):
+    return {name: frame for name, frame in vars(stored).items() if name != "version"}
+
+
 def body_of(db, pr, number):
     runs = read_tables(db, None).runs.filter(pr=pr, run=number)
     [text] = read_bodies(db, None, runs["repo"].item(), runs["run_id"].to_list()).values()
@@ -154,7 +157,9 @@ def body_of(db, pr, number):
 
 def times(db, pr=None, settings=None):
     """The first time of each stored run, in order; None for an empty run."""
-    tables = read_tables(db, settings)
-    rows = tables.comparisons.select("repo", "pr", "run", "subject_ms").rows()
-    first = {row[:3]: round(row[3], 6) for row in reversed(rows)}
-    return [first.get(key) for key in tables.runs.select("repo", "pr", "run").rows() if pr in (None, key[1])]
+    query = """
+        SELECT round(arg_min(value, position), 6) FROM runs LEFT JOIN measurements USING (repo, run_id)
+        WHERE pr = coalesce(?, pr) GROUP BY repo, run_id ORDER BY repo, run_id
+    """
+    with snapshot(db, settings) as con:
+        return [value for (value,) in con.sql(query, params=[pr]).fetchall()]

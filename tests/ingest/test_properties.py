@@ -16,7 +16,9 @@ from ingest.files.contents import read_contents
 from ingest.formats.parsing import Parser, parse
 from ingest.model import Reading
 from ingest.settings import Settings, settings_from
-from ingest.store import copies
+from ingest.store.comment_history import read_comments
+from ingest.store.duplicates import merged
+from ingest.store.records import Seen
 from tests.github_json import comment_json, pull_json
 from tests.ingest.bot_comments import READ_AS
 from tests.ingest.result_samples import TABLE, TOOLS, data_js, entry
@@ -92,8 +94,8 @@ def test_any_copies_in_any_order_give_each_run_once(figures, rng):
     fetched = rng.randint(0, len(dated))
     sources = [undated, undated[: rng.randint(0, len(dated))], *([each] for each in dated[:fetched] * 2)]
     rng.shuffle(sources)
-    seen = [copies.Copy("", str(n), each) for n, source in enumerate(sources) for each in source]
-    events = copies.events(seen, (), Parser(Settings()))
+    seen = [Seen("", str(n), each) for n, source in enumerate(sources) for each in source]
+    events = merged(*read_comments(seen, (), Parser(Settings())))
     assert [event.content.runs for event in events] == [(read(each.body),) for each in dated]
     assert [event.posted_at for event in events] == [c.posted_at for c in dated[:fetched] + undated[fetched:]]
 

@@ -141,7 +141,7 @@ def test_a_first_fetch_of_reviews_is_newest_first_leaves_a_reserve_and_goes_on(i
 
 
 def test_unread_reviews_are_not_missed_once_no_format_wants_them(ingest, db):
-    with LoopbackGitHub([pull(1)], quota=250) as hub:
+    with LoopbackGitHub(list(map(pull, range(1, 10))), quota=250) as hub:
         ingest(hub, reviews=True, status=1)
         ingest(hub)
     assert read_tables(db, None).repos["complete"].item()

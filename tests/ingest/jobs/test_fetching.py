@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
@@ -13,7 +14,7 @@ import pytest
 from ingest.github import client
 from ingest.jobs import fetching
 from ingest.model import Release
-from ingest.store.reading import read_stored
+from ingest.store.reading import read_sources, read_stored
 from ingest.store.writer import save
 from tests.ingest.samples import REPO, at, comment, history, page, pull, read_tables, run, times
 from tests.loopback_github import (
@@ -52,7 +53,7 @@ def ingest(cli):
 
 
 def state(db):
-    return read_tables(db, None).repos.row(0, named=True)
+    return vars(read_sources(db, None)[0])
 
 
 def test_a_history_arrives_whole_and_the_next_run_fetches_only_what_is_new(hub, ingest, db):
@@ -259,9 +260,27 @@ def test_a_long_fetch_publishes_as_it_goes(hub, ingest, db, monkeypatch):
     monkeypatch.setattr(fetching, "_PERIOD_S", 0)
     monkeypatch.setattr(fetching, "_PERIOD_S_PER_MB", 0)
     stored = []
-    hub.before = lambda _: stored.append(len(times(db))) if len(hub.requests) == 5 else None
+
+    def wait_for_a_publish(_request):
+        if len(hub.requests) == 5:
+            while not db.exists():
+                time.sleep(0.01)
+            stored.append(state(db)["complete"])
+
+    hub.before = wait_for_a_publish
     ingest(hub)
-    assert (stored, sorted(times(db))) == ([199], EVERY_RUN)
+    assert (stored, sorted(times(db))) == ([False], EVERY_RUN)
+
+
+def test_a_first_fetch_leaves_the_reserve_of_the_quota_and_the_next_goes_on(ingest, db):
+    with LoopbackGitHub(*history(runs=1200), quota=260) as hub:
+        assert "leave a quarter" in ingest(hub, status=1).stderr
+        assert (hub.quota, state(db)["complete"]) == (250, False)
+        hub.quota = 1000
+        ingest(hub)
+        hub.quota = 100
+        ingest(hub)  # the few requests for the news are always made
+    assert (len(times(db)), state(db)["complete"]) == (1200, True)
 
 
 def test_what_cannot_begin_gets_one_sentence_and_no_database(ingest, db, slept):

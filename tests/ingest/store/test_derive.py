@@ -8,7 +8,7 @@ from ingest.model import Benchmark, Measurement, ResultFile, Run
 from ingest.store import columns
 from ingest.store.reading import read_stored
 from ingest.store.writer import save
-from tests.ingest.samples import REPO, at, comment, pull, run
+from tests.ingest.samples import REPO, at, comment, frames_of, pull, run
 
 SIZE = Benchmark("app", metric="size", unit="B")
 
@@ -41,7 +41,7 @@ def test_one_comment_holds_several_jobs_in_any_metric(saved):
     ]
     assert stored.measurements["run_id"].equals(stored.runs["run_id"])
     assert stored.measurements.row(1)[1:8] == ("app, size, mac", 0, 1, 2, 3, 4, 5)
-    for name, frame in vars(stored).items():
+    for name, frame in frames_of(stored).items():
         assert frame.schema == getattr(columns, name.upper())
 
 

@@ -12,9 +12,10 @@ from ingest.settings import Settings
 from ingest.store import file
 from ingest.store.reading import read_sources, read_stored
 from ingest.store.records import key_of, load
+from ingest.store.schema import MIGRATIONS
 from ingest.store.writer import save, writing
 from tests.ingest.result_samples import SHA, data_js, entry
-from tests.ingest.samples import REPO, at, pull, run
+from tests.ingest.samples import REPO, at, frames_of, pull, run
 from tests.test_release_da31f04 import restore
 
 
@@ -41,9 +42,9 @@ def test_a_format_1_file_reads_as_it_is_and_migrates_whole_on_its_first_write(db
     assert db.read_bytes() == released
 
     save(db, None)
-    assert rows(db, "SELECT value FROM meta WHERE key = 'format_version'") == [("2",)]
+    assert rows(db, "SELECT value FROM meta WHERE key = 'format_version'") == [("3",)]
     assert [rows(db, query) for query in kept] == held
-    assert all(frame.equals(vars(before)[name]) for name, frame in vars(stored(db, source.repo)).items())
+    assert all(frame.equals(vars(before)[name]) for name, frame in frames_of(stored(db, source.repo)).items())
     assert read_sources(db, None) == [source]
     brought = rows(db, "SELECT kind, count(*) FROM imports JOIN brought ON id = import_id GROUP BY kind")
     assert brought == [("earlier", len(held[-1]) + len(held[-2]))]
@@ -62,9 +63,10 @@ def test_a_migration_that_fails_midway_leaves_the_old_file(db, monkeypatch):
     db.parent.mkdir()
     restore(db)
     released = db.read_bytes()
-    monkeypatch.setattr(file, "MIGRATION", f"{file.MIGRATION} COPY meta TO 'no/such/folder.csv'")
-    with pytest.raises(SpeedstatsError, match="What it held is unchanged"):
-        save(db, None, [run(1, 100)])
+    migrations = (*MIGRATIONS[:-1], MIGRATIONS[-1] + "COPY meta TO 'no/such/folder.csv'")
+    with writing(db, None) as writer, pytest.raises(SpeedstatsError, match="What it held is unchanged"):
+        monkeypatch.setattr(file, "MIGRATIONS", migrations)
+        writer.publish()
     assert db.read_bytes() == released
     assert not list(db.parent.glob("*.new*"))
 
@@ -142,5 +144,5 @@ def test_repositories_read_together_are_as_each_is_alone(db):
         merged = pull(7 + n, repo=name, state="merged", merge_commit=SHA[0], base_branch=name)
         save(db, None, [merged, run(7, 100 + n, repo=name), Release(repo=name, tag="v1")])
     for name, together in zip(names, read_stored(db, None, names), strict=True):
-        assert all(frame.equals(vars(together)[key]) for key, frame in vars(stored(db, name)).items())
+        assert all(frame.equals(vars(together)[key]) for key, frame in frames_of(stored(db, name)).items())
         assert (together.runs.height, together.releases.height, together.pulls["branch"].count()) == (3, 1, 0)

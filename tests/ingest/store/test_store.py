@@ -204,7 +204,7 @@ def overwrite_the_data(db):
         (lambda db: db.write_bytes(b""), "corrupt"),
         (lambda db: db.write_bytes(db.read_bytes()[:20_000]), "corrupt"),
         (overwrite_the_data, "corrupt"),
-        (lambda db: change(db, "UPDATE meta SET value = '3' WHERE key = 'format_version'"), "newer"),
+        (lambda db: change(db, "UPDATE meta SET value = '4' WHERE key = 'format_version'"), "newer"),
         (lambda db: change(db, "DROP TABLE meta"), "not a speedstats database"),
     ],
 )
@@ -284,7 +284,7 @@ def test_status_shows_what_is_stored(cli, db):
     assert "bundled sample" in cli("status").stdout
     save(db, None, [], [run(1, 100), run(1, None, 1), comment(2, body("OneFlow x time: 1"), 2)])
     described = cli("status").stdout
-    assert "2 pull requests, 3 runs (2 empty), 2 comparisons of 2 benchmarks" in described
+    assert "2 pull requests, 3 runs (2 empty), 2 measurements of 2 benchmarks" in described
     assert "PR 2, run 1, line 7: the line is cut off" in described
 
 

@@ -1,0 +1,100 @@
+"""Asks the clone in the working folder what result files leave out about their commits.
+
+Only commits that the clone has are touched, so another project's clone, or none, changes nothing.
+"""
+
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from dataclasses import replace
+
+from ingest import git
+from ingest.model import COMMIT_HASH, BranchCommit, commit_from
+from ingest.store import file
+from ingest.store.repos import Repo, github_url
+from ingest.store.writer import Writer
+
+NO_BRANCH = "detached HEAD"  # git allows no such name
+
+
+def in_clone(hashes: Iterable[str]) -> dict[str, str]:
+    """Gives the full hash of each of these commits that the clone has."""
+    asked = sorted(set(filter(COMMIT_HASH.fullmatch, hashes)))
+    answers = _lines(["cat-file", "--batch-check=%(objecttype) %(objectname)"], asked) if asked else []
+    found = zip(asked, (answer.partition(" ") for answer in answers), strict=False)
+    return {sha: full for sha, (kind, _, full) in found if kind == "commit" and full.startswith(sha)}
+
+
+def default_branch(repo: Repo | None) -> str | None:
+    """GitHub's word goes before the clone's guess, and that before what an earlier clone said."""
+    stored = repo.default_branch if repo else None
+    if repo and stored and repo.origin == "github" and _tips(stored):
+        return stored
+    return git.default_branch() or stored
+
+
+def other_branches(commits: Collection[str], default: str) -> dict[str, str]:
+    """Names a branch for each of these commits of the clone that the default branch does not contain."""
+    outside = set(_lines(["rev-list", "--stdin"], [*commits, *(f"^{tip}" for tip in _tips(default))]))
+    branches = {}
+    for sha in outside.intersection(commits):
+        refs = ["for-each-ref", "--contains", sha, "--sort=-HEAD", "--format=%(refname)"]
+        local = [ref.removeprefix("refs/heads/") for ref in _lines([*refs, "refs/heads"])]
+        remote = [ref.split("/", 3)[-1] for ref in _lines([*refs, "refs/remotes/origin"])]
+        if names := local + remote:
+            branches[sha] = names[0]
+        elif git.ask("rev-parse", "--is-shallow-repository") != "true":  # else the link may just be cut off
+            branches[sha] = NO_BRANCH
+    return branches
+
+
+def fill_from_clone(writer: Writer, repo: str, new: Collection[str] = ()) -> None:
+    """Adds the default branch's commits from the first measured one to the last, unless they are stored.
+
+    `new` has the commits of the default branch that are measured in what is yet to be published.
+    """
+    stored = [sha for (sha,) in file.query(writer.db, "SELECT commit FROM commits WHERE repo = ?", repo)]
+    measured = in_clone([*stored, *new])
+    if not measured:
+        return
+    branch = default_branch(writer.repos[repo])
+    if branch and writer.repos[repo].origin != "github":
+        writer.repos[repo] = replace(writer.repos[repo], default_branch=branch)
+    # The branch here may be ahead of the remote's, or behind it.
+    chains = [_lines(["rev-list", "--first-parent", tip]) for tip in (_tips(branch) if branch else ["HEAD"])]
+    wanted = set(measured.values())
+    chain = max(chains, key=lambda chain: len(wanted.intersection(chain)), default=[])
+    known = {sha for (sha,) in file.query(writer.db, "SELECT commit FROM seen_commits WHERE repo = ?", repo)}
+
+    places = [place for place, sha in enumerate(chain) if sha in wanted]
+    missing = (
+        [place for place in range(places[0], places[-1] + 1) if chain[place] not in known] if places else []
+    )
+    commits = git.first_parent_log(chain[missing[0]], limit=missing[-1] - missing[0] + 1) if missing else []
+    # A commit that a merge brought in, or that a shallow clone cannot link, still has its title and date.
+    for sha in {measured[sha] for sha in new if sha in measured}.difference(chain, known):
+        commits += git.first_parent_log(sha, limit=1)
+    writer.batch.commits.extend(_facts(repo, commit) for commit in commits if commit.sha not in known)
+
+
+def _facts(repo: str, commit: git.GitCommit) -> BranchCommit:
+    message, url = f"{commit.title}\n{commit.body}", github_url(repo, f"commit/{commit.sha}")
+    said = commit_from(commit.sha, message, commit.author, commit.committed_at, url)
+    return BranchCommit(
+        repo=repo, sha=commit.sha, parent=commit.parent, merged_pr=said.pr, title=said.title,
+        author=said.author, committed_at=commit.committed_at,
+    )  # fmt: skip
+
+
+def _tips(branch: str) -> list[str]:
+    """Gives the branch's newest commit at each remote, and then here."""
+    places = (f"refs/remotes/*/{branch}", f"refs/heads/{branch}")
+    return list(dict.fromkeys(_lines(["for-each-ref", "--sort=-refname", "--format=%(objectname)", *places])))
+
+
+def _lines(arguments: list[str], stdin: Iterable[str] = ()) -> list[str]:
+    """Gives what git prints, and nothing if it fails. A partial clone must not download what it lacks."""
+    given = "".join(f"{line}\n" for line in stdin).encode()
+    with suppress(git.GitError):
+        printed = git.run(*arguments, stdin=given, env={"GIT_NO_LAZY_FETCH": "1"})
+        return printed.decode(errors="replace").splitlines()
+    return []
