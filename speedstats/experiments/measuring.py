@@ -13,7 +13,7 @@ from ingest.jobs.options import say
 from ingest.progress import progress_line
 from ingest.settings import BenchmarkRule, Settings
 from ingest.text import counted
-from speedstats.answers.quantities import listed, shown_pct
+from speedstats.answers.quantities import listed
 from speedstats.experiments import wording
 from speedstats.experiments.pairs import Conclusion, Estimate, Pair, estimates, time_pair
 from speedstats.experiments.running import BenchmarkCommand, Workspace, commit_named
@@ -58,7 +58,7 @@ def measure(
         for number in range(max_runs // 2):
             show(f"Runs {2 * number + 1} and {2 * number + 2} of at most {max_runs}{waiting}")
             samples.pairs.append(time_pair(number, partial(workspace.run, sha), partial(workspace.run, None)))
-            undecided = [each for each in _judged(samples.pairs, rules) if _needs_more(each, rules)]
+            undecided = [each for each in _judged(samples.pairs, rules) if _needs_more(each)]
             if not undecided:
                 break
             waiting = f": {counted(len(undecided), 'benchmark')} undecided"
@@ -92,35 +92,39 @@ def _fork_point() -> tuple[str, str]:
 def _judged(pairs: Sequence[Pair], rules: Sequence[BenchmarkRule]) -> list[Estimate]:
     """Estimates each benchmark's change, and applies the team's rules."""
     older, newer = pairs[0]
-    renamed = {was: rule.match for rule in rules for was in rule.was if rule.match in newer.keys() - older}
+    rules_of = {
+        name: [rule for rule in rules if rule.matches(name) or rule.matches(figure.model)]
+        for name, figure in (older | newer).items()
+    }
+    renamed = {
+        name.replace(rule.match, earlier, 1) if rule.match in name else earlier: name
+        for name in newer.keys() - older
+        for rule in rules_of[name]
+        for earlier in rule.was
+    }
     found = estimates([({renamed.get(name, name): old[name] for name in old}, new) for old, new in pairs])
     if all(each.conclusion in (Conclusion.NEW, Conclusion.MISSING, Conclusion.REDEFINED) for each in found):
         raise SpeedstatsError(
             f"No benchmark can be compared: the base has {listed(older) or 'none'}, and the change has "
             f"{listed(newer) or 'none'}. Each needs the same name, unit and version on both sides."
         )
-    return [_with_rules(each, rules) for each in found]
+    return [_with_rules(each, rules_of.get(each.benchmark, [])) for each in found]
 
 
 def _with_rules(estimate: Estimate, rules: Sequence[BenchmarkRule]) -> Estimate:
-    if any(rule.ignore and rule.matches(estimate.benchmark) for rule in rules):
+    if any(rule.ignore for rule in rules):
         return replace(estimate, conclusion=Conclusion.IGNORED)
-    size = abs(shown_pct(estimate.change_pct or 0, estimate.rate))
-    if estimate.conclusion == Conclusion.WORSE and size < _tolerance(estimate, rules):
-        return replace(estimate, conclusion=Conclusion.TOLERATED)
-    return estimate
+    tolerated_pct = next((rule.tolerate for rule in reversed(rules) if rule.tolerate), 0.0)
+    if estimate.conclusion == Conclusion.WORSE and abs(estimate.change_pct or 0) < tolerated_pct:
+        estimate = replace(estimate, conclusion=Conclusion.TOLERATED)
+    return replace(estimate, tolerated_pct=tolerated_pct)
 
 
-def _tolerance(estimate: Estimate, rules: Sequence[BenchmarkRule]) -> float:
-    stated = [rule.tolerate for rule in rules if rule.tolerate and rule.matches(estimate.benchmark)]
-    return stated[-1] if stated else 0.0
-
-
-def _needs_more(estimate: Estimate, rules: Sequence[BenchmarkRule]) -> bool:
+def _needs_more(estimate: Estimate) -> bool:
     """A clear slowdown also needs more runs while its interval lies on both sides of what is tolerated."""
     if estimate.conclusion in (Conclusion.WORSE, Conclusion.TOLERATED) and estimate.interval_pct:
-        least, most = sorted(abs(shown_pct(end, estimate.rate)) for end in estimate.interval_pct)
-        return least < _tolerance(estimate, rules) < most
+        least, most = sorted(map(abs, estimate.interval_pct))
+        return least < estimate.tolerated_pct < most
     return estimate.conclusion == Conclusion.UNDECIDED
 
 

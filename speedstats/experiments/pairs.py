@@ -25,6 +25,7 @@ class Observation:
     worse: int | None = 1
     version: str | None = None
     resolution: float = 0.0
+    model: str = ""  # its name without parameters or metric
 
     def is_comparable(self, other: "Observation") -> bool:
         return (self.unit, self.version) == (other.unit, other.version)
@@ -65,6 +66,7 @@ class Estimate:
     log_change: float = 0.0
     change_pct: float | None = None
     interval_pct: tuple[float, float] | None = None
+    tolerated_pct: float = 0.0  # by the team's rules
 
 
 def observations_of(run: Run) -> Observations:
@@ -76,7 +78,9 @@ def observations_of(run: Run) -> Observations:
     for name, measurements in repeats.items():
         value, kind = median(each.value for each in measurements), measurements[0].benchmark
         resolution = measurements[0].tick or 0.0
-        found[name] = Observation(value, kind.unit, kind.rate, kind.worse, kind.version, resolution)
+        found[name] = Observation(
+            value, kind.unit, kind.rate, kind.worse, kind.version, resolution, kind.model
+        )
     return found
 
 

@@ -43,7 +43,7 @@ def paired_test(ratios: Floats, resolution: Floats | float = 0.0, margin: float 
     `resolution` is what the last printed digit is worth, as a share of the figure.
     """
     pairs, benchmarks = ratios.shape
-    trimmed = pairs // 4 if pairs >= 5 else 0
+    trimmed = min(pairs // 4, (pairs - LEAST_PAIRS) // 2)  # at each end
     kept = np.sort(ratios, axis=0)[trimmed : pairs - trimmed]
     change = kept.mean(axis=0)
     winsorised = np.clip(ratios, kept[0], kept[-1])

@@ -88,7 +88,9 @@ def test_a_rule_that_lets_a_slowdown_pass_is_named(rule, slower, said):
 
 
 def test_a_renamed_benchmark_is_compared_with_its_earlier_name():
-    assert judged({"old": 10}, {"new": 12}, BenchmarkRule(match="new", was=("old",))).slower
+    rule = BenchmarkRule(match="new", was=("old",))
+    assert judged({"old": 10}, {"new": 12}, rule).slower
+    assert judged({"old, memory": 10}, {"new, memory": 12}, rule, model="new").slower
 
 
 def test_a_wide_suite_with_odd_names_fits_in_a_comment_and_stays_text():
