@@ -1,6 +1,6 @@
-"""Times the import of a large data.js against `json.loads`, and of many small files against a tenth as many.
+"""Measures imports of simulated results: a long data.js, a wide suite, an asv folder and many small files.
 
-python -m benchmarks.importing [MEGABYTES]
+python -m benchmarks.importing [CASE ...] [--scale 0.1]
 """
 
 import json
@@ -10,73 +10,161 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import NamedTuple
 
-BENCHMARKS, BYTES_PER_RUN = 100, 17_900
-FILES = 2000
+import click
+
+REPO = "simulated/tool"
+START = datetime(2020, 1, 1, tzinfo=UTC)
 
 
-def write_data_js(path: Path, megabytes: float) -> str:
-    """A simulated history, laid out as the action writes it. Gives its JSON."""
-    rng = random.Random(0)
+class Cost(NamedTuple):
+    wall_s: float
+    cpu_s: float
+    gigabytes: float
+
+    def __str__(self) -> str:
+        return f"{self.wall_s:.1f} s, {self.cpu_s:.1f} s of CPU, {self.gigabytes:.2f} GB"
+
+
+def cost(db: Path, *commands: list[object]) -> Cost:
+    """Runs commands of speedstats one after another, outside any clone."""
+    start, cpu_s, peak = time.perf_counter(), 0.0, 0
+    for command in commands:
+        line = [sys.executable, "-m", "speedstats", *map(str, command), "--db", str(db)]
+        process = subprocess.Popen(line, cwd=db.parent, stdout=subprocess.DEVNULL)
+        _, status, used = os.wait4(process.pid, 0)
+        if status:
+            sys.exit(f"speedstats {command[0]} failed.")
+        cpu_s, peak = cpu_s + used.ru_utime + used.ru_stime, max(peak, used.ru_maxrss)
+    return Cost(time.perf_counter() - start, cpu_s, peak / (1e9 if sys.platform == "darwin" else 1e6))
+
+
+def commit_hash(number: int) -> str:
+    return f"{random.Random(number).getrandbits(160):040x}"
+
+
+def timings(commit: int, count: int, seed: int = 0) -> list[float]:
+    """Gives seconds with 2% of noise. One benchmark in fifty gets a third slower at some commit."""
+    rng = random.Random(f"{commit} {seed}")
+    steps = (4 / 3 if k % 50 == 0 and commit > 20 + k % 397 else 1 for k in range(count))
+    return [1e-5 * (1 + k % 911) * step * rng.gauss(1, 0.02) for k, step in enumerate(steps)]
+
+
+def write_data_js(path: Path, commits: range, benchmarks: int) -> str:
+    """Writes a history as github-action-benchmark lays it out, and gives its JSON."""
     runs = [
         {
-            "commit": {"id": f"{rng.getrandbits(160):040x}", "message": f"Change (#{n + 1})"},
-            "date": 1_600_000_000_000 + n * 3_600_000,
+            "commit": {"id": commit_hash(n), "message": f"Change (#{n + 1})"},
+            "date": (START + timedelta(hours=n)).timestamp() * 1000,
             "tool": "cargo",
             "benches": [
                 {
                     "name": f"parser/group_{k % 7}/large_input_of_kind_{k}",
-                    "value": round(rng.gauss(1e6, 1e4)),
-                    "range": f"± {rng.randrange(10**4)}",
+                    "value": round(seconds * 1e9),
+                    "range": f"± {round(seconds * 1e7)}",
                     "unit": "ns/iter",
                 }
-                for k in range(BENCHMARKS)
+                for k, seconds in enumerate(timings(n, benchmarks))
             ],
         }
-        for n in range(int(megabytes * 1e6 / BYTES_PER_RUN))
+        for n in commits
     ]
-    history = {"repoUrl": "https://github.com/simulated/tool", "entries": {"Benchmark": runs}}
+    history = {"repoUrl": f"https://github.com/{REPO}", "entries": {"Benchmark": runs}}
     text = json.dumps(history, indent=2, ensure_ascii=False)
     path.write_text(f"window.BENCHMARK_DATA = {text}", encoding="utf-8")
     return text
 
 
-def imported(path: Path, *flags: str) -> tuple[float, float]:
-    """The CPU seconds and gigabytes of memory that `import` takes, into a new database."""
-    command = [sys.executable, "-m", "speedstats", "import", str(path), "--db", f"{path}.duckdb", *flags]
-    _, status, used = os.wait4(subprocess.Popen(command).pid, 0)
-    if status:
-        sys.exit("The import failed.")
-    return used.ru_utime + used.ru_stime, used.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
+def write_asv_folder(folder: Path, commits: int, environments: int, benchmarks: int) -> None:
+    """Writes asv's own files, with their statistics. Each benchmark function has four parameters."""
+    columns = ["result", "params", "version", "started_at", "duration"]
+    columns += ["stats_ci_99_a", "stats_ci_99_b", "stats_q_25", "stats_q_75", "stats_number", "stats_repeat"]
+    (folder / "box").mkdir(parents=True)
+    (folder / "box" / "machine.json").write_text('{"machine": "box", "version": 1}')
+    for n in range(commits):
+        date = (START + timedelta(days=n)).timestamp() * 1000
+        for env in range(environments):
+            seconds, results = timings(n, benchmarks, env), {}
+            for k in range(benchmarks // 4):
+                values = seconds[4 * k : 4 * k + 4]
+                bounds = [[float(f"{each * by:.5g}") for each in values] for by in (0.97, 1.03, 0.99, 1.01)]
+                facts = [[["10", "100", "1000", "10000"]], commit_hash(-k - 1), date, 1.5]
+                results[f"bench_{k % 20}.Suite.time_case_{k}"] = [values, *facts, *bounds, [9] * 4, [10] * 4]
+            name = f"virtualenv-py3.{10 + env}"
+            content = {
+                "commit_hash": commit_hash(n), "env_name": name, "date": date, "params": {"machine": "box"},
+                "result_columns": columns, "results": results, "version": 2,
+            }  # fmt: skip
+            (folder / "box" / f"{commit_hash(n)[:8]}-{name}.json").write_text(json.dumps(content))
 
 
-def write_runs(folder: Path, count: int) -> Path:
-    folder.mkdir()
+def long_history(scratch: Path, scale: float) -> str:
+    path = scratch / "data.js"
+    text = write_data_js(path, range(round(5600 * scale)), 100)
+    start = time.process_time()
+    json.loads(text)
+    floor = time.process_time() - start
+    used = cost(scratch / "db", ["import", path])
+    return f"data.js of {len(text) / 1e6:.0f} MB: {used}; {used.cpu_s / floor:.1f} times json.loads"
+
+
+def wide_suite(scratch: Path, scale: float) -> str:
+    commits, costs = round(200 * scale), []
+    for chosen in (range(commits), range(commits, commits + 1)):
+        write_data_js(scratch / "data.js", chosen, 5000)
+        imported = cost(scratch / "db", ["import", "data.js"])
+        costs.append((imported, cost(scratch / "db", ["report", "--commit", commit_hash(chosen[-1])])))
+    whole, one = (imported.cpu_s + reported.cpu_s for imported, reported in costs)
+    return (
+        f"{commits} commits of 5,000 benchmarks: import {costs[0][0]}; report {costs[0][1]}\n"
+        f"One more commit: import {costs[1][0]}; report {costs[1][1]}; {one / whole:.2f} the CPU (goal 0.1)"
+    )
+
+
+def asv_folder(scratch: Path, scale: float) -> str:
+    commits, environments, benchmarks = round(462 * scale), 3, 1880
+    write_asv_folder(scratch / "results", commits, environments, benchmarks)
+    imported = cost(scratch / "db", ["import", "results", "--repo", REPO])
+    analysed = cost(scratch / "db", ["export", "changes"])
+    from asv.step_detect import detect_steps
+
+    sampled = list(zip(*(timings(n, benchmarks)[::20] for n in range(commits)), strict=True))
+    start = time.process_time()
+    for values in sampled:
+        detect_steps(list(values))
+    peer = (time.process_time() - start) * environments * benchmarks / len(sampled)
+    return (
+        f"{commits * environments * benchmarks:,} figures in asv's files: import {imported}; analysis "
+        f"{analysed}; {(imported.cpu_s + analysed.cpu_s) / peer:.2f} times asv's step detection (goal 0.5)"
+    )
+
+
+def small_files(scratch: Path, scale: float) -> str:
+    (scratch / "runs").mkdir()
+    count = round(2000 * scale)
     for n in range(count):
         lines = (f"BenchmarkCase{k}-8 1000 {1000 * k + n + 1} ns/op\n" for k in range(10))
-        (folder / f"run{n}.txt").write_text("".join(lines))
-    return folder
+        (scratch / "runs" / f"run{n}.txt").write_text("".join(lines))
+    return f"{count:,} files of one pull request: {cost(scratch / 'db', ['import', 'runs', '--pr', 1])}"
 
 
-def main(megabytes: float = 100) -> None:
-    with tempfile.TemporaryDirectory() as scratch:
-        few, many = (
-            imported(write_runs(Path(scratch, f"{n}-files"), n), "--pr", "1")[0] for n in (FILES // 10, FILES)
-        )
-        path = Path(scratch, "data.js")
-        text = write_data_js(path, megabytes)
-        start = time.process_time()
-        json.loads(text)
-        floor = time.process_time() - start
-        del text
-        seconds, memory = imported(path)
-        print(f"{FILES} files of one pull request: {many:.1f} s; {FILES // 10} files: {few:.1f} s")
-        print(
-            f"data.js of {path.stat().st_size / 1e6:.0f} MB: {seconds:.1f} s, {seconds / floor:.1f} times "
-            f"json.loads (goal 10), {memory:.2f} GB (goal 2)"
-        )
+CASES: dict[str, Callable[[Path, float], str]] = {
+    "long": long_history, "wide": wide_suite, "asv": asv_folder, "small": small_files,
+}  # fmt: skip
+
+
+@click.command(help=__doc__)
+@click.argument("cases", nargs=-1, type=click.Choice(list(CASES)))
+@click.option("--scale", default=1.0, help="Multiplies the number of commits or files.")
+def main(cases: tuple[str, ...], scale: float) -> None:
+    for case in cases or CASES:
+        with tempfile.TemporaryDirectory() as scratch:
+            print(CASES[case](Path(scratch), scale))
 
 
 if __name__ == "__main__":
-    main(*map(float, sys.argv[1:]))
+    main()
