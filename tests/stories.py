@@ -1,7 +1,12 @@
-"""Small histories told merge by merge, with OneFlow's comments, a table bot's, or straight in frames."""
+"""Small histories, told merge by merge.
+
+A story is analysed from frames in memory, which is quick. Give it a database only where a command or a page
+must read it: its runs then go through OneFlow's comments, or a table bot's.
+"""
 
 import random
 from datetime import UTC, datetime, timedelta
+from types import MappingProxyType
 
 import polars as pl
 
@@ -16,6 +21,7 @@ REPO = "example/engine"
 BOT = "github-actions[bot]"
 TIMES = {16: 140.0, 8: 85.0, 4: 58.0, 2: 45.0, 1: 40.0}
 ALL = tuple(TIMES)
+TIME = {"metric": "time", "unit": "ms", "worse": 1}
 HOSTILE = '=SUM(1,2) | "a" *b* __c__ @someone <b>d</b> $e$ ![](http://127.0.0.1:9/x.png) 多卡'
 
 TABLE_SETTINGS = """
@@ -36,11 +42,13 @@ class Story:
     """Benchmarks are batch sizes. A change is a factor for some of them; a merge keeps it."""
 
     author = BOT
+    sides = MappingProxyType({"subject": "OneFlow", "reference": "PyTorch"})
 
-    def __init__(self, db, *, noise=0.004, times=TIMES, repo=REPO, start=None):
+    def __init__(self, db=None, *, noise=0.004, times=TIMES, repo=REPO, start=None):
         self.db, self.noise, self.repo, self.level = db, noise, repo, dict(times)
         self.times, self.machine = times, {}
         self.pulls, self.comments = {}, []
+        self.commits, self.runs, self.figures = [], [], []
         self.now = start or datetime(2023, 1, 2, tzinfo=UTC)
         self._random = random.Random(7)
 
@@ -61,8 +69,18 @@ class Story:
             for name, time in (level or self.level).items()
             if only is None or name in only
         ]
-        self.say(pr, self.body(rows, runner))
+        if self.db:
+            self.say(pr, self.body(rows, runner))
+        else:
+            figures = {
+                name: {"value": round(ours, 3), "reference": round(theirs, 3)} for name, ours, theirs in rows
+            }
+            self._record(self._next_run(pr) | {"runner": runner if rows else None}, figures)
         return pr
+
+    def benchmark(self, batch):
+        names = dict.fromkeys(("benchmark", "family"), f"net, batch {batch}")
+        return names | {"model": "net", "mode": "single", "batch_size": batch} | TIME
 
     def body(self, rows, runner):
         lines = [f"GPU Name: {runner}"] if rows else []
@@ -74,6 +92,7 @@ class Story:
         return "\n".join(["Speed stats:", *lines])
 
     def say(self, pr, body):
+        assert self.db, "Comments are read only from a database."
         at, github_id = self._tick(), 1 + len(self.comments)
         self.comments.append(
             Comment(
@@ -96,6 +115,9 @@ class Story:
         """Opens, runs and merges a PR."""
         return self.merge(self.run(self.open(title), change, **options), change)
 
+    def retarget(self, pr, branch):
+        self._set(pr, state="open", base_branch=branch)
+
     def quiet(self, merges, **options):
         for _ in range(merges):
             self.land(**options)
@@ -109,7 +131,50 @@ class Story:
         return self
 
     def history(self, settings=None):
-        return load_histories(self.save(settings).db, settings)[self.repo]
+        if self.db:
+            return load_histories(self.save(settings).db, settings)[self.repo]
+        rules = settings.rules if settings else ()
+        return analyse(
+            columns.Source(self.repo, "files", None, None, None, (), "", rules=rules), self.stored()
+        )
+
+    def stored(self):
+        facts = (
+            "pr",
+            "title",
+            "state",
+            "created_at",
+            "updated_at",
+            "merged_at",
+            "merge_commit",
+            "head_commit",
+            "url",
+        )
+        pulls = [
+            {name: getattr(pull, name) for name in facts}
+            | {"branch": None if pull.base_branch == "main" else pull.base_branch}
+            for pull in self.pulls.values()
+        ]
+        benchmarks = {name: self.benchmark(name) for name in (figure["benchmark"] for figure in self.figures)}
+        figures = [each | {"benchmark": benchmarks[each["benchmark"]]["benchmark"]} for each in self.figures]
+        rows = {
+            "pulls": pulls, "commits": self.commits,
+            "runs": sorted(self.runs, key=lambda run: run["pr"] or 0),
+            "benchmarks": list(benchmarks.values()), "measurements": figures,
+            "warnings": [], "notices": [], "releases": [],
+        }  # fmt: skip
+        frames = {name: pl.DataFrame(rows[name], getattr(columns, name.upper())) for name in rows}
+        return columns.Stored(**frames)
+
+    def _next_run(self, pr):
+        return {"pr": pr, "run": 1 + sum(run["pr"] == pr for run in self.runs), "on_branch": False}
+
+    def _record(self, facts, figures):
+        run_id = 1 + self.runs[-1]["run_id"] if self.runs else 0
+        self.runs.append(
+            {"run_id": run_id, "posted_at": self._tick(), "only_changes": False, **self.sides} | facts
+        )
+        self.figures += [{"run_id": run_id, "benchmark": name} | figure for name, figure in figures.items()]
 
     def _tick(self):
         self.now += timedelta(hours=1)
@@ -140,63 +205,54 @@ class TableStory(Story):
 
 
 class FrameStory(Story):
-    """Any project's CI, with no comments and no database. Benchmarks are letters, and there is no rival.
+    """Any project's CI, with no comments and no database. Benchmarks are letters, with no reference.
 
     Each job draws one of `machines`, a factor for all its times, and rounds its figures to `tick`.
     """
 
+    sides = MappingProxyType({})
+
     def __init__(self, names="abcdef", *, noise=0.004, machines=(1,), base=False, tick=None, **kind):
         super().__init__(None, noise=noise, times={name: 100.0 + 10 * n for n, name in enumerate(names)})
         self.machines, self.base, self.tick = machines, base, tick
-        self.kind = {"metric": "time", "unit": "ms", "worse": 1} | kind
-        self.commits, self.runs, self.figures = [], [], []
+        self.kind = TIME | kind
 
     def run(self, pr, change=(), **job):
-        number = 1 + sum(run["pr"] == pr for run in self.runs)
-        self._job({"pr": pr, "run": number, "on_branch": False}, dict(change), **job)
+        self._job(self._next_run(pr), dict(change), **job)
         return pr
 
-    def commit(self, change=(), **job):
-        """A commit of the default branch that is measured, and names no pull request."""
+    def commit(self, change=(), *, branch=None, measured=True, **job):
+        """A commit that names no pull request, by default a measured one of the default branch."""
         commit = f"{len(self.commits):07x}".ljust(40, "c")
-        self.commits.append({"commit": commit, "title": "A commit", "committed_at": self._tick()})
+        self.commits.append(
+            {
+                "commit": commit,
+                "title": "A commit",
+                "committed_at": self._tick(),
+                "branch": branch,
+                "contiguous": True,
+            }
+        )
         self.level = {name: time * dict(change).get(name, 1) for name, time in self.level.items()}
-        self._job({"pr": None, "commit": commit, "run": 1, "on_branch": True}, {}, **job)
+        if measured:
+            self._job({"pr": None, "commit": commit, "run": 1, "on_branch": True}, {}, **job)
         return commit
 
-    def history(self):
-        return analyse(columns.Source(REPO, "simulated", None, None, None, (), ""), self.stored())
-
-    def stored(self):
-        pulls = [
-            {name: getattr(pull, name) for name in ("pr", "title", "state", "created_at", "merged_at")}
-            | {"branch": None if pull.base_branch == "main" else pull.base_branch}
-            for pull in self.pulls.values()
-        ]
-        names = dict.fromkeys(figure["benchmark"] for figure in self.figures)
-        benchmarks = [dict.fromkeys(("benchmark", "family", "model"), name) | self.kind for name in names]
-        rows = {
-            "pulls": pulls, "commits": self.commits, "benchmarks": benchmarks, "measurements": self.figures,
-            "runs": sorted(self.runs, key=lambda run: run["pr"] or 0),
-            "warnings": [], "notices": [], "releases": [],
-        }  # fmt: skip
-        frames = {name: pl.DataFrame(rows[name], getattr(columns, name.upper())) for name in rows}
-        return columns.Stored(**frames)
+    def benchmark(self, name):
+        return dict.fromkeys(("benchmark", "family", "model"), name) | self.kind
 
     def _job(self, facts, factors, *, runner=None, level=None, busy=1.0, only=None, only_changes=False):
-        run_id = len(self.runs)
         machine = busy * self.machine.get(runner, 1.0) * self._random.choice(self.machines)
-        self.runs.append(
-            facts
-            | {"run_id": run_id, "runner": runner, "posted_at": self._tick(), "only_changes": only_changes}
-        )
-        for name, time in (level or self.level).items():
-            if only is None or name in only:
-                value = self._timed(time * factors.get(name, 1) * machine)
-                base = self._timed(time * machine) if self.base else None
-                self.figures.append(
-                    {"run_id": run_id, "benchmark": name, "value": value, "base": base, "tick": self.tick}
-                )
+        figures = {
+            name: {
+                "value": self._timed(time * factors.get(name, 1) * machine),
+                "base": self._timed(time * machine) if self.base else None,
+                "tick": self.tick,
+            }
+            for name, time in (level or self.level).items()
+            if only is None or name in only
+        }
+        self._record(facts | {"runner": runner, "only_changes": only_changes}, figures)
 
     def _timed(self, time):
         time *= self._random.gauss(1, self.noise)

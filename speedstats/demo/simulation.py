@@ -3,17 +3,14 @@
 It is played forward merge by merge. It holds what makes real histories hard: noise that a run's
 benchmarks share, spikes, busy machines, a machine that changes for good, a second runner, stale
 branches, reverts, PRs without runs, empty runs, and benchmarks that vanish for months.
-`shared_runners` makes the noise of another kind of CI, for benchmarks/planted.py to plant changes in.
 """
 
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
-import polars as pl
 
 from ingest.model import Comment, PullRequest
-from ingest.store.columns import BENCHMARKS, MEASUREMENTS
 from speedstats.stats.arrays import Floats, Mask
 
 REPO = "simulated/framework"
@@ -60,40 +57,6 @@ def simulate(
     story.comments.sort(key=lambda comment: comment.github_id or 0)
     story.pulls.sort(key=lambda pull: pull.pr)
     return story
-
-
-def shared_runners(runs: int, *, seed: int = 0, base: bool = False) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The BENCHMARKS and MEASUREMENTS of code that never changes, with no rival and perhaps with a `base`.
-
-    Each job draws a kind of machine and a load, and each benchmark feels its own share of them. Neighbours
-    spike together, and figures are rounded, the smallest to two digits.
-    """
-    rng, tick = np.random.default_rng(seed), 0.1
-    times, noise = np.geomspace(4, 900, _COUNT), rng.uniform(0.005, 0.025, _COUNT)
-    causes = np.column_stack(
-        [rng.choice([0, 0.1, 0.3], runs, p=[0.6, 0.25, 0.15]), rng.normal(0, 0.03, runs)]
-    )
-    machine = causes @ rng.uniform(0.4, 1.4, (2, _COUNT))
-
-    def timed() -> Floats:
-        near = np.abs(np.arange(_COUNT) - rng.uniform(0, _COUNT, (runs, 1))) < rng.uniform(0.5, 2, (runs, 1))
-        spikes = near * (rng.random((runs, 1)) < 0.05) * rng.exponential(0.15, (runs, 1))
-        exact = times * np.exp(machine + spikes + noise * rng.standard_t(5, machine.shape))
-        rounded: Floats = tick * np.round(exact.ravel() / tick)
-        return rounded
-
-    names = [f"simulated_{index}" for index in range(_COUNT)]
-    benchmarks = dict.fromkeys(("benchmark", "family", "model"), names)
-    figures = {"run_id": np.arange(runs).repeat(_COUNT), "benchmark": names * runs, "value": timed()}
-    return (
-        pl.DataFrame(benchmarks | {"metric": "time", "unit": "ms", "worse": 1}).pipe(padded, BENCHMARKS),
-        pl.DataFrame(figures | {"tick": tick, "base": timed() if base else None}).pipe(padded, MEASUREMENTS),
-    )
-
-
-def padded(frame: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
-    """In this schema, with nulls for the columns that it lacks."""
-    return pl.concat([schema.to_frame(), frame], how="diagonal_relaxed").select(*schema).cast(schema)
 
 
 class _World:

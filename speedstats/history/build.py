@@ -1,123 +1,127 @@
-"""From what is stored of a repository to its `History`."""
+"""Bring the analysis of a repository up to date with what is stored of it.
+
+The order of the runs is worked out anew each time, from a row for each run. Figures are read and judged only
+from the earliest event that is new or has changed.
+"""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
 
 import polars as pl
 
+from ingest.errors import SpeedstatsError
 from ingest.store.columns import Source, Stored
-from speedstats.history import coverage
-from speedstats.history.checkpoint import recalled
-from speedstats.history.frames import SCHEMAS, History, Kind, Verdict
-from speedstats.history.judging import judge, sensitivity, verdicts_of
-from speedstats.history.main_line import main_line, merges_of, with_jobs
-from speedstats.history.order import in_time_order, patches_of, with_pool
-from speedstats.history.recoveries import with_recoveries
-from speedstats.history.scores import per_cent, scores_of
-from speedstats.history.smoothing import with_levels
-from speedstats.history.standing import standings, with_deciding
-from speedstats.history.timeline import build_timeline
-from speedstats.history.tracks import tracks_of
-
-_FIGURES = ("value", "spread", "tick", "base", "base_spread", "reference")
+from ingest.store.reading import ReadFigures
+from speedstats.history import judging
+from speedstats.history.details import Details, showing
+from speedstats.history.frames import SCHEMAS, History, OnProgress, conformed
+from speedstats.history.layout import lay_out
+from speedstats.history.saved import CacheFolder
+from speedstats.history.segments import Segments
+from speedstats.history.standing import with_latest
+from speedstats.history.team_rules import unmatched_rules
+from speedstats.history.timeline import Timeline
 
 
-def analyse(source: Source, stored: Stored) -> History:
-    return resume(source, stored, {})[0]
+@dataclass(frozen=True)
+class _Index:
+    """All that is small of one version's analysis. The figures and their verdicts are in its segments."""
+
+    version: str
+    frames: dict[str, pl.DataFrame]  # those of SCHEMAS
+    unmatched_rules: list[str]
+    timeline: Timeline
+    standings: pl.DataFrame | None = None
 
 
-def resume(source: Source, stored: Stored, saved: dict[str, bytes]) -> tuple[History, dict[str, bytes]]:
-    """The same history, sooner as far as what an earlier call `saved` still fits, and what to save now."""
-    patches = patches_of(stored)
-    measurements, repeats = _folded(stored.measurements)
-    families = measurements.select("run_id", "benchmark").join(
-        stored.benchmarks.select("benchmark", "family"), on="benchmark", maintain_order="left"
+def analyse(source: Source, stored: Stored, folder: CacheFolder | None = None) -> History:
+    """Analyse frames that are in memory, as tests and benchmarks make them."""
+    row_of_name = pl.col("benchmark").cast(pl.Enum(stored.benchmarks["benchmark"])).to_physical()
+    lineup = pl.struct("benchmark", pl.col("base", "reference").is_null(), "position")
+    digests = (
+        stored.measurements.with_columns(position=pl.int_range(pl.len()).over("run_id"))
+        .group_by("run_id")
+        .agg(digest=pl.struct(pl.exclude("run_id")).hash().sum(), lineup=lineup.hash().sum())
     )
-    runs = with_jobs(coverage.with_suites(with_pool(in_time_order(stored.runs, patches)), families))
-    steps = merges_of(patches, stored.commits, runs)
-    line = main_line(runs, steps)
-    scores = scores_of(measurements, runs, stored.benchmarks)
-    timeline = build_timeline(patches, steps, line, runs, scores, stored.benchmarks)
-    findings, replay, checkpoint = judge(timeline, saved.get("replay", b""))
-    verdicts = verdicts_of(timeline, findings, steps)
-    runs = _placed(runs, line)
-    merges = steps.drop_nulls("merge").with_columns(measured=pl.col("merge").is_in(runs["merge"].implode()))
-    tracks = tracks_of(timeline, merges, verdicts["verdict"])
-    hindsight, looked = recalled(saved.get("hindsight", b""), tracks, merges)
-    changes = with_recoveries(hindsight.changes, patches)
-    measurements = (
-        measurements.join(verdicts, on="position", how="left", maintain_order="left")
-        .join(runs.drop("reference"), on="run_id", maintain_order="left")
-        .with_columns(
-            pl.col("verdict").fill_null(Verdict.NO_BASELINE),
-            relative_speed=pl.when(pl.col("value") > 0).then(pl.col("reference") / pl.col("value")),
-            change_pct=per_cent(pl.col("value"), pl.col("baseline")),
-            reference_change_pct=per_cent(pl.col("reference"), pl.col("reference_baseline")),
+    runs = stored.runs.drop("digest", "lineup").join(digests, on="run_id", how="left", maintain_order="left")
+    figures = stored.measurements.with_columns(row_of_name.cast(pl.UInt32))
+
+    def read(run_ids: pl.Series) -> pl.DataFrame:
+        return figures.filter(pl.col("run_id").is_in(run_ids.implode()))
+
+    opened = nullcontext((replace(stored, runs=runs, version=source.version), read))
+    return Analyser(source, lambda: opened, folder or CacheFolder()).history()
+
+
+@dataclass(frozen=True)
+class Analyser:
+    """Analyses one version of a repository's data, as far as its cache folder lacks that."""
+
+    source: Source
+    open_stored: Callable[[], AbstractContextManager[tuple[Stored, ReadFigures]]]
+    folder: CacheFolder
+    on_progress: OnProgress | None = None
+
+    def history(self) -> History:
+        saved = self.folder.load("index", _Index)
+        is_current = saved is not None and saved.version == self.source.version
+        index, contents = (saved, {}) if saved and is_current else self._judged(self.folder)
+        segments = Segments(self.folder, index.timeline, contents, lambda: self._judged_again(index))
+        if not is_current:
+            index = _with_standings(index, segments, saved.standings if saved else None)
+            self._save(index, saved or index)
+        details = Details(
+            segments, index.version, index.frames["runs"], index.frames["patches"], self.on_progress
         )
-        .pipe(with_deciding)
+        return History(self.source, details, index.unmatched_rules, **index.frames)
+
+    def _judged(self, checkpoints: CacheFolder) -> tuple[_Index, dict[str, bytes]]:
+        """Judge what follows the latest checkpoint. Return an index with no standings, and new segments."""
+        with showing(self.on_progress) as report:
+            report("Reading the history", 0)
+            with self.open_stored() as (stored, read):  # briefly: on Windows, a reader holds up the writer
+                layout = lay_out(stored, read, self.source.rules)
+                backlog = judging.backlog_of(layout.timeline, layout.read, checkpoints)
+            contents, detectable = judging.judge(layout.timeline, backlog, self.folder, report)
+        benchmarks = layout.frames["benchmarks"].join(
+            detectable, on="benchmark", how="left", maintain_order="left"
+        )
+        unmatched = unmatched_rules(stored.benchmarks, self.source.rules)
+        frames = layout.frames | {"benchmarks": benchmarks}
+        return _Index(stored.version, frames, unmatched, layout.timeline.outline()), contents
+
+    def _judged_again(self, damaged: _Index) -> dict[str, bytes]:
+        index, contents = self._judged(CacheFolder())
+        if not index.timeline.segments.equals(damaged.timeline.segments):
+            raise SpeedstatsError("The database changed while it was being read. Try again.")
+        return contents
+
+    def _save(self, index: _Index, previous: _Index) -> None:
+        self.folder.save("index", index)
+        # Another process may still be reading the previous version's segments.
+        in_use = map(judging.segment_name, previous.timeline.segments["digest"])
+        self.folder.keep_only({"index", "searched", *judging.lasting_files(index.timeline), *in_use})
+        self.folder.remove_older_versions()
+
+
+def _with_standings(index: _Index, segments: Segments, saved: pl.DataFrame | None) -> _Index:
+    """Work out a patch's standing again only if the digest of all that it rests on has changed."""
+    runs, columns = index.frames["runs"], index.timeline.columns
+    ruled = columns.filter(pl.col("ignored") | pl.col("tolerate").is_not_null())
+    rules = pl.lit(ruled.select("number", "ignored", "tolerate").hash_rows().sum(), pl.UInt64)
+    digests = (
+        with_latest(runs.select("run_id", "patch", "run", "job_id"))
+        .join(index.timeline.posts, on="run_id", how="left")
+        .with_columns(digest=pl.struct("event_digest", "post", "run", "is_latest", rules).hash())
+        .group_by("patch")
+        .agg(pl.sum("digest"))
     )
-    seen = coverage.sightings(runs, families)
-    frames = {
-        "patches": patches.join(
-            merges.group_by("patch").agg(pl.min("merge")), on="patch", how="left", maintain_order="left"
-        ).join(standings(runs, measurements), on="patch", how="left", maintain_order="left"),
-        "merges": merges,
-        "runs": runs,
-        "benchmarks": _benchmarks(stored, measurements, changes).join(
-            sensitivity(timeline, replay), on="benchmark", how="left", maintain_order="left"
-        ),
-        "measurements": with_levels(measurements, changes, hindsight.luck),
-        "repeats": repeats,
-        "changes": changes,
-        "drifts": hindsight.drifts,
-        "expectations": coverage.expectations(seen),
-        "outages": coverage.outages(seen),
-        "warnings": stored.warnings,
-        "notices": stored.notices,
-        "releases": stored.releases,
-    }
-    frames["merges"] = merges.with_columns(contiguous=~pl.col("guessed"))
-    frames["benchmarks"] = frames["benchmarks"].with_columns(ignored=False, tolerate=None)
-    for name in ("measurements", "changes", "drifts"):
-        frames[name] = frames[name].with_columns(passed_by=None)
-    declared = {name: frames[name].select(*schema).cast(schema) for name, schema in SCHEMAS.items()}
-    return History(source, **declared), {"replay": checkpoint, "hindsight": looked}
-
-
-def _folded(printed: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """A row for each benchmark of each run, and the printed rows of those that were repeated."""
-    printed = printed.with_columns(position=pl.int_range(pl.len()))
-    repeated = printed.select(pl.len().over("run_id", "benchmark") > 1).to_series()
-    repeats = printed.filter(repeated)
-    if repeats.is_empty():
-        return printed, repeats
-    medians = repeats.group_by("run_id", "benchmark").agg(pl.median(*_FIGURES), pl.exclude(_FIGURES).first())
-    return pl.concat([printed.filter(~repeated), medians], how="diagonal").sort("position"), repeats
-
-
-def _placed(runs: pl.DataFrame, line: pl.DataFrame) -> pl.DataFrame:
-    return (
-        runs.join(line.filter("final"), on="run_id", how="left", maintain_order="left")
-        .with_columns(placed_at=pl.coalesce("merged_at", "sorted_at"))
-        .with_columns(place=pl.arg_sort_by(pl.coalesce("step_at", "at"), "step", "listed", "run").arg_sort())
-    )
-
-
-def _benchmarks(stored: Stored, measurements: pl.DataFrame, changes: pl.DataFrame) -> pl.DataFrame:
-    moves = (
-        changes.filter(pl.col("kind") != Kind.ENVIRONMENT),
-        measurements.filter(verdict=Verdict.REGRESSED),
-    )
-    found = pl.concat(rows.select("patch", "benchmark", "change_pct") for rows in moves)
-    # The further benchmarks of one patch count for less, or one wide change would fill every page.
-    size = pl.col("change_pct").abs()
-    found = found.group_by("patch", "benchmark", maintain_order=True).agg(size.max())
-    found = found.with_columns(size / size.rank("ordinal", descending=True).over("patch"))
-    sides = (
-        measurements.group_by("benchmark")
-        .agg(pl.first("run_id"), has_reference=pl.col("reference").is_not_null().any())
-        .join(stored.runs.select("run_id", "subject", "reference"), on="run_id")
-    )
-    return stored.benchmarks.join(sides, on="benchmark", maintain_order="left").join(
-        found.group_by("benchmark").agg(interest=size.max()),
-        on="benchmark",
-        how="left",
-        maintain_order="left",
-    )
+    kept = None if saved is None else saved.join(digests, on=["patch", "digest"], how="semi")
+    stale = runs if kept is None else runs.join(kept, on="patch", how="anti")
+    fresh = segments.standings(stale).join(digests, on="patch")
+    standings = fresh if kept is None else pl.concat([kept, fresh])
+    patches = index.frames["patches"].join(standings, on="patch", how="left", maintain_order="left")
+    frames = index.frames | {"patches": patches}
+    declared = {name: conformed(frames[name], schema) for name, schema in SCHEMAS.items()}
+    return replace(index, frames=declared, standings=standings)

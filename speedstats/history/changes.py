@@ -1,127 +1,210 @@
-"""The changes and drifts of the main line as frames, and what kind each is."""
+"""Run change-point detection on the default branch, and give its changes, drifts and levels as frames."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from speedstats.history.frames import Kind
-from speedstats.history.scores import per_cent, value_of
-from speedstats.history.tracks import Track
-from speedstats.stats import tuning
-from speedstats.stats.arrays import Floats
-from speedstats.stats.controls import rival_moved_too
-from speedstats.stats.courses import Residue
-from speedstats.stats.hindsight import BUSIER, Change, find_changes
-from speedstats.stats.steady import Span, is_proven, luck_of, measure
+from speedstats.history.recoveries import with_recoveries
+from speedstats.history.scores import per_cent, resolution, score_of, value_of
+from speedstats.history.segments import Segments
+from speedstats.history.team_rules import passing_rule
+from speedstats.stats.arrays import Floats, Ints
+from speedstats.stats.new.detection import detect
+from speedstats.stats.new.model import NO_BASELINE, Detection, Fit, JobRuns, Moves
+from speedstats.stats.new.search import Block
+from speedstats.stats.new.tuning import MAX_UNMEASURED_MERGES, UNMEASURED_ODDS
 
-_NEARLY_ALL = 0.8  # the share of a job's benchmarks from which a step is one of everything
-
-_SPAN: dict[str, Any] = {
-    "kind": pl.String, "runner": pl.String, "benchmark": pl.String, "worse": pl.Int8,
-    "before": pl.Float64, "after": pl.Float64, "noise": pl.Float64, "rival": pl.Float64,
-}  # fmt: skip
-_CHANGE: dict[str, Any] = {
-    "merge": pl.Int64,
-    "candidates": pl.List(pl.Int64),
-    "chance": pl.Float64,
+_CHANGE = pl.Schema({
+    "merge": pl.Int64, "candidates": pl.List(pl.String), "chance": pl.Float64, "environment": pl.Boolean,
     "like_machine": pl.Boolean,
-}
-_DRIFT = {"first_merge": pl.Int64, "last_merge": pl.Int64}
-_LUCK = {"run_id": pl.Int64, "benchmark": pl.String, "luck": pl.Float64}
-
-Moved = list[tuple[Track, Span]]
+})  # fmt: skip
+_DRIFT = pl.Schema({"first_merge": pl.Int64, "last_merge": pl.Int64, "environment": pl.Boolean})
+_LEVELS = pl.Schema({
+    "position": pl.Int64, "number": pl.UInt32, "merge": pl.Int64, "runner": pl.String,
+    "level": pl.Float64, "reference_level": pl.Float64, "luck": pl.Float64,
+})  # fmt: skip
 
 
 @dataclass(frozen=True)
-class Hindsight:
-    changes: pl.DataFrame
-    drifts: pl.DataFrame
-    luck: pl.DataFrame  # the factor by which the machine that it drew moved each point of the main line
+class _Job:
+    """One job's matrices, and where each of its figures lies in them."""
+
+    runs: JobRuns
+    runner: str | None
+    numbers: Ints  # of the benchmark in each column
+    points: pl.DataFrame  # its figures on the main line, with their `row` and `column`
 
 
-def look_back(tracks: Sequence[Track], merges: pl.DataFrame) -> Hindsight:
-    """`merges` are those of the default branch, with whether each was `measured`."""
-    residues = [Residue(track.course) for track in tracks]
-    changes = find_changes(residues, [track.convicted for track in tracks], merges["measured"].to_numpy())
-    moved: dict[Change, Moved] = {change: [] for change in changes}
-    drifts, lucks = [], [pl.DataFrame(schema=_LUCK)]
-    for index, (track, residue) in enumerate(zip(tracks, residues, strict=True)):
-        luck = luck_of(residue, changes, index)
-        steps, creeps = measure(residue, luck, changes, index)
-        for change, step in steps:
-            moved[change].append((track, step))
-        # A seldom runner cannot tell a drift from several changes, and would only repeat a real one.
-        busier = [other.course.twins for other in tracks if len(other.run_ids) > BUSIER * len(track.run_ids)]
-        twins = track.course.twins
-        drifts += [
-            _drift_row(track, span)
-            for span in creeps
-            if not any(twins[span.column] in each for each in busier)
-        ]
-        lucks.append(_luck_frame(track, luck))
-    rows = [
-        row
-        for change in changes
-        if is_proven(span for _, span in moved[change])
-        for row in _rows(change, moved[change])
-    ]
-    patch = pl.element().replace_strict(merges["merge"], merges["patch"], return_dtype=pl.String)
+def find_changes(
+    segments: Segments, runs: pl.DataFrame, patches: pl.DataFrame, on_progress: Callable[[float], None]
+) -> dict[str, pl.DataFrame]:
+    """Find the `changes`, `drifts` and `levels`, searching only the parts of each series that changed."""
+    on_progress(0)
+    merges, columns = segments.timeline.steps.drop_nulls("merge"), segments.timeline.columns
+    jobs = _jobs(segments, _placed(runs.filter(pl.col("branch").is_null()), segments, patches))
+    # Where only pull requests are measured, CI skips those that cannot matter.
+    is_skipped = (merges["replayed"] & ~merges["measured"]).to_numpy()
+    searched = segments.folder.load("searched", dict[str, Block]) or {}
+    found = detect(
+        [job.runs for job in jobs], np.where(is_skipped, UNMEASURED_ODDS, 1.0), searched, on_progress
+    )
+    segments.folder.save("searched", searched)
+
+    steps = _moves(found.steps, _changes(found, merges["patch"].to_list()), jobs, columns)
+    steps = steps.join(
+        merges.select("merge", "patch", "pr", "commit", "merged_at"), on="merge", maintain_order="left"
+    )
+    drifts = pl.DataFrame(
+        [(d.first_merge, d.last_merge, d.environment) for d in found.drifts], _DRIFT, orient="row"
+    )
     merged_at = pl.lit(merges["merged_at"])
-    return Hindsight(
-        _in_values(pl.DataFrame(rows, _CHANGE | _SPAN, orient="row"))
-        .with_columns(pl.col("candidates").list.eval(patch))
-        .join(merges, on="merge", maintain_order="left"),
-        _in_values(pl.DataFrame(drifts, _DRIFT | _SPAN, orient="row"))
+    return {
+        "changes": with_recoveries(steps.filter("is_reported"), patches),
+        "drifts": _moves(found.slopes, drifts, jobs, columns)
+        .filter("is_reported")
         .with_columns(first_at=merged_at.gather("first_merge"), last_at=merged_at.gather("last_merge"))
         .sort("last_merge", maintain_order=True),
-        pl.concat(lucks),
+        "levels": _levels(jobs, found.fits, steps, merges),
+    }
+
+
+def _placed(runs: pl.DataFrame, segments: Segments, patches: pl.DataFrame) -> pl.DataFrame:
+    """Add the merge that each run's patch `became`, and the last one `before` the run that it can include."""
+    merge_times = pl.lit(segments.timeline.steps.drop_nulls("merge")["at"])
+    became = pl.coalesce("merge", "became")
+    return (
+        runs.select("run_id", "patch", "runner", "merge")
+        .join(segments.timeline.posts.select("run_id", "at"), on="run_id", maintain_order="left")
+        .join(patches.select("patch", became="merge"), on="patch", maintain_order="left")
+        # A run that is posted after its patch's merge is still of the code before it.
+        .with_columns(
+            before=pl.min_horizontal(merge_times.search_sorted(pl.col("at")).cast(pl.Int64), became) - 1,
+            became=became.fill_null(-1),
+        )
     )
 
 
-def _luck_frame(track: Track, luck: Floats) -> pl.DataFrame:
-    rows, columns = np.isfinite(track.course.points.scores).nonzero()
-    factors = np.exp(luck * track.benchmarks["worse"].to_numpy())[rows, columns]
-    names = track.benchmarks["benchmark"].gather(columns)
-    return pl.DataFrame({"run_id": track.run_ids[rows], "benchmark": names, "luck": factors})
+def _jobs(segments: Segments, runs: pl.DataFrame) -> list[_Job]:
+    """Split the figures by suite and runner, and by whether the run timed a base. The busiest come first."""
+    runs = runs.with_row_index("run").with_columns(first_of_runner=pl.min("run").over("runner"))
+    figures = (
+        segments.scan(runs.select("run_id", "run", "first_of_runner"))
+        .filter(~pl.col("is_repeat"), pl.col("value") >= 0)
+        .with_columns(pl.col("worse").fill_null(1))  # with no direction there is still a level
+        .select(
+            "run", "first_of_runner", "suite", "number", "position", "worse",
+            pl.col("verdict").fill_null(NO_BASELINE), resolution=resolution(),
+            score=score_of("value"), base=score_of("base"), reference=score_of("reference"),
+            paired=pl.col("base").is_not_null().any().over("run", "suite"),
+        )
+        .collect()
+    )  # fmt: skip
+    parts = figures.partition_by("suite", "first_of_runner", "paired")
+    return sorted(
+        (_job(part, runs, segments.timeline.columns) for part in parts), key=lambda job: -len(job.runs.at)
+    )
 
 
-def _drift_row(track: Track, span: Span) -> tuple[object, ...]:
-    first, last = track.course.points.merges[[span.first, span.last]].clip(0).tolist()
-    return first, last, *_cells(track, span, machine=span.rival / span.size > 0.5)
+def _job(figures: pl.DataFrame, runs: pl.DataFrame, columns: pl.DataFrame) -> _Job:
+    paired, on_line = figures["paired"][0], pl.col("merge").is_not_null()
+    runs = (
+        runs[figures["run"].unique()]
+        .with_columns(merged=pl.when(on_line & (not paired)).then("merge").otherwise("before"))
+        .sort("merged", "run")
+    )
+    columns = columns[figures["number"].unique().sort()]
+    figures = figures.join(runs.select("run", "merge").with_row_index("row"), on="run", maintain_order="left")
+    figures = figures.with_columns(column=columns["number"].search_sorted(figures["number"]))
+    cells = figures["row"].to_numpy(), figures["column"].to_numpy()
+
+    def matrix(name: str, missing: float = np.nan) -> Floats:
+        values = np.full((len(runs), len(columns)), missing)
+        values[cells] = figures[name].to_numpy()
+        return values
+
+    matrices = JobRuns(
+        ids=columns["id"].to_numpy(),
+        timed=bool(columns["timed"][0]),
+        at=runs["at"].to_numpy(),
+        on_branch=runs["merge"].is_not_null().to_numpy(),
+        merged=runs["merged"].to_numpy(),
+        patch=runs["became"].to_numpy(),
+        score=matrix("score"),
+        base=matrix("base") if paired else None,
+        reference=matrix("reference") if figures["reference"].count() else None,
+        resolution=matrix("resolution"),
+        verdict=matrix("verdict", NO_BASELINE).astype(np.int64),
+    )
+    points = figures.select("position", "number", "merge", "worse", "row", "column").filter(on_line)
+    return _Job(matrices, runs["runner"][0], columns["number"].to_numpy(), points)
 
 
-def _rows(change: Change, moved: Moved) -> list[tuple[object, ...]]:
-    first, step = moved[0]
-    sizes, rivals, errors = np.array([(s.size, s.rival, s.rival_error) for _, s in moved]).T
-    measured = np.isfinite(first.course.points.scores[step.last]).sum()
-    everything = first.timed and sum(track is first for track, _ in moved) >= _NEARLY_ALL * measured
-    like_machine, chances = False, change.suspects()
-    if change.denied and first.timed:
-        machine = change.support() < tuning.OWN_RUNS / 4
-    elif np.isfinite(rivals).any():
-        machine = change.support() < tuning.OWN_RUNS and rival_moved_too(sizes, rivals, errors)
-    elif first.course.paired:  # a change of the code shows against the base
-        machine = everything and change.support() < 0
-    else:
-        machine, like_machine = False, everything
-    facts = change.merge, list(chances), chances[change.merge], like_machine
-    return [(*facts, *_cells(track, span, machine=machine)) for track, span in moved]
+def _changes(found: Detection, patches: list[str]) -> pl.DataFrame:
+    rows = []
+    for change in found.changes:
+        merge, chance = next(iter(change.candidates.items()))
+        candidates = [patches[candidate] for candidate in change.candidates]
+        rows.append((merge, candidates, chance, change.environment, change.like_machine))
+    return pl.DataFrame(rows, _CHANGE, orient="row")
 
 
-def _cells(track: Track, span: Span, *, machine: bool) -> tuple[object, ...]:
-    kind = Kind.ENVIRONMENT if machine else Kind.REGRESSION if span.after > span.before else Kind.IMPROVEMENT
-    benchmark, worse = track.benchmarks.select("benchmark", "worse").row(span.column)
-    return kind.value, track.runner, benchmark, worse, span.before, span.after, span.noise, span.rival
+def _moves(moves: Moves, findings: pl.DataFrame, jobs: list[_Job], columns: pl.DataFrame) -> pl.DataFrame:
+    """Make a row for each benchmark that a finding moved, in the order of the findings."""
+    numbers = [jobs[job].numbers[column] for job, column in zip(moves.job, moves.column, strict=True)]
+    facts = columns.select("number", "benchmark", "worse", "ignored", "tolerate")[
+        np.array(numbers, dtype=np.int64)
+    ]
+    before, after = pl.col("before"), pl.col("after")
+    kind = (
+        pl.when("environment").then(pl.lit(Kind.ENVIRONMENT))
+        .when(after > before).then(pl.lit(Kind.REGRESSION))
+        .otherwise(pl.lit(Kind.IMPROVEMENT))
+    )  # fmt: skip
+    return (
+        pl.concat(
+            [pl.DataFrame(vars(moves), nan_to_null=True), facts, findings[moves.finding]], how="horizontal"
+        )
+        .sort("finding", "job", "number")
+        .with_columns(
+            kind=kind,
+            runner=pl.lit(pl.Series([job.runner for job in jobs], dtype=pl.String)).gather("job"),
+            size=after - before,
+            before=value_of(before),
+            after=value_of(after),
+            noise_pct=100 * pl.col("noise"),
+            reference_change_pct=100 * ((pl.col("worse") * pl.col("reference")).exp() - 1),
+            is_reported=pl.col("worse").is_not_null() & ~pl.col("ignored"),
+        )
+        .with_columns(change_pct=per_cent(after, before))
+        .with_columns(passed_by=pl.when(kind=Kind.REGRESSION).then(passing_rule()))
+    )
 
 
-def _in_values(spans: pl.DataFrame) -> pl.DataFrame:
-    return spans.with_columns(
-        before=value_of(pl.col("before")),
-        after=value_of(pl.col("after")),
-        size=pl.col("after") - pl.col("before"),
-        noise_pct=100 * pl.col("noise"),
-        reference_change_pct=100 * ((pl.col("worse") * pl.col("rival").fill_nan(None)).exp() - 1),
-    ).with_columns(change_pct=per_cent(pl.col("after"), pl.col("before")))
+def _levels(jobs: list[_Job], fits: list[Fit], steps: pl.DataFrame, merges: pl.DataFrame) -> pl.DataFrame:
+    """Make a row for each figure on the main line, with the columns of MEASUREMENTS that detection gives."""
+    frames = [_LEVELS.to_frame()]
+    for job, fit in zip(jobs, fits, strict=True):
+        cells = job.points["row"].to_numpy(), job.points["column"].to_numpy()
+        fitted = {"level": fit.level, "reference_level": fit.reference_level, "machine": fit.machine}
+        scores = {name: np.nan if values is None else values[cells] for name, values in fitted.items()}
+        frames.append(
+            job.points.with_columns(**scores).fill_nan(None).select(
+                "position", "number", "merge", runner=pl.lit(job.runner or ""),
+                level=value_of(pl.col("level")), reference_level=value_of(pl.col("reference_level")),
+                luck=value_of(pl.col("machine")),
+            )
+        )  # fmt: skip
+    merges_so_far = pl.lit(merges["replayed"].cum_sum()).gather("merge")  # unmeasured commits leave no gap
+    was_away = (pl.col("merges_so_far").diff() > MAX_UNMEASURED_MERGES).fill_null(False)
+    latest_steps = steps.select("number", "merge", pl.col("runner").fill_null(""), step="merge").sort("merge")
+    return (
+        pl.concat(frames)
+        .sort("merge")
+        .with_columns(merges_so_far=merges_so_far)
+        .with_columns(stretch=was_away.cum_sum().over("number"))
+        .join_asof(latest_steps, on="merge", by=["runner", "number"], check_sortedness=False)
+        .select("position", "level", "reference_level", "step", "stretch", fitted_luck="luck")
+    )

@@ -1,10 +1,13 @@
-"""Which benchmarks a run should have had, and when benchmarks went missing."""
+"""Work out which benchmarks a run should have had, and when benchmarks went missing.
+
+A lineup is the list of benchmarks that a run has, and most runs share one of a few. Families that are in the
+same lineups come and go together, so each such group is followed as one, however many benchmarks it has.
+"""
 
 import polars as pl
 
 from speedstats.history.frames import History
-from speedstats.stats.jobs import RETIRED_AFTER_DAYS
-from speedstats.stats.replay import MAX_UNMEASURED_MERGES
+from speedstats.stats.new.tuning import MAX_UNMEASURED_MERGES, RETIRED_AFTER_DAYS
 
 MIN_OUTAGE_RUNS = 5
 
@@ -13,41 +16,55 @@ _RECENT, _REGULAR = 10, 9  # a job is regular if this many of the latest merged 
 
 
 def is_recent() -> pl.Expr:
-    """Whether a row is from the half-year before the latest one. An undated row is."""
+    """Match the rows from the half-year before the latest one, and undated rows."""
     return (pl.max("placed_at") - pl.col("placed_at") < _RETIREMENT).fill_null(True)
 
 
-def with_suites(runs: pl.DataFrame, families: pl.DataFrame) -> pl.DataFrame:
-    """Add `suite_id`, which runs share if they ever have a family in common.
+def family_groups(lineups: pl.DataFrame, benchmarks: pl.DataFrame) -> pl.DataFrame:
+    """Make a row for each `group` of `families`, with the `lineups` that it is in, and its `suite_id`.
 
-    A repository with two bots has two suites, and a run of one does not lack the other's benchmarks.
+    Lineups are of one suite if a chain of common families links them. A repository with two bots has two
+    suites, and a run of one does not lack the other's benchmarks.
     """
-    suites = families.select("run_id", "family", suite_id=pl.col("family").rank("dense").cast(pl.Int64))
+    facts = benchmarks.with_row_index("row").select(
+        family_row=pl.min("row").over("family"), ignored=pl.col("ignored").all().over("family")
+    )
+    groups = (
+        facts[lineups["benchmark"]].with_columns(lineups["lineup"])
+        .group_by("family_row", "ignored", maintain_order=True)
+        .agg(lineups=pl.col("lineup").unique(maintain_order=True))
+        .with_columns(families=pl.lit(benchmarks["family"]).gather("family_row"))
+        .group_by("lineups", "ignored", maintain_order=True)
+        .agg("families")
+        .with_row_index("group")
+    )  # fmt: skip
+    links = groups.select("group", "lineups", suite_id=pl.col("group").cast(pl.Int64)).explode("lineups")
     while True:
-        joined = suites.with_columns(pl.min("suite_id").over("run_id"))
-        joined = joined.with_columns(pl.min("suite_id").over("family"))
-        if joined["suite_id"].equals(suites["suite_id"]):
-            of_runs = suites.group_by("run_id").agg(pl.first("suite_id"))
-            return runs.join(of_runs, on="run_id", how="left", maintain_order="left")
-        suites = joined
+        linked = links.with_columns(pl.min("suite_id").over("lineups"))
+        linked = linked.with_columns(pl.min("suite_id").over("group"))
+        if linked.equals(links):
+            return groups.join(links.drop("lineups").unique(), on="group", maintain_order="left")
+        links = linked
 
 
-def sightings(runs: pl.DataFrame, families: pl.DataFrame) -> pl.DataFrame:
-    """A row for each family of benchmarks in each run, in time order. `nth` counts the suite's runs."""
+def with_suites(runs: pl.DataFrame, groups: pl.DataFrame) -> pl.DataFrame:
+    suites = groups.select("suite_id", lineup="lineups").explode("lineup").unique()
+    return runs.join(suites, on="lineup", how="left", maintain_order="left")
+
+
+def sightings(runs: pl.DataFrame, groups: pl.DataFrame) -> pl.DataFrame:
+    """Make a row for each group of families in each run, in time order. `nth` counts the suite's runs."""
     ordered = runs.filter(pl.col("suite_id").is_not_null(), ~pl.col("only_changes")).select(
-        "run_id", "patch", "run", "suite_id", "branch", "sorted_at", "at", "step", "step_at",
+        "lineup", "patch", "run", "suite_id", "branch", "sorted_at", "at",
+        pl.when("on_line").then(pl.col("step", "step_at")),
         nth=pl.int_range(pl.len()).over("suite_id"),
     )  # fmt: skip
-    return (
-        families.select("run_id", "family")
-        .unique(maintain_order=True)
-        .join(ordered, on="run_id", maintain_order="left")
-        .sort("nth", maintain_order=True)
-    )
+    members = groups.select("group", "ignored", lineup="lineups").explode("lineup")
+    return ordered.join(members, on="lineup", maintain_order="left_right")
 
 
-def expectations(seen: pl.DataFrame) -> pl.DataFrame:
-    """A row for each period in which a family was expected: from when a branch has it until it drops it.
+def expectations(seen: pl.DataFrame, groups: pl.DataFrame) -> pl.DataFrame:
+    """Make a row for each period in which a family was expected: from when a branch has it until it drops it.
 
     That is when it has been unseen for half a year, or in so many measured merges that it has no baseline.
     """
@@ -56,20 +73,24 @@ def expectations(seen: pl.DataFrame) -> pl.DataFrame:
     seen = seen.filter(merged | ~merged.any().over("suite_id", "branch")).sort("step", maintain_order=True)
     steps = seen.drop_nulls("step").group_by("branch", "step", maintain_order=True).agg(pl.max("step_at"))
     dropped = steps.select("step", dropped=pl.col("step_at").shift(-MAX_UNMEASURED_MERGES).over("branch"))
-    family = "branch", "family"
+    is_back = (pl.col("at") > pl.col("until").shift()).fill_null(False)
     return (
-        seen.join(dropped, on="step", how="left", maintain_order="left")
+        seen.filter(~pl.col("ignored"))
+        .join(dropped, on="step", how="left", maintain_order="left")
         .with_columns(until=pl.min_horizontal("dropped", pl.col("at") + _RETIREMENT))
-        .with_columns(period=(pl.col("at") > pl.col("until").shift()).fill_null(False).cum_sum().over(family))
-        .group_by("suite_id", *family, "period", maintain_order=True)
+        .with_columns(period=is_back.cum_sum().over("branch", "group"))
+        .group_by("suite_id", "branch", "group", "period", maintain_order=True)
         .agg(pl.max("until"), since=pl.min("at"))
+        .join(groups.select("group", family="families"), on="group", maintain_order="left")
+        .explode("family")
     )
 
 
 def missing_of(history: History, patch: str, *, whole_matrix: bool = True) -> tuple[list[str], list[str]]:
-    """The families that a patch's latest runs should have, and those that they lack.
+    """List the families that a patch's latest runs should have, and those that they lack.
 
-    A job that nearly every merge before it had is expected too, so a lost shard does not pass.
+    With `whole_matrix`, a job that nearly every merge before it had is expected too, so that a lost shard
+    does not pass.
     """
     runs = history.runs.filter(patch=patch)
     latest = runs.drop_nulls("suite_id").filter(pl.col("run") == pl.max("run").over("job_id"))
@@ -77,7 +98,7 @@ def missing_of(history: History, patch: str, *, whole_matrix: bool = True) -> tu
     if whole_matrix and len(latest):
         due = pl.concat([latest, _lost_jobs(history.runs, latest)])
     expected = expected_in(due, history.expectations)
-    found = history.measurements.filter(pl.col("run_id").is_in(latest["run_id"].implode())).join(
+    found = history.measurements_of(latest).join(
         history.benchmarks.select("benchmark", "family"), on="benchmark"
     )
     missing = expected.join(found, on=["run_id", "family"], how="anti", maintain_order="left")
@@ -85,30 +106,26 @@ def missing_of(history: History, patch: str, *, whole_matrix: bool = True) -> tu
 
 
 def _lost_jobs(runs: pl.DataFrame, latest: pl.DataFrame) -> pl.DataFrame:
-    """For each regular job that is not among `latest`, one of its runs, as if posted with them."""
+    """For each regular job that is not among `latest`, take one of its runs, as if posted with them."""
     last = latest.row(-1, named=True)
-    merged = runs.filter(pl.col("merge").is_not_null())["patch"]
-    before = runs.filter(
-        pl.col("patch").is_in(merged.implode()) & (pl.col("patch") != last["patch"]),
+    before = runs.drop_nulls("job_id").filter(
+        pl.col("patch") != last["patch"],
         pl.col("place") < last["place"],
         pl.col("branch").eq_missing(last["branch"]),
         on_branch=last["on_branch"],
-    ).drop_nulls("job_id")
-    recent = before.filter(
-        pl.col("patch").is_in(pl.col("patch").unique(maintain_order=True).tail(_RECENT).implode())
     )
+    recent = before.drop_nulls("merge")["patch"].unique(maintain_order=True).tail(_RECENT)
     return (
-        recent.filter(
-            pl.col("patch").n_unique().over("job_id") >= _REGULAR,
-            ~pl.col("job_id").is_in(latest["job_id"].implode()),
-        )
+        before.filter(pl.col("patch").is_in(recent.implode()))
+        .filter(pl.col("patch").n_unique().over("job_id") >= _REGULAR)
+        .join(latest, on="job_id", how="anti", maintain_order="left")
         .unique("job_id", keep="last", maintain_order=True)
         .with_columns(sorted_at=pl.lit(last["sorted_at"], runs.schema["sorted_at"]))
     )
 
 
 def expected_in(runs: pl.DataFrame, periods: pl.DataFrame) -> pl.DataFrame:
-    """A row for each of `runs` and each family that it should have. An empty run should have them all."""
+    """Make a row for each of `runs` and each family that it should have. An empty run should have all."""
     at = pl.col("sorted_at").fill_null(pl.max("since"))
     return (
         runs.filter(~pl.col("only_changes"))
@@ -122,22 +139,21 @@ def expected_in(runs: pl.DataFrame, periods: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def outages(seen: pl.DataFrame) -> pl.DataFrame:
-    """A row for each stretch of runs that lacked the same families, the latest first."""
+def outages(seen: pl.DataFrame, groups: pl.DataFrame) -> pl.DataFrame:
+    """Make a row for each stretch of runs that lacked the same families, the latest first."""
     runs = seen.unique(["suite_id", "nth"])
-
-    def end(name: str, nth: str) -> pl.DataFrame:
-        named = pl.col("patch", "run").name.prefix(f"{name}_"), pl.col("sorted_at").alias(name)
-        return runs.select("suite_id", pl.col("nth").alias(nth), *named)
-
-    following = pl.col("nth").shift(-1).over("family").fill_null(pl.max("nth").over("suite_id") + 1)
+    since = runs.select("suite_id", first="nth", since_patch="patch", since_run="run", since="sorted_at")
+    until = runs.select("suite_id", end="nth", until_patch="patch", until="sorted_at")
+    next_seen = pl.col("nth").shift(-1).over("group").fill_null(pl.max("nth").over("suite_id") + 1)
     return (
-        seen.select("suite_id", "family", first=pl.col("nth") + 1, end=following)
-        .filter(pl.col("end") - pl.col("first") >= MIN_OUTAGE_RUNS)
-        .group_by("suite_id", "first", "end", maintain_order=True)
-        .agg(families="family")
-        .join(end("since", "first"), on=["suite_id", "first"])
-        .join(end("until", "end"), on=["suite_id", "end"], how="left")
-        .sort("end", "first", descending=True)
+        seen.select("suite_id", "group", "ignored", first=pl.col("nth") + 1, end=next_seen)
         .with_columns(runs=pl.col("end") - pl.col("first"))
+        .filter(pl.col("runs") >= MIN_OUTAGE_RUNS, ~pl.col("ignored"))
+        .join(groups.select("group", "families"), on="group", maintain_order="left")
+        .explode("families")
+        .group_by("suite_id", "first", "end", "runs", maintain_order=True)
+        .agg("families")
+        .join(since, on=["suite_id", "first"])
+        .join(until, on=["suite_id", "end"], how="left")
+        .sort("end", "first", "suite_id", descending=True)
     )

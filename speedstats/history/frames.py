@@ -3,18 +3,25 @@
 A patch is what gets a verdict: a pull request, written `#123`, or the hash of a commit that names none.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import StrEnum
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from ingest.store import columns
 from ingest.store.columns import TIME, Source
 
+if TYPE_CHECKING:
+    from speedstats.history.details import Details
+
 Row = dict[str, Any]
+OnProgress = Callable[
+    [str, float], object
+]  # is told the stage of an analysis, and the share of it that is done
 
 SHORT_HISTORY_PATCHES = 40  # up to here, pages show every run and every patch by itself
 
@@ -88,7 +95,7 @@ RUNS = pl.Schema(dict(columns.RUNS) | {
     "suite_id": pl.Int64,  # shared by runs that ever have a benchmark in common; null with no figures
     "job_id": pl.Int64,  # its suite, and in a matrix its runner too
     "branch": pl.String,  # its patch's target; null for the default branch
-    "printed_runner": pl.String,  # `runner` is null instead where names never return, and so are one pool
+    "printed_runner": pl.String,  # `runner` differs for a pool of passing names, and for runs that named none
     "sorted_at": TIME,  # when it was posted, or else the best guess at that
     "placed_at": TIME,  # where charts draw it: at its merge if it is on the main line, else at `sorted_at`
     "place": pl.Int64,  # its rank by `placed_at`
@@ -98,10 +105,8 @@ RUNS = pl.Schema(dict(columns.RUNS) | {
 # A benchmark, in printed order.
 BENCHMARKS = pl.Schema(dict(columns.BENCHMARKS) | {
     "subject": pl.String, "reference": pl.String, "has_reference": pl.Boolean,
-    "interest": pl.Float64,  # higher for those that moved
     "ignored": pl.Boolean, "tolerate": pl.Float64,  # by the team's rules; the latter in per cent
-    # The smallest slowdown that today's noise lets one run confirm, and two. One run never confirms a
-    # benchmark that moved alone.
+    # The smallest slowdown that today's noise lets one run confirm, and two.
     "one_run_pct": pl.Float64, "two_runs_pct": pl.Float64,
 })  # fmt: skip
 
@@ -120,17 +125,17 @@ MEASUREMENTS = pl.Schema({
     "verdict": pl.Enum(Verdict),
     "passed_by": pl.String,  # "ignore" or "tolerate", where that rule made a slowdown `unchanged`
     "deciding": pl.Boolean,  # its patch's standing rests on it
-    "baseline": pl.Float64,  # what the main line would have shown in this job
+    "baseline": pl.Float64,  # what the main line would have shown in this job; may be set with no verdict
     "change_pct": pl.Float64,  # of the value, against that; null if the baseline is zero
-    "machine_pct": pl.Float64,  # the part of the baseline that is this job's machine; 0 with a rival or base
-    "luck": pl.Float64,  # the factor by which its machine moved the value, with hindsight where there is any
+    "machine_pct": pl.Float64,  # the part of the baseline that is this job's machine; it may be 0
+    "luck": pl.Float64,  # the factor by which its machine moved the value, as fitted on the main line
     "noise_pct": pl.Float64,  # of one run
     "reference_baseline": pl.Float64, "reference_change_pct": pl.Float64,
     "against": pl.Enum(Against),
     "baseline_runs": pl.Int64,  # how many runs the baseline rests on
     "baseline_patch": pl.String,  # and whose the newest is
-    # With hindsight, and on the main line only:
-    "level": pl.Float64, "reference_level": pl.Float64,  # smoothed, but not across a step
+    # From change-point detection, and on the main line only:
+    "level": pl.Float64, "reference_level": pl.Float64,  # as printed: flat between steps, sloped in a drift
     "step": pl.Int64,  # the merge of the series' latest step
     "stretch": pl.Int64,  # counts up where the benchmark was long away, so that no line is drawn across
 })  # fmt: skip
@@ -141,6 +146,7 @@ REPEATS = pl.Schema({"run_id": pl.Int64, "benchmark": pl.String} | _PRINTED)
 _MOVE: dict[str, Any] = {
     "kind": pl.Enum(Kind), "runner": pl.String, "benchmark": pl.String,
     "before": pl.Float64, "after": pl.Float64, "change_pct": pl.Float64, "noise_pct": pl.Float64,
+    "one_digit": pl.Boolean,  # it moved by no more than its last printed digit
     "passed_by": pl.String,  # "tolerate", for a regression that is smaller than the team's rule allows
 }  # fmt: skip
 
@@ -152,7 +158,7 @@ CHANGES = pl.Schema(_PATCH | {
 } | _MOVE | {
     "reference_change_pct": pl.Float64,
     "like_machine": pl.Boolean,  # all moved at once and no control can tell, as with a new machine
-    "recovered_by": pl.String,  # the patch with which this regression was won back
+    "recovered_by": pl.String,  # the patch that undid this regression
 })  # fmt: skip
 
 # One benchmark on one runner that rose or fell too gradually for any culprit, less the changes within.
@@ -172,9 +178,9 @@ OUTAGES = pl.Schema({
     "until_patch": pl.String(), "until": TIME,
 })  # fmt: skip
 
+# The frames that are always at hand.
 SCHEMAS = {
     "patches": PATCHES, "merges": MERGES, "runs": RUNS, "benchmarks": BENCHMARKS,
-    "measurements": MEASUREMENTS, "repeats": REPEATS, "changes": CHANGES, "drifts": DRIFTS,
     "expectations": EXPECTATIONS, "outages": OUTAGES,
     "warnings": columns.WARNINGS, "notices": columns.NOTICES, "releases": columns.RELEASES,
 }  # fmt: skip
@@ -184,24 +190,64 @@ def pr_patch(pr: int) -> str:
     return f"#{pr}"
 
 
+def conformed(frame: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
+    return frame.select(*schema).cast(schema)
+
+
 @dataclass(frozen=True)
 class History:
-    """Each frame has the schema of its name. None is changed in place: the dashboard's viewers share them."""
+    """Each frame has the schema of its name. None is changed in place: the dashboard's viewers share them.
+
+    `measurements` and `repeats` read every figure, and `changes` and `drifts` run change-point detection,
+    each on first use. What concerns one patch should use `measurements_of`.
+    """
 
     source: Source
+    details: "Details"
+    unmatched_rules: list[str]  # a warning for each of the team's rules that has no effect
     patches: pl.DataFrame
     merges: pl.DataFrame
     runs: pl.DataFrame
     benchmarks: pl.DataFrame
-    measurements: pl.DataFrame
-    repeats: pl.DataFrame
-    changes: pl.DataFrame
-    drifts: pl.DataFrame
     expectations: pl.DataFrame
     outages: pl.DataFrame
     warnings: pl.DataFrame
     notices: pl.DataFrame
     releases: pl.DataFrame
+
+    @cached_property
+    def measurements(self) -> pl.DataFrame:
+        return self.details.measurements_with_levels(self.runs)
+
+    @cached_property
+    def repeats(self) -> pl.DataFrame:
+        return self.details.repeats(self.runs)
+
+    @cached_property
+    def changes(self) -> pl.DataFrame:
+        return conformed(self.details.detected["changes"], CHANGES)
+
+    @cached_property
+    def drifts(self) -> pl.DataFrame:
+        return conformed(self.details.detected["drifts"], DRIFTS)
+
+    def measurements_of(self, runs: pl.DataFrame) -> pl.DataFrame:
+        """Read the measurements of some runs alone, without the columns that need change-point detection."""
+        whole_patches = self.runs.filter(pl.col("patch").is_in(runs["patch"].implode()))
+        return self.details.measurements(whole_patches).filter(
+            pl.col("run_id").is_in(runs["run_id"].implode())
+        )
+
+    def with_runs(self, patch: str, runs: pl.DataFrame) -> "History":
+        """Give the history as if the patch had only these runs."""
+        others, standing = pl.col("patch") != patch, self.details.segments.standings(runs)
+        facts = self.patches.filter(~others).drop(standing.drop("patch").columns)
+        facts = conformed(facts.join(standing, on="patch", how="left"), PATCHES)
+        return replace(
+            self,
+            patches=pl.concat([self.patches.filter(others), facts]),
+            runs=pl.concat([self.runs.filter(others), conformed(runs, RUNS)]),
+        )
 
     @property
     def repo(self) -> str:
@@ -218,12 +264,12 @@ class History:
 
     @cached_property
     def reference(self) -> str | None:
-        """And what is timed beside it."""
+        """What is timed beside it, if all benchmarks give that one name."""
         return _only(self.benchmarks.filter("has_reference")["reference"])
 
     @cached_property
     def runners(self) -> list[str | None]:
-        """The busiest first."""
+        """The runners, the busiest first."""
         counts = self.runs.drop_nulls("suite_id").group_by("runner", maintain_order=True).len()
         return counts.sort("len", descending=True, maintain_order=True)["runner"].to_list()
 
@@ -235,34 +281,6 @@ class History:
     def newest_at(self) -> datetime | None:
         newest = self.runs["sorted_at"].max()
         return newest if isinstance(newest, datetime) else None
-
-    @property
-    def unmatched_rules(self) -> list[str]:
-        return []
-
-    def measurements_of(self, runs: pl.DataFrame) -> pl.DataFrame:
-        return self.measurements.filter(pl.col("run_id").is_in(runs["run_id"].implode()))
-
-    def with_runs(self, patch: str, runs: pl.DataFrame) -> "History":
-        """The history as if the patch had only these runs."""
-        from speedstats.history.standing import standings, with_deciding
-
-        others, facts = pl.col("patch") != patch, self.patches.filter(patch=patch)
-        rows = with_deciding(
-            self.measurements.join(runs.select("run_id", "job_id"), on="run_id", maintain_order="left")
-        )
-        stands = standings(runs, rows)
-        facts = facts.drop(stands.drop("patch").columns).join(stands, on="patch", how="left")
-
-        def swapped(frame: pl.DataFrame, part: pl.DataFrame) -> pl.DataFrame:
-            return pl.concat([frame.filter(others), part.select(frame.columns).cast(frame.schema)])
-
-        return replace(
-            self,
-            patches=swapped(self.patches, facts),
-            runs=swapped(self.runs, runs),
-            measurements=swapped(self.measurements, rows),
-        )
 
     def patch(self, patch: str) -> Row | None:
         return next(self.patches.filter(patch=patch).iter_rows(named=True), None)

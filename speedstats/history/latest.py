@@ -5,7 +5,6 @@ A long ingestion publishes every few seconds. One analysis runs at a time, and n
 
 import threading
 import time
-from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import lru_cache
 from pathlib import Path
@@ -14,17 +13,16 @@ from ingest.locations import database_path
 from ingest.settings import Settings, load_settings
 from ingest.store.reading import data_version
 from speedstats.history.cache import load_histories
-from speedstats.history.frames import History
+from speedstats.history.frames import History, OnProgress
 
 Analysis = tuple[str, Future[dict[str, History]]]  # the version of the data, and its histories or error
 
 _PATIENCE_S = 1.5  # while a longer analysis runs, viewers get the one before
-_REST = 2  # and it is followed by a pause this many times as long
 _PROGRESS_EVERY_S = 0.25
 _LOCK = threading.Lock()
 
 
-def newest(on_progress: Callable[[str, float], object] | None = None) -> Analysis:
+def newest(on_progress: OnProgress | None = None) -> Analysis:
     """Return the newest analysis that has finished, which may be a little behind the database.
 
     While there is none yet, `on_progress` is called in this thread with the stage and how much of it is done.
@@ -72,11 +70,16 @@ class _Keeper:
 
     def _load(self, settings: Settings | None) -> dict[str, History]:
         start = time.monotonic()
-        histories = load_histories(self._db, settings)
+        histories = load_histories(self._db, settings, self._note)
+        for history in histories.values():
+            _ = history.measurements  # nearly every page needs them, and no viewer should wait for that
         took = time.monotonic() - start
         if took > _PATIENCE_S and self._next:
-            self._rest_until = time.monotonic() + _REST * took
+            self._rest_until = time.monotonic() + took  # so that the writer gets its share of the CPU
         return histories
+
+    def _note(self, stage: str, share: float) -> None:
+        self.progress = stage, share
 
 
 _keeper = lru_cache(maxsize=1)(_Keeper)

@@ -1,6 +1,6 @@
-"""Which runs are on the main line: for each target branch, suite and runner, those that measure its merges.
+"""Decide which runs are on the main line: for each target branch and job, those that measure its merges.
 
-A run of the merged commit does, where there is one. Otherwise the pull request's last run does, since a
+The runs of the merged commit do, where there are any. Otherwise the pull request's last run does, since a
 merge needs an up-to-date branch.
 """
 
@@ -11,24 +11,32 @@ from speedstats.history.order import PATCH
 _MATRIX_WINDOW = 20  # patches that decide whether a suite's runners all report on each push
 
 
-def merges_of(patches: pl.DataFrame, commits: pl.DataFrame, runs: pl.DataFrame) -> pl.DataFrame:
-    """A row for each step of any target branch, in order. `merge` counts those of the default branch.
+def steps_of(patches: pl.DataFrame, commits: pl.DataFrame, runs: pl.DataFrame) -> pl.DataFrame:
+    """Make a row for each step of any target branch, in order. `merge` counts those of the default branch.
 
-    With no commit measured, a pull request of which nothing is known is taken as merged after its last run.
+    Where no commit is measured and the fate of most pull requests is unknown, each of those is taken as
+    merged after its last run.
     """
-    last_runs = runs.group_by("patch").agg(pl.max("at"), pl.first("listed"))
-    of_commits = commits.select("pr", "commit", patch=PATCH, merged_at="committed_at", guessed=False)
-    unknown = pl.col("state").is_null() & pl.lit(commits.is_empty())
+    state = pl.col("state")
+    is_merged = state.eq_missing("merged")
+    is_guessed = state.is_null() & (state.null_count() > is_merged.sum()) & pl.lit(commits.is_empty())
+    of_commits = commits.select(
+        "pr", "commit", "branch", "contiguous", patch=PATCH, merged_at="committed_at", guessed=False,
+        # The rows are in the true order, along which dates may go backwards.
+        at=pl.col("committed_at").cum_max().over("branch"),
+    )  # fmt: skip
     of_pulls = (
-        patches.join(of_commits, on="patch", how="anti")
-        .filter(unknown | pl.col("state").eq_missing("merged"))
-        .select("patch", "pr", "commit", "branch", "merged_at", guessed=pl.col("merged_at").is_null())
+        patches.filter(is_merged | is_guessed)
+        .join(of_commits, on="patch", how="anti", maintain_order="left")
+        .select("patch", "pr", "commit", "branch", "merged_at", at="merged_at")
+        .with_columns(guessed=pl.col("at").is_null(), contiguous=pl.col("at").is_not_null())
     )
+    last_runs = runs.group_by("patch").agg(last_run_at=pl.max("at"))
     is_default = pl.col("branch").is_null()
     return (
         pl.concat([of_pulls, of_commits], how="diagonal")
         .join(last_runs, on="patch", how="left", maintain_order="left")
-        .with_columns(at=pl.coalesce("merged_at", "at"))
+        .with_columns(pl.col("contiguous").fill_null(False), at=pl.coalesce("at", "last_run_at"))
         .drop_nulls("at")
         .sort("at", maintain_order=True)
         .with_columns(
@@ -38,30 +46,44 @@ def merges_of(patches: pl.DataFrame, commits: pl.DataFrame, runs: pl.DataFrame) 
     )
 
 
-def main_line(runs: pl.DataFrame, merges: pl.DataFrame) -> pl.DataFrame:
-    """A row for each run with figures of each merge, in time order.
+def with_measured(steps: pl.DataFrame, runs: pl.DataFrame, commits: pl.DataFrame) -> pl.DataFrame:
+    """Mark the steps that were `measured`, and those that are `replayed` and so age the baselines.
 
-    `final` marks those on the main line. `at_merge` marks those that were when the merge happened, since a
-    run can be posted after it.
+    A bot that stops reporting lets them age. Where commits are measured, skipping some is normal.
     """
-    steps = merges.select("patch", "commit", "step", "merge", "merged_at", step_at="at")
-    of_commits = runs.filter("on_branch").join(steps, on=["patch", "commit"])
-    of_pulls = runs.filter(~pl.col("on_branch")).join(
-        steps.drop("commit").unique("patch", keep="last"), on="patch"
+    measured = pl.col("step").is_in(runs.filter("on_line")["step"].implode())
+    return steps.with_columns(measured=measured, replayed=measured | pl.lit(commits.is_empty()))
+
+
+def with_main_line(runs: pl.DataFrame, steps: pl.DataFrame) -> pl.DataFrame:
+    """Add the `step` that each run with figures led to, and where the run is placed.
+
+    `on_line` marks the runs on the main line. `at_merge` marks each job's last run when the merge happened,
+    since a run can be posted after it.
+    """
+    steps = steps.select("patch", "commit", "step", "merge", "merged_at", step_at="at")
+    facts = runs.select(
+        "run_id", "patch", "commit", "run", "at", "on_branch", "only_changes", "suite_id", "job_id"
     )
-    own = pl.concat(
-        [of_commits, of_pulls.join(of_commits, on=["patch", "suite_id"], how="anti")], how="diagonal"
+    of_commits = facts.filter("on_branch").join(steps, on=["patch", "commit"])
+    of_pulls = (
+        facts.filter(~pl.col("on_branch"))
+        .join(steps.drop("commit").unique("patch", keep="last"), on="patch")
+        .join(of_commits, on=["patch", "suite_id"], how="anti")
     )
-    own = own.sort("step", "run", "run_id")
-    known = (
-        pl.col("on_branch")
-        | (pl.col("at") <= pl.col("step_at"))
-        | (pl.col("run") == pl.min("run").over("step"))
-    )
+    own = pl.concat([of_commits, of_pulls], how="diagonal")
+    is_first = pl.col("run") == pl.min("run").over("step")
+    known_at_merge = own.filter(pl.col("on_branch") | (pl.col("at") <= pl.col("step_at")) | is_first)
+    line = own.drop_nulls("suite_id").select(
+        "run_id", "step", "merge", "merged_at", "step_at",
+        on_line=pl.col("on_branch") | _is_last(own), at_merge=_is_last(known_at_merge),
+    )  # fmt: skip
+    step, step_at = (pl.when("on_line").then(name) for name in ("step", "step_at"))
+    order = pl.arg_sort_by(pl.coalesce(step_at, "at"), step, "listed", "run", nulls_last=True)
     return (
-        own.drop_nulls("suite_id")
-        .with_columns(final=_among(_measuring(own)), at_merge=_among(_measuring(own.filter(known))))
-        .select("run_id", "step", "merge", "merged_at", "step_at", "final", "at_merge")
+        runs.join(line, on="run_id", how="left", maintain_order="left")
+        .with_columns(pl.when("on_line").then(pl.col("merge", "merged_at")), place=order.arg_sort())
+        .with_columns(placed_at=pl.coalesce("merged_at", "sorted_at"))
     )
 
 
@@ -71,26 +93,25 @@ def with_jobs(runs: pl.DataFrame) -> pl.DataFrame:
     A job is a suite, and in a matrix a runner too. That is where a suite's runners usually report equally
     often on a patch. Elsewhere they take turns, and another runner's last run is of older code.
     """
-    counts = runs.drop_nulls("suite_id").group_by("patch", "suite_id", "runner", maintain_order=True).len()
-    is_even = (pl.len() > 1) & (pl.col("len").n_unique() == 1)
+    counts = runs.drop_nulls("suite_id").group_by("listed", "suite_id", "runner", maintain_order=True).len()
+    is_even = (pl.len() > 1) & (pl.min("len") == pl.max("len"))
+    usually_even = pl.col("even").rolling_mean(_MATRIX_WINDOW, min_samples=1).shift() > 0.5
     matrices = (
-        counts.group_by("patch", "suite_id", maintain_order=True)
-        .agg(matrix=is_even.cast(pl.Float64))
-        .with_columns(
-            pl.col("matrix").rolling_mean(_MATRIX_WINDOW, min_samples=1).shift().over("suite_id") > 0.5
-        )
+        counts.group_by("listed", "suite_id", maintain_order=True)
+        .agg(even=is_even.cast(pl.Float64))
+        .select("listed", "suite_id", matrix=usually_even.over("suite_id"))
     )
-    job = pl.struct("suite_id", pl.when("matrix").then("runner")).rank("dense")
-    return runs.join(matrices, on=["patch", "suite_id"], how="left", maintain_order="left").with_columns(
-        job_id=pl.when(pl.col("suite_id").is_not_null()).then(job.cast(pl.Int64))
+    first_row = pl.col("row").min().over("suite_id", pl.when("matrix").then("runner"))
+    return (
+        runs.join(matrices, on=["listed", "suite_id"], how="left", maintain_order="left")
+        .with_row_index("row")
+        .with_columns(job_id=pl.when(pl.col("suite_id").is_not_null()).then(first_row.cast(pl.Int64)))
+        .drop("row", "matrix")
     )
 
 
-def _measuring(own: pl.DataFrame) -> pl.DataFrame:
-    """The last run of each job of each merge, but none from before an empty one, since those may be stale."""
-    run, empty = pl.col("run"), pl.col("suite_id").is_null() & ~pl.col("only_changes")
-    return own.filter(run == run.max().over("step", "job_id"), run >= (run * empty).max().over("step"))
-
-
-def _among(runs: pl.DataFrame) -> pl.Expr:
-    return pl.col("run_id").is_in(runs["run_id"].implode())
+def _is_last(runs: pl.DataFrame) -> pl.Expr:
+    """Match the last of `runs` in each job of each step, unless an empty run followed and it may be stale."""
+    run, is_empty = pl.col("run"), pl.col("suite_id").is_null() & ~pl.col("only_changes")
+    last = runs.filter(run == run.max().over("step", "job_id"), run >= (run * is_empty).max().over("step"))
+    return pl.col("run_id").is_in(last["run_id"].implode())

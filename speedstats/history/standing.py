@@ -1,4 +1,4 @@
-"""A patch's verdict as it stands, from the verdicts of its latest runs."""
+"""Give each patch its verdict as it stands, from the verdicts of its latest runs."""
 
 import polars as pl
 
@@ -7,22 +7,32 @@ from speedstats.history.frames import Standing, Verdict
 _verdict = pl.col("verdict")
 
 
+def with_latest(runs: pl.DataFrame) -> pl.DataFrame:
+    """Add `is_latest`, for a patch's latest run of each job."""
+    return runs.with_columns(is_latest=pl.col("run") == pl.max("run").over("patch", "job_id"))
+
+
 def with_deciding(measurements: pl.DataFrame) -> pl.DataFrame:
     """Mark the measurements on which each patch's verdict rests.
 
-    Those are its latest run of each job, and every earlier regression that no later run could judge: a slow
-    benchmark that then crashes, or meets a busy machine, has not been mended.
+    Those are its latest runs, and every earlier regression that no later run could judge: a slow benchmark
+    that then crashes, or meets a busy machine, has not been fixed.
     """
-    disturbed = (_verdict == Verdict.ENVIRONMENT).any().over("run_id")
-    telling = (_verdict != Verdict.NO_BASELINE) & ~disturbed
-    last_told = pl.when(telling).then("run").max().over("patch", "benchmark")
-    latest = pl.col("run") == pl.max("run").over("patch", "job_id")
-    unmended = (_verdict == Verdict.REGRESSED) & (pl.col("run") == last_told)
-    return measurements.with_columns(deciding=latest | unmended.fill_null(False))
+    rows = measurements.select("position", "run_id", "patch", "run", "benchmark", "verdict", "is_latest")
+    once_slower = rows.filter(~pl.col("is_latest"), verdict=Verdict.REGRESSED)
+    disturbed = rows.filter(verdict=Verdict.ENVIRONMENT)
+    not_fixed = (
+        rows.join(once_slower, on=["patch", "benchmark"], how="semi")
+        .join(disturbed, on="run_id", how="anti")
+        .filter(_verdict != Verdict.NO_BASELINE)
+        .filter(pl.col("run") == pl.max("run").over("patch", "benchmark"), verdict=Verdict.REGRESSED)
+    )
+    is_not_fixed = pl.col("position").is_in(not_fixed["position"].implode())
+    return measurements.with_columns(deciding=pl.col("is_latest") | is_not_fixed)
 
 
 def standings(runs: pl.DataFrame, measurements: pl.DataFrame) -> pl.DataFrame:
-    """A row for each patch with a run: how many `runs`, the latest with results, and its `standing`."""
+    """Make a row for each patch with a run: how many `runs`, the latest with results, and its `standing`."""
     found = (
         measurements.filter("deciding")
         .group_by("patch")
@@ -41,5 +51,5 @@ def standings(runs: pl.DataFrame, measurements: pl.DataFrame) -> pl.DataFrame:
         runs.group_by("patch")
         .agg(runs=pl.max("run"))
         .join(found, on="patch", how="left")
-        .select("patch", "runs", "judged_run", standing=standing)
+        .select("patch", "runs", "judged_run", standing=standing.cast(pl.Enum(Standing)))
     )
