@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
@@ -206,7 +207,7 @@ def asv_cpu_seconds(times: Floats) -> float:
 
 
 if __name__ == "__main__":
-    cases = {"speed": speed, "everyday": everyday, "suite": suite}
+    cases: dict[str, Callable[..., None]] = {"speed": speed, "everyday": everyday, "suite": suite}
     if len(sys.argv) < 2 or sys.argv[1] not in cases:
         sys.exit(__doc__)
     print(*sys.argv[1:], flush=True)

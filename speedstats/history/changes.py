@@ -18,8 +18,8 @@ from speedstats.stats.new.search import Block
 from speedstats.stats.new.tuning import MAX_UNMEASURED_MERGES, UNMEASURED_ODDS
 
 _CHANGE = pl.Schema({
-    "merge": pl.Int64, "candidates": pl.List(pl.String), "chance": pl.Float64, "environment": pl.Boolean,
-    "like_machine": pl.Boolean,
+    "merge": pl.Int64(), "candidates": pl.List(pl.String), "chance": pl.Float64(),
+    "environment": pl.Boolean(), "like_machine": pl.Boolean(),
 })  # fmt: skip
 _DRIFT = pl.Schema({"first_merge": pl.Int64, "last_merge": pl.Int64, "environment": pl.Boolean})
 _LEVELS = pl.Schema({

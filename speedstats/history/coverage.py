@@ -64,20 +64,23 @@ def sightings(runs: pl.DataFrame, groups: pl.DataFrame) -> pl.DataFrame:
 
 
 def expectations(seen: pl.DataFrame, groups: pl.DataFrame) -> pl.DataFrame:
-    """Make a row for each period in which a family was expected: from when a branch has it until it drops it.
+    """Make a row for each period in which a family was expected, from when a merge first has it.
 
-    That is when it has been unseen for half a year, or in so many measured merges that it has no baseline.
+    The period ends when the family has been unseen for half a year, or in so many measured merges that it has
+    no baseline. A suite that no merge has had for half a year is known by its other runs, until one has.
     """
-    # A suite that no merge has had yet is known by its other runs.
-    merged = pl.col("step").is_not_null()
-    seen = seen.filter(merged | ~merged.any().over("suite_id", "branch")).sort("step", maintain_order=True)
-    steps = seen.drop_nulls("step").group_by("branch", "step", maintain_order=True).agg(pl.max("step_at"))
-    dropped = steps.select("step", dropped=pl.col("step_at").shift(-MAX_UNMEASURED_MERGES).over("branch"))
-    is_back = (pl.col("at") > pl.col("until").shift()).fill_null(False)
+    at, merged_at, line = pl.col("at"), pl.col("step_at"), ("suite_id", "branch")
+    has_recent_merge = (at - merged_at.forward_fill().over(line) < _RETIREMENT).fill_null(False)
+    steps = seen.select("branch", "step", "step_at").drop_nulls("step").unique("step").sort("step")
+    dropped = steps.select("step", dropped=merged_at.shift(-MAX_UNMEASURED_MERGES).over("branch"))
+    ends = pl.when(merged_at.is_null()).then(merged_at.backward_fill().over(line)).otherwise("dropped")
+    is_back = (at > pl.col("until").cum_max().shift()).fill_null(False)
     return (
-        seen.filter(~pl.col("ignored"))
+        seen.sort(pl.coalesce(merged_at, at), maintain_order=True)
+        .filter(merged_at.is_not_null() | ~has_recent_merge)
         .join(dropped, on="step", how="left", maintain_order="left")
-        .with_columns(until=pl.min_horizontal("dropped", pl.col("at") + _RETIREMENT))
+        .with_columns(until=pl.min_horizontal(ends, at + _RETIREMENT))
+        .filter(~pl.col("ignored"))
         .with_columns(period=is_back.cum_sum().over("branch", "group"))
         .group_by("suite_id", "branch", "group", "period", maintain_order=True)
         .agg(pl.max("until"), since=pl.min("at"))

@@ -65,7 +65,7 @@ def with_runners(runs: pl.DataFrame) -> pl.DataFrame:
     runner = pl.col("runner")
     met = runs.select("listed", "runner").drop_nulls().unique(maintain_order=True)
     met = met.with_columns(passing=pl.len().over("runner") <= _PASSING_NAME_PATCHES)
-    patches = met.group_by("listed", maintain_order=True).agg(pl.any("passing").cast(pl.Int64))
+    patches = met.group_by("listed", maintain_order=True).agg(pl.col("passing").any().cast(pl.Int64))
     is_pool = (patches["passing"].rolling_sum(_POOL_WINDOW, min_samples=1) >= _POOL_PATCHES).any()
     pooled = met.filter("passing", is_pool)["runner"].implode()
 

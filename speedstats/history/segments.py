@@ -1,7 +1,8 @@
 """Read the judged figures of some runs from the segments that hold them, as rows of MEASUREMENTS."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import polars as pl
 
@@ -95,7 +96,7 @@ class Segments:
         return self.contents[name]
 
 
-def _named(codes: str, names: dict[int, str], kind: pl.Enum) -> pl.Expr:
+def _named(codes: str, names: Mapping[Any, str], kind: pl.Enum) -> pl.Expr:
     return pl.col(codes).replace_strict(
         {int(code): names[code] for code in names}, default=None, return_dtype=kind
     )

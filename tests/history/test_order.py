@@ -36,6 +36,11 @@ def test_a_pull_request_of_unknown_fate_is_not_taken_as_merged_among_known_ones(
     assert sample.merges["pr"].to_list() == [6084, 6444, 9267, 9277]
 
 
+def test_after_a_year_with_no_merge_other_pull_requests_show_what_is_expected(sample):
+    expected, missing = missing_of(sample, "#9267")
+    assert (len(expected), len(missing)) == (13, 8)
+
+
 def test_commits_keep_their_true_order_where_dates_go_backwards():
     story = FrameStory()
     commits = committed(story, 6)
