@@ -33,7 +33,7 @@ def mark(
     rows = pl.concat(part.select("benchmark", "change_pct") for part in shown)
     seen = harms_of(history, rows) if len(rows) else None
     note = Note(key, status, text.strip(), as_of=history.newest_at, seen=seen, was_culprit=len(changes) > 0)
-    save_note(db, history.source, note, over)
+    save_note(db, history.source, note, over.note if over else None)
 
 
 def harms_of(history: History, rows: pl.DataFrame) -> dict[str, float]:

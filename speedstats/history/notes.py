@@ -1,14 +1,15 @@
-"""People's triage notes. They cannot be rebuilt, so they live in a small file of their own.
+"""People's statuses and notes. They cannot be rebuilt, so they live in a small file of their own.
 
-A note's key is a patch, since a change may move to another as data arrives. That of a drift is
-`drift_key` of one of its merges.
+A note's key is a patch, which stands for its verdict and its regression. Any other finding has a patch and
+its kind as its key, such as "#12 drift". answers/statuses.py keeps a note with its finding when that moves.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import polars as pl
@@ -30,13 +31,13 @@ class Status(StrEnum):
 STATUSES = [status.value for status in Status]
 ACCEPTED = (Status.EXPECTED, Status.NOT_REAL)  # a slower patch with such a status passes `report --check`
 SETTLED = (*ACCEPTED, Status.FIXED)
-MAX_NOTE_LENGTH = 2000
-DRIFT = " drift"
+KEYED_KINDS = ("drift", "improvement", "environment")  # the findings whose kind is part of their key
 
-_FORMAT_VERSION = 2
+_FORMAT_VERSION = 3
+_NEVER = datetime.min.replace(tzinfo=UTC)
 _TABLE = pl.Schema({
     "repo": pl.String, "pr": pl.Int64, "status": pl.String, "note": pl.String, "saved_at": TIME,
-    "commit": pl.String, "drift": pl.String,
+    "commit": pl.String, "drift": pl.String, "kind": pl.String,
 })  # fmt: skip
 
 
@@ -51,8 +52,8 @@ class Note:
     was_culprit: bool = False
 
 
-class _Entry(msgspec.Struct, omit_defaults=True):
-    """A note as it is stored. Format 1 has the first five fields, and always a `pr`."""
+class _StoredNote(msgspec.Struct, omit_defaults=True):
+    """Format 1 has the first five fields, and always a `pr`. Format 2 lacks only `kind`."""
 
     repo: str
     pr: int | None = None
@@ -60,10 +61,11 @@ class _Entry(msgspec.Struct, omit_defaults=True):
     note: str = ""
     saved_at: str = ""
     commit: str | None = None
-    drift: str | None = None
+    drift: str | None = None  # a drift has its patch here, in place of `pr` or `commit`
     as_of: datetime | None = None
     seen: dict[str, float] | None = None
     was_culprit: bool = False
+    kind: str | None = None
 
     def __post_init__(self) -> None:
         if self.pr is None and not self.commit and not self.drift:
@@ -71,19 +73,32 @@ class _Entry(msgspec.Struct, omit_defaults=True):
         self.as_note()
 
     def as_note(self) -> Note:
-        key = pr_patch(self.pr) if self.pr is not None else self.commit or f"{self.drift}{DRIFT}"
+        patch = self.drift or (str(self.commit) if self.pr is None else pr_patch(self.pr))
         saved_at = _aware(datetime.fromisoformat(self.saved_at)) if self.saved_at else None
         text = self.note.encode(errors="replace").decode()  # format 1 could hold bytes that were no text
         as_of = _aware(self.as_of) if self.as_of else saved_at
+        key = note_key(patch, "drift" if self.drift else self.kind)
         return Note(key, self.status, text, saved_at, as_of, self.seen, self.was_culprit)
 
+    def name(self) -> str:
+        return f"{self.repo.casefold()}#{self.as_note().key.removeprefix('#')}"
 
-def drift_key(patch: str) -> str:
-    return patch + DRIFT
+    def recency(self) -> tuple[datetime, bytes]:
+        """Order the versions of a note. Their content breaks a tie, so that all machines agree."""
+        return self.as_note().saved_at or _NEVER, msgspec.json.encode(self, order="sorted")
+
+
+def note_key(patch: str, kind: str | None) -> str:
+    return f"{patch} {kind}" if kind in KEYED_KINDS else patch
+
+
+def split_key(key: str) -> tuple[str, str | None]:
+    patch, _, kind = key.rpartition(" ")
+    return (patch, kind) if kind in KEYED_KINDS else (key, None)
 
 
 def read_notes(db: Path, source: Source) -> dict[str, Note]:
-    """A repository's notes by their keys, also those from before it was renamed."""
+    """Read a repository's notes, the oldest first, also those from before it was renamed."""
     return _notes(_file(db).read().values(), source)
 
 
@@ -94,43 +109,76 @@ def notes_table(db: Path, sources: Iterable[Source]) -> pl.DataFrame:
         for source in sources
         for note in read_notes(db, source).values()
     ]
-    return pl.DataFrame(rows, _TABLE).sort("repo", "pr", "commit", "drift", nulls_last=True)
+    return pl.DataFrame(rows, _TABLE).sort("repo", "pr", "commit", "drift", "kind", nulls_last=True)
 
 
-def save_note(db: Path, source: Source, note: Note, over: Note | None = None) -> None:
-    """With `over`, the note that its writer was shown, it refuses to replace one that came since."""
+def save_note(db: Path, source: Source, note: Note, shown_text: str | None = None) -> Note:
+    """Save a note, and return it as saved.
+
+    `shown_text` is the text that its writer set out from. Another that was saved since is kept before it.
+    """
     with _file(db).editing() as entries:
-        stored = _notes(entries.values(), source).get(note.key)
-        if over and stored and stored != over and (stored.status, stored.note) != (note.status, note.note):
-            said = f": “{stored.note}”" if stored.note else ""
-            raise SpeedstatsError(
-                f"Not saved: someone has just marked this {stored.status}{said}. Save again to replace that."
-            )
-        for key, entry in list(entries.items()):
-            if note.key in _notes([entry], source):
-                del entries[key]
-        saved_at = datetime.now(UTC).isoformat(timespec="seconds")
-        fields = vars(note) | _subject(note.key) | {"repo": source.repo, "saved_at": saved_at}
-        entries[f"{source.repo.casefold()}#{note.key.removeprefix('#')}"] = msgspec.convert(fields, _Entry)
+        stored = _notes(entries.values(), source).get(note.key, Note(note.key))
+        if shown_text not in (None, stored.note) and stored.note not in note.note:
+            note = replace(note, note=f"{stored.note}\n\n{note.note}".strip())
+        # Syncing keeps the newest version, so this must be the newest even if our clock is behind.
+        saved_at = max(datetime.now(UTC), (stored.saved_at or _NEVER) + timedelta(microseconds=1))
+        for name in [name for name, entry in entries.items() if note.key in _notes([entry], source)]:
+            del entries[name]
+        fields = vars(note) | _subject(note.key) | {"repo": source.repo, "saved_at": saved_at.isoformat()}
+        entry = msgspec.convert(fields, _StoredNote)
+        entries[entry.name()] = entry
+    return entry.as_note()
 
 
-def _notes(entries: Iterable[_Entry], source: Source) -> dict[str, Note]:
+def stored_notes(db: Path) -> list[dict[str, Any]]:
+    """Give every note as plain JSON, for `merge_notes` on another machine."""
+    return [msgspec.to_builtins(entry) for entry in _file(db, is_sample=False).read().values()]
+
+
+def merge_notes(db: Path, others: Iterable[dict[str, Any]]) -> int:
+    """Take in notes from another machine, keep the newest version of each, and count those that changed."""
+    try:
+        offered = msgspec.convert(list(others), list[_StoredNote])
+    except msgspec.ValidationError as error:
+        raise SpeedstatsError(f"A shared note is damaged, so none was taken in: {error}.") from error
+    with _file(db, is_sample=False).editing() as entries:
+        ours = {entry.name(): entry for entry in sorted(entries.values(), key=_StoredNote.recency)}
+        newest = {
+            entry.name(): entry for entry in sorted([*ours.values(), *offered], key=_StoredNote.recency)
+        }
+        if changed := sum(entry != ours.get(name) for name, entry in newest.items()):
+            entries.clear()
+            entries.update(newest)
+    return changed
+
+
+def _notes(entries: Iterable[_StoredNote], source: Source) -> dict[str, Note]:
     names = {source.repo.casefold(), *source.former_names}
-    own = sorted((entry for entry in entries if entry.repo.casefold() in names), key=lambda e: e.saved_at)
-    return {note.key: note for note in map(_Entry.as_note, own)}
+    own = (entry.as_note() for entry in entries if entry.repo.casefold() in names)
+    return {note.key: note for note in sorted(own, key=lambda note: note.saved_at or _NEVER)}
 
 
 def _subject(key: str) -> dict[str, object]:
-    if key.endswith(DRIFT):
-        return {"drift": key.removesuffix(DRIFT)}
-    return {"pr": int(key[1:])} if key.startswith("#") else {"commit": key}
+    patch, kind = split_key(key)
+    if kind == "drift":
+        return {"drift": patch, "kind": kind}
+    return {"pr": int(patch[1:]), "kind": kind} if patch.startswith("#") else {"commit": patch, "kind": kind}
 
 
 def _aware(moment: datetime) -> datetime:
     return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
-def _file(db: Path) -> Sidecar[_Entry]:
+def _file(db: Path, is_sample: bool | None = None) -> Sidecar[_StoredNote]:
     # Notes on the bundled sample must not turn up in the database that replaces it.
-    name = f"{db.name}.{'notes' if db.exists() else 'sample-notes'}.json"
-    return Sidecar(db.with_name(name), _Entry, _FORMAT_VERSION)
+    is_sample = not db.exists() if is_sample is None else is_sample
+    name = f"{db.name}.{'sample-notes' if is_sample else 'notes'}.json"
+    return Sidecar(db.with_name(name), _StoredNote, _FORMAT_VERSION)
+
+
+DRIFT, MAX_NOTE_LENGTH = " drift", 2000
+
+
+def drift_key(patch: str) -> str:
+    return note_key(patch, "drift")

@@ -16,7 +16,7 @@ _LOCK_WAIT_S = 30
 _Entry = TypeVar("_Entry")
 
 
-class _Content(msgspec.Struct):
+class _SidecarFile(msgspec.Struct):
     format_version: int
     entries: dict[str, Any] = {}  # each is checked only once the version is known to be ours
 
@@ -28,11 +28,11 @@ class Sidecar(Generic[_Entry]):
     version: int = 1  # that is written; `entry` also reads each earlier one
 
     def read(self) -> dict[str, _Entry]:
-        """Forgives what a hand may leave: a number in quotes, and null for a field or an entry."""
+        """Read the entries, forgiving what an edit by hand may leave: a number in quotes, or a null."""
         where, entries = "", {}
         try:
             # The standard parser also takes the byte order marks and UTF-16 that an editor may save.
-            content = msgspec.convert(json.loads(self.path.read_bytes()), _Content, strict=False)
+            content = msgspec.convert(json.loads(self.path.read_bytes()), _SidecarFile, strict=False)
             if content.format_version > self.version:
                 raise SpeedstatsError(f"A newer speedstats wrote {self.path}. Upgrade speedstats to read it.")
             for key, fields in content.entries.items():
@@ -47,15 +47,17 @@ class Sidecar(Generic[_Entry]):
         except (ValueError, RecursionError, msgspec.ValidationError) as error:
             why = "it is not UTF-8" if isinstance(error, UnicodeDecodeError) else error
             raise SpeedstatsError(
-                f"{self.path} is damaged{where} and was left as it is: {why}. Mend it, or restore a backup."
+                f"{self.path} is damaged{where} and was left as it is: {why}. Fix it, or restore a backup."
             ) from error
         return entries
 
     @contextmanager
     def editing(self) -> Iterator[dict[str, _Entry]]:
-        """The entries, which are saved if the block succeeds. Readers see the old file or the new one."""
+        """Yield the entries, and save any change if the block succeeds. Readers never see half a file."""
         with locked(self.path, _LOCK_WAIT_S):
             entries = self.read()
+            before = msgspec.to_builtins(entries)
             yield entries
-            content = msgspec.to_builtins(_Content(self.version, entries))
-            write_whole(self.path, json.dumps(content, indent=1).encode())
+            if (after := msgspec.to_builtins(entries)) != before:
+                content = {"format_version": self.version, "entries": after}
+                write_whole(self.path, json.dumps(content, indent=1).encode())

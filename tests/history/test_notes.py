@@ -9,7 +9,7 @@ from ingest.store.columns import Source
 from ingest.store.writer import writing
 from speedstats import SpeedstatsError
 from speedstats.history.frames import pr_patch
-from speedstats.history.notes import Note, notes_table, read_notes, save_note
+from speedstats.history.notes import Note, merge_notes, notes_table, read_notes, save_note, stored_notes
 from tests.stories import HOSTILE, REPO
 
 SOURCE = Source(REPO, "files", None, None, None, (), "")
@@ -67,21 +67,43 @@ def test_notes_follow_a_rename(file, db):
     ]
 
 
-def test_a_second_writer_is_told_of_the_first(file, db):
-    shown = Note("#7")
-    save_note(db, SOURCE, Note("#7", "expected", "Mine"), over=shown)
-    with pytest.raises(SpeedstatsError, match="marked this expected: “Mine”"):
-        save_note(db, SOURCE, Note("#7", "fixed", "No, mine"), over=shown)
-    save_note(db, SOURCE, Note("#7", "fixed", "No, mine"), over=read_notes(db, SOURCE)["#7"])
-    assert read_notes(db, SOURCE)["#7"].note == "No, mine"
+def test_a_file_of_format_2_opens_and_becomes_format_3_with_the_next_note(file, db):
+    kept = {"as_of": "2024-05-01T00:00:00Z", "seen": {"parse": 9.5}, "was_culprit": True}
+    entries = {"a": ENTRY | kept, "b": ENTRY | {"pr": None, "drift": "abcdef0"}}
+    file.write_text(json.dumps({"format_version": 2, "entries": entries}))
+    before = read_notes(db, SOURCE)
+    assert (list(before), before["#7"].seen) == (["#7", "abcdef0 drift"], {"parse": 9.5})
+    saved = save_note(db, SOURCE, Note("#7 improvement", "expected"))
+    assert read_notes(db, SOURCE) == before | {"#7 improvement": saved}
+    assert json.loads(file.read_text())["format_version"] == 3
+
+
+def test_two_writers_lose_no_text_and_one_can_rewrite_their_own(file, db):
+    save_note(db, SOURCE, Note("#7", "expected", "Mine"), shown_text="")
+    both = save_note(db, SOURCE, Note("#7", "fixed", "No, mine"), shown_text="")
+    assert (both.status, both.note) == ("fixed", "Mine\n\nNo, mine")
+    assert save_note(db, SOURCE, Note("#7", "fixed", "Agreed"), shown_text=both.note).note == "Agreed"
+
+
+def test_machines_that_exchange_notes_agree_even_if_a_clock_is_behind(file, db, tmp_path):
+    other, future = tmp_path / "other.duckdb", ENTRY | {"saved_at": "2999-01-01T00:00:00+00:00"}
+    assert merge_notes(db, [ENTRY, future | {"note": "b"}, future | {"note": "a"}]) == 1
+    assert read_notes(db, SOURCE)["#7"].note == "b"
+    assert merge_notes(other, stored_notes(db)) == 1
+    save_note(db, SOURCE, Note("#7", "fixed"))
+    assert (merge_notes(db, stored_notes(other)), merge_notes(other, stored_notes(db))) == (0, 1)
+    assert stored_notes(other) == stored_notes(db)
+    with pytest.raises(SpeedstatsError, match="damaged"):
+        merge_notes(db, [ENTRY | {"pr": 8}, {"repo": REPO}])
+    assert list(read_notes(db, SOURCE)) == ["#7"]
 
 
 @pytest.mark.parametrize(
-    "mended",
+    "edited",
     [{"pr": "7"}, {"note": None}, {"saved_at": None}, {"saved_at": "2024-05-06"}, {"note": "caf\udce9"}],
 )
-def test_a_file_mended_by_hand_loses_no_note(file, db, mended):
-    format_1(file, ENTRY | mended, None)
+def test_a_file_edited_by_hand_loses_no_note(file, db, edited):
+    format_1(file, ENTRY | edited, None)
     assert notes_table(db, [SOURCE]).select("pr", "status").rows() == [(7, "not real")]
 
 
@@ -93,7 +115,7 @@ def test_a_file_mended_by_hand_loses_no_note(file, db, mended):
         (b'{"format_version": 1, "entries": {"caf\xe9": null}}', "not UTF-8"),
         (b'{"format_version": 1, "entries": {"a": {"repo": "a/b", "pr": null}}}', "damaged at 'a'"),
         (b'{"format_version": 1, "entries": {"a": {"repo": "a/b", "pr": 1, "saved_at": "May"}}}', "at 'a'"),
-        (b'{"format_version": 3, "entries": {}}', "Upgrade"),
+        (b'{"format_version": 4, "entries": {}}', "Upgrade"),
     ],
 )
 def test_a_damaged_or_newer_file_is_left_untouched(file, db, content, message):
