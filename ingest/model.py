@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple
 
@@ -16,6 +16,7 @@ MAX_PR = 2**31 - 1
 NO_PR = 0
 TIME = "time"
 USUAL_WORLD_SIZE = 2
+SMALLEST, LARGEST = 1e-15, 1e15  # a figure lies between these, so that ratios cannot overflow
 COMMIT_HASH = re.compile(r"[0-9a-f]{7,64}")
 
 Statistic = Literal["mean", "median", "min"]
@@ -210,6 +211,7 @@ class Run:
     suite: str | None = None
     heading: str | None = None  # becomes its suite if the history shows that it names a job
     runner: str | None = None
+    environment: str | None = None  # asv's; it becomes part of the runner's name
     commit: Commit | None = None
     measured_at: datetime | None = None  # else it has the time of its comment
     subject: str | None = None
@@ -217,6 +219,7 @@ class Run:
     only_changes: bool = False
     failed: bool = False  # the tool says that its build or a benchmark failed, so it may truly be empty
     dirty: bool = False  # the tool says that it measured uncommitted changes
+    guessed: bool = False  # no format knows its table, so its columns are a guess
     warnings: tuple[Remark, ...] = ()
     skipped: tuple[Remark, ...] = ()
 
@@ -262,8 +265,21 @@ def commit_from(
 
 
 def is_time(ms: float) -> bool:
-    """False for zero, NaN and infinity, and for sizes whose ratios would overflow."""
-    return 1e-15 < ms < 1e15
+    """Says whether a figure is usable, which zero, NaN and infinity are not."""
+    return SMALLEST < ms < LARGEST
+
+
+def moment(said: object) -> datetime | None:
+    """Reads a time from ISO 8601, as UTC if it has no zone, or from seconds or milliseconds since 1970."""
+    try:
+        if isinstance(said, int | float):
+            found = datetime.fromtimestamp(said / 1000 if said > 1e10 else said, UTC)
+        else:
+            found = datetime.fromisoformat(str(said))
+            found = found.astimezone(UTC) if found.tzinfo else found.replace(tzinfo=UTC)
+    except (ValueError, OverflowError, OSError):
+        return None
+    return found if 1970 < found.year < 2200 else None
 
 
 def repo_name(text: str) -> str:

@@ -9,6 +9,7 @@ import tomllib
 from collections.abc import Collection
 from dataclasses import asdict, dataclass
 from fnmatch import fnmatchcase
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar, get_type_hints
 
@@ -175,6 +176,7 @@ def _rules(tables: list[dict[str, Any]]) -> tuple[BenchmarkRule, ...]:
     return tuple(rules)
 
 
+@cache
 def ready_format(preset: str) -> Format:
     """As it applies with no settings. Most bots edit one comment, and a push must not be lost to that."""
     return _format({"preset": preset, "edited_in_place": True}, "")
@@ -191,6 +193,7 @@ def _format(data: dict[str, Any], where: str) -> Format:
             data = data | {"table": _checked(table, Columns, f" in the table{where}")}
         if 0 in table.values():
             raise SpeedstatsError(f"there is no column 0{where}. The first is 1, and the last is -1.")
+    _check_keys(data, [key for key in get_type_hints(Format) if key != "statistic"], where)
     spec = _checked(data, Format, where)
     if not spec.preset and (spec.table is None) == (spec.pattern is None):
         raise SpeedstatsError(f"give exactly one of `table`, `pattern` and `preset`{where}.")

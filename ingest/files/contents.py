@@ -8,7 +8,7 @@ from typing import IO, AnyStr
 
 from ingest import payloads
 from ingest.errors import SpeedstatsError
-from ingest.files import json_stream, results, spreadsheets
+from ingest.files import json_stream, results, tables
 from ingest.files.decoding import decoded, unpacked
 from ingest.files.histories import Part, split_table
 from ingest.files.html import visible_text
@@ -57,17 +57,17 @@ class Contents:
 
 def read_contents(stream: IO[bytes], is_bot: Callable[[str], bool]) -> Contents:
     contents = Contents()
-    data = unpacked(stream)
+    data, warn = unpacked(stream), contents.warnings.append
     first = next(data, b"")
     if first.startswith(b"PAR1"):
-        rows = spreadsheets.from_parquet(b"".join(_up_to(MAX_RESULT_CHARS, chain([first], data))))
+        rows = tables.from_parquet(b"".join(_up_to(MAX_RESULT_CHARS, chain([first], data))), warn)
         return _with_parts(contents, split_table(rows))
     if kind := next((kind for magic, kind in _PACKED.items() if first.startswith(magic)), None):
         raise SpeedstatsError(f"it looks like {kind}. {results.WHAT_IS_READ}")
-    pieces = decoded(chain([first], data), contents.warnings.append)
+    pieces = decoded(chain([first], data), warn)
     start = next(pieces, "")
     head, pieces = without_log_marks(start[:4096]), chain([start], pieces)
-    if results.is_data_js(head) or (_JSON.match(head) and head == start[:4096]):
+    if results.DATA_JS.match(head) or (_JSON.match(head) and head == start[:4096]):
         return _with_json(contents, start, pieces)
     whole = "".join(_up_to(MAX_TEXT_CHARS, pieces))
     if not whole.strip():
@@ -75,15 +75,15 @@ def read_contents(stream: IO[bytes], is_bot: Callable[[str], bool]) -> Contents:
     if _JSON.match(_PREAMBLE.sub("", head)):  # copied from a terminal, a log or a chat
         whole = _PREAMBLE.sub("", without_log_marks(whole)).rstrip().removesuffix("```")
         return _with_json(contents, whole, iter([whole]))
-    if (table := spreadsheets.from_text(whole)) is not None:
-        return _with_parts(contents, split_table(table))
+    if (parts := results.from_text(whole, warn)) is not None:
+        return _with_parts(contents, parts)
     return _with_page(contents, whole, head, is_bot)
 
 
 def _with_json(contents: Contents, start: str, pieces: Iterator[str]) -> Contents:
-    if results.is_data_js(start) or results.may_be_results(start):
+    if results.may_be_results(start):
         whole = "".join(_up_to(MAX_RESULT_CHARS, pieces))
-        if (parts := results.from_json_text(whole)) is not None:
+        if (parts := results.from_json(whole, contents.warnings.append)) is not None:
             return _with_parts(contents, parts)
         pieces = iter([whole])
     _read_export(contents, pieces)
@@ -145,7 +145,8 @@ def _read_export(contents: Contents, text: Iterator[str]) -> None:
         if strangers > _MAX_STRANGERS or (strangers and not contents.pulls and not contents.comments):
             keys = ", ".join(key[:30] for key in islice(item, 6))
             raise SpeedstatsError(
-                f"it looks like JSON with the keys {keys}, and is not GitHub's. {results.WHAT_IS_READ}"
+                f"it looks like JSON with the keys {keys}, which is not GitHub's or a known tool's. "
+                f"{results.WHAT_IS_READ}"
             )
     except SpeedstatsError as error:
         contents.error = str(error)

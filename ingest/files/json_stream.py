@@ -16,6 +16,18 @@ from ingest.payloads import Json
 
 _SEAM = re.compile(r"\ufeff(?=[\[{])|\x1a")  # what Windows leaves where files were joined
 _DEEPER = {"start_map": 1, "start_array": 1, "end_map": -1, "end_array": -1}
+_AS_BRACKETS = bytes.maketrans(b"{}", b"[]"), bytes(set(range(256)) - set(b'[]{}"'))
+_TOO_DEEP = f"its JSON is nested deeper than the limit of {MAX_JSON_DEPTH}."
+
+
+def check_depth(text: str) -> None:
+    """Applies the limit on nesting to JSON that is held whole, far quicker than parsing it."""
+    unescaped = text.encode().replace(b"\\\\", b"").replace(b'\\"', b"")
+    brackets = b"".join(unescaped.translate(*_AS_BRACKETS).replace(b'""', b"").split(b'"')[::2])
+    for _ in range(MAX_JSON_DEPTH):
+        brackets = brackets.replace(b"[]", b"")  # the innermost level
+    if b"[]" in brackets:
+        raise SpeedstatsError(_TOO_DEEP)
 
 
 def objects(chunks: Iterator[str]) -> Iterator[Json]:
@@ -33,7 +45,7 @@ def objects(chunks: Iterator[str]) -> Iterator[Json]:
     for event, value in _events(encoded()):
         depth += _DEEPER.get(event, 0)
         if depth > MAX_JSON_DEPTH:
-            raise SpeedstatsError(f"its JSON is nested deeper than the limit of {MAX_JSON_DEPTH}.")
+            raise SpeedstatsError(_TOO_DEEP)
         if builder is None and event == "start_map":
             builder, arrays = ijson.ObjectBuilder(), depth - 1
         if builder is not None:

@@ -27,8 +27,9 @@ def read_figures(data: bytes, settings: Settings | None = None) -> Run:
     if len(commits := {run.commit.sha for run in runs if run.commit}) > 1:
         raise SpeedstatsError(f"it is a history of {len(commits):,} commits, not the results of one run.")
     warnings = tuple(warning for run in runs for warning in run.warnings)
+    failed, guessed = any(run.failed for run in runs), any(run.guessed for run in runs)
     if measurements := tuple(_named_apart(runs)):
-        return Run(measurements=measurements, warnings=warnings, failed=any(run.failed for run in runs))
+        return Run(measurements=measurements, warnings=warnings, failed=failed, guessed=guessed)
     if warnings:
         raise SpeedstatsError(f"it holds no figures: {warnings[0].reason}: {warnings[0].line}.")
     raise not_understood(texts[0].decode()) if contents.pasted else SpeedstatsError("it holds no figures.")

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from itertools import pairwise
 
-from ingest.formats.catalogue import run_starts
+from ingest.formats.oneflow import run_starts
 from ingest.formats.spec import ACTIONS_BOT
 from ingest.model import Comment, PullRequest, account
 from ingest.payloads import UNKNOWN_PR, UNKNOWN_REPO

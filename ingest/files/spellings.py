@@ -1,51 +1,60 @@
 """Settles how a column spells its numbers or dates, since 1,234 and 01/02/2024 have two readings."""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Collection
 from datetime import UTC, datetime, timedelta
-from functools import partial
-from typing import Any
 
-from ingest.errors import SpeedstatsError
-from ingest.formats.results.data_js import moment
+from ingest.formats.figures import UnreadableError
+from ingest.model import moment
 
 _DIGITS = re.compile(r"([\d.,'’ ]*\d)(.*)")
 _DAY_AND_MONTH = re.compile(r"(\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4}|\d\d)\b(.*)")
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
+_LONGEST_CELL = 100
 
 
-@dataclass(frozen=True)
-class Spellings:
-    """Each of `ways` gives None for a cell that cannot be read its way."""
+def number_reader(cells: Collection[str], point_is_usual: bool) -> Callable[[str], str]:
+    """Gives the function that rewrites these cells with a decimal point. It leaves what is no number."""
+    readings = {cell: [_number(".", ",", cell), _number(",", ".", cell)] for cell in cells}
+    points_suffice = all(with_point or not with_comma for with_point, with_comma in readings.values())
+    if point_is_usual and points_suffice and not any("," in cell for cell in cells):
+        return lambda cell: readings[cell][0] or cell
+    advice = "Save the table with commas between cells, decimal points and no separators of thousands."
+    settled = _settled(readings, advice)
+    return lambda cell: settled(cell) or cell
 
-    ways: tuple[Callable[[str], Any], ...]
-    advice: str
-    lenient: bool = False  # a cell that no way reads is left for the run's warnings
+
+def date_reader(cells: Collection[str]) -> Callable[[str], str]:
+    """Gives the function that rewrites these cells in ISO 8601."""
+    advice = "Write dates as 2024-01-31 or 2024-01-31 14:30Z."
+    dates = {cell: [_date(day_first, cell[:_LONGEST_CELL]) for day_first in (True, False)] for cell in cells}
+    readings = {cell: [date.isoformat() if date else None for date in dates[cell]] for cell in cells}
+    settled = _settled(readings, advice)
+
+    def read(cell: str) -> str:
+        if date := settled(cell):
+            return date
+        raise UnreadableError(f"{cell[:40]!r} is not a date. {advice}")
+
+    return read
 
 
-def settle(
-    rows: list[dict[str, Any]], column: str, spellings: Spellings, first_is_usual: bool = False
-) -> None:
-    """Reads the column in the one way that all its cells allow. Failing that, each must be clear alone."""
-    cells = {row[column] for row in rows if column in row}
-    readings = {cell: [way(cell[:100]) for way in spellings.ways] for cell in cells}
-    clear = [each for each in readings.values() if any(each)]
-    ways = [way for way in range(len(spellings.ways)) if all(each[way] for each in clear)]
-    if first_is_usual and 0 in ways and not any("," in cell for cell in cells):
-        ways = [0]
-    for row in (row for row in rows if column in row):
-        cell = row[column]
-        found = {readings[cell][way] for way in ways or range(len(spellings.ways))} - {None}
-        if len(found) > 1 or not (found or spellings.lenient):
-            fault = "can be read in two ways" if found else f"is not a {column}"
-            raise SpeedstatsError(f"on line {row['line']}, {cell[:40]!r} {fault}. {spellings.advice}")
-        row[column] = found.pop() if found else cell
+def _settled(readings: dict[str, list[str | None]], advice: str) -> Callable[[str], str | None]:
+    """Of two ways to read, takes the one that every cell allows. Failing that, each must be clear alone."""
+    ways = [way for way in (0, 1) if all(each[way] for each in readings.values() if any(each))] or [0, 1]
+
+    def read(cell: str) -> str | None:
+        found = {readings[cell][way] for way in ways} - {None}
+        if len(found) > 1:
+            raise UnreadableError(f"{cell[:40]!r} can be read in two ways. {advice}")
+        return found.pop() if found else None
+
+    return read
 
 
 def _number(point: str, group: str, cell: str) -> str | None:
-    """With a decimal point and no groups. It stays text, which shows its last digit and may have a unit."""
-    found = _DIGITS.fullmatch(cell.removeprefix("+"))
+    """Rewrites it with a decimal point and no groups. It stays text, which may have a unit."""
+    found = _DIGITS.fullmatch(cell[:_LONGEST_CELL].removeprefix("+"))
     shape = rf"(?:[1-9]\d{{0,2}}(?:[{group}'’ ]\d\d\d?)*[{group}'’ ]\d{{3}}|\d*)(?:[{point}]\d+)?"
     if not found or not re.fullmatch(shape, found[1]):
         return None
@@ -80,13 +89,3 @@ def _offset(name: str | None, seconds: int | None) -> int:
     if name and seconds is None:
         raise ValueError(f"{name} may be any of several zones")
     return seconds or 0
-
-
-NUMBERS = Spellings(
-    (partial(_number, ".", ","), partial(_number, ",", ".")),
-    "Save the table with commas between cells, decimal points and no separators of thousands.",
-    lenient=True,
-)
-DATES = Spellings(
-    (partial(_date, True), partial(_date, False)), "Write dates as 2024-01-31 or 2024-01-31 14:30Z."
-)

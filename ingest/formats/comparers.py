@@ -8,7 +8,7 @@ from itertools import takewhile
 from ingest.formats.entries import Entry, Found, Unread, pattern_entries, row_entries, table_entries
 from ingest.formats.spec import Columns, Format
 from ingest.formats.table_layouts import Row
-from ingest.formats.units import unit_of
+from ingest.formats.units import asv_unit, unit_of
 from ingest.limits import MAX_PATTERN_LINE_CHARS
 from ingest.model import TIME
 
@@ -28,7 +28,6 @@ _ASV_ROW = (
     rf"^[-+!x~|\s]*+(?P<base>{_ASV_CELL})[\s|]++(?P<value>{_ASV_CELL})[\s|]++(?:~?[\d.]++|n/a)[\s|]++"
     r"(?P<name>[^\W\d](?:.*[^\s|])?)"
 )
-_ASV_KIND = re.compile(r"(?:^|\.)(?:(?P<bytes>(?:peak)?mem_)|time(?:raw)?_)\w*+(?![\w.])")
 _ASV_MACHINE = re.compile(r"(?<= \[)[^\s/\[\]]++/(?=[^\s\[\]]++\]$)")
 
 
@@ -122,9 +121,9 @@ def asv(lines: Sequence[str], spec: Format) -> Found:
         if isinstance(each, Unread):
             yield each._replace(is_loss=False)  # a long line of its log is no result
             continue
-        kind = _ASV_KIND.search(each.name.partition("(")[0])
+        kind = asv_unit(each.name.partition(" [")[0])
         if kind or "track_" in each.name or each.value.endswith("s") or "|" in lines[each.line_number - 1]:
-            unit, m = ("units", "M") if not kind else ("B", "M") if kind["bytes"] else ("s", "min")
+            unit, m = kind or "units", "min" if kind == "s" else "M"
             value, base = (re.sub("m$", m, text) for text in (each.value, each.base.replace("failed", "")))
             name = _ASV_MACHINE.sub("", each.name)  # a shared runner has a new name in each job
             yield each._replace(name=name, value=value, base=base, unit=unit)

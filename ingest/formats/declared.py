@@ -3,22 +3,21 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
-from ingest.formats.entries import Entry, Unread
-from ingest.formats.figures import Figure, UnreadableError, figures, is_echo, measurement
-from ingest.formats.presets import entries_of
+from ingest.formats.entries import Entry, Unread, declared_entries
+from ingest.formats.figures import Figure, UnreadableError, figures, measurement, without_go_unit
+from ingest.formats.presets import PRESETS
 from ingest.formats.sections import Lookup, headings, lookup, matches, steady
-from ingest.formats.spec import Format
-from ingest.formats.units import HIGHER, LOWER
-from ingest.model import Benchmark, Commit, Measurement, Remark, Run
+from ingest.formats.spec import UNNAMED_SUITE, Format
+from ingest.formats.units import WORSE
+from ingest.model import Benchmark, Commit, Measurement, Remark, Run, Statistic
 
 _BATCH_PARAMETERS = ("batch", "batch size", "batch_size")
 _WHOLE_NUMBER = re.compile(r"\d{1,15}")
 _HASH = re.compile(r"[0-9a-f]{7,40}")
-_WORSE = {"lower": HIGHER, "higher": LOWER, None: None}
-_UNNAMED_SUITE = "Benchmark"  # github-action-benchmark's default
 
 
 class _Job(NamedTuple):
@@ -27,8 +26,9 @@ class _Job(NamedTuple):
     runner: str | None
 
 
-def parse(lines: Sequence[str], spec: Format) -> list[Run]:
-    found = sorted(entries_of(lines, spec), key=lambda each: each.line_number)
+def parse(lines: Sequence[str], spec: Format, statistic: Statistic = "mean") -> list[Run]:
+    read = PRESETS[spec.preset].read if spec.preset else declared_entries
+    found = sorted(read(lines, replace(spec, statistic=statistic)), key=lambda each: each.line_number)
     heading = lookup(headings(lines))
     section = lookup(steady(matches(lines, spec.section)))
     entries = [
@@ -56,7 +56,12 @@ def _without_copies(entries: list[Entry], heading: Lookup) -> list[Entry]:
         under[heading(each.line_number)].add(each[1:])
     longest = max(under.values(), key=len, default=set())
     highlights = {title for title, rows in under.items() if rows < longest}
-    return [e for e in entries if not is_echo(e.name, names) and heading(e.line_number) not in highlights]
+    kept = []
+    for each in entries:
+        name = without_go_unit(each.name, each.value) if each.name.startswith("Benchmark") else each.name
+        if (name == each.name or name not in names) and heading(each.line_number) not in highlights:
+            kept.append(each._replace(name=name))
+    return kept
 
 
 def _jobs(
@@ -76,7 +81,7 @@ def _jobs(
 
     def job(each: Entry) -> _Job:
         at, on = each.line_number, each.runner and f"on {each.runner}"
-        title = heading(at) if is_matrix else None if named(at) == _UNNAMED_SUITE else named(at)
+        title = heading(at) if is_matrix else None if named(at) == UNNAMED_SUITE else named(at)
         suite = ", ".join(filter(None, [on if several_runners else None, title])) or None
         return _Job(suite, on or only_title, each.runner or runner(at))
 
@@ -96,7 +101,7 @@ def _run(lines: Sequence[str], spec: Format, job: _Job, found: Iterable[Entry | 
 
     def read(entry: Entry, text: str, unit: str, family: str) -> list[Figure] | None:
         try:
-            return figures(text, unit or entry.unit or spec.unit, _WORSE[spec.better])
+            return figures(text, unit or entry.unit or spec.unit, WORSE.get(spec.better or ""))
         except UnreadableError as error:
             remark(entry.line_number, str(error), True, family)
             return None
@@ -121,11 +126,13 @@ def _run(lines: Sequence[str], spec: Format, job: _Job, found: Iterable[Entry | 
         )
         iterations = int(each.iterations) if _WHOLE_NUMBER.fullmatch(each.iterations) else None
         for value in values:
-            rival = references.pop(value.unit.metric, None)
+            reference = references.pop(value.unit.metric, None)
             made = measurement(benchmark, value, bases.pop(value.unit.metric, None))
             tick = None if spec.only_changes else made.tick  # the bot knew more digits when it chose the row
             measurements.append(
-                made._replace(reference=(rival and rival.value) or None, iterations=iterations, tick=tick)
+                made._replace(
+                    reference=(reference and reference.value) or None, iterations=iterations, tick=tick
+                )
             )
         if bases or references:
             remark(each.line_number, "the two sides are not in the same unit", True, benchmark.family)

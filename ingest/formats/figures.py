@@ -1,12 +1,11 @@
 """Reads a printed figure: its value in the stored unit, its spread, and how finely it was printed."""
 
 import re
-from collections.abc import Collection
 from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
-from ingest.formats.units import Unit, is_known, own_unit, unit_of
+from ingest.formats.units import Unit, own_unit, unit_of
 from ingest.model import TIME, Benchmark, Measurement, is_time
 
 _NOTHING = {"", "n/a", "na", "n.a.", "-", "--", "---", "–", "—", "...", "none", "null", "skipped"}
@@ -23,7 +22,7 @@ _VALUE = re.compile(
     rf"(?:(?P<unit>{_UNIT})|(?P<spread>{_PLUS_MINUS}{_NUMBER} ?%?) ?(?P<late_unit>{_UNIT})?)?(?P<rest>.*)"
 )
 _SPREAD = re.compile(
-    rf"[ (\[]*(?:{_PLUS_MINUS}|(?P<stddev>stddev: ))(?P<number>{_NUMBER}) ?(?P<unit>{_UNIT})?"
+    rf"(?:[ (\[]*(?:{_PLUS_MINUS}|(?P<stddev>stddev: )))?(?P<number>{_NUMBER}) ?(?P<unit>{_UNIT})?"
 )
 _ASIDE = re.compile(r" ?(?:$|[(\[±]|\+/?-|[-+−][\d.]+ ?%)")  # may follow a value
 _COMPOUND = re.compile(r"(?:(\d+) ?h ?)?(?:(\d+) ?m(?:in)? ?)?(\d+(?:\.\d+)?) ?s\b")
@@ -45,12 +44,9 @@ class Figure(NamedTuple):
     tick: float | None = None
 
 
-def figure(number: str | float, unit: Unit, spread: str | float | None = None) -> Figure:
-    """Give the number as text where there is text, which shows its last digit.
-
-    A spread is a number in the same unit, or text such as `± 3`, `+/- 2%` or `stddev: 0.01`.
-    """
-    digits = _SEPARATOR.sub("", number) if isinstance(number, str) else repr(number)
+def figure(number: str, unit: Unit, spread: str | float | None = None) -> Figure:
+    """Reads a number in a known unit. It is given as text, which shows its last digit."""
+    digits = _SEPARATOR.sub("", number)
     try:
         printed = float(digits)
         value = unit.factor / printed if unit.rate else unit.factor * printed
@@ -60,30 +56,34 @@ def figure(number: str | float, unit: Unit, spread: str | float | None = None) -
         raise UnreadableError(
             f"{digits[:40]!r} is not a usable {unit.metric}: it is negative or out of range"
         )
-    slope = value / printed if unit.rate else unit.factor
+    slope = value / printed if unit.rate else unit.factor  # how far the value moves with the printed number
     digit = last_digit(digits)
     is_count = unit.metric != TIME and unit.factor == digit == 1
     tick = slope * digit if is_time(slope * digit) and not is_count else None
-    width = _spread(spread, unit, value, slope) if isinstance(spread, str) else spread and spread * slope
-    return Figure(unit, abs(value), width if width == 0 or (width and is_time(width)) else None, tick)
+    return Figure(unit, abs(value), spread_of(spread, unit, value, slope), tick)
 
 
 def last_digit(number: str) -> float:
-    """What the last digit of a printed number is worth."""
+    """Gives what the last digit of a printed number is worth."""
     mantissa, _, exponent = number.lower().partition("e")
     return (float(f"1e{exponent}") if exponent else 1.0) * 10.0 ** -len(mantissa.partition(".")[2])
 
 
-def _spread(text: str, unit: Unit, value: float, slope: float) -> float | None:
-    if not (found := _SPREAD.match(text)):
+def spread_of(said: str | float | None, unit: Unit, value: float, slope: float) -> float | None:
+    """Converts a spread: a number in the figure's unit, or text such as `± 3`, `+/- 2%` or `stddev: 0.01`."""
+    if not isinstance(said, str):
+        width = said and said * slope
+    elif found := _SPREAD.match(said):
+        number, own = float(_SEPARATOR.sub("", found["number"])), unit_of(found["unit"] or "")
+        if found["unit"] == "%":
+            width = value * number / 100
+        elif found["stddev"] and unit.rate:  # pytest-benchmark's, in seconds beside iter/sec
+            width = number * 1e3
+        else:
+            width = number * (own.factor if own.metric == unit.metric and not own.rate else slope)
+    else:
         return None
-    number = float(_SEPARATOR.sub("", found["number"]))
-    if found["unit"] == "%":
-        return value * number / 100
-    if found["stddev"] and unit.rate:  # pytest-benchmark's, in seconds beside iter/sec
-        return number * 1e3
-    own = unit_of(found["unit"] or "")
-    return number * (own.factor if own.metric == unit.metric and not own.rate else slope)
+    return width if width == 0 or (width and is_time(width)) else None
 
 
 def figures(text: str, default_unit: str | None = None, worse: int | None = None) -> list[Figure]:
@@ -91,7 +91,7 @@ def figures(text: str, default_unit: str | None = None, worse: int | None = None
     if text.casefold() in _NOTHING:
         return []
     if _GO_PAIRS.fullmatch(text):
-        return go_figures(text.split(), worse)
+        return _go_figures(text.split(), worse)
     compound = _COMPOUND.match(text)
     if compound and (compound[1] or compound[2]):
         minutes, rest = int(compound[1] or 0) * 60 + int(compound[2] or 0), text[compound.end() :]
@@ -117,29 +117,37 @@ def figures(text: str, default_unit: str | None = None, worse: int | None = None
     return [figure(number, unit, spread)]
 
 
-def go_figures(words: list[str], worse: int | None = None) -> list[Figure]:
-    """From numbers and units in turn. A second time, such as ns/item, is a metric of its own."""
-    found: dict[str, Figure] = {}
-    for number, printed in zip(words[::2], words[1::2], strict=False):
+def _go_figures(words: list[str], worse: int | None) -> list[Figure]:
+    """Reads numbers and units in turn. A custom metric may be negative or NaN, and is then left out."""
+    pairs = dict(zip(words[1::2], words[::2], strict=False))
+    return [
+        figure(pairs[printed], unit)
+        for printed, unit in go_units(tuple(pairs), worse).items()
+        if not pairs[printed].startswith(("-", "+", "N"))
+    ]
+
+
+@lru_cache(maxsize=1024)
+def go_units(printed_units: tuple[str, ...], worse: int | None = None) -> dict[str, Unit]:
+    """Reads the units of one line of Go, in which a second time, such as ns/item, is a metric of its own."""
+    units: dict[str, Unit] = {}
+    for printed in printed_units:
         unit = unit_of(printed, worse)
-        if unit.metric in found:
-            unit = own_unit(printed, -1 if unit.rate else unit.worse)
-        if not found or not number.startswith(("-", "+", "N")):  # a custom metric may be negative, or NaN
-            found[unit.metric] = figure(number, unit)
-    return list(found.values())
+        is_taken = any(unit.metric == other.metric for other in units.values())
+        units[printed] = own_unit(printed, unit.worse_as_printed) if is_taken else unit
+    return units
 
 
-def is_echo(name: str, names: Collection[str]) -> bool:
-    """github-action-benchmark gives a line of Go whole, and then each figure again as `NAME - ns/op`."""
-    whole, dash, unit = name.rpartition(" - ")
-    return bool(dash) and whole in names and ("/" in unit or is_known(unit) or whole.startswith("Benchmark"))
+def without_go_unit(name: str, value: str) -> str:
+    """Gives `NAME` for `NAME - ns/op`, as github-action-benchmark may call each figure of Go."""
+    whole, _, unit = name.rpartition(" - ")
+    return whole if whole and value.split()[-1:] == [unit] else name
 
 
-def measurement(benchmark: Benchmark | str, found: Figure, base: Figure | None = None) -> Measurement:
-    """The figure as one of this benchmark, or of the benchmark with this name, in the figure's metric."""
-    unit = found.unit
+def measurement(benchmark: Benchmark, found: Figure, base: Figure | None = None) -> Measurement:
+    """Makes the figure a measurement of this benchmark, in the figure's metric."""
     return Measurement(
-        _in_unit(benchmark, unit.metric, unit.name, unit.worse, unit.rate),
+        in_unit(benchmark, found.unit),
         found.value,
         found.spread,
         max(found.tick or 0, base.tick or 0) or None if base else found.tick,
@@ -149,7 +157,5 @@ def measurement(benchmark: Benchmark | str, found: Figure, base: Figure | None =
 
 
 @lru_cache(maxsize=2**16)  # a history then holds each benchmark once, with its name worked out once
-def _in_unit(of: Benchmark | str, metric: str, unit: str, worse: int | None, rate: str | None) -> Benchmark:
-    return replace(
-        Benchmark(of) if isinstance(of, str) else of, metric=metric, unit=unit, worse=worse, rate=rate
-    )
+def in_unit(benchmark: Benchmark, unit: Unit) -> Benchmark:
+    return replace(benchmark, metric=unit.metric, unit=unit.name, worse=unit.worse, rate=unit.rate)

@@ -70,15 +70,17 @@ def is_headed(lines: Sequence[str]) -> bool:
     return any(map(_HEADING.match, lines))
 
 
-def run_starts(lines: Sequence[str]) -> Iterator[int]:
-    """Where each run begins in pasted text: at the heading, or at the runner's name."""
-    headed = timed = False
+def run_starts(lines: Sequence[str]) -> list[int]:
+    """Finds where each run begins in pasted text: at the heading, or at the runner's name."""
+    starts: list[int] = []
+    timed = False
     for at, line in enumerate(lines):
         # A machine with two cards may print its name twice before any result.
-        if _HEADING.match(line) or (_RUNNER.match(line) and (timed or not headed)):
-            yield at
-            headed, timed = True, False
-        timed |= headed and line.startswith(REFERENCE)
+        if _HEADING.match(line) or (_RUNNER.match(line) and (timed or not starts)):
+            starts.append(at)
+            timed = False
+        timed |= line.startswith(REFERENCE)
+    return starts
 
 
 def _runner(lines: Sequence[str]) -> str | None:

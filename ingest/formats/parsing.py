@@ -6,13 +6,16 @@ from dataclasses import replace
 from functools import cache, lru_cache, partial
 
 from ingest.errors import SpeedstatsError
-from ingest.formats.catalogue import CommentFormat, comment_formats, ready_formats
-from ingest.formats.results.kinds import read_json
+from ingest.formats import declared, oneflow
+from ingest.formats.guessing import guessed_format
+from ingest.formats.presets import PRESETS
+from ingest.formats.spec import Format
 from ingest.limits import MAX_WARNINGS_PER_RUN
-from ingest.model import REPORT_MARKER, Comment, Notice, Reading, Run, account
-from ingest.settings import Settings
+from ingest.model import REPORT_MARKER, Comment, Notice, Reading, Run, Statistic, account
+from ingest.settings import Settings, ready_format
 from ingest.text import plain_lines, shortened
 
+GUESS = "a guess"  # the format of a table that no other reads
 _REMEMBERED = 20_000
 _NOTICE = re.compile(
     r"CI failed when running job: *+(.{1,200}?)(?:\. |\.?$)|(CI|Static analysis with clang) failed\b"
@@ -56,7 +59,8 @@ def parse(body: str, author: str | None, settings: Settings) -> Reading | Notice
         lines = ["" if line.startswith(">") else line for line in lines]
     empty = None
     for reading in _readings(lines, author, settings):
-        if reading.measurements:
+        reading = replace(reading, runs=tuple(_finished(run, settings) for run in reading.runs))
+        if any(run.measurements for run in reading.runs):
             return reading
         empty = empty or reading
     if empty:
@@ -67,31 +71,64 @@ def parse(body: str, author: str | None, settings: Settings) -> Reading | Notice
 
 
 def parse_file(content: bytes, runner: str | None, settings: Settings) -> tuple[Run, ...]:
-    """The runs of a result file: a tool's JSON, or text that is read as a pasted comment is."""
-    if run := read_json(content, runner):
-        return (_finished(replace(run, runner=runner) if runner and not run.runner else run, settings),)
+    """Reads a tool's file, or else text as a pasted comment. `runner` is the one that the user named."""
+    from ingest.formats.results.catalogue import read_result  # a fetch need not wait for NumPy and Polars
+
+    if run := read_result(content, settings.statistic, runner):
+        return (_finished(run, settings),)
     found = parse(content.decode(), None, settings)
     runs = found.runs if isinstance(found, Reading) else ()
-    return tuple(each if each.runner else _finished(replace(each, runner=runner), settings) for each in runs)
+    if runner and len({each.runner for each in runs}) == 1:
+        return tuple(_finished(replace(each, runner=runner), settings) for each in runs)
+    return runs
 
 
 def _readings(lines: list[str], author: str | None, settings: Settings) -> Iterator[Reading]:
-    """The comment as each format that claims it reads it."""
-    for each in _formats_for(author, settings):
-        claim = each.claims(lines)
-        if claim or (claim is None and (author is None or not each.needs_marker)):
-            runs = tuple(_finished(run, settings) for run in each.read(lines))
-            reading = Reading(runs, each.edited_in_place, each.name)
-            if claim or reading.measurements or any(map(each.is_trace, reading.warnings)):
-                yield reading
-
-
-def _formats_for(author: str | None, settings: Settings) -> Iterator[CommentFormat]:
-    for each in comment_formats(settings.formats):
-        if _is_among(author, settings.authors if each.authors is None else each.authors):
-            yield each
+    """Reads the comment by each format that may apply: the declared ones, OneFlow's, then the ready ones."""
+    for number, spec in enumerate(settings.formats, 1):
+        if _is_among(author, spec.authors):
+            yield from _read_as(spec, f"format {number}", lines, author, settings.statistic)
+    is_headed = oneflow.is_headed(lines)
+    if _is_among(author, settings.authors) and (is_headed or author is None):
+        run = oneflow.parse(lines)
+        if is_headed or run.measurements or run.warnings:
+            yield Reading((run,), format="OneFlow")
     if author is None or _is_tried(author, settings):
-        yield from ready_formats()
+        text = "\n".join(lines)
+        signed = [name for name, preset in PRESETS.items() if re.search(preset.sign, text)]
+        for name in signed:
+            yield from _read_as(ready_format(name), name, lines, author, settings.statistic)
+        guess = None if signed or is_headed or settings.formats else guessed_format(lines, settings.statistic)
+        if guess and guess.is_clear:
+            runs = tuple(
+                replace(run, guessed=True) for run in declared.parse(lines, Format(table=guess.columns))
+            )
+            yield Reading(runs, edited_in_place=True, format=GUESS)
+
+
+def _read_as(
+    spec: Format, name: str, lines: list[str], author: str | None, statistic: Statistic
+) -> Iterator[Reading]:
+    """Gives a reading if the comment has the format's marker, its figures, or lines that should have been."""
+    if any(_has(lines, text) for text in spec.unless):
+        return
+    preset = PRESETS.get(spec.preset or "")
+    if spec.marker:
+        is_marked = _has(lines, spec.marker)
+    else:
+        quiet = preset and preset.all_quiet and _has(lines, preset.all_quiet)
+        is_marked = bool(preset and quiet and re.search(preset.sign, "\n".join(lines)))
+    if spec.marker and not is_marked and author is not None:
+        return
+    runs = declared.parse(lines, spec if is_marked else replace(spec, marker=None), statistic)
+    reading = Reading(tuple(runs), spec.edited_in_place, name)
+    has_own_reader = preset and not spec.pattern
+    if is_marked or reading.measurements or any(each.family or has_own_reader for each in reading.warnings):
+        yield reading
+
+
+def _has(lines: Sequence[str], text: str) -> bool:
+    return " ".join(" ".join(plain_lines(text)).split()) in " ".join(" ".join(lines).split())
 
 
 def _is_tried(author: str, settings: Settings) -> bool:

@@ -57,10 +57,10 @@ PRESETS = {
         all_quiet="BENCHMARKS NOT SIGNIFICANTLY CHANGED",
     ),
     "go": Preset(
-        r"(?m)^Benchmark[^a-z\s]\S*+\s",
+        r"(?m)^Benchmark(?:[^a-z\s]\S*+\s|\s++\d++\s++\S++ ns/op)",
         {
             # What a benchmark prints comes between its name and its figures.
-            "pattern": r"^(?P<name>Benchmark(?![a-z])\S++)(?:\s++"
+            "pattern": r"^(?P<name>Benchmark(?![a-z])(?:\S++|(?=\s++\d|$)))(?:\s++"
             + _GO_FIGURES.format(r"[^\W\d][^\s`]*+")
             + ")?"
             r"|(?<!\S)" + _GO_FIGURES.format("ns/op"),
@@ -86,16 +86,5 @@ PRESETS = {
         },
     ),
     "pytest-benchmark": Preset(r"Name \(time in ", _EDITED, services.pytest_benchmark),
-    "hyperfine": Preset(
-        r"\| Command \| Mean|Time \((?:mean|abs) ",
-        {
-            "table": {"name": "Command", "value": "Mean"},
-            "pattern": r"^Benchmark #?\d+: (?P<name>.+)|^Time \((?:mean|abs) [^)]*\): ++(?P<value>[^\[]+)",
-            **_EDITED,
-        },
-    ),
+    "hyperfine": Preset(r"\| Command \| Mean|Time \((?:mean|abs) ", _EDITED, services.hyperfine),
 }
-
-
-def entries_of(lines: Sequence[str], spec: Format) -> Found:
-    return (PRESETS[spec.preset].read if spec.preset else declared_entries)(lines, spec)

@@ -4,13 +4,15 @@ import re
 from collections.abc import Sequence
 
 from ingest.formats.cells import plain
-from ingest.formats.entries import Entry, Found, Unread, table_entries
+from ingest.formats.entries import Entry, Found, Unread, pattern_entries, table_entries
 from ingest.formats.spec import Columns, Format
 from ingest.formats.table_layouts import tables
 
 _PER_CENT = re.compile(r"([-+]\d\d?(?:\.\d+)?)%")
 _ROUNDED = re.compile(r"(\d+(?:\.\d+)?)( \w+)")
 _SAVED_RUN = re.compile(r" \(\d{4}_[^()]*\)$")
+_HYPERFINE_TEXT = r"^Benchmark #?\d+: (?P<name>.+)|^Time \((?:mean|abs) [^)]*\): ++(?P<value>[^\[]+)"
+_HYPERFINE_RANGE = re.compile(r"Range \(min … max\): ++(\S+ \S+)")
 _BENCHER_UNIT = re.compile(
     r"(?:[^(]*Results? )?(?:1(e\d+) x )?(.+?)(?: \(([^()%]+)\))?(?: x 1(e\d+))?(?: \|)?(?: \([^()]*%\))?"
 )
@@ -47,12 +49,32 @@ def size_limit(lines: Sequence[str], spec: Format) -> Found:
 
 def pytest_benchmark(lines: Sequence[str], spec: Format) -> Found:
     """With --benchmark-compare it also lists saved runs, which are from other jobs."""
-    usual = Columns(name="Name", value="Mean", spread="StdDev"), Columns(name="Name", value="Median")
+    headings = (spec.statistic, "mean", "median")
+    usual = [Columns(name="Name", value=heading, spread="StdDev") for heading in headings]
     for each in table_entries(lines, *([spec.table] if spec.table else usual)):
         if isinstance(each, Unread):
             yield each
         elif not _SAVED_RUN.search(each.name):
             yield each._replace(name=each.name.removesuffix(" (NOW)"), value=each.value.partition(" ")[0])
+
+
+def hyperfine(lines: Sequence[str], spec: Format) -> Found:
+    """Reads its table or its text. Neither has the median, and only the text tells that a command failed."""
+    wanted = Columns(name="Command", value="Min" if spec.statistic == "min" else "Mean")
+    yield from table_entries(lines, spec.table or wanted)
+    timed: list[Entry | Unread] = []
+    for each in pattern_entries(lines, spec.pattern or _HYPERFINE_TEXT):
+        line = lines[each.line_number - 1]
+        last = timed[-1] if timed else None
+        if isinstance(each, Entry):
+            timed.append(each)
+        elif isinstance(last, Entry) and line.startswith("Warning: Ignoring non-zero exit code"):
+            timed[-1] = Unread(last.line_number, f"{last.name} failed, so it has no figure", is_loss=True)
+        elif (
+            isinstance(last, Entry) and spec.statistic == "min" and (quickest := _HYPERFINE_RANGE.match(line))
+        ):
+            timed[-1] = last._replace(value=quickest[1])
+    yield from timed
 
 
 def bencher(lines: Sequence[str], spec: Format) -> Found:

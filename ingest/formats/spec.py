@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from ingest.model import Statistic
+
 ACTIONS_BOT = "github-actions[bot]"
+UNNAMED_SUITE = "Benchmark"  # github-action-benchmark's default
 
 Column = str | int  # its heading, or its place: 1 is the first and -1 the last
 
@@ -42,3 +45,4 @@ class Format:
     only_changes: bool = False
     edited_in_place: bool = False
     in_reviews: bool = False
+    statistic: Statistic = "mean"  # not a key of a [[format]]: the setting, on its way to a reader

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ingest.model import TIME
 
 HIGHER, LOWER = 1, -1  # which way is worse
+WORSE = {"lower": HIGHER, "smaller": HIGHER, "higher": LOWER, "bigger": LOWER}  # by which way is better
 
 _MS_IN = {
     spelling: ms
@@ -35,6 +36,7 @@ _PER_SECOND = {"hz", "ops", "rps", "qps", "tps", "fps", "ips"}
 _MULTIPLES = {"k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9}
 _COSTS = {"alloc", "allocation", "malloc", "instruction", "instr", "cycle", "gas"}
 _BIT_RATE = re.compile(r"[kKMG]?(?:bps|bits?/s(?:ec)?)|[KMG]b/s(?:ec)?")
+_ASV_KIND = re.compile(r"(?P<s>time(?:raw)?_|Time(?:raw)?[A-Z_])|(?P<B>(?:peak)?mem_|(?:Peak)?Mem[A-Z_])")
 
 
 class Unit(NamedTuple):
@@ -45,6 +47,10 @@ class Unit(NamedTuple):
     worse: int | None
     factor: float = 1.0
     rate: str | None = None
+
+    @property
+    def worse_as_printed(self) -> int | None:
+        return LOWER if self.rate else self.worse
 
 
 @lru_cache(maxsize=1024)
@@ -72,6 +78,12 @@ def unit_of(printed: str, worse: int | None = None) -> Unit:
 def own_unit(printed: str, worse: int | None) -> Unit:
     """A metric that is named by its unit, and stored as printed."""
     return Unit("time (as printed)" if printed == TIME else printed, printed, worse)
+
+
+def asv_unit(name: str) -> str | None:
+    """Tells from the start of an asv function's name whether it measures seconds or bytes."""
+    found = _ASV_KIND.match(name.partition("(")[0].rpartition(".")[2])
+    return found and found.lastgroup
 
 
 def is_known(printed: str) -> bool:

@@ -7,15 +7,14 @@ from pathlib import Path
 from ingest.errors import SpeedstatsError
 from ingest.files.sources import sources
 from ingest.formats import declared
-from ingest.formats.advice import advice, preset_settings
 from ingest.formats.parsing import Parser
-from ingest.formats.presets import PRESETS
 from ingest.github.auth import find_token
 from ingest.github.client import GitHub
 from ingest.github.progress import progress
 from ingest.github.repository import chosen_pulls
 from ingest.jobs.importing import read_source
 from ingest.jobs.options import say
+from ingest.jobs.survey import advice, how_it_was_read
 from ingest.model import REPORT_MARKER, TIME, Benchmark, Comment, Notice, Reading, ResultFile, Run
 from ingest.settings import Settings
 from ingest.store import file
@@ -76,7 +75,7 @@ def is_run(record: Comment | ResultFile, parser: Parser) -> bool:
 
 
 def explain(comments: Sequence[Comment | ResultFile], parser: Parser) -> Iterator[str]:
-    ready = {}
+    ready = set()
     files = (each for each in comments if isinstance(each, ResultFile))
     if runs := [run for each in files for run in parser.runs_of_file(each.content, each.runner)]:
         yield f"A result file with {counted(len(runs), 'run')}, of which the last has:"
@@ -88,16 +87,14 @@ def explain(comments: Sequence[Comment | ResultFile], parser: Parser) -> Iterato
             for run in content.runs:
                 yield f"{title}: a run with {counted(len(run.measurements), 'comparison')}"
                 yield from _run_lines(run)
-            if content.format in PRESETS:
-                ready[preset_settings(content.format, comment.author)] = content.format
+            ready.add(how_it_was_read(content.format, comment))
         elif isinstance(content, Notice):
             yield f"{title}: a notice that the job {content.job} failed"
         else:
             yield f"{title}: skipped, because {_why_not(comment, parser)}"
             yield from _near_misses(comment, parser)
-    for settings, preset in ready.items():
-        yield f"Read by the ready format {preset}. As settings:"
-        yield from (f"  {line}" for line in settings)
+    for said in sorted(filter(None, ready)):
+        yield from f"Read by {said}".split("\n")
 
 
 def _run_lines(run: Run) -> Iterator[str]:
@@ -138,9 +135,8 @@ def _near_misses(comment: Comment, parser: Parser) -> Iterator[str]:
                 marker = f" with the marker {spec.marker!r}" if spec.marker else ""
                 yield f"  Format {number}, for {', '.join(spec.authors)}{marker}, would read:"
                 yield from (f"  {line}" for line in _run_lines(run))
-    if (is_trusted or "bot" in (comment.author or "")) and (said := advice(comment.body, comment.author)):
-        yield f"  It has {said.what}"
-        yield from (f"    {line}" for line in said.settings)
+    if (is_trusted or "bot" in (comment.author or "")) and (said := advice(comment)):
+        yield from (f"  {line}" for line in f"It has {said}".split("\n"))
 
 
 def _shown(benchmark: Benchmark, value: float) -> str:

@@ -1,1 +1,1 @@
-"""Reads the JSON that benchmark tools write. One stored file is one run; `ingest/files` splits a history."""
+"""Reads result files. One stored file is one run; `ingest/files` splits a history into such files."""

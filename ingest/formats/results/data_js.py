@@ -1,21 +1,21 @@
-"""Reads one run of a history, in the shape of an entry of github-action-benchmark's data.js."""
+"""Reads one run of a history: an entry of github-action-benchmark's data.js, or a table's rows like one."""
 
 import re
-from datetime import UTC, datetime
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import msgspec
 
-from ingest.formats.results.rows import Row, run_of
-from ingest.formats.units import HIGHER, LOWER
-from ingest.model import Commit, Run
+from ingest.formats.figures import go_units, without_go_unit
+from ingest.formats.results.rows import Row, run_of, run_of_columns
+from ingest.formats.results.tools import google_rows
+from ingest.formats.spec import UNNAMED_SUITE
+from ingest.model import MAX_PR, Commit, Run, Statistic, commit_from, moment
 from ingest.text import shortened
 
-_DEFAULT_SUITE = "Benchmark"
-_WORSE = {"customSmallerIsBetter": HIGHER, "customBiggerIsBetter": LOWER}
-# As GitHub's merges, bors, and GitHub's squashes name the pull request.
-_MERGE = re.compile(r"(?:Merge pull request|Auto merge of|Merge) #(\d{1,9})\b(?: from ([\w-]{1,39})/)?")
-_SQUASH = re.compile(r" ?\(#(\d{1,9})\)$")
+_BETTER = {"customSmallerIsBetter": "lower", "customBiggerIsBetter": "higher"}
+_AGGREGATE = re.compile(r"(.+)_(mean|median|stddev|cv|BigO|RMS)")
 
 
 class _Person(msgspec.Struct):
@@ -32,10 +32,10 @@ class EntryCommit(msgspec.Struct):
     pr: int | None = None  # that a table says it merged
 
 
-class _Entry(msgspec.Struct):
+class _HistoryEntry(msgspec.Struct):
     """The action's fields, then those that are added where a history is split."""
 
-    benches: list[Row]
+    benches: list[Row] = []
     commit: EntryCommit | None = None
     date: float | str | None = None
     tool: str | None = None
@@ -43,47 +43,59 @@ class _Entry(msgspec.Struct):
     runner: str | None = None
     subject: str | None = None
     reference: str | None = None
+    bench_columns: dict[str, list[str | None]] | None = None  # in place of `benches`, a list for each field
 
 
-def read_entry(data: Any, _runner: str | None) -> Run:
-    entry = msgspec.convert(data, _Entry, strict=False)
-    for row in entry.benches if entry.tool else ():
+def read_entry(data: Any, statistic: Statistic) -> Run:
+    entry = msgspec.convert(data, _HistoryEntry, strict=False)
+    facts = {
+        "suite": None if entry.suite == UNNAMED_SUITE else entry.suite and shortened(entry.suite),
+        "commit": _commit(entry.commit) if entry.commit else None,
+        "measured_at": moment(entry.date),
+        "runner": entry.runner,
+        "subject": entry.subject,
+        "reference": entry.reference,
+    }
+    if entry.bench_columns:
+        return run_of_columns(entry.bench_columns, **facts)
+    rows = [row for row in entry.benches if row.value is not None]
+    for row in rows if entry.tool else ():
         row.unit = row.unit or "value"  # the action takes an empty unit
-    return run_of(
-        entry.benches,
-        _WORSE.get(entry.tool or ""),
-        suite=None if entry.suite == _DEFAULT_SUITE else entry.suite and shortened(entry.suite),
-        commit=_commit(entry.commit) if entry.commit else None,
-        measured_at=moment(entry.date),
-        runner=entry.runner,
-        subject=entry.subject,
-        reference=entry.reference,
-    )
+        row.better = _BETTER.get(entry.tool or "")
+    if entry.tool == "googlecpp":
+        aggregates = [_AGGREGATE.fullmatch(row.name) for row in rows]
+        for row, found in zip(rows, aggregates, strict=True):
+            row.name = found[1] if found else row.name
+        return run_of(google_rows(rows, [found and found[2] for found in aggregates], statistic), **facts)
+    return run_of(_go_rows(rows) if entry.tool == "go" else rows, **facts)
+
+
+def _go_rows(rows: list[Row]) -> Iterator[Row]:
+    """Gives each figure once, under the name of its benchmark.
+
+    The action leaves all but a line's first figure in its unit. Since July 2023 it also gives each figure a
+    row called `NAME - ns/op`, beside that row or in place of it.
+    """
+    names = {row.name for row in rows}
+    seen: dict[str, tuple[str, ...]] = {}
+    for row in rows:
+        name = without_go_unit(row.name, row.unit or "")
+        if name != row.name and name in names:
+            continue
+        words = [str(row.value), *(row.unit or "").split()]
+        for number, printed in zip(words[::2], words[1::2], strict=False):
+            earlier = seen.get(name, ())
+            seen[name] = earlier if printed in earlier else (*earlier, printed)
+            if not earlier or not number.startswith(
+                ("-", "+", "N")
+            ):  # a custom metric may be negative or NaN
+                metric = go_units(seen[name])[printed].metric
+                yield Row(name, number.replace(",", ""), printed, row.range, metric=metric)
 
 
 def _commit(said: EntryCommit) -> Commit | None:
-    title, *rest = [line.strip() for line in (said.message or "").split("\n", 3) if line.strip()] or [""]
-    author, pr = said.author and (said.author.username or said.author.name), said.pr
-    if merge := _MERGE.match(title):
-        # Its author pressed the button. The pull request's title comes next, and a fork names its author.
-        pr, title = int(merge[1]), rest[0].partition("\n")[0] if rest else title
-        author = merge[2] if merge[2] and f"/{merge[2]}/" not in (said.url or "") else author
-    elif squash := _SQUASH.search(title):
-        pr, title = int(squash[1]), title[: squash.start()]
     if not said.id:
         return None
-    pr = pr if pr and 0 < pr < 10**9 else None
-    return Commit(said.id, pr, shortened(title) or None, author or None, moment(said.timestamp), said.url)
-
-
-def moment(said: float | str | None) -> datetime | None:
-    """From ISO 8601, as UTC if it has no zone, or from seconds or milliseconds since 1970."""
-    try:
-        if isinstance(said, str):
-            found = datetime.fromisoformat(said)
-            found = found.astimezone(UTC) if found.tzinfo else found.replace(tzinfo=UTC)
-        else:
-            found = datetime.fromtimestamp(said / 1000 if said and said > 1e10 else said or 0, UTC)
-    except (ValueError, OverflowError, OSError):
-        return None
-    return found if 1970 < found.year < 2200 else None
+    author = (said.author.username or said.author.name) if said.author else None
+    commit = commit_from(said.id, said.message or "", author, moment(said.timestamp), said.url)
+    return replace(commit, pr=said.pr) if not commit.pr and 0 < (said.pr or 0) <= MAX_PR else commit

@@ -1,34 +1,52 @@
 """Turns rows of a name, a value and a unit into a run. Every result format comes down to such rows."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
+from operator import attrgetter, itemgetter
 from typing import Annotated, Any
 
 import msgspec
+import numpy as np
 
-from ingest.formats.figures import UnreadableError, figure, figures, is_echo, measurement
-from ingest.formats.units import HIGHER, LOWER, unit_of
-from ingest.model import Benchmark, Measurement, Remark, Run, is_time
+from ingest.formats.arrays import MeasurementArrays
+from ingest.formats.figures import (
+    UnreadableError,
+    figure,
+    figures,
+    in_unit,
+    last_digit,
+    measurement,
+    spread_of,
+)
+from ingest.formats.units import WORSE, Unit, own_unit, unit_of
+from ingest.model import LARGEST, SMALLEST, TIME, Benchmark, Measurement, Remark, Run, is_time
 from ingest.text import shortened
 
 Count = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
 Number = int | float | str | None  # as text it shows its last digit, and may have its unit
-_WORSE = dict.fromkeys(["lower", "smaller"], HIGHER) | dict.fromkeys(["higher", "bigger"], LOWER)
+
+_DESCRIBING = ("name", "unit", "better", "metric", "section", "version")
+_describing = attrgetter(*_DESCRIBING)
+_FEWEST_FOR_ARRAYS = 30  # below this, making arrays takes longer than reading row by row
 
 
 class Row(msgspec.Struct):
-    """github-action-benchmark's fields, then those of tables, and from `model` on those of our exports."""
+    """One figure of a file. A row with no value is a benchmark that failed."""
 
     name: str
     value: Number = None
     unit: str | None = None
-    range: float | str | None = None
+    range: float | str | None = None  # its spread, under github-action-benchmark's name for it
     better: str | None = None
     base: Number = None
+    metric: str | None = None
+    section: str | None = None
+    version: str | None = None
+    # The rest are columns of our own exports.
     model: str | None = None
     mode: str | None = None
-    metric: str | None = None
     batch_size: Count | None = None
     world_size: Count | None = None
     num_workers: Count | None = None
@@ -39,61 +57,114 @@ class Row(msgspec.Struct):
     speed_gate: str | None = None
 
 
-def read_list(data: Any, _runner: str | None) -> Run:
-    return run_of(msgspec.convert(data, list[Row], strict=False))
-
-
-def run_of(rows: Iterable[Row], worse: int | None = None, **facts: Any) -> Run:
-    """`worse` is the direction that the tool states for all rows, and `facts` are other fields of the run."""
+def run_of(rows: Iterable[Row], **facts: Any) -> Run:
+    """Makes a run of the rows. `facts` are other fields of the run."""
     rows = list(rows)
-    names = {row.name for row in rows}
+    fields = (*_DESCRIBING, "value", "range", "base", "model") if len(rows) >= _FEWEST_FOR_ARRAYS else ()
+    if arrays := _as_arrays({field: list(map(attrgetter(field), rows)) for field in fields}):
+        return Run(measurements=arrays, **facts)
     measurements: list[Measurement] = []
     warnings = []
     for number, row in enumerate(rows, 1):
-        if row.value is None or (" - " in row.name and is_echo(row.name, names)):
+        if row.value is None:
+            warnings.append(Remark(number, row.name, "it failed, so it has no figure", shortened(row.name)))
+            facts["failed"] = True
             continue
         try:
-            if row.model or row.better or row.base or type(row.value) is str or "\t" in (row.unit or "\t"):
-                measurements += _from_text(row, _WORSE.get(row.better.casefold()) if row.better else worse)
-            else:
-                found = figure(row.value, unit_of(row.unit, worse), _bare(row.range))
-                measurements.append(measurement(shortened(row.name), found))
+            measurements += (_as_exported(row, each) if row.model else each for each in _measurements(row))
         except UnreadableError as error:
-            warnings.append(Remark(number, f"{row.name}: {row.value} {row.unit or ''}".strip(), str(error)))
+            reason = str(error).partition(";")[0]  # the advice after it is for a [[format]]
+            warnings.append(Remark(number, f"{row.name}: {row.value} {row.unit or ''}".strip(), reason))
     return Run(measurements=tuple(measurements), warnings=tuple(warnings), **facts)
 
 
-def _bare(spread: float | str | None) -> float | str | None:
-    """As a number where it is plainly one, which spares a history of millions the search for its unit."""
-    if isinstance(spread, str) and spread[:2] == "± " and spread[2:].replace(".", "", 1).isdecimal():
-        return float(spread[2:])
-    return spread
+def run_of_columns(columns: Mapping[str, Sequence[Any]], **facts: Any) -> Run:
+    """Does the same for a list for each field of `Row`, and makes no rows if all values are plain numbers."""
+    if arrays := _as_arrays(columns):
+        return Run(measurements=arrays, **facts)
+    rows = [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=False)]
+    return run_of(msgspec.convert(rows, list[Row], strict=False), **facts)
 
 
-def _from_text(row: Row, worse: int | None) -> list[Measurement]:
-    name, unit = shortened(row.name), row.unit or ""
-    if "\t" in unit:  # the action leaves all but Go's first figure in the unit
-        return [
-            measurement(name, each) for each in figures(" ".join(f"{row.value} {unit}".split()), None, worse)
-        ]
-    spread = "" if row.range is None else f" ± {str(row.range).lstrip('± ')}"
-    try:
-        found = figures(f"{row.value}{spread if str(row.value)[-1:].isdigit() else ''}", unit, worse)
-    except UnreadableError as error:
-        raise UnreadableError(str(error).partition(";")[0]) from error  # its advice is for a [[format]]
-    bases = figures(str(row.base), unit, worse) if row.base is not None else []
-    plain = [
-        measurement(name, each, *[b for b in bases if b.unit.metric == each.unit.metric][:1])
-        for each in found
+def _measurements(row: Row) -> list[Measurement]:
+    text = str(row.value)
+    if _is_number(text) and row.unit and not row.base:
+        benchmark, unit = _described(*_describing(row))
+        found = figure(text, unit, row.range)
+        return [Measurement(benchmark, found.value, found.spread, found.tick)]
+    named = Benchmark(shortened(row.name), section=row.section, version=row.version)
+    worse = WORSE.get((row.better or "").casefold())
+    spread = f" ± {str(row.range).lstrip('± ')}" if row.range and text[-1:].isdigit() else ""
+    bases = {each.unit.metric: each for each in figures(str(row.base or ""), row.unit, worse)}
+    return [
+        measurement(named, each._replace(unit=_as_stated(each.unit, worse)), bases.get(each.unit.metric))
+        for each in figures(text + spread, row.unit, worse)
     ]
-    return [_as_exported(row, each) for each in plain] if row.model else plain
+
+
+def _is_number(text: str) -> bool:
+    with suppress(ValueError):
+        float(text)
+        return True
+    return False
+
+
+def _as_arrays(columns: Mapping[str, Sequence[Any]]) -> MeasurementArrays | None:
+    """Gives what `_measurements` would for every row at once, or None unless each is a plain number."""
+    size = len(columns.get("value", ()))
+    if size < _FEWEST_FOR_ARRAYS or any(columns.get("base", ())) or any(columns.get("model", ())):
+        return None
+    texts = list(map(str, columns["value"]))
+    try:
+        printed = np.fromiter(map(float, texts), float, size)
+        digit = np.fromiter(map(last_digit, texts), float, size)
+        described = list(map(_described, *(columns.get(field) or [None] * size for field in _DESCRIBING)))
+    except ValueError:
+        return None
+    units = list(map(itemgetter(1), described))
+    factor = np.fromiter(map(attrgetter("factor"), units), float, size)
+    is_rate = np.fromiter(map(attrgetter("rate"), units), bool, size)
+    is_timed = np.fromiter(map(TIME.__eq__, map(attrgetter("metric"), units)), bool, size)
+    with np.errstate(all="ignore"):
+        value = np.where(is_rate, factor / printed, factor * printed)
+        slope = np.where(is_rate, value / printed, factor)
+        resolution = slope * digit
+    if not (_in_range(value) | ((printed == 0) & ~is_rate)).all():
+        return None
+    is_count = ~is_timed & (factor == 1) & (digit == 1)
+    resolution[is_count | ~_in_range(resolution)] = np.nan
+    spread = np.full(size, np.nan)
+    if any(said is not None for said in columns.get("range", ())):
+        spread[:] = list(map(spread_of, columns["range"], units, value.tolist(), slope.tolist()))
+    return MeasurementArrays(list(map(itemgetter(0), described)), np.array([abs(value), spread, resolution]))
+
+
+def _in_range(numbers: Any) -> Any:
+    return (numbers > SMALLEST) & (numbers < LARGEST)
+
+
+@lru_cache(maxsize=2**18)  # a history then holds each benchmark once
+def _described(
+    name: str, printed: str, better: str | None, metric: str | None, section: str | None, version: str | None
+) -> tuple[Benchmark, Unit]:
+    if not printed:
+        raise UnreadableError("it has no unit")
+    worse = WORSE.get((better or "").casefold())
+    unit = unit_of(printed, worse)
+    unit = _as_stated(own_unit(printed, unit.worse_as_printed) if metric == printed else unit, worse)
+    return in_unit(Benchmark(shortened(name), section=section, version=version), unit), unit
+
+
+def _as_stated(unit: Unit, worse: int | None) -> Unit:
+    """A direction that a file states wins over the unit's. A rate is stored as a time, which reverses it."""
+    return unit._replace(worse=-worse if unit.rate else worse) if worse else unit
 
 
 def _as_exported(row: Row, plain: Measurement) -> Measurement:
     parameters = row.mode or "single", row.batch_size, row.world_size, row.num_workers
-    in_unit = replace(plain.benchmark, metric=row.metric or plain.benchmark.metric)
+    whole = replace(plain.benchmark, metric=row.metric or plain.benchmark.metric)
     return plain._replace(
-        benchmark=_taken_apart(in_unit, row.model, *parameters),
+        benchmark=_taken_apart(whole, row.model, *parameters),
         tick=None,  # an export does not show how its figures were printed
         reference=row.reference_ms if is_time(row.reference_ms or 0) else None,
         iterations=row.iterations,
@@ -107,7 +178,7 @@ def _as_exported(row: Row, plain: Measurement) -> Measurement:
 def _taken_apart(
     whole: Benchmark, model: str, mode: str, batch: int | None, world: int | None, workers: int | None
 ) -> Benchmark:
-    """The benchmark that has this name. An export has no column for its other parameters."""
+    """Finds the benchmark that has this exported name, since some parameters have no column of their own."""
     known = Benchmark(model, mode, batch, world, workers, inferred="DDP (inferred)" in whole.model)
     if not f"{whole.model}, ".startswith(f"{known.name}, "):
         return whole

@@ -1,18 +1,33 @@
-"""Reads the JSON of one run, as each benchmark tool writes it."""
+"""Reads the tools whose files take more than a `Layout` to describe."""
 
-import math
 import re
-from collections.abc import Iterator
-from itertools import product
+import statistics
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import compress, product
 from typing import Any
+from xml.etree.ElementTree import Element
 
-from msgspec import Struct, ValidationError, convert, field
+from msgspec import Struct, ValidationError, convert
 
-from ingest.formats.results.data_js import moment
-from ingest.formats.results.rows import Number, Row, run_of
-from ingest.model import COMMIT_HASH, Commit, Run
+from ingest.formats import declared
+from ingest.formats.results.layouts import commit_of, joined, objects_at, value_at
+from ingest.formats.results.rows import Number, Row, run_of, run_of_columns
+from ingest.formats.units import asv_unit
+from ingest.model import Remark, Run, Statistic, is_time, moment
+from ingest.settings import ready_format
+from ingest.text import plain_lines
 
-_ASV_KIND = re.compile(r"(?:^|\.)(?:(?P<s>time(?:raw)?_|Time(?:raw)?[A-Z_])|(?P<B>(?:peak)?mem_))[^.]*$")
+_SUMMARIES: dict[Statistic, Any] = {"mean": statistics.fmean, "median": statistics.median, "min": min}
+_MOST_ASV_PARAMETERS = 20
+_PYPERF_UNITS = {"second": "s", "byte": "B", "integer": "count"}
+# Bencher's own measures: the unit of each, and what its comments add to a benchmark's name.
+_BENCHER_MEASURES = {
+    "latency": ("ns", None), "throughput": ("ops/s", "Throughput"),
+    "build-time": ("s", "Build Time"), "file-size": ("B", "File Size"),
+}  # fmt: skip
+_GO_FAILURE = re.compile(r"--- FAIL: (Benchmark\S*)")
 
 
 class _Asv(Struct):
@@ -22,90 +37,50 @@ class _Asv(Struct):
     env_name: str | None = None
     params: dict[str, Any] = {}
     result_columns: list[str] | None = None  # since asv 0.5
+    benchmark_version: dict[str, str | None] = {}  # before that
 
 
 class _AsvResult(Struct):
     result: list[float | None] | float | None = None
-    params: list[list[str]] | None = None
+    params: tuple[tuple[str, ...], ...] | None = None
+    version: str | None = None
 
 
-def read_asv(data: Any, runner: str | None) -> Run:
-    """Each environment has a history of its own, as each machine has."""
+def read_asv(data: Any, _statistic: Statistic) -> Run:
+    """Reads it by columns, since a file may hold thousands of figures and a folder thousands of files."""
     file = convert(data, _Asv)
-    machine = runner or file.params.get("machine")  # a host's name, which changes on a shared runner
-    return run_of(
-        (row for name, said in file.results.items() for row in _asv_rows(name, said, file.result_columns)),
-        commit=_commit(file.commit_hash, file.date),
-        runner=", ".join(str(part) for part in (machine, file.env_name) if part),
+    columns: dict[str, list[Any]] = {"name": [], "value": [], "unit": [], "version": []}
+    for name, said in file.results.items():
+        if file.result_columns and isinstance(said, list):
+            said = dict(zip(file.result_columns, said, strict=False))
+        found = convert(said if isinstance(said, dict) else {"result": said}, _AsvResult)
+        values = found.result if isinstance(found.result, list) else [found.result]
+        names, unit = _asv_names(name, found.params or (), len(values))
+        version = found.version or file.benchmark_version.get(name)
+        columns["name"] += names
+        columns["value"] += values[: len(names)]
+        columns["unit"] += [unit] * len(names)
+        columns["version"] += [version and version[:8]] * len(names)
+    # A benchmark that failed has null, and one that was skipped has NaN, which is not equal to itself.
+    measured = [value is not None and value == value for value in columns["value"]]
+    return run_of_columns(
+        {field: list(compress(cells, measured)) for field, cells in columns.items()},
+        commit=commit_of(file.commit_hash, file.date),
+        runner=joined(file.params.get("machine")),
+        environment=file.env_name,
+        failed=not any(measured),
     )
 
 
-def _asv_rows(name: str, said: Any, columns: list[str] | None) -> Iterator[Row]:
-    if columns and isinstance(said, list):
-        said = dict(zip(columns, said, strict=False))
-    found = convert(said if isinstance(said, dict) else {"result": said}, _AsvResult)
-    values = found.result if isinstance(found.result, list) else [found.result]
-    kind = _ASV_KIND.search(name[-300:])
-    if len(found.params or ()) > 20:
-        raise ValidationError(f"{name} has more than the limit of 20 parameters")
-    for value, chosen in zip(values, product(*found.params or ()), strict=False):
-        if value is not None and not math.isnan(value):  # it failed, or was skipped
-            yield Row(
-                f"{name}({', '.join(chosen)})" if chosen else name, value, kind.lastgroup if kind else "value"
-            )
-
-
-class _Timing(Struct):
-    mean: float
-    stddev: float | None = None
-    command: str = ""
-
-
-class _Test(Struct):
-    fullname: str
-    stats: _Timing
-
-
-class _PytestCommit(Struct):
-    id: str | None = None
-    time: str | None = None
-
-
-class _PytestMachine(Struct):
-    system: str | None = None
-    python_version: str | None = None
-    cpu: dict[str, Any] = {}
-
-
-class _Pytest(Struct):
-    benchmarks: list[_Test]
-    machine_info: _PytestMachine
-    commit_info: _PytestCommit = field(default_factory=_PytestCommit)
-    datetime: str | None = None
-
-
-def read_pytest(data: Any, _runner: str | None) -> Run:
-    file = convert(data, _Pytest, strict=False)
-    machine = file.machine_info
-    python = machine.python_version and f"Python {machine.python_version.rpartition('.')[0]}"
-    parts = machine.system, python, machine.cpu.get("brand_raw") or machine.cpu.get("brand")
-    return run_of(
-        (Row(each.fullname, each.stats.mean, "s", each.stats.stddev) for each in file.benchmarks),
-        commit=_commit(file.commit_info.id, file.commit_info.time),
-        measured_at=moment(file.datetime),
-        runner=", ".join(str(part) for part in parts if part) or None,
-    )
-
-
-class _Hyperfine(Struct):
-    results: list[_Timing]
-
-
-def read_hyperfine(data: Any, _runner: str | None) -> Run:
-    return run_of(
-        Row(each.command, each.mean, "s", each.stddev)
-        for each in convert(data, _Hyperfine, strict=False).results
-    )
+@lru_cache(maxsize=2**14)
+def _asv_names(name: str, parameters: tuple[tuple[str, ...], ...], most: int) -> tuple[list[str], str]:
+    """Gives the name of each combination of parameters, in the order of the values, and their unit."""
+    if len(parameters) > _MOST_ASV_PARAMETERS:
+        raise ValidationError(f"{name} has more than the limit of {_MOST_ASV_PARAMETERS} parameters")
+    combinations = (chosen for _, chosen in zip(range(most), product(*parameters), strict=False))
+    return [f"{name}({', '.join(each)})" if each else name for each in combinations], asv_unit(
+        name
+    ) or "value"
 
 
 class _GoogleRow(Struct):
@@ -118,36 +93,38 @@ class _GoogleRow(Struct):
     skipped: bool = False
 
 
-class _GoogleContext(Struct):
-    date: str | None = None
-    host_name: str | None = None
-
-
-class _Google(Struct):
-    context: _GoogleContext
-    benchmarks: list[_GoogleRow]
-
-
-def read_google(data: Any, runner: str | None) -> Run:
-    """Each repetition, or their median where the file has only aggregates."""
-    file = convert(data, _Google, strict=False)
-    timed = [each for each in file.benchmarks if not each.error_occurred and not each.skipped]
-    repeated = {each.run_name for each in timed if not each.aggregate_name}
+def read_google(data: Any, statistic: Statistic) -> Run:
+    found = [each for each in convert(value_at(data, "benchmarks"), list[_GoogleRow]) if not each.skipped]
+    rows = [
+        Row(each.run_name or each.name, None if each.error_occurred else each.real_time, each.time_unit)
+        for each in found
+    ]
     return run_of(
-        (
-            Row(each.run_name or each.name, each.real_time, each.time_unit)
-            for each in timed
-            if each.aggregate_name == (None if each.run_name in repeated else "median")
-        ),
-        measured_at=moment(file.context.date),
-        runner=runner or file.context.host_name,  # which changes on a shared runner
+        google_rows(rows, [each.aggregate_name for each in found], statistic),
+        measured_at=moment(value_at(data, "context.date")),
+        runner=joined(value_at(data, "context.host_name")),
     )
+
+
+def google_rows(rows: Sequence[Row], aggregates: Sequence[str | None], statistic: Statistic) -> Iterator[Row]:
+    """Gives each repetition, or their median or minimum. Of aggregates alone, it gives the median."""
+    by_name: dict[str, dict[str | None, list[Row]]] = defaultdict(lambda: defaultdict(list))
+    for row, aggregate in zip(rows, aggregates, strict=True):
+        by_name[row.name][aggregate].append(row)
+    for name, kinds in by_name.items():
+        kept = kinds[None] or kinds["median"] or kinds["mean"]
+        if kept and statistic != "mean":
+            values = [row.value for row in kept if isinstance(row.value, int | float)]
+            yield Row(name, _SUMMARIES[statistic](values) if values else None, kept[0].unit)
+        else:
+            yield from kept
 
 
 class _Score(Struct, rename="camel"):
     score: Number
     score_unit: str
     score_error: float | str | None = None
+    score_percentiles: dict[str, Number] = {}
 
 
 class _Jmh(Struct, rename="camel"):
@@ -159,18 +136,98 @@ class _Jmh(Struct, rename="camel"):
     secondary_metrics: dict[str, _Score] = {}
 
 
-def read_jmh(data: Any, _runner: str | None) -> Run:
-    return run_of(row for each in convert(data, list[_Jmh], strict=False) for row in _jmh_rows(each))
+def read_jmh(data: Any, statistic: Statistic) -> Run:
+    rows = []
+    for each in convert(data, list[_Jmh], strict=False):
+        name = ", ".join([each.benchmark, *jmh_settings(each.params, str(each.threads), each.mode)])
+        quickest = "100.0" if each.mode == "thrpt" else "0.0"
+        percentile = {"median": "50.0", "min": quickest}.get(statistic, "")
+        timed = each.primary_metric
+        value = timed.score_percentiles.get(percentile, timed.score)
+        rows.append(Row(name, value, timed.score_unit, timed.score_error))
+        for key, other in each.secondary_metrics.items():
+            if key.endswith("gc.alloc.rate.norm"):
+                rows.append(Row(name, other.score, other.score_unit, other.score_error))
+    return run_of(rows)
 
 
-def _jmh_rows(each: _Jmh) -> Iterator[Row]:
-    parts = [each.benchmark, *(f"{key}={value}" for key, value in sorted(each.params.items()))]
-    parts += [f"{each.threads} threads"] * (each.threads != 1) + [each.mode] * (each.mode != "avgt")
-    allocated = [score for key, score in each.secondary_metrics.items() if key.endswith("gc.alloc.rate.norm")]
-    for score in (each.primary_metric, *allocated):
-        yield Row(", ".join(parts), score.score, score.score_unit, score.score_error)
+def jmh_settings(parameters: dict[str, str], threads: str, mode: str) -> list[str]:
+    """Names what tells one run of a JMH method from another, leaving out the defaults."""
+    parts = [f"{key}={value}" for key, value in sorted(parameters.items())]
+    return parts + [f"{threads} threads"] * (threads != "1") + [mode] * (mode != "avgt")
 
 
-def _commit(sha: str | None, at: float | str | None) -> Commit | None:
-    """Outside a repository, tools write words such as `unversioned`."""
-    return Commit(sha, committed_at=moment(at)) if sha and COMMIT_HASH.fullmatch(sha) else None
+def read_pyperf(data: Any, statistic: Statistic) -> Run:
+    """pyperf keeps each fact at the highest of three levels that shares it: suite, benchmark or process."""
+    rows, facts = [], {}
+    for each in objects_at(data, "benchmarks"):
+        levels = [data, each, *objects_at(each, "runs")[:1]]
+        facts = {
+            key: fact
+            for level in levels
+            for own in objects_at(level, "metadata")
+            for key, fact in own.items()
+        }
+        processes = convert([run.get("values", []) for run in objects_at(each, "runs")], list[list[float]])
+        values = [value for process in processes for value in process]
+        unit = convert(facts.get("unit", "second"), str)
+        row = Row(convert(facts.get("name"), str), unit=_PYPERF_UNITS.get(unit, unit), better="lower")
+        if values and all(map(is_time, values)):
+            row.value, row.range = _SUMMARIES[statistic](values), statistics.pstdev(values)
+        rows.append(row)
+    commit = commit_of(facts.get("commit_id"), facts.get("commit_date"))  # which pyperformance adds
+    return run_of(rows, commit=commit, runner=joined(facts.get("cpu_model_name")))
+
+
+class _BencherVariant(Struct):
+    measures: dict[str, dict[str, float]]
+    parameters: dict[str, Any] = {}
+
+
+def read_bencher(data: Any, statistic: Statistic) -> Run:
+    """In version 0 a benchmark has its measures. In version 1 it has a list of them, each with parameters."""
+    rows = []
+    for name, said in convert(data, dict[str, Any]).items():
+        for each in convert(said if isinstance(said, list) else [{"measures": said}], list[_BencherVariant]):
+            parameters = [f"{key}={value}" for key, value in sorted(each.parameters.items())]
+            for measure, metrics in each.measures.items():
+                unit, title = _BENCHER_MEASURES.get(measure.lower().replace(" ", "-"), (measure, None))
+                value = value_at(metrics, f"{statistic}|value|typical|mean|median")
+                rows.append(Row(joined(name, *parameters, title) or "", value, unit))
+    return run_of(rows)
+
+
+def read_go_events(data: Any, _statistic: Statistic) -> Run:
+    """`go test -json` holds the usual text in pieces, which may end within a line and mix the packages."""
+    pieces = defaultdict(list)
+    for event in objects_at(data, ""):
+        pieces[str(event.get("Package"))].append(convert(event.get("Output", ""), str))
+    lines = plain_lines("\n".join("".join(package) for package in pieces.values()))
+    runs = declared.parse(lines, ready_format("go"))
+    failures = [
+        Remark(number, found[1], "it failed, so it has no figure")
+        for number, line in enumerate(lines, 1)
+        if (found := _GO_FAILURE.search(line))
+    ]
+    return Run(
+        measurements=tuple(each for run in runs for each in run.measurements),
+        runner=runs[0].runner,
+        warnings=(*runs[0].warnings, *failures),
+        failed=bool(failures),
+    )
+
+
+def read_catch2(root: Element) -> Run:
+    """Catch2 gives nanoseconds. A benchmark's section is its test case and the `SECTION`s around it."""
+    rows = []
+    for case in root.iter("TestCase"):
+        passed = case.find("OverallResult[@success='false']") is None
+        places = {case: case.get("name")}
+        for parent in case.iter():
+            places |= {child: joined(places[parent], child.get("name")) for child in parent}
+            for each in parent.iterfind("BenchmarkResults"):
+                said = {child.tag: child.get("value") for child in each if passed}
+                row = Row(each.get("name", ""), said.get("mean"), "ns", said.get("standardDeviation"))
+                row.section = places[parent]
+                rows.append(row)
+    return run_of(rows)

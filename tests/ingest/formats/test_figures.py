@@ -3,6 +3,7 @@ import pytest
 from ingest.formats.cells import plain
 from ingest.formats.figures import UnreadableError, figure, figures, measurement
 from ingest.formats.units import HIGHER, LOWER, unit_of
+from ingest.model import Benchmark
 
 
 @pytest.mark.parametrize(
@@ -68,7 +69,10 @@ def test_spread_and_last_digit_are_in_the_unit_of_the_value(cell, heading, value
 
 
 def test_a_line_of_go_has_one_time_and_keeps_its_other_figures():
-    found = [measurement("B", each) for each in figures("10 ns/op 2.5 ns/item 0 B/op 3 p99-hits -1 drift")]
+    found = [
+        measurement(Benchmark("B"), each)
+        for each in figures("10 ns/op 2.5 ns/item 0 B/op 3 p99-hits -1 drift")
+    ]
     assert [(each.benchmark.name, each.value) for each in found] == [
         ("B", pytest.approx(1e-5)), ("B, ns/item", 2.5), ("B, memory", 0), ("B, p99-hits", 3),
     ]  # fmt: skip
@@ -77,4 +81,4 @@ def test_a_line_of_go_has_one_time_and_keeps_its_other_figures():
 @pytest.mark.parametrize("number", [float("nan"), float("inf"), -1, 10**400, "x"])
 def test_a_number_from_a_file_must_be_real(number):
     with pytest.raises(UnreadableError):
-        figure(number, unit_of("ms"))
+        figure(str(number), unit_of("ms"))

@@ -194,7 +194,7 @@ def test_a_run_stays_when_such_a_bot_deletes_it_to_post_the_next(db, in_place, k
     posts = [comment(1, nightly(f"| a | {ms} ms |"), ms, author="perf-bot") for ms in (1, 2, 3)]
     save(db, settings(f"{TABLE_BOT}edited_in_place = {in_place}"), [], posts)
     with writing(db, None) as writer:
-        writer.retire_others(Listing(REPO, 1, [posts[1].github_id]))
+        writer.batch.listings.append(Listing(REPO, 1, [posts[1].github_id]))
         writer.publish()
     assert times(db) == kept
 

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import polars as pl
 import pytest
 
-from ingest.files import spreadsheets
+from ingest.files import tables
 from ingest.jobs.importing import import_files
 from ingest.store import file
 from ingest.store.reading import data_version, read_stored
@@ -98,7 +98,7 @@ def test_gos_figures_through_the_action_count_once_each(db):
             [("io.Suite.time_parse(1, 'a')", 2), ("io.peakmem_parse, size", 4096)],
         ),
         ("asv 0.4", SHA[1], "mine", [("time_a", 2), ("time_b", 3)]),
-        ("pytest", SHA[0], "Linux, Python 3.12, Chip", [("t.py::test_parse", 2)]),
+        ("pytest", SHA[0], "mine", [("t.py::test_parse", 2)]),
         ("google", SHA[0], "mine", [("a", 2), ("b", 3)]),
         (
             "jmh",
@@ -208,14 +208,14 @@ def test_rows_with_times_of_their_own_are_one_run_until_a_benchmark_comes_again(
         (parquet(TABLE)[:-9], "looks like Parquet"),
         (data_js(Benchmark=[entry(0)])[:-30], "cut off or damaged"),
         (data_js(), "holds no runs"),
-        ('{"results": [{"mean": "high"}]}', "not the JSON of hyperfine"),
+        ('{"results": [{"command": "a", "mean": []}]}', "not the JSON of hyperfine"),
         ('{"lockfileVersion": 3}', "JSON with the keys lockfileVersion"),
         (b"PK\3\4", "Excel workbook"),
     ],
     ids=range(15),
 )
 def test_what_is_unclear_or_not_understood_is_refused_with_its_cause(db, monkeypatch, text, cause):
-    monkeypatch.setattr(spreadsheets, "MAX_TABLE_ROWS", 4)
+    monkeypatch.setattr(tables, "MAX_TABLE_ROWS", 4)
     assert cause in refusal(db, text)
 
 

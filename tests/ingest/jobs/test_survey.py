@@ -2,8 +2,8 @@ import tomllib
 
 import pytest
 
-from ingest.formats.advice import advice
 from ingest.formats.parsing import parse
+from ingest.jobs.survey import advice
 from ingest.settings import Settings, settings_from
 from ingest.store.writer import save
 from tests.ingest import bot_comments as said
@@ -34,7 +34,7 @@ def test_a_first_ingest_and_status_name_the_ready_format_with_settings_that_read
 def test_a_bot_that_nothing_reads_is_named_with_an_example_and_settings_that_would(cli, db):
     save(db, None, [], [comment(7, OWN_TABLE, author="perf-bot"), comment(7, OWN_TABLE, 1, author="dev")])
     output = cli("status").stdout
-    assert "perf-bot posts a table of figures that no format reads" in output
+    assert "perf-bot posts a table of figures that is not read" in output
     assert "speedstats try --pr 7" in output
     assert "dev posts" not in output
     [found] = parse(OWN_TABLE, "perf-bot", pasted(output)).measurements
@@ -45,7 +45,7 @@ def test_the_suggested_settings_keep_rows_of_one_name_apart():
     table = (
         "| Method | N | Mean | Error |\n|-|-|-|-|\n| Hash | 1 | 7 μs | 1 μs |\n| Hash | 9 | 70 μs | 1 μs |"
     )
-    found = parse(table, BOT, pasted("\n".join(advice(table, BOT).settings)))
+    found = parse(table, BOT, pasted(advice(comment(1, table))))
     assert [each.benchmark.name for each in found.measurements] == ["Hash, N 1", "Hash, N 9"]
 
 
@@ -76,7 +76,7 @@ def test_differences_alone_are_refused_with_the_reason(cli):
     ],
 )
 def test_a_bot_with_no_timings_is_not_named(text):
-    assert advice(text, BOT) is None
+    assert advice(comment(1, text)) is None
 
 
 def test_try_shows_each_metric_in_its_unit_and_a_rate_as_a_rate(cli):

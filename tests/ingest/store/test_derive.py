@@ -2,9 +2,8 @@
 
 import pytest
 
-from ingest.formats import catalogue
-from ingest.formats.catalogue import CommentFormat
-from ingest.model import Benchmark, Measurement, ResultFile, Run
+from ingest.formats import parsing
+from ingest.model import Benchmark, Measurement, Reading, ResultFile, Run
 from ingest.store import columns
 from ingest.store.reading import read_stored
 from ingest.store.writer import save
@@ -14,22 +13,22 @@ SIZE = Benchmark("app", metric="size", unit="B")
 
 
 @pytest.fixture
-def saved(db):
+def saved(db, monkeypatch):
     """Saves records and reads them back, with a format that fills in more than OneFlow's does."""
 
-    def jobs(lines):
+    def parse(body, author, settings, usual=parsing.parse):
+        first, *names = body.split("\n")
+        if first != "jobs":
+            return usual(body, author, settings)
         figure = Measurement(SIZE, 0, spread=1, tick=2, base=3, base_spread=4, reference=5)
-        return [Run(measurements=(figure,), suite=name, only_changes=True) for name in lines[1:]]
+        return Reading(tuple(Run(measurements=(figure,), suite=name, only_changes=True) for name in names))
 
     def save_and_read(*records):
         save(db, None, records)
         return next(read_stored(db, None, [REPO]))
 
-    catalogue.COMMENT_FORMATS.append(
-        CommentFormat(name="jobs", claims=lambda lines: "jobs" in lines, read=jobs)
-    )
-    yield save_and_read
-    catalogue.COMMENT_FORMATS.pop()
+    monkeypatch.setattr(parsing, "parse", parse)
+    return save_and_read
 
 
 def test_one_comment_holds_several_jobs_in_any_metric(saved):

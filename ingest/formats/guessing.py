@@ -1,0 +1,97 @@
+"""Guesses which columns of an unknown bot's table hold the names, the figures and the base."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from ingest.formats.cells import plain
+from ingest.formats.entries import unit_in
+from ingest.formats.figures import UnreadableError, figures
+from ingest.formats.spec import Column, Columns
+from ingest.formats.table_layouts import tables
+from ingest.model import TIME, Statistic
+
+_HEAD = re.compile(r"\b(?:pr|head|new|after|current|this)\b", re.IGNORECASE)
+_BASE = re.compile(r"\b(?:base|baseline|main|master|old|before)\b", re.IGNORECASE)
+_COMPARED = re.compile(r"\b(?:change|diff|delta|ratio|speed-?up)|Δ", re.IGNORECASE)
+_NOT_A_VALUE = re.compile(r"\b(?:max|error|std ?dev|previous|p\d+)\b", re.IGNORECASE)
+# Bots also post how long jobs and tests took, which is no benchmark.
+_OF_CI = re.compile(r"\b(?:job|workflow|step|task|check|test|suite|passed|failed|deploy)", re.IGNORECASE)
+_OF_SPEED = re.compile(r"bench|\bperf|latency|throughput|timings", re.IGNORECASE)
+
+
+class Guess(NamedTuple):
+    """A clear guess is used to read. Any other is only offered, for a person to check."""
+
+    columns: Columns
+    is_clear: bool
+
+
+def guessed_format(lines: Sequence[str], statistic: Statistic = "mean") -> Guess | None:
+    """Gives the guess for the first table that has names and figures with units."""
+    if not any("|" in line or "\t" in line or "<t" in line for line in lines):
+        return None
+    is_about_speed = bool(_OF_SPEED.search("\n".join(lines)))
+    for head, *rows in tables(lines):
+        cells = [list(map(plain, row.cells)) for row in rows if len(row.cells) == len(head.cells)]
+        titles = list(map(plain, head.cells))
+        if cells and (guess := _guess(titles, list(zip(*cells, strict=True)), statistic)):
+            is_benchmark = is_about_speed or guess.columns.base or not _OF_CI.search(" ".join(titles))
+            return Guess(guess.columns, guess.is_clear and bool(is_benchmark))
+    return None
+
+
+def _guess(titles: list[str], columns: list[tuple[str, ...]], statistic: Statistic) -> Guess | None:
+    kept = [
+        at
+        for at, title in enumerate(titles)
+        if not _COMPARED.search(title) and not _NOT_A_VALUE.search(title)
+    ]
+    metrics = {at: _metric(columns[at], titles[at]) for at in kept}
+    name = next((at for at in kept if not metrics[at] and re.search(r"[^\W\d]", columns[at][0])), None)
+    measured = [at for at in kept if metrics[at] == TIME] or [at for at in kept if metrics[at]]
+    bases = [at for at in measured if _BASE.search(titles[at]) and not _HEAD.search(titles[at])]
+    values = [at for at in measured if at not in bases]
+    if name is None or not values:
+        return None
+    for preferred in (
+        _HEAD,
+        re.compile(rf"(?i)\b{statistic}\b"),
+        re.compile(r"(?i)\b(?:mean|average|avg)\b"),
+    ):
+        values = [at for at in values if preferred.search(titles[at])] or values
+    is_clear = len(values) == 1 and len(bases) <= 1 and metrics[values[0]] == TIME
+    if not bases and len(values) == 2 and any(map(_COMPARED.search, titles)):
+        bases, values = values[:1], values[1:]
+
+    # Columns before the figures that tell two rows of one name apart are parameters.
+    identity = [columns[name]]
+    parameters = []
+    for at in (
+        at for at in kept if at != name and at not in measured and (at < measured[0] or not metrics[at])
+    ):
+        if len(set(zip(*identity, columns[at], strict=True))) > len(set(zip(*identity, strict=True))):
+            identity.append(columns[at])
+            parameters.append(titles[at])
+    found = Columns(
+        name=_column(titles, name),
+        value=_column(titles, values[0]),
+        base=_column(titles, bases[0]) if bases else None,
+        parameters=tuple(parameters),
+    )
+    return Guess(found, is_clear and all(parameters))
+
+
+def _metric(cells: Sequence[str], title: str) -> str | None:
+    """Gives what the column's first figure measures, if it has one in a known unit."""
+    for cell in cells[:5]:
+        with suppress(UnreadableError):
+            for each in figures(cell, unit_in(title))[:1]:
+                return each.unit.metric if each.unit.worse else None
+    return None
+
+
+def _column(titles: list[str], at: int) -> Column:
+    """Names a column by its place if its heading is blank, or has a hash or a number that will change."""
+    return titles[at] if titles[at] and not re.search(r"\d", titles[at]) else at + 1
