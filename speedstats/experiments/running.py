@@ -9,11 +9,13 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from importlib.metadata import distributions
 from pathlib import Path
 
 from ingest import git
 from ingest.errors import SpeedstatsError
 from ingest.files.one_run import read_figures
+from ingest.jobs.options import say
 from ingest.settings import Settings
 from ingest.text import shortened, without_log_marks
 from speedstats.experiments.checkouts import check_out
@@ -62,6 +64,7 @@ class Workspace:
         self._cleanup = ExitStack()
 
     def __enter__(self) -> "Workspace":
+        _warn_of_installed_copy(self._clone, self._command)
         # Polars sets Ctrl-C to resume system calls, so it would go unheard until the command had ended.
         signal.siginterrupt(signal.SIGINT, True)
         for ending in (signal.SIGTERM, signal.SIGHUP):  # these now unwind as Ctrl-C does
@@ -113,6 +116,18 @@ class Workspace:
                 refusals.append(refusal)
         hint = "" if self._command.results else " If it writes a file, name that with --results."
         raise _failure(f"{complaint}: {refusals[0]}{hint}", streams)
+
+
+def _warn_of_installed_copy(clone: Path, command: BenchmarkCommand) -> None:
+    """A Python command that imports the installed package measures it on both sides, and finds no change."""
+    if command.setup or "PYTHONPATH" in os.environ or "PYTHONPATH=" in " ".join(command.arguments):
+        return
+    for package in distributions():
+        if f'"{clone.as_uri()}"' in (package.read_text("direct_url.json") or ""):
+            say(
+                f"Warning: {package.name} is installed from this clone, so both sides may import the same "
+                "code. Start the command with `env PYTHONPATH=src`, or `env PYTHONPATH=.`, to rule that out."
+            )
 
 
 @contextmanager

@@ -113,6 +113,17 @@ def test_setup_runs_once_in_each_tree_and_the_command_has_no_shell(clone, tmp_pa
     assert own == str(clone.folder) != base
 
 
+def test_it_warns_of_an_editable_install_unless_the_command_avoids_it(clone, tmp_path, monkeypatch):
+    installed = tmp_path / "site-packages/work-1.dist-info"
+    installed.mkdir(parents=True)
+    (installed / "METADATA").write_text("Name: work\n")
+    (installed / "direct_url.json").write_text(json.dumps({"url": clone.folder.as_uri()}))
+    monkeypatch.syspath_prepend(installed.parent)
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+    assert "work is installed from this clone" in speedstats("measure", *PRINT).stderr
+    assert "Warning" not in speedstats("measure", "--", "env", "PYTHONPATH=src", *PRINT[1:]).stderr
+
+
 def test_max_runs_says_what_was_not_decided(clone):
     done = speedstats("measure", "--check", "--max-runs", "4", *PRINT)
     assert done.exit_code == 0
