@@ -24,7 +24,11 @@ def test_the_reference_has_exactly_the_commands_and_their_flags():
     context = click.Context(main)
     commands = {name: main.get_command(context, name) for name in main.list_commands(context)}
     flags = {
-        name: {option.opts[0] for option in command.params if isinstance(option, click.Option)}
+        name: {
+            option.opts[0]
+            for option in command.params
+            if isinstance(option, click.Option) and not option.hidden
+        }
         - {"--db", "--config"}
         for name, command in commands.items()
     }
