@@ -6,35 +6,35 @@ from ingest.text import counted
 from speedstats.answers.public import changes_table, comparisons_table, drifts_table
 from speedstats.history.notes import notes_table
 from speedstats.outputs.elements import callout, quiet
-from speedstats.ui import display, filters, grids, ingestion, query, router
+from speedstats.ui import display, filters, ingestion, query, router
 
+TABLES = {"comparisons": "Measurements", "changes": "Changes", "drifts": "Gradual changes"}
 FORMATS = {"csv": "CSV", "json": "JSON", "parquet": "Parquet"}
-SHOWN = 50_000  # rows on the page; a download has them all
+SHOWN = 20_000  # rows on the page; a download has them all
 
 context = router.begin(needs_runs=False)
 history = context.history
 selection = filters.heading(history, "Data")
 
 if len(history.runs):
-    tables = {
+    name, others = query.switch("table", TABLES)
+    display.controls(others)
+    select, as_table = {
         "comparisons": (selection.measurements, comparisons_table),
         "changes": (selection.changes, changes_table),
         "drifts": (selection.drifts, drifts_table),
-    }
-    name, others = query.switch("table", {name: name.capitalize() for name in tables})
-    display.controls(others)
-    rows, as_table = tables[name][0](history), tables[name][1]
+    }[name]
+    rows = select(history)
     if rows.is_empty():
-        display.show(
-            callout(f"There are no {name} for these filters. Widen them, or bring in more history below.")
-        )
+        advice = " for these filters. Widen them" if selection.describe() else ""
+        display.show(callout(f"There are no {TABLES[name].lower()}{advice}."))
     else:
         table = as_table(history, rows.tail(SHOWN))
         count = counted(len(table), "row")
-        display.show(
-            quiet(f"The last {count}; a download has them all." if len(rows) > SHOWN else f"{count}.")
-        )
-        grids.grid(history, table)
+        said = f"The last {count}; a download has them all." if len(rows) > SHOWN else f"{count}."
+        rates = " As in a download, a rate is given as the time for one operation, and so is its change."
+        display.show(quiet(said, rates if history.benchmarks["rate"].count() else ""))
+        display.grid(table.reverse())
     with st.container(horizontal=True, gap="xsmall"):
         for file_format, label in FORMATS.items():
             display.download(f"Download {label}", lambda: as_table(history, rows), name, file_format)
@@ -42,4 +42,4 @@ if len(history.runs):
             display.download("Download notes", lambda: notes_table(context.db, [history.source]), "notes")
 
 ingestion.uploads(context)
-ingestion.state(context)
+ingestion.imports(context)

@@ -1,31 +1,34 @@
 """Can the benchmarks themselves be trusted?"""
 
-import polars as pl
-
 from speedstats.answers import health
 from speedstats.answers.public import published
 from speedstats.charts.runs import runs_by_runner
 from speedstats.outputs import checkup
-from speedstats.ui import display, filters, router
+from speedstats.outputs.elements import section
+from speedstats.ui import display, filters, query, router
+
+ROWS = 25  # on a page
 
 history = router.begin().history
 selection = filters.heading(history, "Health")
-rows, runs = selection.measurements(history), selection.runs(history)
+rows, runs = health.latest_rows(history, selection), selection.runs(history)
 filters.stop_if_empty(runs, history)
 
-display.show(checkup.problems(history, health.problems(history, selection)))
+display.show(checkup.problems(health.problems(history, selection)))
 display.chart(runs_by_runner(history, runs, checkup.empty_runs(runs), display.chart_px()))
 
 noise = health.noise_table(history, rows)
 with display.card("noise"):
-    display.show(checkup.noise(history, noise))
+    shown, pages = query.paged(noise, ROWS)
+    said = f"How much runs of the same code differ. {health.tell_detectable(noise)}"
+    display.show(section("Noise", said), checkup.noise(shown))
+    display.controls(pages)
     if len(noise):
         display.download("Download CSV", lambda: published(history, noise), "noise")
 
-gates = health.gate_table(history, rows)
-with display.card("gates"):
-    display.show(checkup.gates(history, gates))
-    if gates["checked"].sum():
-        display.download("Download gates", lambda: gates.with_columns(repo=pl.lit(history.repo)), "gates")
+if len(limits := health.limit_table(history, rows)):
+    with display.card("limits"):
+        display.show(checkup.limits(limits))
+        display.download("Download limits", lambda: published(history, limits), "limits")
 
 display.show(checkup.unreadable(history, runs))

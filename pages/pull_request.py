@@ -1,74 +1,86 @@
-"""Is this pull request or commit slower as it stands, than what, and what is to be done?"""
+"""Is this pull request or commit slower, than what, and what is to be done?"""
 
-import polars as pl
 import streamlit as st
 
+from ingest.errors import SpeedstatsError
 from ingest.store.reading import read_bodies
-from speedstats.answers.assessment import assess, worst_first
-from speedstats.answers.facts import bare, with_facts
-from speedstats.answers.inbox import Topic, findings_in
-from speedstats.answers.moves import moves
+from speedstats.answers.assessment import assess
+from speedstats.answers.facts import bare, own_rows, with_facts
+from speedstats.answers.findings import Topic, findings
 from speedstats.answers.public import comparisons_table
 from speedstats.answers.scaling import has_batches, of_run
+from speedstats.answers.two_runs import run_of
 from speedstats.charts.heat import coverage_map
 from speedstats.charts.runs import run_by_run
 from speedstats.charts.sizes import by_size
-from speedstats.outputs import cards, verdicts
-from speedstats.outputs.elements import callout
-from speedstats.outputs.report import render_report
+from speedstats.history.notes import Note
+from speedstats.outputs import checkup, verdicts
+from speedstats.outputs.elements import callout, section
+from speedstats.outputs.report import render_chosen_run, render_report
 from speedstats.ui import display, pull_choice, query, router, triage
 
 context = router.begin()
 history = context.history
 with st.container(horizontal=True):
-    heading, words = display.filling("title"), pull_choice.search_box()
-if words:
-    pull_choice.show_matches(history, words)
+    heading = display.filling("title")
+    pull_choice.search_box()
 patch = pull_choice.chosen_patch(history)
-verdict, note = assess(history, patch), context.notes.get(patch)
-own, runs = history.measurements.filter(patch=patch), history.runs.filter(patch=patch).sort("run")
+verdict, runs = assess(history, patch), history.runs.filter(patch=patch)
+found = [f for f in findings(history, context.notes) if f.patch == patch and f.kind != Topic.DRIFT]
+note = next((f.note for f in found if f.key == patch), context.notes.get(patch, Note(patch)))
+try:
+    chosen, refusal = pull_choice.chosen_comparison(history, verdict), ""
+except SpeedstatsError as error:
+    chosen, refusal = None, callout(str(error), "warn")
+
+
+def report() -> str:
+    if chosen:
+        return render_chosen_run(history, verdict, chosen, context.settings)
+    return render_report(history, verdict, note, context.settings)
+
+
 with heading:
     display.show(verdicts.heading(verdict))
 display.show(verdicts.verdict_box(history, verdict, note))
 
 with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-    views = {"What changed": "What changed", "Run by run": "Every benchmark"}
-    if has_batches(with_facts(history, own, "batch_size", "metric")):
+    views = {"What changed": "Largest changes", "Run by run": "Every benchmark"}
+    if has_batches(with_facts(history, verdict.own, "batch_size", "metric")):
         views["Against batch size"] = "By batch size"
     view, others = query.switch("view", views)
     with display.filling("views"):
-        display.controls(others * bool(len(own)))
-    display.to_copy("Report to copy", lambda: render_report(history, verdict, note, context.settings), patch)
-    triage.note_form(context, patch, note, "page")
-    display.download("Download CSV", lambda: comparisons_table(history, own), f"pr-{bare(patch)}")
+        display.controls(others if len(verdict.rows) else "")
+    display.to_copy("Report to copy", report, patch)
+    display.download(
+        "Download CSV", lambda: comparisons_table(history, own_rows(history, patch)), f"pr-{bare(patch)}"
+    )
 
-if len(verdict.rows):
-    if view == "Against batch size":
-        for sized in of_run(history, pull_choice.chosen_run(history, patch)):
-            display.chart(by_size(history, sized, display.chart_px()))
-    else:
-        display.chart(
-            run_by_run(history, verdict.rows, context.notes, display.chart_px(), every=view == "Run by run")
-        )
+if len(verdict.rows) and view == "Against batch size":
+    for workload in of_run(history, run_of(history, patch, pull_choice.chosen_run(verdict))):
+        display.chart(by_size(history, workload, display.chart_px()))
+elif len(verdict.rows):
+    every = view == "Run by run"
+    display.chart(run_by_run(history, verdict.rows, context.notes, display.chart_px(), every=every))
+
+if len(verdict.rows) or verdict.aftermath.caused:
     with display.card("changes"):
-        rows, difference = pull_choice.chosen_comparison(history, verdict)
-        display.show(callout(difference) if difference else "", verdicts.changes(history, worst_first(rows)))
+        display.show(section("What changed"))
+        display.controls(*pull_choice.comparison_controls(history, verdict))
+        if chosen:
+            display.show(callout(chosen.text), verdicts.measured(history, chosen.rows))
+        else:
+            display.show(refusal, verdicts.what_changed(history, verdict))
 
-for finding in findings_in(history, context.notes, moves(history).filter(patch=patch)):
-    if finding.kind not in (Topic.SLOWER, Topic.DRIFT):
-        with display.card(f"finding-{finding.kind}"):
-            display.show(cards.full(history, finding))
-            triage.actions(context, finding, with_note=False)
+for finding in found:
+    if finding.kind != Topic.SLOWER:
+        triage.finding_card(context, finding)
 
 each_run, offer = query.toggle("coverage", "What each run measured")
-display.show(verdicts.coverage(history, verdict, offer))
+display.show(verdicts.coverage(history, verdict, offer), checkup.unreadable(history, runs))
 display.chart(coverage_map(history, patch, display.chart_px()) if each_run else None)
 
-if len(runs):
-    numbers = runs["run"].unique(maintain_order=True).to_list()
-    if run := query.select(
-        "comment", "The raw text of a run", numbers, placeholder="Choose a run", width=200
-    ):
-        run_id = runs.filter(pl.col("run") == run)["run_id"][0]
-        bodies = read_bodies(context.db, context.settings, history.repo, [run_id])
-        st.code(bodies.get(run_id, "This run came from a file of results, and has no text."), language=None)
+display.controls(pull_choice.run_choice("comment", "Show the raw text of run", runs, "None", fewest=1))
+for run_id in runs.filter(run=query.number("comment") or 0)["run_id"][:1]:
+    bodies = read_bodies(context.db, context.settings, history.repo, [run_id])
+    st.code(bodies.get(run_id, "This run came from a file of results, and has no text."), language=None)

@@ -1,19 +1,23 @@
 """What the commands that read the database share: which data was asked for, and where the answer goes."""
 
 import os
-import re
+import stat
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import wraps
 from pathlib import Path
+from typing import TextIO
 
 import click
 from click.core import ParameterSource
 
+from ingest import git
 from ingest.errors import SpeedstatsError
 from ingest.jobs.options import PR_NUMBER, checked_repo, config_option, db_option, say
+from ingest.model import COMMIT_HASH
 from ingest.settings import Settings
+from ingest.text import inert
 from ingest.whole_files import write_whole
 from speedstats.answers.facts import patch_of
 from speedstats.history.cache import load_histories, load_history
@@ -40,7 +44,7 @@ class Asked:
         return self._announced([load_history(self.db, self.settings, self.repo)])[0]
 
     def histories(self) -> list[History]:
-        """That of `repo`, or else all."""
+        """Load the history of `repo`, or else all."""
         if self.repo:
             return [self.history()]
         return self._announced(list(load_histories(self.db, self.settings).values()))
@@ -54,6 +58,9 @@ class Asked:
 
     def write(self, data: bytes, output: Path | None = None) -> None:
         if output is None or str(output) == "-":
+            # A job's log obeys some text. Files stay as they are, and so does Parquet (PAR1).
+            if not data.startswith(b"PAR1") and not _is_file(sys.stdout):
+                data = inert(data.decode()).encode()
             rest = memoryview(data)
             while rest:  # unbuffered, a write may take only a part
                 rest = rest[sys.stdout.buffer.write(rest) :]
@@ -69,7 +76,7 @@ class Asked:
         say(f"Wrote {output}.")
 
     def _announced(self, histories: list[History]) -> list[History]:
-        """Says where these are not the user's own data, or not all of it."""
+        """Say where these are not the user's own data, or not all of it."""
         if not self.db.exists():
             where = f"as there is no database at {self.db}"
             say(f"This is the bundled sample, {where}. `speedstats ingest` makes one.")
@@ -81,8 +88,15 @@ class Asked:
         return histories
 
 
+def _is_file(stream: TextIO) -> bool:
+    try:
+        return stat.S_ISREG(os.fstat(stream.fileno()).st_mode)
+    except OSError:
+        return False
+
+
 def reads(command: Callable[..., None]) -> Callable[..., None]:
-    """Gives a command the options that name its data, as its first argument."""
+    """Give a command the options that name its data, as its first argument."""
 
     @click.option(
         "--repo",
@@ -100,16 +114,20 @@ def reads(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _hash(_context: click.Context, _option: click.Parameter, text: str | None) -> str | None:
-    if text is None or re.fullmatch(r"[0-9a-fA-F]{7,64}", text):
+    if text is None or COMMIT_HASH.fullmatch(text.lower()):
         return text and text.lower()
-    raise click.BadParameter(f"{text!r} is no commit. Give at least 7 digits of its hash.")
+    if commit := git.resolve(text):
+        return commit
+    raise click.BadParameter(
+        f"{text!r} is no commit. Give at least 7 digits of its hash, or in a clone a revision such as HEAD."
+    )
 
 
 pr_option = click.option("--pr", type=PR_NUMBER, metavar="N", help="The pull request.")
 
 
 def commit_option(meaning: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    return click.option("--commit", metavar="SHA", callback=_hash, help=meaning)
+    return click.option("--commit", metavar="REV", callback=_hash, help=meaning)
 
 
 def chosen_patch(history: History, pr: int | None, commit: str | None) -> str:

@@ -11,26 +11,21 @@ from urllib.parse import parse_qs
 import click
 import polars as pl
 
+from ingest import git
 from ingest.errors import SpeedstatsError
-from ingest.jobs.options import (
-    PR_NUMBER,
-    Command,
-    api_url_option,
-    say,
-)
+from ingest.jobs.options import PR_NUMBER, Command, api_url_option, say
 from ingest.text import counted
 from speedstats.answers.assessment import assess, failure
 from speedstats.answers.escaping import markdown_link, to_markdown
-from speedstats.answers.findings import SAMPLE_NOTES
-from speedstats.answers.headings import OPEN
+from speedstats.answers.findings import findings, gist, set_status
 from speedstats.answers.names import label_of, named
 from speedstats.answers.public import TABLES, TIME, table_of
 from speedstats.answers.quantities import capitalised, listed
-from speedstats.answers.statuses import mark
-from speedstats.answers.two_points import compare, compare_table
-from speedstats.answers.verdict_line import why_it_fails
+from speedstats.answers.statuses import SAMPLE_NOTES
+from speedstats.answers.two_points import compare, compare_table, point
 from speedstats.asking import OUTPUT, Asked, chosen_patch, commit_option, pr_option, reads
-from speedstats.history.notes import STATUSES, notes_table, read_notes
+from speedstats.history.frames import History
+from speedstats.history.notes import KEYED_KINDS, STATUSES, Note, note_key, notes_table, read_notes, split_key
 from speedstats.outputs.digest import news, render_digest
 from speedstats.outputs.export import MEDIA_TYPES, encode
 from speedstats.outputs.release_notes import render_comparison
@@ -84,7 +79,7 @@ def export(
 @click.option(
     "--check",
     is_flag=True,
-    help=f"Exit {CHECK_FAILED} if it is slower as it stands and not marked as expected.",
+    help=f"Exit {CHECK_FAILED} if it is slower and not marked as expected.",
 )
 @click.option(
     "--strict",
@@ -117,11 +112,11 @@ def report(
         say(f"Comment on #{pr}: {post_report(history.repo, pr, markdown, api_url)}.")
     if check or strict:
         if why := failure(verdict, note, strict=strict):
-            say(f"{capitalised(named(patch))} fails the check: {why_it_fails(verdict, why)}.")
+            say(f"{capitalised(named(patch))} fails the check: {why}.")
             sys.exit(CHECK_FAILED)
         asked.refuse_sample("never passes a check")
         if why := failure(verdict, note, strict=True):
-            say(f"Warning: it passes, but {why_it_fails(verdict, why)}. With --strict that fails.")
+            say(f"Warning: it passes, but {why}. With --strict that fails.")
 
 
 @click.command("compare", cls=Command)
@@ -137,17 +132,28 @@ def report(
 )
 @reads
 def compare_points(asked: Asked, start: str, end: str | None, file_format: str) -> None:
-    """Compare the main line at two points.
+    """Compare the default branch at two points.
 
-    A point is a date such as 2023-01-31, a pull request's number, a commit or a release's tag. Without TO,
-    it is the latest merge.
+    A point is a date such as 2023-01-31, a pull request's number, a commit, a release's tag, or in a
+    clone any revision. Without TO, it is the latest commit.
     """
     history = asked.history()
-    comparison = compare(history, start, end)
+    comparison = compare(history, _point(history, start), end and _point(history, end))
     if file_format == "markdown":
         asked.write(render_comparison(history, comparison).encode())
     else:
         asked.write(encode(compare_table(comparison), file_format, for_excel=not sys.stdout.isatty()))
+
+
+def _point(history: History, text: str) -> str:
+    """Leave a point that the history knows as it is, and ask the clone about any other."""
+    try:
+        point(history, text)
+    except SpeedstatsError:
+        if text.isdecimal() or not (commit := git.resolve(text)):
+            raise
+        return commit
+    return text
 
 
 @click.command(cls=Command)
@@ -157,17 +163,41 @@ def compare_points(asked: Asked, start: str, end: str | None, file_format: str) 
     "--status", type=click.Choice(STATUSES), required=True, help="With expected or not real, --check passes."
 )
 @click.option("--text", help="The note. Default: keep the one that is there.")
+@click.option(
+    "--kind",
+    type=click.Choice(KEYED_KINDS),
+    help="Mark the gradual change, improvement or runner change there, and not its own verdict.",
+)
 @reads
-def note(asked: Asked, pr: int | None, commit: str | None, status: str, text: str | None) -> None:
-    """Set the status and note of a pull request or a commit."""
+def note(
+    asked: Asked, pr: int | None, commit: str | None, status: str, text: str | None, kind: str | None
+) -> None:
+    """Set the status and note of a pull request, a commit or another finding."""
     if asked.names_db:
         asked.refuse_sample("is not where this note belongs")
     history = asked.history()
-    patch = chosen_patch(history, pr, commit)
-    mark(asked.db, history, patch, status, text)
-    say(f"{capitalised(named(patch))} is marked {status}.")
+    patch, notes = chosen_patch(history, pr, commit), read_notes(asked.db, history.source)
+    earlier = _note_on(history, notes, patch, kind) if kind else notes.get(patch, Note(patch))
+    set_status(asked.db, history, earlier.key, status, earlier.note if text is None else text)
+    say(f"{f'The {kind} at {named(patch)}' if kind else capitalised(named(patch))} is marked {status}.")
+    if not history.patch(patch):
+        say(f"Warning: nothing of {patch} is stored here. The status covers its runs up to now.")
     if history.source.origin == "sample":
         say(SAMPLE_NOTES)
+
+
+def _note_on(history: History, notes: dict[str, Note], patch: str, kind: str) -> Note:
+    """Find the note of the one finding of a kind that goes by a patch, or else spans it."""
+    spanning = [f for f in findings(history, notes) if f.kind == kind and patch in f.candidates]
+    found = [finding for finding in spanning if finding.key == note_key(patch, kind)] or spanning
+    if len(found) == 1:
+        return found[0].note
+    if not found:
+        raise SpeedstatsError(
+            f"There is no {kind} at {named(patch)}. The Regressions page lists all findings."
+        )
+    choices = (f"{split_key(finding.key)[0]}: {gist(history, finding)}" for finding in found)
+    raise SpeedstatsError("\n".join([f"Several findings span {named(patch)}. Name one of these:", *choices]))
 
 
 def _since(_context: click.Context, _option: click.Parameter, text: str) -> datetime:
@@ -196,13 +226,13 @@ def _since(_context: click.Context, _option: click.Parameter, text: str) -> date
 )
 @reads
 def digest(asked: Asked, since: datetime, webhook: str | None) -> None:
-    """Print the news: changes, drifts, slower PRs and health problems."""
+    """Print the news: changes, slower pull requests and problems with the benchmarks."""
     if webhook is not None:
         asked.refuse_sample("is never sent")
     for history in asked.histories():
         items = news(history, read_notes(asked.db, history.source), since, asked.settings)
         markdown = render_digest(
-            history, items, since, escape=to_markdown, bold="**{}**", link=partial(markdown_link, OPEN)
+            history, items, since, escape=to_markdown, bold="**{}**", link=partial(markdown_link, "Open")
         )
         asked.write(markdown.encode())
         if webhook is not None:

@@ -48,7 +48,7 @@ def demo(port: int | None, read_only: bool) -> None:
 
 
 def _serve(db: Path, port: int | None, *, read_only: bool) -> None:
-    """Runs until interrupted. Streamlit takes its settings from `.streamlit/` beside the script."""
+    """Serve until interrupted. Streamlit takes its settings from `.streamlit/` beside the script."""
     from streamlit.web.cli import main as streamlit
 
     package = Path(__file__).resolve().parent
@@ -64,17 +64,16 @@ def _serve(db: Path, port: int | None, *, read_only: bool) -> None:
 
 
 def _load_ahead() -> None:
-    """While the server and the browser start."""
-    from speedstats.answers.course import main_rows
+    """Work out the answers that the first page needs, while the server and the browser start."""
+    from speedstats.answers.findings import findings
     from speedstats.answers.health import problems
-    from speedstats.answers.moves import moves
     from speedstats.history.latest import newest
 
     with suppress(SpeedstatsError):  # the first page will say it
         history = next(iter(newest()[1].result().values()))
-        import_module("speedstats.outputs.attention")
-        for kept_answer in (main_rows, moves, problems):
-            kept_answer(history)
+        import_module("speedstats.charts.trends")
+        findings(history, {})
+        problems(history)
 
 
 def _is_taken(port: int) -> bool:

@@ -1,110 +1,113 @@
-"""One patch's verdict as it stands, and whether it should stop a merge."""
+"""One patch's verdict: what it is, whether it should stop a merge, and how to say it in a line."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from enum import Enum, auto
+from enum import StrEnum
 
 import polars as pl
 
-from speedstats.answers.case import Case, case_of
-from speedstats.answers.facts import is_commit, is_moot, main_runners, require_patch, with_facts
-from speedstats.answers.inbox import Finding, findings_in
-from speedstats.answers.moves import CONFIRMING_MERGES, change_moves, merges_since
+from ingest.text import counted
+from speedstats.answers.facts import is_commit, is_moot, main_runners, own_rows, require_patch, with_facts
+from speedstats.answers.findings import Finding, Topic, findings, outcome, rows_of
+from speedstats.answers.moves import CONFIRMING_MERGES, changes_by, merges_since
+from speedstats.answers.names import branch_name, name_of, named, runner_name
+from speedstats.answers.quantities import agreeing, extent, listed, moved
 from speedstats.answers.statuses import harms_of, is_outgrown
 from speedstats.history.coverage import missing_of
-from speedstats.history.frames import SLOWER, History, Kind, Row, Standing, Verdict
+from speedstats.history.frames import SLOWER, Against, History, Kind, Row, Standing, Verdict
 from speedstats.history.notes import ACCEPTED, Note
 
-_FACTS = ("metric", "unit", "rate", "worse", "posted_at", "sorted_at", "commit", "on_branch", "only_changes")
+_RUN_FACTS = "posted_at", "sorted_at", "commit", "on_branch", "only_changes"
+_DIRECTIONS = {Kind.REGRESSION: ("Slower", "Worse"), Kind.IMPROVEMENT: ("Faster", "Better")}  # a time, or not
 
 
 @dataclass(frozen=True)
-class Sequel:
-    """What the main line has shown since a patch was merged."""
+class Aftermath:
+    """What the default branch has shown since a patch was merged."""
 
-    caused: list[Finding]  # the changes that it is blamed for, the worse first
-    suspected: Finding | None  # a regression that it may have caused, though it is not the one blamed
+    caused: list[Finding]  # the changes that it is blamed for, a regression first
+    suspected: Finding | None  # a regression that it may have caused, though another is blamed
     merges: int  # that have measured what its own runs flagged; 0 if they flagged nothing
+
+    @property
+    def harm(self) -> Finding | None:
+        is_harmful = (f for f in self.caused if f.way == Kind.REGRESSION and (f.lasting or not f.passed_by))
+        return next(is_harmful, None)
 
     @property
     def clears(self) -> bool:
         """Whether a slowdown would have shown by now, and has not."""
         return self.merges >= CONFIRMING_MERGES and not self.suspected and not self.harm
 
-    @property
-    def harm(self) -> Finding | None:
-        return next((finding for finding in self.caused if finding.way == Kind.REGRESSION), None)
-
 
 @dataclass(frozen=True)
 class Assessment:
     history: History = field(repr=False)
     patch: Row
-    standing: Standing  # by the main line if that has spoken, and else by its own runs
-    rows: pl.DataFrame  # the measurements that decide the latter, the worst first
+    standing: Standing  # by later commits if they have spoken, and else by its own runs
+    own: pl.DataFrame  # the measurements of all its runs that count
+    rows: pl.DataFrame  # those that decide, the worst first
     expected: list[str]  # the families that its latest runs should have
     missing: list[str]  # and those that they lack
     silent: list[str | None]  # the runners of a matrix that have not reported
-    case: Case | None  # None if nothing could be judged
-    elsewhere: dict[str | None, list[int]]  # its runs on runners that do not decide it
     commit: str | None  # the only one whose figures count, if one was asked for
-    sequel: Sequel | None  # None unless it was merged into the default branch
+    aftermath: Aftermath
     ends_empty: bool  # it has results, and an empty run after them
     is_quiet: bool  # it has no rows since its bot lists only changes, and found none
 
     def accepted_by(self, note: Note | None) -> bool:
-        """Whether the note lets its slowdown pass, which is no more than was seen when that was written."""
+        """Tell whether a note lets the slowdown pass: it must be no worse than when that was written."""
         if note is None or note.status not in ACCEPTED:
             return False
-        changes = self.history.changes.filter(patch=self.patch["patch"], kind=Kind.REGRESSION)
-        slower = self.rows.filter(verdict=Verdict.REGRESSED), changes
-        rows = pl.concat(part.select("benchmark", "change_pct") for part in slower)
-        return not is_outgrown(self.history, note, harms_of(self.history, rows))
+        lasting = [rows_of(self.history, harm)] if (harm := self.aftermath.harm) else []
+        harms = harms_of(self.history, self.rows.filter(verdict=Verdict.REGRESSED), *lasting)
+        return not is_outgrown(self.history, note, harms)
 
 
-class Failure(Enum):
-    SLOWER = auto()
-    WORSE_THAN_MARKED = auto()
-    NO_RESULT = auto()
-    RUN_AGAIN = auto()
-    MISSING = auto()
+class Failure(StrEnum):
+    """Why a check fails, in words."""
+
+    SLOWER = "it is slower"
+    WORSE_THAN_MARKED = "it is clearly worse than when its status was set"
+    NO_RESULT = "it has no result"
+    RUN_AGAIN = "it needs another run"
+    MISSING = "some benchmarks did not run"
 
 
 def assess(
     history: History, patch: str, commit: str | None = None, since: datetime | None = None
 ) -> Assessment:
-    """With `commit`, only its figures count, and those that name none and were posted from `since` on."""
+    """Judge a patch. With `commit`, only its figures count, and those that name none from `since` on."""
     whole, history = history, _of_commit(history, patch, commit, since) if commit else history
     count, posted = require_patch(history, patch)["runs"], history.runs.filter(patch=patch)
     if len(telling := posted.filter(~is_moot(history))) < len(posted):
         history = history.with_runs(patch, telling)
     facts, is_quiet = require_patch(history, patch), telling.is_empty() and not posted.is_empty()
     standing = Standing.UNCHANGED if is_quiet else Standing(facts["standing"] or Standing.CANNOT_TELL)
-    own = with_facts(history, history.measurements.filter(patch=patch), *_FACTS)
+    own = with_facts(history, own_rows(history, patch), "family", "unit", "rate", "worse", *_RUN_FACTS)
     rows = worst_first(own.filter("deciding"))
     expected, missing = missing_of(history, patch)
-    runs = history.runs.filter(patch=patch).drop_nulls("suite_id").sort("run")
-    elsewhere = runs.join(rows, on="runner", how="anti", nulls_equal=True, maintain_order="left")
-    sequel = None if facts["merge"] is None or (commit and rows.is_empty()) else _sequel(whole, patch, rows)
+    aftermath = Aftermath([], None, 0) if commit and rows.is_empty() else _aftermath(whole, facts, rows)
+    # A benchmark can be both measured and missing only if another runner should have had it too.
+    lacks_runner = rows["family"].is_in(missing).any()
     return Assessment(
         history=whole,
         patch=facts | {"runs": count},
-        standing=_standing(standing, sequel),
+        standing=_standing(standing, aftermath),
+        own=own,
         rows=rows,
         expected=expected,
         missing=missing,
-        silent=_silent(history, rows, missing),
-        case=case_of(history, own, rows.filter(pl.col("verdict") != Verdict.NO_BASELINE)),
-        elsewhere=dict(elsewhere.group_by("runner", maintain_order=True).agg("run").iter_rows()),
+        silent=[name for name in main_runners(history) if lacks_runner and name not in set(rows["runner"])],
         commit=commit,
-        sequel=sequel,
+        aftermath=aftermath,
         ends_empty=not rows.is_empty() and facts["runs"] > facts["judged_run"],
         is_quiet=is_quiet,
     )
 
 
 def failure(verdict: Assessment, note: Note | None, *, strict: bool) -> Failure | None:
-    """Why `--check` fails, or None if it passes."""
+    """Say why `--check` fails, or return None if it passes."""
     if verdict.standing in SLOWER and not verdict.accepted_by(note):
         return Failure.WORSE_THAN_MARKED if note and note.status in ACCEPTED else Failure.SLOWER
     if (strict or verdict.commit) and verdict.rows.is_empty() and verdict.standing == Standing.CANNOT_TELL:
@@ -117,53 +120,169 @@ def failure(verdict: Assessment, note: Note | None, *, strict: bool) -> Failure 
 
 
 def worst_first(rows: pl.DataFrame) -> pl.DataFrame:
-    return rows.sort("verdict", -pl.col("change_pct").abs(), nulls_last=True, maintain_order=True)
+    order = "verdict", pl.col("passed_by").is_null(), -pl.col("change_pct").abs()
+    return rows.sort(order, nulls_last=True, maintain_order=True)
 
 
-def _silent(history: History, rows: pl.DataFrame, missing: list[str]) -> list[str | None]:
-    """A benchmark can be both measured and missing only if another runner should have had it too."""
-    if set(with_facts(history, rows, "family")["family"]).isdisjoint(missing):
-        return []
-    return [runner for runner in main_runners(history) if runner not in rows["runner"].to_list()]
-
-
-def _sequel(history: History, patch: str, rows: pl.DataFrame) -> Sequel:
-    involved = history.changes.filter(
-        pl.col("candidates").list.contains(patch), pl.col("kind") != Kind.ENVIRONMENT
-    )
-    changes = change_moves(history, history.changes.join(involved, on=["patch", "kind"], how="semi"))
-    found = sorted(findings_in(history, {}, changes), key=lambda finding: finding.way != Kind.REGRESSION)
-    caused = [finding for finding in found if finding.patch == patch and finding.blames]
+def _aftermath(history: History, patch: Row, rows: pl.DataFrame) -> Aftermath:
+    name = patch["patch"]
+    found = findings(history, {}) if len(changes_by(history, name)) else []
+    found = [f for f in found if f.kind in (Topic.REGRESSION, Topic.IMPROVEMENT) and name in f.candidates]
+    caused = [finding for finding in found if finding.patch == name and finding.blames]
     flagged = rows.filter(pl.col("verdict").is_in([Verdict.REGRESSED, Verdict.SUSPECT, Verdict.ENVIRONMENT]))
-    return Sequel(
+    is_followed = patch["merge"] is not None and (history.runs["merge"] > patch["merge"]).any()
+    return Aftermath(
         caused,
         suspected=next((f for f in found if f.way == Kind.REGRESSION and f not in caused), None),
-        merges=min(merges_since(history, flagged)["later"], default=0),
+        merges=min(merges_since(history, flagged)["later"]) if is_followed and len(flagged) else 0,
     )
 
 
-def _standing(own: Standing, sequel: Sequel | None) -> Standing:
-    """Many later runs outrank a patch's own few."""
-    if sequel is None:
+def _standing(own: Standing, aftermath: Aftermath) -> Standing:
+    """Let many later runs outrank a patch's own few."""
+    improved = any(finding.way == Kind.IMPROVEMENT for finding in aftermath.caused)
+    if aftermath.harm:
+        return Standing.MIXED if improved else Standing.SLOWER
+    if own in SLOWER and not aftermath.clears:
         return own
-    if sequel.harm:
-        return Standing.MIXED if len(sequel.caused) > 1 else Standing.SLOWER
-    if own in SLOWER and not sequel.clears:
-        return own
-    if sequel.caused:
-        return Standing.FASTER
-    return Standing.UNCHANGED if sequel.clears else own
+    return Standing.FASTER if improved else Standing.UNCHANGED if aftermath.clears else own
 
 
 def _of_commit(history: History, patch: str, commit: str, since: datetime | None) -> History:
-    """The history as if a patch had only one commit's runs, and the slow ones that those left standing."""
+    """Give the history as if a patch had only one commit's runs, and earlier slow ones that still count."""
     runs = history.runs.filter(patch=patch)
     unnamed = pl.col("commit").is_null() & (pl.col("posted_at") >= since if since else False)
     own = runs.filter(is_commit(commit) | unnamed)
     if own.is_empty() and len(history.patches.filter(is_commit(commit), patch=patch)):
         return history  # what a pull request became has no run of its own, so its last run stands for it
     measured = own.drop_nulls("suite_id")["run"].max() or 0
-    slow = history.measurements.filter(
-        "deciding", pl.col("run") < measured, patch=patch, verdict=Verdict.REGRESSED
-    )
+    slow = own_rows(history, patch).filter("deciding", pl.col("run") < measured, verdict=Verdict.REGRESSED)
     return history.with_runs(patch, runs.filter(pl.col("run_id").is_in([*own["run_id"], *slow["run_id"]])))
+
+
+def headline(history: History, verdict: Assessment) -> str:
+    """Say what happened, in a line that can stand alone as a commit's status."""
+    aftermath, rows = verdict.aftermath, verdict.rows
+    if aftermath.caused and (aftermath.harm or verdict.standing == Standing.FASTER):
+        return " ".join(_caused(history, verdict, finding) for finding in aftermath.caused)
+    if aftermath.clears:
+        said = [
+            f"No lasting change: the {aftermath.merges:,} commits since do not show what its own run did."
+        ]
+    else:
+        said = [_of_runs(history, verdict) if len(rows) else _of_no_result(verdict)]
+    if verdict.silent:
+        said.append(f"Nothing ran on {listed(map(runner_name, verdict.silent))}.")
+    elif verdict.missing and len(rows):
+        said.append(f"{len(verdict.missing):,} of {counted(len(verdict.expected), 'benchmark')} did not run.")
+    if (rows["against"] == Against.NEAREST).any():
+        said.append("Judged loosely, against another runner's or branch's history.")
+    return " ".join(said)
+
+
+def next_step(history: History, verdict: Assessment, note: Note | None) -> str:
+    if verdict.patch["state"] == "closed":
+        return "It was closed, so there is nothing to do."
+    if verdict.standing in SLOWER and note and verdict.accepted_by(note):
+        return f"It is marked {note.status}, so the slowdown needs no action."
+    if verdict.patch["state"] == "merged":
+        return _after_merge(verdict)
+    if verdict.standing in SLOWER:
+        return "Fix it before merging, or mark it as expected."
+    if verdict.standing == Standing.RUN_AGAIN or (verdict.rows.is_empty() and not verdict.is_quiet):
+        return f"Run the benchmarks {'again ' if verdict.patch['runs'] else ''}before merging."
+    if verdict.missing:
+        return "Find out why before merging."
+    return "Judge the figures by eye." if verdict.standing == Standing.CANNOT_TELL else "Fine to merge."
+
+
+def _after_merge(verdict: Assessment) -> str:
+    harm, suspected = verdict.aftermath.harm, verdict.aftermath.suspected
+    if harm and not harm.lasting:
+        return outcome(harm)
+    if harm and harm.like_machine:
+        return "Check whether the runner changed. If it did not, fix or revert this."
+    if harm:
+        return "Fix or revert it, or mark it as expected."
+    if suspected and suspected.lasting:
+        return "Check whether it caused the regression around its merge."
+    is_unsure = verdict.standing in (*SLOWER, Standing.RUN_AGAIN) and verdict.patch["merge"] is not None
+    return "Later commits will show whether it lasts." if is_unsure else ""
+
+
+def _caused(history: History, verdict: Assessment, finding: Finding) -> str:
+    verbs = ("Slowed", "Worsened") if finding.way == Kind.REGRESSION else ("Sped up", "Improved")
+    what = _what_moved(history, verdict, finding.row, finding.benchmarks)
+    if finding.contiguous is False:
+        return f"{_DIRECTIONS[finding.way][finding.unit != 'ms']} from this commit on: {what}."
+    return f"{verbs[finding.unit != 'ms']} {branch_name(history)}: {what}."
+
+
+def _of_no_result(verdict: Assessment) -> str:
+    if verdict.is_quiet:
+        return "Unchanged: its bot lists only what changed, and lists nothing."
+    if verdict.commit:
+        return f"Cannot tell: there is no result for {named(verdict.commit)}."
+    why = "every run is empty" if verdict.patch["runs"] else "no run was posted"
+    return f"Cannot tell: there is no result, as {why}."
+
+
+def _of_runs(history: History, verdict: Assessment) -> str:
+    rows = verdict.rows
+
+    def tell(words: tuple[str, str], group: pl.DataFrame, remark: str = "") -> list[str]:
+        if group.is_empty():
+            return []
+        largest = group.row(0, named=True)
+        what = _what_moved(history, verdict, largest, group["benchmark"].to_list())
+        return [f"{words[largest['unit'] != 'ms']}{remark}: {what}."]
+
+    worse, better = _DIRECTIONS[Kind.REGRESSION], _DIRECTIONS[Kind.IMPROVEMENT]
+    allowed = tell(worse, rows.drop_nulls("passed_by"), ", but allowed by your settings")
+    if verdict.standing == Standing.RUN_AGAIN:
+        is_past = verdict.patch["state"] in ("merged", "closed")
+        return " ".join([f"{'Unclear' if is_past else 'Run again'}: {_doubt(history, verdict)}", *allowed])
+    slower, faster = rows.filter(verdict=Verdict.REGRESSED), rows.filter(verdict=Verdict.IMPROVED)
+    if said := tell(worse, slower) + allowed + tell(better, faster):
+        return " ".join(said)
+    if unchanged := rows.filter(verdict=Verdict.UNCHANGED)["benchmark"].n_unique():
+        unjudged = len(rows.filter(verdict=Verdict.NO_BASELINE))
+        rest = f" {agreeing(unjudged, 'other')} not judged." if unjudged else ""
+        return f"Unchanged: no clear change in {counted(unchanged, 'benchmark')}.{rest}"
+    if not rows["worse"].count():
+        return "Cannot tell: it is not known whether higher or lower is better."
+    largest = rows.row(0, named=True)
+    if largest["change_pct"] is None:
+        return "Cannot tell: there is no earlier result to compare with."
+    change = f"{name_of(history, largest['benchmark'])} looks {moved(largest)}"
+    return f"Cannot tell: {change}, but there is too little history to know the noise."
+
+
+def _doubt(history: History, verdict: Assessment) -> str:
+    suspects = verdict.rows.filter(verdict=Verdict.SUSPECT)
+    if len(suspects):
+        row = suspects.row(0, named=True)
+        what = _what_moved(history, verdict, row, list(suspects["benchmark"]))
+        return f"this may be noise, but it looks {'slower' if row['unit'] == 'ms' else 'worse'}: {what}."
+    if (verdict.rows["verdict"] == Verdict.ENVIRONMENT).any():
+        return "the runner was unusually slow or fast."
+    return f"the latest run, number {verdict.patch['runs']}, is empty."
+
+
+def on_runner(verdict: Assessment, row: Row) -> str:
+    return f" on {runner_name(row['runner'])}" if verdict.rows["runner"].n_unique() > 1 else ""
+
+
+def _what_moved(history: History, verdict: Assessment, largest: Row, benchmarks: list[str]) -> str:
+    """Write "parse by 9.7%, and 3 other benchmarks", or "all 8 benchmarks, most of all parse by 9.7%"."""
+    how = moved(largest)
+    size = f", {how}" if how.endswith("zero") else f" by {extent(largest)}"
+    lead, count = (
+        name_of(history, largest["benchmark"]) + on_runner(verdict, largest) + size,
+        len(set(benchmarks)),
+    )
+    if count == 1:
+        return lead
+    if len(verdict.rows) and verdict.rows["benchmark"].is_in(benchmarks).all():
+        return f"all {count:,} benchmarks, most of all {lead}"
+    return f"{lead}, and {counted(count - 1, 'other benchmark')}"

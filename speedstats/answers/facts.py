@@ -13,7 +13,7 @@ _Answer = TypeVar("_Answer")
 
 
 def kept(answer: Callable[[History], _Answer]) -> Callable[[History], _Answer]:
-    """Works an answer out once for each history, and stores it there as `cached_property` would."""
+    """Work an answer out once for each history, and store it there as `cached_property` would."""
 
     @wraps(answer)
     def cached(history: History) -> _Answer:
@@ -44,44 +44,49 @@ def require_patch(history: History, patch: str) -> Row:
     raise SpeedstatsError(f"Nothing is stored of {patch}. Check the number, or run `speedstats ingest`.")
 
 
+def own_rows(history: History, patch: str) -> pl.DataFrame:
+    """Read one patch's measurements, and no others."""
+    return history.measurements_of(history.runs.filter(patch=patch))
+
+
 def is_commit(commit: str) -> pl.Expr:
-    """Whether a row's `commit` is that one. Either hash may be cut short."""
+    """Tell whether a row's `commit` is that one. Either hash may be cut short."""
     stored, asked = pl.col("commit"), pl.lit(commit.lower())
     return (stored.str.starts_with(asked) | asked.str.starts_with(stored)).fill_null(False)
 
 
 def patch_of(history: History, commit: str) -> str:
-    """The patch that a commit of the default branch belongs to: its pull request, or else itself."""
-    known = (history.runs.filter("on_branch"), history.patches)
-    found = pl.concat(rows.filter(is_commit(commit))["patch"] for rows in known).unique()
+    """Find the patch that a commit belongs to: its pull request, or else itself."""
+    landed = (history.runs.filter("on_branch"), history.patches, history.merges)
+    found = pl.concat(rows.filter(is_commit(commit))["patch"] for rows in landed).unique()
+    if found.is_empty():
+        found = history.runs.filter(is_commit(commit))["patch"].tail(1)
     if len(found) > 1:
         raise SpeedstatsError(f"Several commits begin with {commit}. Give more of the hash.")
     if found.is_empty():
-        raise SpeedstatsError(
-            f"No commit {commit} of the default branch is stored. Check the hash, or import its results."
-        )
+        raise SpeedstatsError(f"No commit {commit} is stored. Check the hash, or import its results.")
     return str(found[0])
 
 
 @kept
 def main_runners(history: History) -> list[str | None]:
-    """The busiest runner, and those with at least half as many runs, as the jobs of a matrix have."""
+    """List the busiest runner, and those with at least half as many runs, as in a matrix."""
     counts = history.runs.drop_nulls("suite_id")["runner"].value_counts()["count"]
     return history.runners[: len(counts.filter(2 * counts >= counts.max()))] if len(counts) else []
 
 
 def is_seldom(history: History) -> pl.Expr:
-    """Whether a row is of none of the `main_runners`."""
+    """Tell whether a row is of none of the `main_runners`."""
     return ~pl.col("runner").fill_null("").is_in([runner or "" for runner in main_runners(history)])
 
 
 def is_echo(history: History) -> pl.Expr:
-    """Whether a row is of a seldom runner, while a main one has a row of the same benchmark."""
+    """Tell whether a row is of a seldom runner, while a main one has a row of the same benchmark."""
     return is_seldom(history) & (~is_seldom(history)).any().over("benchmark")
 
 
 def is_moot(history: History) -> pl.Expr:
-    """Whether a run of a bot that lists only changes has none to show: it lists none, or was since edited.
+    """Tell whether a run of a bot that lists only changes has none to show, or was since edited.
 
     A text with a line that could not be read proves nothing.
     """
@@ -92,5 +97,5 @@ def is_moot(history: History) -> pl.Expr:
 
 
 def bare(patch: str) -> str:
-    """A patch as addresses and stored keys have it: a pull request is its number alone."""
+    """Write a patch as addresses and stored keys have it: a pull request is its number alone."""
     return patch.removeprefix("#")

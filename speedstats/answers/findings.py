@@ -1,188 +1,317 @@
-"""Findings in words: what each was, how many are open, and when the main line last shifted."""
+"""What may need a person, as data and in words: changes and drifts of the branch, and slower patches."""
 
-from collections.abc import Iterator
+import math
+import shlex
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, fields, replace
+from datetime import datetime
+from pathlib import Path
 
-from ingest.text import counted, shortened
-from speedstats.answers.facts import main_runners
-from speedstats.answers.inbox import Finding, Shift, still_open
-from speedstats.answers.moves import Topic
-from speedstats.answers.names import byline, describe, name_of, named, patch_list
-from speedstats.answers.quantities import agreeing, capitalised, day, from_to, listed, moved, on_day
-from speedstats.history.frames import History, Kind
-from speedstats.history.notes import Note, Status
+import polars as pl
 
-KINDS: dict[str, str] = {
-    Topic.REGRESSION: "Regression",
-    Topic.SLOWER: "Slower PR",
-    Topic.DRIFT: "Drift",
-    Topic.IMPROVEMENT: "Improvement",
-    Topic.ENVIRONMENT: "Machine",
-}
+from ingest.model import COMMIT_HASH
+from ingest.text import counted
+from speedstats.answers.facts import kept, main_runners, require_patch, with_facts
+from speedstats.answers.moves import CONFIRMING_MERGES, moves
+from speedstats.answers.moves import Topic as Topic
+from speedstats.answers.names import branch_name, byline, name_of, named, patch_list, short
+from speedstats.answers.public import published
+from speedstats.answers.quantities import capitalised, day, figure_of, from_to, listed, moved
+from speedstats.answers.selection import Selection
+from speedstats.answers.statuses import assign_notes, harms_of, is_reopened, mark
+from speedstats.history.frames import History, Kind, Row
+from speedstats.history.notes import SETTLED, Note, read_notes, split_key
+
+LIKELY_CULPRIT = 0.3  # below this chance, no single patch is blamed
 GUESSED_ORDER = (
-    "Pull requests whose fate is unknown are taken as merged, in the order of their numbers. "
-    "`speedstats ingest` fetches the facts."
+    "It is not known which pull requests were merged, so all count as merged, in the order of their numbers. "
+    "`speedstats ingest` finds out."
 )
 
-SAMPLE_NOTES = "Notes on the bundled sample stay with it. They will not show on your own data."
-_MAX_TITLE_NAME = 120
+
+@dataclass(frozen=True)
+class Finding:
+    """Benchmarks that moved together. Its figures are those of the one that costs most today."""
+
+    number: int  # of its rows in `moves`
+    kind: Topic
+    way: Kind  # for the worse, for the better, or by the runner
+    patch: str  # the likeliest culprit; for a drift, the commit in its middle
+    pr: int | None
+    title: str | None
+    author: str | None
+    state: str | None
+    candidates: list[str]  # the likeliest first
+    chance: float
+    at: datetime | None
+    since: datetime | None  # when a drift began
+    merge: int | None
+    first_merge: int | None  # the last commit before it
+    last_merge: int | None  # and the first that surely has all of it
+    guessed: bool | None  # the order of the merges is
+    contiguous: bool | None  # False if commits may have been skipped before the culprit
+    like_machine: bool
+    one_digit: bool | None  # it moved by no more than its last printed digit
+    benchmarks: list[str]
+    benchmark: str
+    runner: str | None
+    unit: str
+    rate: str | None
+    before: float
+    after: float
+    now: float | None
+    change_pct: float  # infinite from zero
+    size: float  # of all its benchmarks together, as a sum of logarithms
+    lost: float  # the part of that which is still lost today, or would be if it were merged
+    lasting: list[str]  # the benchmarks that lose it
+    fixed_by: list[str]  # the patches that undid it, in any benchmark
+    passed_by: str | None  # a team's rule
+    retired: bool
+    later: int | None  # how many commits have run since a slower patch was merged
+    part_of: str | None  # they are slower too, and this other patch is blamed
+    note: Note  # with the key under which the next one is saved
+    reopened: bool = False  # its status no longer covers it
+
+    @property
+    def key(self) -> str:
+        return self.note.key
+
+    @property
+    def row(self) -> Row:
+        return vars(self)
+
+    @property
+    def is_open(self) -> bool:
+        return bool(self.lasting) and (self.reopened or self.note.status not in SETTLED)
+
+    @property
+    def blames(self) -> bool:
+        return self.way != Kind.ENVIRONMENT and self.chance >= LIKELY_CULPRIT
+
+    @property
+    def is_pinned_down(self) -> bool:
+        """Whether just one patch can be the cause."""
+        return len(self.candidates) == 1 and self.contiguous is not False
+
+
+def findings(
+    history: History, notes: Mapping[str, Note], selection: Selection | None = None
+) -> list[Finding]:
+    """List the findings of a selection: the open ones by how much is still lost, and then the others."""
+    whole = _all_findings(history)
+    rows = (selection or Selection()).narrow(moves(history), history, "at")
+    assigned, found = assign_notes(history, notes, whole), []
+    for finding in whole if len(rows) == len(moves(history)) else _grouped(history, rows):
+        note, reopened = assigned[finding.number], False
+        if finding.lasting and note.status in SETTLED:
+            harms = harms_of(history, rows.filter(pl.col("lost") > 0, number=finding.number))
+            reopened = is_reopened(history, note, finding, harms)
+        found.append(replace(finding, note=note, reopened=reopened))
+    return sorted(found, key=lambda f: (not f.is_open, f.way != Kind.REGRESSION, -f.lost, -f.size, f.number))
+
+
+def open_findings(history: History, notes: Mapping[str, Note], selection: Selection) -> list[Finding]:
+    """List what is open in the selected benchmarks, whatever the selected period."""
+    return [finding for finding in findings(history, notes, selection.at_any_time()) if finding.is_open]
+
+
+def set_status(
+    db: Path, history: History, key: str, status: str, text: str, shown_text: str | None = None
+) -> Note:
+    """Save a status and a note under a finding's key, or under a patch, which need have no finding."""
+    found = findings(history, read_notes(db, history.source)) if split_key(key)[1] else []
+    return mark(db, history, key, status, text, next((f for f in found if f.key == key), None), shown_text)
+
+
+def rows_of(history: History, finding: Finding) -> pl.DataFrame:
+    """Return a finding's rows of `moves`, one for each of its benchmarks, in their order."""
+    rows = moves(history).filter(pl.col("benchmark").is_in(finding.benchmarks), number=finding.number)
+    return _speaking(history, rows).with_columns(kind=pl.col("way"))
+
+
+def _speaking(history: History, rows: pl.DataFrame) -> pl.DataFrame:
+    """Keep one row for each benchmark of a finding: the busiest runner has the best figures."""
+    rank = pl.col("runner").fill_null("").cast(pl.Enum([runner or "" for runner in history.runners]))
+    order = pl.col("lost") == 0, rank, -pl.col("lost"), -pl.col("size"), "benchmark"
+    return rows.sort(order).unique(["number", "benchmark"], keep="first", maintain_order=True)
+
+
+@kept
+def _all_findings(history: History) -> list[Finding]:
+    return _grouped(history, moves(history))
+
+
+def _grouped(history: History, rows: pl.DataFrame) -> list[Finding]:
+    together = {
+        "benchmarks": pl.col("benchmark"),
+        "lasting": pl.col("benchmark").filter(pl.col("lost") > 0),
+        "fixed_by": pl.col("recovered_by").drop_nulls().unique(maintain_order=True),
+        "size": pl.sum("size"),
+        "lost": pl.sum("lost"),
+    }
+    rows = _speaking(history, rows).with_columns(pl.col("change_pct").fill_null(math.inf)).drop("state")
+    grouped = rows.group_by("number").agg(pl.exclude("size", "lost").first(), **together).sort("number")
+    patches, found = history.merges["patch"].to_list(), []
+    for row in with_facts(history, grouped, "title", "author", "state").iter_rows(named=True):
+        row |= {"kind": Topic(row["topic"]), "way": Kind(row["way"]), "note": Note(""), "reopened": False}
+        if row["kind"] == Topic.DRIFT:
+            within = patches[row["first_merge"] + 1 : row["last_merge"] + 1]
+            row["candidates"] = list(dict.fromkeys([row["patch"], *within]))
+        found.append(Finding(**{field.name: row[field.name] for field in fields(Finding)}))
+    return found
+
+
+def findings_table(history: History, found: list[Finding]) -> pl.DataFrame:
+    """Make a row for each finding, with its status and note."""
+    names = "pr", "title", "kind", "at", "benchmark", "runner", "before", "after", "change_pct", "author"
+    rows = [
+        {name: getattr(f, name) for name in names}
+        | {"commit": None if f.pr else f.patch, "status": f.note.status, "note": f.note.note}
+        | {"open": f.is_open, "recovered_by": f.fixed_by[-1] if f.fixed_by and not f.lasting else None}
+        | (dict.fromkeys(("pr", "commit", "title", "author")) if f.kind == Topic.DRIFT else {})
+        | ({"change_pct": None} if math.isinf(f.change_pct) else {})
+        for f in found
+    ]
+    return published(history, pl.DataFrame(rows, infer_schema_length=None))
+
+
+def commit_range(history: History, finding: Finding) -> tuple[str, str] | None:
+    """Give the last good and the first bad commit, where several may be the cause and both are known."""
+    if finding.is_pinned_down or finding.first_merge is None or finding.first_merge < 0:
+        return None
+    good, bad = history.merges["commit"].gather([finding.first_merge, finding.last_merge])
+    return (good, bad) if all(COMMIT_HASH.fullmatch(commit or "") for commit in (good, bad)) else None
+
+
+def diff_link(history: History, finding: Finding) -> tuple[str, str] | None:
+    """Give the words and the address of a link to the code that changed."""
+    url = require_patch(history, finding.patch)["url"] or ""
+    if not url.startswith("http"):
+        return None
+    if ends := commit_range(history, finding):
+        repository = url.rsplit("/", 2)[0]  # the address ends in pull/12 or commit/74473d7
+        return f"Diff {'…'.join(map(short, ends))}", f"{repository}/compare/{'...'.join(ends)}"
+    return f"Diff of {short(finding.patch)}", f"{url}/files" if "/pull/" in url else url
+
+
+def bisect_line(history: History, finding: Finding) -> str | None:
+    """Write the command that narrows a finding down to one commit."""
+    if finding.way == Kind.ENVIRONMENT or not (ends := commit_range(history, finding)):
+        return None
+    good, bad = (commit[:12] for commit in ends)
+    return shlex.join(
+        ["speedstats", "bisect", good, bad, "--benchmark", finding.benchmark, "--", "YOUR_COMMAND"]
+    )
 
 
 def kind_of(finding: Finding) -> str:
-    return "Slower commit" if finding.kind == Topic.SLOWER and not finding.pr else KINDS[finding.kind]
+    if finding.way == Kind.ENVIRONMENT:
+        return "Runner change"
+    if finding.kind == Topic.SLOWER:
+        return (
+            "Regression in a pull request" if finding.merge is None and finding.pr else "Possible regression"
+        )
+    if finding.kind == Topic.DRIFT:
+        return f"Gradual {finding.way}"
+    return capitalised(finding.way) + (" or runner change" if finding.like_machine else "")
 
 
 def culprit(finding: Finding, most: int = 300) -> str:
-    """Who is blamed, with at most `most` characters of the title. Where nobody is, when it happened."""
+    """Say who is blamed, with at most `most` characters of the title, or else where it happened."""
     if finding.kind == Topic.DRIFT:
-        return f"over {counted(len(set(finding.candidates)), 'merge')}"
+        return f"over {counted(len(finding.candidates), 'commit')}"
     if not finding.blames:
         return f"around {named(finding.patch)}"
-    return byline(finding.row, most)
-
-
-def subject_of(history: History, finding: Finding) -> str:
-    """The benchmark whose figures a finding has, with its runner unless that is the usual one."""
-    where = f" on {finding.runner}" if finding.runner and main_runners(history) != [finding.runner] else ""
-    return name_of(history, finding.benchmark) + where
+    return ("first seen at " if finding.contiguous is False else "") + byline(finding.row, most)
 
 
 def gist(history: History, finding: Finding) -> str:
-    """One sentence: the largest move, beside its benchmark."""
-    verb = {Topic.SLOWER: "is" if finding.lasting else "was", Topic.DRIFT: "gradually got"}.get(
-        finding.kind, "got"
-    )
+    """Say in one sentence what moved most, and how much moved with it."""
+    where = f" on {finding.runner}" if finding.runner and main_runners(history) != [finding.runner] else ""
     how = moved(finding.row)
-    if how.endswith("zero"):
-        verb = "went"
-    return f"{subject_of(history, finding)} {verb} {how} ({from_to(finding.row)})."
+    verb = "went" if how.endswith("zero") else "ran" if finding.kind == Topic.SLOWER else "got"
+    said = f"{name_of(history, finding.benchmark)}{where} {verb} {how} ({from_to(finding.row)})"
+    if others := len(finding.benchmarks) - 1:
+        every = "all " if others > 1 and others + 1 == len(history.benchmarks) else ""
+        said += f", and {every}{counted(others, 'other benchmark')} moved with it"
+    return f"{said}."
 
 
 def details(history: History, finding: Finding) -> list[str]:
-    """The rest of the story: what else moved, who else may have done it, and what became of it."""
-    said = []
-    same = set(history.benchmarks.filter(benchmark=finding.benchmark)["family"])
-    moved_too = history.benchmarks.filter(history.benchmarks["benchmark"].is_in(finding.benchmarks))
-    if others := [
-        name for name, family in moved_too.select("benchmark", "family").rows() if family not in same
-    ]:
-        said.append(f"It also shows in {describe(history, others, 2)}.")
-    said += _of_slower(finding) if finding.kind == Topic.SLOWER else _origin(finding)
-    if finding.guessed:
-        said.append(GUESSED_ORDER)
-    if finding.way == Kind.REGRESSION and finding.kind != Topic.SLOWER:
-        said.append(outcome(history, finding))
-    return said
+    """Tell the rest: how sure the cause is, and what became of it."""
+    said = [_state_of_slower(history, finding)] if finding.kind == Topic.SLOWER else [*_doubts(finding)]
+    if finding.kind != Topic.SLOWER and finding.way == Kind.REGRESSION:
+        said.append(outcome(finding))
+    return [*said, GUESSED_ORDER] if finding.guessed else said
 
 
-def explain(history: History, finding: Finding) -> str:
-    return " ".join([gist(history, finding), *details(history, finding)])
+def summary(history: History, finding: Finding) -> str:
+    return " ".join(
+        [f"{capitalised(culprit(finding, 100))}:", gist(history, finding), *details(history, finding)]
+    )
 
 
-def outcome(history: History, finding: Finding) -> str:
-    """What became of a regression, or of a drift for the worse."""
-    menders = patch_list(finding.mended_by)
-    if finding.recovered_by:
-        return f"Recovered by {menders}."
-    if finding.recovered:
-        share = f"{len(finding.recovered):,} of its {len(finding.benchmarks):,} benchmarks"
-        who = menders if len(finding.mended_by) <= 2 else "later merges"
-        return f"Partly recovered: {who} won back {share}."
-    if finding.lasting:
-        return "Not recovered."
-    return "What it slowed no longer runs." if finding.retired else "It has since been won back."
+def outcome(finding: Finding) -> str:
+    """Say what became of a regression."""
+    fixers = patch_list(finding.fixed_by, 3)
+    if finding.retired:
+        return f"Fixed by {fixers}." if fixers else "It has not been measured on that runner for half a year."
+    today = f" Today it measures {figure_of(finding.row, 'now')}." if finding.now is not None else ""
+    if not finding.lasting:
+        gone = "Your settings tolerate it." if finding.passed_by else "It has gone away since."
+        return (f"Fixed by {fixers}." if fixers else gone) + today
+    if gone_count := len(finding.benchmarks) - len(finding.lasting):
+        share = f"{gone_count:,} of {len(finding.benchmarks):,} benchmarks"
+        return f"Fixed in {share}{f' by {fixers}' if fixers else ''}, but not in this one.{today}"
+    return f"Not fixed.{today}"
 
 
-def _landed(finding: Finding) -> str:
-    return "Merged" if finding.pr else "Committed"
-
-
-def _origin(finding: Finding) -> Iterator[str]:
+def _doubts(finding: Finding) -> Iterator[str]:
     candidates = finding.candidates
-    if finding.kind == Topic.DRIFT:
-        if finding.since and finding.at:
-            yield f"It built up from {day(finding.since)} to {day(finding.at)}."
-        yield "No single merge is to blame."
-    elif finding.at:
-        verb = _landed(finding) if finding.blames and not finding.guessed else "First seen"
-        yield f"{verb}{on_day(finding.at)}."
+    if finding.kind == Topic.DRIFT and finding.since:
+        yield f"It built up from {day(finding.since)} to {day(finding.at)}."
     if finding.way == Kind.ENVIRONMENT:
-        yield f"The cause is {finding.runner or 'the machine'}, not the code."
-    elif finding.kind != Topic.DRIFT and not finding.blames:
+        yield "The runner or its software changed, not the code."
+        return
+    if finding.one_digit:
+        yield "That is one printed digit, so the true change may be much smaller."
+    if finding.like_machine:
+        yield "Nearly all benchmarks moved at once, so the runner may have changed."
+    if finding.kind == Topic.DRIFT:
+        return
+    if not finding.blames:
         likeliest = patch_list(candidates[:3], last="or")
-        many = f"Any of {len(candidates):,} merges may have done it, such as {likeliest}."
-        yield many if len(candidates) > 3 else f"The cause is unsure. It may be {likeliest}."
-    elif finding.kind != Topic.DRIFT and len(candidates) > 1:
+        yield f"Any of {len(candidates):,} commits may be the cause, such as {likeliest}."
+    elif len(candidates) > 1:
         yield f"The cause may also be {patch_list(candidates[1:], last='or')}."
-    if finding.like_machine and finding.way != Kind.ENVIRONMENT:
-        yield "Everything moved at once, so a new machine would look the same."
+    elif finding.contiguous is False:
+        yield "Commits just before it may not have been measured."
 
 
-def _of_slower(finding: Finding) -> Iterator[str]:
+def _state_of_slower(history: History, finding: Finding) -> str:
     if finding.merge is None:
-        yield {
+        state = {
             "closed": "It was closed without merging.",
-            "open": "It is still open.",
+            "open": "It is not merged yet.",
             "merged": "It was merged into another branch.",
         }.get(finding.state or "", "It is not known to be merged.")
-        if finding.at:
-            yield f"It last ran{on_day(finding.at)}."
-    else:
-        yield GUESSED_ORDER if finding.state is None else f"{_landed(finding)}{on_day(finding.at)}."
+        is_stale = not finding.lasting and finding.state != "closed"
+        return f"{state} It has not run for half a year." if is_stale else state
     if finding.part_of:
-        yield f"The main line has kept such a slowdown, but {named(finding.part_of)} is the likelier cause."
-    elif finding.faded:
-        yield "Later merges do not show it."
-    elif finding.lasting and finding.merge is not None:
-        yield "Too few merges have run since to tell whether it lasts."
-    elif not finding.lasting and finding.state != "closed":
-        yield (
-            "What it slowed no longer runs." if finding.retired else "That is too long ago to need attention."
-        )
+        return f"Later commits are slower too, but {named(finding.part_of)} is the likelier cause."
+    if (finding.later or 0) >= CONFIRMING_MERGES:
+        return "Later commits do not show it."
+    return f"Too few commits of {branch_name(history)} have run since to tell whether it lasts."
 
 
-def issue_title(history: History, finding: Finding) -> str:
-    cause = f"{'in' if finding.kind == Topic.SLOWER else 'since'} {named(finding.patch)}"
-    name = shortened(name_of(history, finding.benchmark), _MAX_TITLE_NAME)
-    return f"{name} is {moved(finding.row)} {cause if finding.blames else culprit(finding)}"
-
-
-def tell_noise(history: History, finding: Finding) -> list[str]:
-    name = name_of(history, finding.benchmark)
-    return [f"The usual noise of {name} is {finding.noise_pct:.1f}%."] if finding.noise_pct else []
-
-
-def tell_note(note: Note, reopened: bool = False) -> str:
-    """A status with its date, without the note's own text."""
-    marked = f"Marked {note.status}{on_day(note.saved_at)}"
-    if not reopened:
-        return f"{marked}."
-    since = {Status.FIXED: "later runs still show it", Status.EXPECTED: "it has grown clearly worse since"}
-    return f"{marked}, but {since.get(Status(note.status), 'later runs show more of it')}."
-
-
-def tally(found: list[Finding]) -> str:
-    said = []
-    kinds = ((Topic.REGRESSION, "open regression"), (Topic.DRIFT, "drift"))
-    if lasting := [counted(count, noun) for kind, noun in kinds if (count := len(still_open(found, kind)))]:
-        said.append(f"The main line has {listed(lasting)}.")
-    slower = still_open(found, Topic.SLOWER)
-    pulls = sum(finding.pr is not None for finding in slower)
-    counts = ((pulls, "pull request"), (len(slower) - pulls, "commit"))
-    said += [f"{agreeing(count, noun)} slower." for count, noun in counts if count]
-    return " ".join(said) or "No regression is open."
-
-
-def tell_shift(history: History, shift: Shift) -> str:
-    if last := shift.latest:
-        where = f"with {named(last.patch)}" if last.blames else culprit(last)
-        verb = "drifted" if last.kind == Topic.DRIFT else "last shifted"
-        return f"The main line {verb} {where}. {gist(history, last)}"
-    if shift.machine_steps:
-        return f"{capitalised(agreeing(shift.machine_steps, 'step'))} the machine's. None is the code's."
-    if shift.could_confirm:
-        return "No lasting step was found here."
-    slower = (
-        f" Slower when merged: {patch_list(shift.slower_when_merged)}." if shift.slower_when_merged else ""
-    )
-    merges = agreeing(shift.merges, "merge", "has", "have")
-    return f"Only {merges} a run, too few to confirm a lasting step.{slower}"
+def tally(history: History, found: list[Finding]) -> str:
+    """Count the open findings in a sentence."""
+    waiting = [finding for finding in found if finding.is_open]
+    unmerged = sum(finding.merge is None for finding in waiting)
+    places = {f"on {branch_name(history)}": len(waiting) - unmerged, "in pull requests": unmerged}
+    if not waiting:
+        return "No regression is open."
+    where = [
+        f"{count:,} {place}" if count < len(waiting) else place for place, count in places.items() if count
+    ]
+    return f"{counted(len(waiting), 'open regression')}{':' if len(where) > 1 else ''} {listed(where)}."

@@ -1,4 +1,4 @@
-"""Changes, drifts and slower patches in one shape: a row for each benchmark that moved on each runner."""
+"""Changes, drifts and slower patches in one frame: a row for each benchmark that moved on each runner."""
 
 from datetime import timedelta
 from enum import StrEnum
@@ -7,18 +7,18 @@ import polars as pl
 
 from ingest.store.columns import TIME
 from speedstats.answers.facts import is_moot, is_seldom, kept, with_facts
-from speedstats.history.frames import SERIES, SLOWER, History, Kind, Verdict
+from speedstats.answers.levels import level_index, levels_at
+from speedstats.history.frames import CHANGES, SERIES, SLOWER, History, Kind, Verdict
 
-CONFIRMING_MERGES = 10  # by then, a real slowdown would have become a change of the main line
+CONFIRMING_MERGES = 10  # by then, a real slowdown would have become a change of the default branch
 LONG_AGO = timedelta(days=183)  # what has not run since then is history
 
-_SPARSE = pl.Schema({"since": TIME, "faded": pl.Boolean(), "part_of": pl.String()})  # changes have none
-_SAME_DRIFT = 0.5  # the share of their merges that two benchmarks' drifts must have in common
-_UNDONE = 0.3  # a drift or an old change is over once no more than this share of it is left
+_UNDONE = 0.3  # a regression is over once no more than this share of it is left
+_STILL_LARGE = 0.2  # unless that is still this much, as a logarithm
 
 
 class Topic(StrEnum):
-    """Each `Kind` of change, a drift, and a patch that is slower with no change to its name."""
+    """What a finding is about: each `Kind` of change, a drift, or a patch that only its own runs accuse."""
 
     REGRESSION = Kind.REGRESSION
     SLOWER = "slower"
@@ -29,137 +29,155 @@ class Topic(StrEnum):
 
 @kept
 def moves(history: History) -> pl.DataFrame:
-    """`topic` and `kind` say what a row is. It is `over` once it no longer describes the code of today."""
-    return _finished(history, _changes(history, history.changes), _drifts(history), _slower(history))
+    """Gather all that moved. Rows that moved together share a `number`, and each group is one finding.
 
-
-def change_moves(history: History, changes: pl.DataFrame) -> pl.DataFrame:
-    """The part of `moves` that some of `history.changes` are."""
-    return _finished(history, _changes(history, changes))
-
-
-def _finished(history: History, *parts: pl.DataFrame) -> pl.DataFrame:
-    rows = pl.concat([*parts, _SPARSE.to_frame()], how="diagonal_relaxed").with_columns(
-        pl.col("kind").cast(pl.String)
+    `topic` and `way` say what a row is, and it happened after `first_merge`, up to `last_merge`. `lost` is
+    what it still costs today, as a logarithm; that is 0 if it never cost anything, or no longer does.
+    """
+    optional = pl.Schema({"since": TIME, "part_of": pl.String(), "is_past": pl.Boolean()}).to_frame()
+    rows = pl.concat(
+        [_changes(history), _drifts(history), _slower(history), optional], how="diagonal_relaxed"
     )
-    seen = history.measurements.select(*SERIES, "placed_at", "place", "level").join(
-        rows, on="benchmark", how="semi"
+    rows = with_facts(history, rows, "worse", "metric", "unit", "rate").with_columns(
+        pl.col("like_machine", "is_past").fill_null(False),
+        number=pl.struct("patch", "topic", "way", "span").rank("dense"),
     )
-    last_seen = seen.group_by("benchmark").agg(last_seen=pl.max("placed_at"))
-    now = seen.drop_nulls("level").group_by(SERIES).agg(now=pl.col("level").get(pl.col("place").arg_max()))
-    # No single patch need have won it back. For a recent change, though, a level is too unsure to say so.
-    is_back = (pl.col("now") - pl.col("before")) / (pl.col("after") - pl.col("before")) < _UNDONE
-    is_back &= (pl.col("topic") == Topic.DRIFT) | _is_old(history, "at")
-    # What was won back is taken as won back on a runner that runs too seldom to show it.
+    return _with_lost(history, _with_today(history, rows))
+
+
+def _with_today(history: History, rows: pl.DataFrame) -> pl.DataFrame:
+    """Add the latest level as `now`, whether that is `retired`, and what runners have added to it since."""
+    series = level_index(history).series.join(rows, on=SERIES, how="semi", nulls_equal=True)
+    latest = levels_at(history, series.select("series", merge=len(history.merges) + len(history.runs)))
+    today = series.select(SERIES).hstack(latest.select(now="level", retired=_is_old(history, "placed_at")))
+    by_runner = rows.filter(pl.col("before") > 0, pl.col("after") > 0, way=Kind.ENVIRONMENT)
+    later = (
+        rows.select(*SERIES, "number", "last_merge")
+        .join(by_runner.select(*SERIES, "before", "after", began="first_merge"), on=SERIES, nulls_equal=True)
+        .filter(pl.col("began") >= pl.col("last_merge"))
+        .group_by(*SERIES, "number")
+        .agg(runner_factor=(pl.col("after") / pl.col("before")).product())
+    )
+    rows = rows.join(today, on=SERIES, how="left", nulls_equal=True, maintain_order="left")
+    rows = rows.join(later, on=[*SERIES, "number"], how="left", nulls_equal=True, maintain_order="left")
+    return rows.with_columns(pl.col("retired").fill_null(False), pl.col("runner_factor").fill_null(1))
+
+
+def _with_lost(history: History, rows: pl.DataFrame) -> pl.DataFrame:
+    before, after = pl.col("before"), pl.col("after")
+    offset = pl.when(before * after == 0).then(before + after).otherwise(0)  # from zero counts as doubling
+
+    def harm(level: pl.Expr) -> pl.Expr:
+        return pl.col("worse") * ((level + offset) / (before + offset)).log()
+
+    today = pl.when(pl.col("topic") != Topic.SLOWER).then(pl.col("now") / pl.col("runner_factor"))
+    left = pl.min_horizontal(harm(after), harm(today))
+    is_over = (
+        (pl.col("way") != Kind.REGRESSION)
+        | pl.any_horizontal("is_past", "retired", pl.col("recovered_by", "passed_by").is_not_null())
+        | ((left < _UNDONE * harm(after)) & (left < _STILL_LARGE))
+    )
+    # What was fixed on a main runner is taken as fixed on one that runs too seldom to show it.
     seldom = is_seldom(history)
-    elsewhere = (pl.col("over") & ~seldom).any().over("patch", "topic", "benchmark")
+    is_over |= seldom & (is_over & ~seldom).any().over("number", "benchmark")
+    return rows.with_columns(size=harm(after).abs(), lost=pl.when(~is_over).then(left.clip(0)).otherwise(0))
+
+
+def _is_old(history: History, column: str) -> pl.Expr:
+    return (pl.col(column) < pl.lit(history.newest_at, TIME) - LONG_AGO).fill_null(False)
+
+
+@kept
+def dated_merges(history: History) -> pl.DataFrame:
+    """List the commits of the default branch, each `at` the time when it was merged, or else when it ran."""
+    ran = history.runs.group_by("merge").agg(ran=pl.max("placed_at"))
+    merges = history.merges.join(ran, on="merge", how="left", maintain_order="left")
+    return merges.select("merge", "patch", "pr", "guessed", "contiguous", at=pl.coalesce("merged_at", "ran"))
+
+
+def _changes(history: History) -> pl.DataFrame:
+    first_merges = history.merges.unique("patch", keep="first").select("merge", candidates="patch")
+    ranges = (
+        history.changes.unique(["patch", "kind"])
+        .select("patch", "kind", "candidates")
+        .explode("candidates")
+        .join(first_merges, on="candidates")
+        .group_by("patch", "kind")
+        .agg(first_merge=pl.min("merge") - 1, last_merge=pl.max("merge"))
+    )
+    # Where everything moved at once, whatever went the other way is part of the same event.
+    kind, is_wide = pl.col("kind").cast(pl.String), pl.col("like_machine")
+    way = pl.when(is_wide).then(kind.mode().max().over("patch", "like_machine")).otherwise(kind)
     return (
-        rows.join(last_seen, on="benchmark", how="left", maintain_order="left")
-        .join(now, on=SERIES, how="left", nulls_equal=True, maintain_order="left")
-        .with_columns(pl.col("like_machine", "faded").fill_null(False), retired=_is_old(history, "last_seen"))
-        .with_columns(over=pl.col("over") | pl.col("retired") | is_back.fill_null(False))
-        .with_columns(over=pl.col("over") | (seldom & elsewhere))
+        history.changes.join(dated_merges(history).drop("patch", "pr"), on="merge", maintain_order="left")
+        .join(ranges, on=["patch", "kind"], how="left", maintain_order="left")
+        .with_columns(last_merge=pl.max_horizontal("last_merge", "merge"), topic=way, way=way)
+        .drop("kind")
+    )
+
+
+def _drifts(history: History) -> pl.DataFrame:
+    """Name each drift after the commit in its middle."""
+    first, last = pl.col("first_merge"), pl.col("last_merge")
+    return (
+        history.drifts.with_columns(merge=(first + last + 1) // 2, span=last - first)
+        .join(dated_merges(history).drop("at"), on="merge", maintain_order="left")
+        .with_columns(pl.col("kind").cast(pl.String), topic=pl.lit(Topic.DRIFT.value), chance=0.0)
+        .rename({"first_at": "since", "last_at": "at", "kind": "way"})
+    )
+
+
+def _slower(history: History) -> pl.DataFrame:
+    """Find the slower patches with no change to their name. One may be `part_of` another's regression."""
+    regressions = history.changes.filter(kind=Kind.REGRESSION)
+    patches = history.patches.filter(pl.col("standing").is_in(SLOWER)).join(
+        regressions, on="patch", how="anti"
+    )
+    runs = history.runs.filter(~is_moot(history)).join(patches, on="patch", how="semi")
+    rows = history.measurements_of(runs).filter("deciding", verdict=Verdict.REGRESSED)
+    rows = rows.select(
+        "patch", "pr", *SERIES, "change_pct", "noise_pct", before="baseline", after="value", at="placed_at"
+    )
+    suspects = regressions.select("benchmark", part_of="patch", patch="candidates").explode("patch")
+    suspects = suspects.unique(["benchmark", "patch"], keep="first")
+    rows = merges_since(history, rows.join(suspects, on=["benchmark", "patch"], how="left"))
+    is_settled = pl.col("later") >= CONFIRMING_MERGES
+    return with_facts(history, rows, "state").with_columns(
+        topic=pl.lit(Topic.SLOWER.value),
+        way=pl.lit(Kind.REGRESSION.value),
+        candidates=pl.concat_list("patch"),
+        chance=1.0,
+        is_past=is_settled | pl.col("state").eq_missing("closed") | _is_old(history, "at"),
     )
 
 
 def merges_since(history: History, rows: pl.DataFrame) -> pl.DataFrame:
-    """Add `later`: how many merges after a row's patch have measured its benchmark, on any runner."""
+    """Add a row's `merge`, and `later`: how many commits since have measured its benchmark, on any runner."""
+    rows = rows.drop("merge", strict=False).with_row_index()
+    rows = rows.join(history.patches.select("patch", "merge"), on="patch").sort("merge")
     measured = (
-        history.measurements.select("benchmark", "merge")
+        history.measurements.select("benchmark", following="merge")
         .drop_nulls()
-        .join(rows, on="benchmark", how="semi")
+        .join(rows.drop_nulls("merge"), on="benchmark", how="semi")
         .unique()
-        .sort("merge")
+        .sort("following")
         .with_columns(later=pl.int_range(pl.len(), 0, -1).over("benchmark"))
     )
-    merged = history.patches.select("patch", following=pl.col("merge") + 1)
-    rows = rows.with_row_index().join(merged, on="patch").sort("following")
     counted = rows.join_asof(
-        measured.rename({"merge": "following"}),
-        on="following",
+        measured,
+        left_on="merge",
+        right_on="following",
         by="benchmark",
         strategy="forward",
+        allow_exact_matches=False,
         check_sortedness=False,
     )
     return counted.with_columns(pl.col("later").fill_null(0)).sort("index").drop("index", "following")
 
 
-def _is_old(history: History, column: str) -> pl.Expr:
-    return (
-        (pl.col(column) < history.newest_at - LONG_AGO).fill_null(False)
-        if history.newest_at
-        else pl.lit(False)
-    )
-
-
-def dated_merges(history: History) -> pl.DataFrame:
-    """Each merge's patch, with when it was merged, or else when it ran."""
-    ran = history.runs.group_by("merge").agg(ran=pl.max("placed_at"))
-    merges = history.merges.join(ran, on="merge", how="left", maintain_order="left")
-    return merges.select("merge", "patch", "pr", "guessed", at=pl.coalesce("merged_at", "ran"))
-
-
-def _changes(history: History, changes: pl.DataFrame) -> pl.DataFrame:
-    dates = dated_merges(history).select("merge", "guessed", "at")
-    return changes.join(dates, on="merge", maintain_order="left").with_columns(
-        topic=pl.col("kind").cast(pl.String), over=pl.col("recovered_by").is_not_null()
-    )
-
-
-def _drifts(history: History) -> pl.DataFrame:
-    """Those of about the same period go by one patch: the merge in the middle of the largest."""
-    drifts = history.drifts.sort(-pl.col("change_pct").abs(), maintain_order=True)
-    patches = history.merges["patch"].to_list()
-    periods: list[tuple[str, range]] = []
-    chosen = []
-    for kind, first, last in drifts.select("kind", "first_merge", "last_merge").iter_rows():
-        own = range(first, last + 1)
-        same = next((other for its, other in periods if its == kind and _overlap(own, other)), None)
-        if same is None:
-            periods.append((kind, own))
-        chosen.append(same or own)
-    middles = [period[len(period) // 2] for period in chosen]
-    candidates = [
-        [patches[middle], *patches[p.start : p.stop]] for middle, p in zip(middles, chosen, strict=True)
-    ]
-    return (
-        drifts.with_columns(
-            merge=pl.Series(middles, dtype=pl.Int64),
-            candidates=pl.Series(candidates, dtype=pl.List(pl.String)),
-        )
-        .join(dated_merges(history).drop("at"), on="merge", maintain_order="left")
-        .with_columns(topic=pl.lit(Topic.DRIFT.value), chance=0.0, over=False)
-        .rename({"first_at": "since", "last_at": "at"})
-    )
-
-
-def _overlap(one: range, other: range) -> bool:
-    shared = min(one.stop, other.stop) - max(one.start, other.start)
-    return shared >= _SAME_DRIFT * max(len(one), len(other))
-
-
-def _slower(history: History) -> pl.DataFrame:
-    """`part_of` is the likeliest culprit of a regression that this patch may have caused instead."""
-    regressions = history.changes.filter(kind=Kind.REGRESSION)
-    patches = history.patches.filter(pl.col("standing").is_in(SLOWER)).join(
-        regressions, on="patch", how="anti"
-    )
-    rows = history.measurements.filter("deciding", verdict=Verdict.REGRESSED).join(
-        patches, on="patch", how="semi"
-    )
-    rows = rows.join(history.runs.filter(is_moot(history)), on="run_id", how="anti").select(
-        "patch", "pr", *SERIES, "change_pct", "noise_pct", before="baseline", after="value", at="placed_at"
-    )
-    suspects = regressions.select("benchmark", part_of="patch", patch="candidates").explode("patch")
-    rows = rows.join(
-        suspects.unique(["benchmark", "patch"], keep="first"), on=["benchmark", "patch"], how="left"
-    )
-    settled = pl.col("later") >= CONFIRMING_MERGES
-    return with_facts(history, merges_since(history, rows), "state", "merge").with_columns(
-        topic=pl.lit(Topic.SLOWER.value),
-        kind=pl.lit(Kind.REGRESSION, history.changes.schema["kind"]),
-        candidates=pl.concat_list("patch"),
-        chance=1.0,
-        faded=settled & pl.col("part_of").is_null(),
-        over=settled | pl.col("state").eq_missing("closed") | _is_old(history, "at"),
-    )
+def changes_by(history: History, patch: str) -> pl.DataFrame:
+    """Return the changes that a patch may have caused. The search is costly, and needs later commits."""
+    merge, newest = history.patches.filter(patch=patch)["merge"].first(), history.runs["merge"].max()
+    if merge is None or newest is None or merge == newest:
+        return CHANGES.to_frame()
+    return history.changes.filter(pl.col("candidates").list.contains(patch))

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import polars as pl
 
+from ingest.model import COMMIT_HASH
 from ingest.text import counted, shortened
 from speedstats.answers.quantities import listed
 from speedstats.answers.selection import NO_RUNNER
@@ -15,34 +16,34 @@ MODES = {"single": "Single GPU", "ddp": "DDP"}
 VERDICTS: dict[str, str] = {
     Verdict.REGRESSED: "slower",
     Verdict.IMPROVED: "faster",
-    Verdict.SUSPECT: "run again",
-    Verdict.ENVIRONMENT: "machine",
+    Verdict.SUSPECT: "unclear",
+    Verdict.ENVIRONMENT: "runner noise",
     Verdict.UNCHANGED: "unchanged",
-    Verdict.NO_BASELINE: "no baseline",
+    Verdict.NO_BASELINE: "not judged",
 }
-
-
 _NOT_TIMES: dict[str, str] = {Verdict.REGRESSED: "worse", Verdict.IMPROVED: "better"}
 SHORT_HASH = 7
 HOME = r"^(?:\S+\.py::|(?:[a-z]\w*\.){3,})"  # a pytest file, or a Java package
 
 
 def verdict_name(row: Row) -> str:
-    """For a row that has its benchmark's `unit`. A size is not slower, but worse."""
+    """Word the verdict of a row that has its benchmark's `unit`. A size is not slower, but worse."""
+    if rule := row.get("passed_by"):
+        return "ignored" if rule == "ignore" else "tolerated"
     return (VERDICTS if row["unit"] == "ms" else VERDICTS | _NOT_TIMES)[row["verdict"]]
 
 
 def short(patch: str) -> str:
-    return patch if patch.startswith("#") else patch[:SHORT_HASH]
+    return patch[:SHORT_HASH] if COMMIT_HASH.fullmatch(patch) else patch
 
 
 def named(patch: str) -> str:
-    """As a sentence has it: "#12", or "commit 74473d7"."""
-    return patch if patch.startswith("#") else f"commit {short(patch)}"
+    """Name a patch for a sentence: "#12", "commit 74473d7", or in a history by date "2024-01-31"."""
+    return f"commit {short(patch)}" if COMMIT_HASH.fullmatch(patch) else patch
 
 
 def byline(patch: Row, most: int = 300) -> str:
-    """A patch with its author, and at most `most` characters of its title."""
+    """Name a patch with its author, and at most `most` characters of its title."""
     title = f"{named(patch['patch'])} {shortened(patch['title'] or '', most)}".strip()
     return f"{title}, by {patch['author']}" if patch["author"] else title
 
@@ -67,7 +68,7 @@ def runner_name(runner: str | None) -> str:
 
 
 def label_of(history: History) -> str | None:
-    """What must be said wherever this data appears, if it is not the user's own."""
+    """Give the label that must go wherever this data appears, if it is not the user's own."""
     return {"sample": "Bundled sample", "simulated": "Simulated data"}.get(history.source.origin)
 
 
@@ -89,7 +90,7 @@ def with_kinds(benchmarks: pl.DataFrame) -> pl.DataFrame:
 
 
 def families_of(benchmarks: pl.DataFrame) -> pl.DataFrame:
-    """A row for each family of `with_kinds`, with its `size`: kinds together, and small sizes first."""
+    """Make a row for each family of `with_kinds`, with its `size`: kinds together, small sizes first."""
     return (
         benchmarks.group_by("family", maintain_order=True)
         .agg(pl.first("model", "kind", "batch_size", "num_workers"))
@@ -101,7 +102,7 @@ def families_of(benchmarks: pl.DataFrame) -> pl.DataFrame:
 
 
 def describe(history: History, benchmarks: Iterable[str], most: int = 3) -> str:
-    """Benchmarks in few words, such as "resnet50 DDP at batch 4, 8 and 16"."""
+    """Name benchmarks in few words, such as "resnet50 DDP at batch 4, 8 and 16"."""
     chosen = pl.col("benchmark").is_in(list(benchmarks))
     rows = history.benchmarks.filter(chosen)
     if rows["batch_size"].count() or rows["num_workers"].count():
@@ -112,7 +113,7 @@ def describe(history: History, benchmarks: Iterable[str], most: int = 3) -> str:
 
 
 def _spoken(history: History, benchmark: Row) -> str:
-    """Its metric in brackets, and without its file or package unless that tells it from another."""
+    """Put a benchmark's metric in brackets, and drop its file or package unless another has its name."""
     name = benchmark["family"]
     tail = re.sub(HOME, "", name)
     if tail != name and (history.benchmarks["family"].unique().str.replace(HOME, "") == tail).sum() == 1:
@@ -123,7 +124,7 @@ def _spoken(history: History, benchmark: Row) -> str:
 
 
 def name_of(history: History, benchmark: str) -> str:
-    """One benchmark as a sentence has it, such as "resnet50 DDP at batch 16"."""
+    """Name one benchmark for a sentence, such as "resnet50 DDP at batch 16"."""
     return describe(history, [benchmark])
 
 

@@ -1,170 +1,165 @@
 """The reasons for a patch's verdict, each one that a person can check."""
 
 from collections.abc import Iterator
+from datetime import timedelta
 
 import polars as pl
 
 from ingest.text import counted
-from speedstats.answers.assessment import Assessment, Sequel
-from speedstats.answers.case import Case, Lineage, Onset
+from speedstats.answers.assessment import Assessment, on_runner
+from speedstats.answers.facts import require_patch
 from speedstats.answers.findings import GUESSED_ORDER, details, gist
 from speedstats.answers.names import (
+    branch_name,
     describe,
     describe_families,
     name_of,
     named,
-    patch_list,
     reference_name,
     runner_name,
 )
 from speedstats.answers.quantities import capitalised, from_to, listed, moved, span
-from speedstats.answers.verdict_line import on_runner
 from speedstats.history.frames import Against, History, Row, Verdict
-from speedstats.stats.levels import MIN_POINTS
 
-_STANDS_OUT = 3  # in units of noise: an unchanged benchmark that is further off needs explaining
-_NOTABLE_MACHINE_PCT = 3
+_SAME_DAYS = timedelta(days=2)  # other pull requests that ran this close to it are compared with it
+_OLD_BASELINE = timedelta(days=14)
+_SHOWS = 0.6  # the share of a change that another run must have to show it too
+_NOTABLE_RUNNER_PCT = 3
 
 
 def reasons(history: History, verdict: Assessment) -> list[str]:
-    said = [*_sequel(history, verdict.sequel)] if verdict.sequel else []
-    if verdict.case:
-        said += _evidence(history, verdict, verdict.case)
-    return [*said, *_gaps(history, verdict)]
+    said = [sentence for finding in verdict.aftermath.caused for sentence in details(history, finding)]
+    if suspected := verdict.aftermath.suspected:
+        said.append(f"Around its merge, {gist(history, suspected)} It may be the cause.")
+    judged = verdict.rows.drop_nulls("baseline")
+    if len(judged) and not verdict.aftermath.caused:
+        said += _evidence(history, verdict, judged.filter(verdict=judged["verdict"][0]))
+    return list(dict.fromkeys([*said, *_rules(history, verdict), *_gaps(history, verdict)]))
 
 
-def _sequel(history: History, sequel: Sequel) -> Iterator[str]:
-    for finding in sequel.caused:
-        yield " ".join([f"On the main line, {gist(history, finding)}", *details(history, finding)])
-    if suspected := sequel.suspected:
-        count = len(suspected.candidates)
-        doubt = (
-            f"It is one of {count:,} merges that may have done that." if count > 1 else "It may be the cause."
-        )
-        yield f"Around its merge, {gist(history, suspected)} {doubt}"
-
-
-def _evidence(history: History, verdict: Assessment, case: Case) -> Iterator[str]:
-    lead, unchanged = case.lead, case.lead["verdict"] == Verdict.UNCHANGED
+def _evidence(history: History, verdict: Assessment, alike: pl.DataFrame) -> Iterator[str]:
+    """Explain the first of the rows that have the most urgent verdict, which is the headline's."""
+    lead = alike.row(0, named=True)
     has_runs = verdict.patch["runs"] > 1
-    when = f"in run {lead['run']}" if has_runs else "in its run"
-    yield _lead(
-        history,
-        verdict,
-        lead,
-        f"The clearest case: {when}" if case.alike > 1 and not unchanged else capitalised(when),
-    )
-    if lead["against"] == Against.BASE:
-        yield "The baseline is its base, timed in the same job."
-    elif case.lineage:
-        yield from _baseline(history, lead, case.lineage)
-    if case.reference_change_pct is None and abs(lead["machine_pct"] or 0) >= _NOTABLE_MACHINE_PCT:
+    name = name_of(history, lead["benchmark"]) + on_runner(verdict, lead)
+    how = "unchanged" if lead["value"] == lead["baseline"] else moved(lead)
+    noise = f" Runs of the same code differ by about {lead['noise_pct']:.1f}%." if lead["noise_pct"] else ""
+    when = f" in run {lead['run']}" if has_runs else ""
+    yield f"The largest change{when}: {name} was {how} ({from_to(lead, 'baseline', 'value')}).{noise}"
+    yield from _baseline(history, lead)
+    control = alike.select(pl.median("reference_change_pct")).item()
+    if control is None and abs(lead["machine_pct"] or 0) >= _NOTABLE_RUNNER_PCT:
         how = moved({"change_pct": lead["machine_pct"], "unit": "ms", "rate": None})
-        yield f"This job's machine was {how} than usual. The baseline allows for that."
-    if unchanged:
+        yield f"The runner was {how} than usual in this run. The baseline allows for that."
+    if lead["verdict"] in (Verdict.UNCHANGED, Verdict.NO_BASELINE) or not lead["change_pct"]:
         return
-    if case.reference_change_pct is not None:
-        yield _reference(history, case, case.reference_change_pct)
-    if case.onset and has_runs and not lead["on_branch"]:
-        yield _onset(case.onset)
-    if case.company and lead["verdict"] != Verdict.ENVIRONMENT:
-        yield _company(case)
-
-
-def _lead(history: History, verdict: Assessment, lead: Row, when: str) -> str:
-    name, noise = name_of(history, lead["benchmark"]) + on_runner(verdict, lead), lead["noise_pct"]
-    if lead["verdict"] == Verdict.UNCHANGED and lead["value"] == lead["baseline"]:
-        return f"{when}, every figure equals its baseline."
-    text = f"{when}, {name} was {moved(lead)} ({from_to(lead, 'baseline', 'value')})."
-    if noise is not None:
-        text += f" Its usual noise is {noise:.1f}%."
-    if lead["verdict"] != Verdict.UNCHANGED:
-        return text
-    if noise and abs(lead["change_pct"] or 0) > _STANDS_OUT * noise:
-        return f"{text} That stands out, but this run alone does not establish a change."
-    return f"{text} No benchmark is nearer to a change."
-
-
-def _baseline(history: History, lead: Row, lineage: Lineage) -> Iterator[str]:
-    where = f" on {runner_name(lead['runner'])}" if len(history.runners) > 1 else ""
-    if lineage.is_thin:
-        runs = counted(lead["baseline_runs"], "run")
-        text = f"The baseline is thin: {runs} of {patch_list(lineage.patches)}{where}."
-    else:
-        line = f"the branch {lineage.branch}" if lineage.branch else "the main line"
-        text = f"The baseline is {line}{where}, up to {named(lineage.patches[0])}."
-    if lineage.age and lineage.is_old:
-        text += (
-            f" It is {'about ' if lead['posted_at'] is None else ''}{span(lineage.age)} older than this run"
+    if control is not None:
+        follows = control / alike.select(pl.median("change_pct")).item() > _SHOWS
+        meaning = "That points to the runner." if lead["verdict"] == Verdict.ENVIRONMENT else ""
+        how = moved(lead | {"change_pct": control})
+        yield (
+            f"{capitalised(reference_name(history))} was {how} in the same run. "
+            + (meaning or ("That is within its own noise." if follows else "So it was not the runner."))
         )
-        text += "." if lead["verdict"] == Verdict.UNCHANGED else ", so the change may be inherited."
+    if lead["verdict"] != Verdict.ENVIRONMENT and not lead["on_branch"]:
+        yield from _onset(verdict, lead) if has_runs else ()
+        yield from _other_pulls(history, verdict, lead)
+
+
+def _baseline(history: History, lead: Row) -> Iterator[str]:
+    if lead["against"] == Against.BASE:
+        yield "The baseline is its base, timed in the same run."
+    if lead["against"] == Against.BASE or not lead["baseline_patch"]:
+        return
+    newest, is_near = require_patch(history, lead["baseline_patch"]), lead["against"] == Against.NEAREST
+    branch, runs = newest["branch"] or branch_name(history), counted(lead["baseline_runs"] or 1, "run")
+    where = f" on {runner_name(lead['runner'])}" if len(history.runners) > 1 and not is_near else ""
+    said = [f"The baseline is from {runs} of {branch}{where}, up to {named(newest['patch'])}."]
+    if is_near:
+        said.append("This runner or branch has no history of its own, so only a large change can be told.")
+    if (
+        lead["sorted_at"]
+        and newest["merged_at"]
+        and (age := lead["sorted_at"] - newest["merged_at"]) > _OLD_BASELINE
+    ):
+        said.append(
+            f"That is about {span(age)} before this run, so a change may be from a commit in between."
+        )
     if lead["against"] == Against.EARLIER_LEVEL:
-        text += " The branch seems to lack a later change of the main line, so the level before that applies."
+        said.append(
+            f"It seems to lack a later change of {branch}, so it is compared with the time before that."
+        )
     if lead["against"] == Against.LATER_LEVEL:
-        text += " It allows for a step that the latest merges suggest."
-    yield text
-    if lineage.is_guessed:
+        said.append("It allows for a change that the latest commits suggest.")
+    yield " ".join(said)
+    if history.merges.filter(patch=newest["patch"])["guessed"].any():
         yield GUESSED_ORDER
 
 
-def _reference(history: History, case: Case, pct: float) -> str:
-    how = moved({"change_pct": pct, "unit": case.lead["unit"], "rate": case.lead["rate"]})
-    where = "in that benchmark" if case.alike == 1 else f"across the {case.alike:,} benchmarks that moved"
-    if case.lead["verdict"] == Verdict.ENVIRONMENT:
-        meaning = "That points to the machine."
-    elif case.reference_follows:
-        meaning = "That is within its own noise."
-    else:
-        meaning = "So it was not the machine."
-    return f"{capitalised(reference_name(history))} was {how} {where}. {meaning}"
+def _onset(verdict: Assessment, lead: Row) -> Iterator[str]:
+    """Say where the unbroken row of runs begins that show the change."""
+    runs = verdict.own.filter(
+        pl.col("run") <= lead["run"],
+        pl.col("runner").eq_missing(lead["runner"]),
+        ~pl.col("verdict").is_in([Verdict.NO_BASELINE, Verdict.ENVIRONMENT]),
+        benchmark=lead["benchmark"],
+    ).sort("run")
+    without = runs.filter(pl.col("change_pct") / lead["change_pct"] <= _SHOWS)["run"]
+    if len(without) and len(since := runs.filter(pl.col("run") > without[-1])):
+        commit = f", which measured {named(since['commit'][0])}" if since["commit"][0] else ""
+        yield f"It began at run {since['run'][0]}{commit}. Look at the push before that run."
+    elif len(runs) > 1:
+        yield f"It shows in every run since run {runs['run'][0]}, the first that could be judged."
 
 
-def _runs(numbers: list[int]) -> str:
-    return f"run{'s' * (len(numbers) > 1)} {listed(map(str, numbers))}"
-
-
-def _onset(onset: Onset) -> str:
-    if onset.is_first_judged:
-        return f"It has been there since run {onset.run}, the first that could be judged."
-    signs = f" There were signs of it in {_runs(onset.signs)}." if onset.signs else ""
-    return f"It began at run {onset.run}.{signs}"
-
-
-def _company(case: Case) -> str:
-    others, showing = counted(case.company, "other pull request"), case.company_showing
-    if 2 * showing >= case.company:
-        return f"{showing:,} of {others} in those days showed it too, so the cause may lie elsewhere."
-    share = f"Only {showing:,}" if showing else "None"
-    fact = (
-        "The one other pull request in those days did not show it"
-        if case.company == 1
-        else f"{share} of {others} in those days showed it"
+def _other_pulls(history: History, verdict: Assessment, lead: Row) -> Iterator[str]:
+    """Say whether other pull requests of those days show it too. After its merge, they would inherit it."""
+    if (at := lead["posted_at"]) is None:
+        return
+    until = min(at + _SAME_DAYS, verdict.patch["merged_at"] or at + _SAME_DAYS)
+    runs = history.runs.filter(
+        pl.col("posted_at").is_between(at - _SAME_DAYS, until),
+        pl.col("patch") != lead["patch"],
+        pl.col("runner").eq_missing(lead["runner"]),
+        on_branch=False,
     )
-    return f"{fact}, which points to this one." if case.onset else f"{fact}."
+    rows = history.measurements_of(runs).filter(benchmark=lead["benchmark"])
+    changes = rows.group_by("patch").agg(pl.median("change_pct"))["change_pct"].drop_nulls()
+    if len(changes):
+        showing = int((changes / lead["change_pct"] > _SHOWS).sum())
+        doubt = " The cause may lie elsewhere." if 2 * showing >= len(changes) else ""
+        others = counted(len(changes), "other pull request")
+        yield f"It shows in {showing:,} of {others} of those days.{doubt}"
+
+
+def _rules(history: History, verdict: Assessment) -> Iterator[str]:
+    for (rule,), rows in verdict.rows.drop_nulls("passed_by").group_by("passed_by", maintain_order=True):
+        yield f"Passes by the rule “{rule}” in your settings: {describe(history, rows['benchmark'])}."
+    yield from history.unmatched_rules
 
 
 def _gaps(history: History, verdict: Assessment) -> Iterator[str]:
-    if verdict.commit and verdict.rows.is_empty() and not verdict.is_quiet:
-        commits = history.runs.filter(patch=verdict.patch["patch"])["commit"]
-        if commits.has_nulls():
-            yield "Its runs do not say which commit they measured."
-        elif len(commits):
-            yield f"Its latest run is of {named(commits[-1])}."
+    rows, runs = verdict.rows, history.runs.filter(patch=verdict.patch["patch"]).sort("run")
+    if verdict.commit and rows.is_empty() and not verdict.is_quiet and len(runs):
+        latest = runs["commit"][-1]
+        yield f"Its latest run is of {named(latest)}." if latest else "Its runs do not name their commits."
     if verdict.ends_empty:
         yield f"Run {verdict.patch['judged_run']} is the latest with results. What came after it is empty."
-    for runner, runs in verdict.elsewhere.items():
-        yield f"{capitalised(_runs(runs))} ran on another machine, {runner_name(runner)}."
+    elsewhere = runs.drop_nulls("suite_id").join(rows, on="runner", how="anti", nulls_equal=True)
+    for runner, numbers in (
+        elsewhere.group_by("runner", maintain_order=True).agg("run").rows() if len(rows) else ()
+    ):
+        which = f"Run{'s' if numbers[1:] else ''} {listed(map(str, sorted(numbers)))}"
+        yield f"{which} ran on another runner, {runner_name(runner)}."
     if verdict.missing and not verdict.silent:
         yield f"Did not run: {describe_families(history, verdict.missing)}."
-    if verdict.rows["only_changes"].any():
+    if rows["only_changes"].any():
         yield "Its bot lists only the benchmarks that changed."
-    unjudged, aimless = verdict.rows.filter(verdict=Verdict.NO_BASELINE), pl.col("worse").is_null()
-    for rows, why in (
-        (
-            unjudged.filter(~aimless),
-            f"A baseline needs {MIN_POINTS} recent runs of the main line on the same runner.",
-        ),
-        (unjudged.filter(aimless), "It is not known whether higher or lower is better."),
-    ):
-        if len(rows):
-            yield f"Not judged: {describe(history, rows['benchmark'])}. {why}"
+    unjudged = rows.filter(verdict=Verdict.NO_BASELINE)
+    for (is_aimless,), group in unjudged.group_by(pl.col("worse").is_null(), maintain_order=True):
+        why = (
+            "It is not known whether higher or lower is better"
+            if is_aimless
+            else "There is too little history"
+        )
+        yield f"Not judged: {describe(history, group['benchmark'])}. {why}."

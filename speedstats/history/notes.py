@@ -175,10 +175,3 @@ def _file(db: Path, is_sample: bool | None = None) -> Sidecar[_StoredNote]:
     is_sample = not db.exists() if is_sample is None else is_sample
     name = f"{db.name}.{'sample-notes' if is_sample else 'notes'}.json"
     return Sidecar(db.with_name(name), _StoredNote, _FORMAT_VERSION)
-
-
-DRIFT, MAX_NOTE_LENGTH = " drift", 2000
-
-
-def drift_key(patch: str) -> str:
-    return note_key(patch, "drift")

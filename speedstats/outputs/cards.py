@@ -1,51 +1,65 @@
-"""Findings as a page shows them: in a line or two, in full, or as a table."""
+"""Findings as a page shows them: in a line or two, in full, or as a table; and one as an issue to file."""
 
+import json
 import math
 
 import polars as pl
 from markupsafe import Markup
 
-from speedstats.answers.addresses import benchmark_address, patch_address
-from speedstats.answers.course import main_rows
-from speedstats.answers.findings import culprit, details, gist, kind_of, tell_note
-from speedstats.answers.inbox import Finding, Topic
-from speedstats.answers.names import byline
-from speedstats.answers.quantities import day, extent
+from ingest.settings import Settings
+from ingest.text import printable, shortened
+from speedstats.answers.addresses import address, patch_address
+from speedstats.answers.escaping import markdown_link
+from speedstats.answers.facts import own_rows
+from speedstats.answers.findings import (
+    Finding,
+    Topic,
+    bisect_line,
+    culprit,
+    details,
+    diff_link,
+    gist,
+    kind_of,
+    rows_of,
+)
+from speedstats.answers.levels import Period, evidence_address, level_index, runs_of
+from speedstats.answers.names import name_of, named
+from speedstats.answers.quantities import change_of, day, moved
+from speedstats.answers.statuses import tell_note
 from speedstats.charts.style import KIND_COLOURS
-from speedstats.history.frames import History, Kind
+from speedstats.history.frames import History, Kind, Row
 from speedstats.history.notes import Note
+from speedstats.outputs import columns as col
+from speedstats.outputs import markdown as md
 from speedstats.outputs.elements import Tone, card, element, link, quiet, section, sentence, tag
 from speedstats.outputs.sparklines import before_and_after
-from speedstats.outputs.tables import table
+from speedstats.outputs.tables import Table
 
-_AROUND = 15  # runs on each side of a finding
-_UNBLAMED = {Topic.DRIFT: "drift", Topic.ENVIRONMENT: "machine"}  # in place of a culprit
-_FACTS = "benchmark", "before", "after", "change_pct", "at", "recovered_by"
+_AROUND = 15  # runs on each side of a finding, in its picture
+_ISSUE_ROWS = 25
 
 
 def brief(history: History, finding: Finding) -> Markup:
-    when = (
-        element("span", "· " * bool(finding.blames and finding.author), day(finding.at), look="quiet date")
-        if finding.at
-        else ""
-    )
-    doubt = "A new machine would look the same." * (finding.like_machine and finding.way != Kind.ENVIRONMENT)
-    words = element(
-        "div",
-        element("h3", _heading(finding, 48), " ", when),
-        element("p", sentence(gist(history, finding))),
-        quiet(doubt),
-    )
-    return element("div", words, _picture(history, finding), look="finding")
+    words = _heading(finding, 48), element("p", sentence(gist(history, finding))), _status(history, finding)
+    return element("div", element("div", *words), _picture(history, finding), look="finding")
 
 
 def full(history: History, finding: Finding) -> Markup:
+    links = [link("Runs" if finding.kind == Topic.SLOWER else "Chart", _evidence(history, finding))]
+    if diff := diff_link(history, finding):
+        links.append(link(*diff, target="_blank"))
+    if len(finding.benchmarks) > 1:
+        links.append(link(f"All {len(finding.benchmarks):,} benchmarks", _page_of(finding)))
+    command = bisect_line(history, finding) if finding.is_open else None
     words = element(
         "div",
-        element("h3", _heading(finding, 110)),
-        element("p", sentence(gist(history, finding)), " ", link("See the evidence", _evidence(finding))),
+        _heading(finding, 110),
+        element("p", sentence(gist(history, finding))),
         quiet(" ".join(details(history, finding))),
-        note_line(finding.note, reopened=finding.reopened),
+        quiet("To find the commit: ", element("code", Markup.escape(command), look="whole"))
+        if command
+        else "",
+        _status(history, finding, *links),
     )
     return element("div", words, _picture(history, finding), look="finding full")
 
@@ -53,89 +67,130 @@ def full(history: History, finding: Finding) -> Markup:
 def listing(
     history: History, heading: str, found: list[Finding], *, by_date: bool = True, most: int = 100
 ) -> Markup:
-    """The latest first, or else the largest. Nothing if there are none."""
-    if not found:
-        return Markup()
-    rows = pl.DataFrame(
-        [
-            {name: getattr(f, name) for name in _FACTS}
-            | {
-                "kind": f.way.value,
-                "what": kind_of(f),
-                "merge": f.merge,
-                "unblamed": _UNBLAMED.get(f.kind, "unknown"),
-            }
-            | {"patch": f.patch if f.blames else None, "author": f.author if f.blames else None}
-            | {
-                "title": _title(f),
-                "note": f"{tell_note(f.note, f.reopened)} {f.note.note}" if f.note.saved_at else None,
-            }
-            for f in found
-        ],
-        infer_schema_length=None,
+    """Show findings as a table, the latest first or else in their given order. Nothing if there are none."""
+    if by_date:
+        found = sorted(found, key=lambda f: (f.at.timestamp() if f.at else 0, f.merge or 0), reverse=True)
+    rows = [
+        finding.row | {"finding": finding, "tone": _tone(finding), "count": len(finding.benchmarks)}
+        for finding in found
+    ]
+    for row in rows[:most]:
+        row["address"] = _evidence(history, row["finding"])
+
+    def what(row: Row) -> col.Cell:
+        return col.Cell(kind_of(row["finding"]), address=_page_of(row["finding"]))
+
+    table = Table(
+        rows,
+        col.date("Date", "at"),
+        col.custom("Finding", "finding", what),
+        col.custom("Cause", "finding", lambda row: _cause(history, row["finding"], 70), "long"),
+        col.benchmark(heading="Largest change in"),
+        col.change(),
+        col.number("Benchmarks", "count"),
+        col.custom("Status", "finding", lambda row: _status(history, row["finding"]), "long"),
+        most=most,
     )
-    rows = rows.sort(
-        ["at", "merge"] if by_date else pl.col("change_pct").abs(), descending=True, nulls_last=True
-    )
-    names = (
-        "title? author?? benchmark" if rows["benchmark"].n_unique() > 1 or len(rows) == 1 else "title author?"
-    )
-    columns = f"at? change_pct what?? patch {names} before?? after?? recovered_by?? note??"
-    headings = {"at": "Date", "what": "Kind", "benchmark": "Moved most"}
-    return card(section(heading), table(history, rows, columns, headings, most))
+    return card(section(heading), table.html()) if found else Markup()
 
 
-def _title(finding: Finding) -> str | None:
-    if finding.way == Kind.ENVIRONMENT:
-        return f"The machine{f' {finding.runner}' if finding.runner else ''} changed"
-    return finding.title if finding.blames else f"{kind_of(finding)} {culprit(finding)}"
+def moves_table(history: History, rows: pl.DataFrame, most: int = _ISSUE_ROWS) -> Table:
+    """Tabulate some `rows_of` a finding. Each benchmark links to its own chart."""
+    linked = rows.to_dicts()
+    for row in linked[:most]:
+        if row["topic"] != Topic.SLOWER:
+            ends = row["first_merge"], row["last_merge"]
+            row["address"] = evidence_address(history, row["benchmark"], row["runner"], *ends)
+    figures = col.figure("Before", "before"), col.figure("After", "after"), col.change()
+    return Table(linked, col.benchmark(), *figures, col.figure("Today", "now"), most=most)
 
 
-def note_line(note: Note, *, reopened: bool = False) -> str:
-    return (
-        element("p", element("span", tell_note(note, reopened), look="quiet"), " ", note.note, look="note")
-        if note.saved_at
-        else ""
+def status_line(note: Note, subject: str, *before: str, reopened: bool = False) -> Markup:
+    """Show a status and its note, with the button that navigation.js opens a form for."""
+    facts = {"key": note.key, "subject": subject, "status": note.status, "text": note.note}
+    label = "Edit status" if note.saved_at else "Set status"
+    button = element("button", label, look="edit", data_note=json.dumps(facts))
+    said = element("span", tell_note(note, reopened), look="quiet"), " ", note.note
+    noted = element("p", *said, look="note") if note.saved_at else Markup()
+    return noted + element("p", *before, button, look="actions")
+
+
+def render_issue(history: History, finding: Finding, settings: Settings | None) -> tuple[str, str]:
+    """Write a finding as an issue: its title as plain text, and its body as Markdown."""
+    cause = f"{'in' if finding.kind == Topic.SLOWER else 'since'} {named(finding.patch)}"
+    name = shortened(name_of(history, finding.benchmark), md.MAX_NAME)
+    title = f"{name} is {moved(finding.row)} {cause if finding.blames else culprit(finding)}"
+    said, links = details(history, finding), md.github_links(history)
+    if finding.note.saved_at:
+        said.append(f"{tell_note(finding.note, finding.reopened)} {finding.note.note}")
+    chart = md.on_dashboard(settings, history, _evidence(history, finding))
+    places = filter(None, [diff_link(history, finding), chart and ("Chart", chart)])
+    return printable(title), md.document(
+        f"**{kind_of(finding)}:** {md.text(culprit(finding), links=links)}",
+        md.text(gist(history, finding)),
+        md.caveats(history),
+        moves_table(history, rows_of(history, finding)).markdown(),
+        md.bullets(said, links),
+        md.command("To find the commit:", bisect_line(history, finding)),
+        " · ".join(markdown_link(md.text(words), url) for words, url in places),
     )
+
+
+def _page_of(finding: Finding) -> str:
+    return address("regressions", finding=finding.key)
+
+
+def _tone(finding: Finding) -> Tone:
+    return "good" if finding.way == Kind.IMPROVEMENT else "bad" if finding.is_open else "plain"
+
+
+def _status(history: History, finding: Finding, *before: str) -> Markup:
+    subject = f"{kind_of(finding)}, {culprit(finding, 60)}"
+    return status_line(finding.note, subject, *before, reopened=finding.reopened)
+
+
+def _cause(history: History, finding: Finding, most: int) -> Markup:
+    if finding.blames:
+        return link(culprit(finding, most), patch_address(finding.patch))
+    diff = diff_link(history, finding)
+    return link(culprit(finding), diff[1], target="_blank") if diff else sentence(culprit(finding))
 
 
 def _heading(finding: Finding, most: int) -> Markup:
-    tone: Tone = "good" if finding.way == Kind.IMPROVEMENT else "bad" if finding.is_open else "plain"
-    name, size = culprit(finding, most), extent(finding.row) if -100 < finding.change_pct < math.inf else ""
-    who = sentence(name)
-    if finding.blames:
-        who = link(byline(finding.row | {"author": None}, most), patch_address(finding.patch))
-        who += " " + element("span", f"by {finding.author}", look="quiet date") if finding.author else ""
-    return tag(f"{kind_of(finding)} {size}", tone) + who
+    size = change_of(finding.row) if math.isfinite(finding.change_pct) else ""
+    words = culprit(finding, most)
+    who = link(words, patch_address(finding.patch)) if finding.blames else sentence(words)
+    when = element("span", day(finding.at), look="quiet date") if finding.at else ""
+    return element("h3", tag(f"{kind_of(finding)} {size}", _tone(finding)), who, " ", when)
 
 
-def _evidence(finding: Finding) -> str:
-    """A slower patch is on no trend: its own runs are the evidence."""
-    return (
-        patch_address(finding.patch) if finding.kind == Topic.SLOWER else benchmark_address(finding.benchmark)
+def _evidence(history: History, finding: Finding) -> str:
+    """Link to the chart around a finding. A slower patch is on no trend: its own runs are the evidence."""
+    if finding.first_merge is None or finding.last_merge is None:
+        return patch_address(finding.patch)
+    return evidence_address(
+        history, finding.benchmark, finding.runner, finding.first_merge, finding.last_merge
     )
 
 
 def _picture(history: History, finding: Finding) -> Markup:
-    """The main line before a finding; then the main line after it, or the slower patch's own runs."""
+    """Draw the runs before a finding, and then those after it, or the slower patch's own."""
     is_its = (pl.col("benchmark") == finding.benchmark) & pl.col("runner").eq_missing(finding.runner)
-    shown = pl.col("level") if finding.kind == Topic.DRIFT else pl.col("value") / pl.col("luck")
-    main = main_rows(history).filter(is_its)
+    series = level_index(history).series.filter(is_its)["series"]
+    runs = runs_of(history, series, Period(-1, len(history.merges) + len(history.runs)))
     if finding.kind == Topic.SLOWER:
-        after = history.measurements.filter(patch=finding.patch).filter(is_its).sort("place").tail(_AROUND)
-        earlier = history.measurements.filter(is_its).sort("place") if history.is_short else main
-        before = earlier.filter(pl.col("place") < after["place"][-1], pl.col("patch") != finding.patch)
-    elif finding.kind == Topic.DRIFT and finding.since:
-        before = main.filter(pl.col("placed_at") < finding.since)
-        after = main.filter(pl.col("placed_at").is_between(finding.since, finding.at))
+        after = own_rows(history, finding.patch).filter(is_its).sort("place").tail(_AROUND)
+        before = runs.filter(pl.col("place") < after["place"][-1], pl.col("patch") != finding.patch)
+    elif finding.kind == Topic.DRIFT:
+        before = runs.filter(pl.col("merge") <= finding.first_merge)
+        after = runs.filter(pl.col("merge").is_between(finding.first_merge, finding.last_merge, "right"))
         after = after.gather_every(len(after) // (2 * _AROUND) + 1)
     else:
-        is_before = pl.col("merge") < finding.merge
-        before, after = main.filter(is_before), main.filter(~is_before).head(_AROUND)
-    sides = (
-        rows.select(1 / shown if finding.rate else shown).to_series().drop_nulls()
-        for rows in (before.tail(_AROUND), after)
+        before = runs.filter(pl.col("merge") < finding.merge)
+        after = runs.filter(pl.col("merge") >= finding.merge).head(_AROUND)
+    earlier, later = (
+        [1 / value if finding.rate else value for value in side["value"] if value or not finding.rate]
+        for side in (before.tail(_AROUND), after)
     )
-    earlier_values, later_values = (side.filter(side.is_finite()).to_list() for side in sides)
-    picture = before_and_after(earlier_values, later_values, KIND_COLOURS[finding.way])
-    return link(picture, _evidence(finding), title="Before and after. Click for the evidence.")
+    picture = before_and_after(earlier, later, KIND_COLOURS[finding.way])
+    return link(picture, _evidence(history, finding), title="Its runs before and after. Click for the chart.")

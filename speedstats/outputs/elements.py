@@ -19,7 +19,7 @@ _BEFORE_UNIT = re.compile(r"(?<=\d) (?=\S{1,20}(?: →|\)))")
 
 
 def element(name: str, *content: str, look: str = "", **attributes: object) -> Markup:
-    """`look` holds classes of style.css. An attribute that is None is left out."""
+    """Write an element. `look` holds classes of style.css. An attribute that is None is left out."""
     pairs = {"class": look or None, **attributes}.items()
     written = "".join(
         f' {key.replace("_", "-")}="{escape(value)}"' for key, value in pairs if value is not None
@@ -32,7 +32,7 @@ def link(text: str, address: str, look: str = "", **attributes: object) -> Marku
 
 
 def sentence(text: str) -> Markup:
-    """Pull requests become links, and in "(1 ms → 2 ms)" no unit parts from its figure."""
+    """Escape a text. Pull requests become links, and in "(1 ms → 2 ms)" no unit parts from its figure."""
     whole = text if isinstance(text, Markup) else _BEFORE_UNIT.sub("\u00a0", text)
     return to_html(whole, patch_address)
 
@@ -59,12 +59,12 @@ def card(*content: str) -> Markup:
 
 
 def pair(*cards: str) -> Markup:
-    """Side by side where there is room."""
+    """Set cards side by side where there is room."""
     return element("div", *cards, look="pair")
 
 
 def callout(text: str, tone: Tone = "plain", *more: str) -> Markup:
-    """With `more`, the text is a headline above it."""
+    """Set a text apart in a box. With `more`, it is a headline above it."""
     lead = element("p", sentence(text), look="lead" * bool(more))
     return element("div", lead, *more, look=f"callout {tone}", role="status")
 
@@ -94,12 +94,18 @@ def field(
     return element("label", label if hint else "", box, look="field", style=f"--width:{width}px")
 
 
-def choice(name: str, value: str, label: str, options: Mapping[str, str]) -> Markup:
+def choice(name: str, value: str, label: str, options: Mapping[str, str], replaces: str = "") -> Markup:
     """Make a list that sets the URL parameter `name` to one of the keys of `options`; "" drops it."""
     each = (
-        element("option", text, value=key, selected=key == value or None) for key, text in options.items()
+        element("option", text, value=key, selected="" if key == value else None)
+        for key, text in options.items()
     )
-    return element("label", label, element("select", *each, data_name=name, aria_label=label), look="field")
+    return element(
+        "label",
+        label,
+        element("select", *each, data_name=name, data_replaces=replaces, aria_label=label),
+        look="field",
+    )
 
 
 def chart_heading(chart: Chart) -> Markup:

@@ -3,11 +3,12 @@
 from datetime import UTC, datetime
 
 import humanize
+import polars as pl
 from markupsafe import Markup
 
 from ingest.text import counted
 from speedstats.answers.names import label_of
-from speedstats.answers.quantities import day
+from speedstats.answers.quantities import day, listed
 from speedstats.history.frames import History
 from speedstats.outputs.elements import callout, element, tag
 
@@ -18,10 +19,12 @@ _ORIGINS = {
 
 
 def source_line(history: History, *, live: bool = True) -> Markup:
-    """Its `data-source` is the subtitle of every chart that is saved."""
+    """Say whose data this is. The line's `data-source` is the subtitle of every chart that is saved."""
     source, label = history.source, label_of(history)
-    patches = counted(history.runs["patch"].n_unique(), "commit" if history.runs["on_branch"].all() else "PR")
-    facts = [history.repo, f"{counted(len(history.runs), 'run')} of {patches}"]
+    commits = history.runs.filter(pl.col("on_branch"))["commit"].n_unique()
+    pulls = history.runs.filter(~pl.col("on_branch"))["patch"].n_unique()
+    measured = [counted(count, noun) for count, noun in ((pulls, "PR"), (commits, "commit")) if count]
+    facts = [history.repo, " of ".join(filter(None, [counted(len(history.runs), "run"), listed(measured)]))]
     if history.newest_at:
         facts.append(f"up to {day(history.newest_at)}")
     if not live:

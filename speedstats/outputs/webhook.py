@@ -13,7 +13,6 @@ import requests
 
 from ingest.errors import SpeedstatsError
 from ingest.text import printable
-from speedstats.answers import headings
 from speedstats.history.frames import History
 from speedstats.history.sidecar import Sidecar
 from speedstats.outputs.digest import Item, render_digest
@@ -35,7 +34,7 @@ class _Channel:
 
 
 def deliver(db: Path, url: str, history: History, items: list[Item], since: datetime) -> int:
-    """Sends the items that this address has not had, and says how many those were.
+    """Send the items that this address has not had, and count them.
 
     Items are recorded as they are taken on, and only those that were delivered stay recorded as sent,
     so a failed delivery is tried again next time even if its period has passed by then.
@@ -78,7 +77,7 @@ def _for_slack(text: str) -> str:
 
 
 def _slack_link(url: str) -> str:
-    return f"<{quote(url, safe=':/?#&=%+@,;')}|{headings.OPEN}>"
+    return f"<{quote(url, safe=':/?#&=%+@,;')}|Open>"
 
 
 def _post(url: str, text: str) -> None:

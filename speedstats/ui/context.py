@@ -14,7 +14,7 @@ from speedstats.history.frames import History
 from speedstats.history.latest import newest
 from speedstats.history.notes import Note, read_notes
 from speedstats.launch import READ_ONLY_VARIABLE
-from speedstats.outputs.elements import callout
+from speedstats.outputs.elements import callout, element
 from speedstats.ui import display
 
 
@@ -29,11 +29,20 @@ class Context:
     version: str
 
 
+def is_read_only() -> bool:
+    return os.environ.get(READ_ONLY_VARIABLE, "0") not in ("", "0") or "--read-only" in sys.argv
+
+
 def load_context() -> Context:
-    """Of the repository that the address names, else the settings, else the first."""
-    db, settings = database_path(), load_settings()
-    with st.spinner("Judging the history…"):
-        version, analysis = newest()
+    """Load the repository that the address names, else that of the settings, else the first."""
+    db, settings, place = database_path(), load_settings(), st.empty()
+
+    def show_progress(text: str, done: float | None) -> None:
+        with place:
+            display.show(callout(text, "plain", element("progress", value=done)))
+
+    version, analysis = newest(show_progress)
+    place.empty()
     histories = analysis.result()
     wanted = [name.casefold() for name in (settings and settings.repo, st.query_params.get("repo")) if name]
     repo = max(histories, key=lambda name: [name.casefold() == each for each in reversed(wanted)])
@@ -42,5 +51,4 @@ def load_context() -> Context:
     except SpeedstatsError as error:
         notes = {}
         display.show(callout(str(error), "warn"))
-    read_only = os.environ.get(READ_ONLY_VARIABLE, "0") not in ("", "0") or "--read-only" in sys.argv
-    return Context(db, settings, histories[repo], notes, read_only, list(histories), version)
+    return Context(db, settings, histories[repo], notes, is_read_only(), list(histories), version)

@@ -22,7 +22,10 @@ _CARD_PX, _NARROW_CARD_PX = 34, 22
 _GAP_PX = 15
 _HELD_S = 120  # how long a browser has to begin a download
 _SIDE_BY_SIDE_PX = 1050
-_CONFIG = {"displayModeBar": False, "doubleClick": False, "showTips": False, "showAxisDragHandles": False}
+_GRID_FIRST = "pr", "benchmark", "verdict", "kind", "change_pct", "value", "before", "after", "unit"
+_NOT_IN_GRID = "repo", "subject", "reference", "subject_ms", "before_ms", "after_ms"  # said elsewhere
+_GRID_HEADINGS = {"pr": "PR", "on_main_line": "On the default branch", "num_workers": "Workers"}
+_CONFIG = {"displayModeBar": False, "doubleClick": "reset", "showTips": False, "showAxisDragHandles": False}
 
 
 class _Built(go.Figure):  # type: ignore[misc]
@@ -41,21 +44,21 @@ def page_px() -> int:
 
 
 def chart_px(share: float = 1) -> int:
-    """The width of a chart in a card that has this share of a wide page."""
+    """Give the width of a chart in a card that has this share of a wide page."""
     page = page_px()
     card = share * page - _GAP_PX / 2 if share < 1 and page >= _SIDE_BY_SIDE_PX else page
     return round(card) - (_CARD_PX if page > 600 else _NARROW_CARD_PX)
 
 
 def beside(share: float) -> list[DeltaGenerator]:
-    """Two places, of which the first has this share of the width; on a narrow page, one under the other."""
+    """Make two places, the first with this share of the width; on a narrow page, one under the other."""
     return (
         st.columns([share, 1 - share]) if page_px() >= _SIDE_BY_SIDE_PX else [st.container(), st.container()]
     )
 
 
 def show(*content: str, fit: bool = False) -> None:
-    """With `fit`, it is no wider than it needs."""
+    """Show HTML. With `fit`, it is no wider than it needs."""
     if any(content):
         st.html(element("div", *content, look="view"), width="content" if fit else "stretch")
 
@@ -70,23 +73,43 @@ def controls(*content: str, fit: bool = False) -> None:
 
 
 def filling(name: str) -> DeltaGenerator:
-    """In a row, it takes the room that the rest leaves, or else a line of its own."""
+    """Make a place that takes the room that its row leaves, or else a line of its own."""
     return st.container(key=f"filling-{name}")
 
 
 def card(name: str) -> DeltaGenerator:
-    """For widgets. A card of HTML alone is `views.elements.card`."""
+    """Make a card for widgets. One of HTML alone is `elements.card`."""
     return st.container(key=f"card-{name}", gap="xsmall")
 
 
 def chart(shown: Chart | None) -> None:
-    """A chart in a card, with its title, its note and its downloads."""
+    """Show a chart in a card, with its title, its note and its downloads."""
     if shown is not None:
-        name = re.sub(r"\W+", "-", re.sub(r", \w+ is better", "", shown.title.lower()))
+        name = re.sub(r"\W+", "-", shown.name.lower()).strip("-")
         with st.container(key=f"chart-frame-{name}", gap="xsmall"):
             show(chart_heading(shown))
             st.plotly_chart(_Built(shown.figure), config=_CONFIG, theme=None, alt=shown.title)
             download("CSV", shown.rows, name, bare=True)
+
+
+def grid(table: pl.DataFrame) -> None:
+    """Show a public table with the figures of its download, under plain headings."""
+    shown = [name for name in table.columns if table[name].count() and name not in _NOT_IN_GRID]
+    shown.sort(key=lambda name: _GRID_FIRST.index(name) if name in _GRID_FIRST else len(_GRID_FIRST))
+    config = {}
+    for name in shown:
+        words = name.replace("_ms", " (ms)").replace("_pct", " (%)").replace("_", " ").capitalize()
+        label, hint = _GRID_HEADINGS.get(name, words), f"In a download: `{name}`"
+        if name == "url":
+            config[name] = st.column_config.LinkColumn("Link", help=hint, display_text="open")
+        elif table.schema[name].is_temporal():
+            config[name] = st.column_config.DatetimeColumn(
+                f"{label} (UTC)", help=hint, format="YYYY-MM-DD HH:mm"
+            )
+        else:
+            config[name] = st.column_config.Column(label, help=hint)
+    rows = table.select(shown).with_columns(pl.selectors.float().round_sig_figs(5))
+    st.dataframe(rows, column_config=config, hide_index=True, placeholder="")
 
 
 def download(
@@ -118,7 +141,7 @@ def download(
 
 
 def to_copy(label: str, text: Callable[[], str], key: str, *, bare: bool = False) -> None:
-    """The text is made only when it is opened."""
+    """Offer a text to copy, which is made only when it is opened."""
 
     @st.fragment
     def box() -> None:

@@ -1,5 +1,5 @@
 // The address is the dashboard's whole state, and a link or a zoom adds one entry to the browser's history.
-// This follows outputs/page.js.
+// This follows outputs/page.js and status.js.
 
 let running, tell, requested;
 
@@ -15,9 +15,11 @@ function completed(address, filters) {
 
 // Within a page the server changes the address, and what is drawn stays until it is replaced. For another
 // page, Streamlit is told as it would be of a step Back, which spares loading the app again.
-function go(url) {
-  const subject = ({ pathname, search }) => pathname + search.match(/\b(pr|commit|page|benchmark)=[^&]+/)?.[0];
-  if (subject(url) !== subject(location)) document.querySelector("[data-testid=stMain]").scrollTo(0, 0);
+function go(url, from) {
+  const subject = ({ pathname, search }) => pathname + search.match(/\b(pr|commit|page|benchmark|finding)=[^&]+/)?.[0];
+  const card = url.pathname === location.pathname && from?.closest(".card, [class*=st-key-card-]:not([class*=card-finding])");
+  if (card && url.searchParams.has("page")) card.scrollIntoView({ block: "nearest" });
+  else if (subject(url) !== subject(location)) document.querySelector("[data-testid=stMain]").scrollTo(0, 0);
   if (url.href === requested) return; // Enter is both a change and a search
   requested = url.href;
   setTimeout(() => (requested = null), 100);
@@ -50,6 +52,7 @@ export default function ({ data, setTriggerValue }) {
   running?.abort();
   const { signal } = (running = new AbortController());
   enliven({ follow: (address) => address && go(completed(address, data.filters)), zoom, signal });
+  offerStatuses({ ...data, send: (form) => tell("note", form), signal });
   const onLink = (event) => {
     const link = event.target.closest('.view a:is([href^="./"], [href^="?"], [data-address])');
     if (!link) return;
@@ -57,7 +60,7 @@ export default function ({ data, setTriggerValue }) {
     link.href = completed(link.dataset.address, data.filters); // also for a new tab, and for copying
     if (event.type !== "click" || event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault();
-    go(new URL(link.href));
+    go(new URL(link.href), link);
   };
   for (const name of ["pointerdown", "click"]) document.addEventListener(name, onLink, { signal });
   // "search" is Enter in a text box, or a click on its cross.

@@ -1,24 +1,44 @@
 """Which patch a page shows, and which of its runs against what."""
 
+import re
+
 import polars as pl
 import streamlit as st
 
 from ingest.errors import SpeedstatsError
-from ingest.model import MAX_PR
 from ingest.text import counted
 from speedstats.answers import two_runs
 from speedstats.answers.assessment import Assessment
-from speedstats.answers.differences import tell_difference
-from speedstats.answers.facts import bare, patch_of
-from speedstats.answers.searching import matching
+from speedstats.answers.facts import is_commit, own_rows, patch_of
+from speedstats.answers.names import patch_heading
 from speedstats.history.frames import History, pr_patch
-from speedstats.outputs.elements import card, section
-from speedstats.outputs.tables import table
+from speedstats.outputs import columns as col
+from speedstats.outputs.elements import card, choice, field, section
+from speedstats.outputs.tables import Table
 from speedstats.ui import display, query
+
+_NUMBER = re.compile(r"(?:^#|/pull/)(\d{1,10})\b|^(\d{1,10})$", re.ASCII)
+_COMMIT = re.compile(r"(?:^|/commit/)([0-9a-fA-F]{7,64})$")
+_OF_ONE_PATCH = "pr commit run against against_run comment coverage"  # parameters that a search drops
+_PER_PAGE = 50
+
+
+def search_box() -> None:
+    words = st.query_params.get("find", "")
+    label = "Find by number, title, author or commit"
+    display.controls(field("find", words, label, replaces=_OF_ONE_PATCH, width=310), fit=True)
 
 
 def chosen_patch(history: History) -> str:
-    """The address's, else that with the latest run."""
+    """Return the patch that the address names or finds, else that with the latest run.
+
+    A search with no match, or several, shows those in place of the page.
+    """
+    if words := st.query_params.get("find", "").strip():
+        if len(matches := _matching(history, words)) != 1:
+            _show_matches(history, matches)
+            st.stop()
+        return str(matches["patch"][0])
     if commit := st.query_params.get("commit", "").strip():
         return patch_of(history, commit[:64])
     if not (asked := st.query_params.get("pr", "").strip()):
@@ -28,78 +48,68 @@ def chosen_patch(history: History) -> str:
     return pr_patch(pr)
 
 
-def search_box() -> str:
-    words = st.text_input(
-        "Find a pull request",
-        st.query_params.get("find", ""),
-        placeholder="Find by number, title, author or commit",
-        icon=":material/search:",
-        label_visibility="collapsed",
-        width=330,
-    ).strip()
-    if words != st.query_params.get("find", ""):
-        query.go(find=words)
-    return words
+def _matching(history: History, words: str) -> pl.DataFrame:
+    """Find the patches that a number, an address or a hash names, else those with all the words."""
+    patches = history.patches.reverse()
+    if (number := _NUMBER.search(words)) and len(named := patches.filter(pr=int(number[1] or number[2]))):
+        return named
+    if (commit := _COMMIT.search(words)) and len(named := patches.filter(is_commit(commit[1]))):
+        return named
+    text = pl.concat_str("patch", "title", "author", separator=" ", ignore_nulls=True).str.to_lowercase()
+    return patches.filter(text.str.contains(word, literal=True) for word in words.lower().split())
 
 
-def show_matches(history: History, words: str) -> None:
-    """In place of the page. A single match is opened."""
-    matches = matching(history, words)
-    if len(matches) == 1:
-        patch = matches["patch"][0]
-        others = dict.fromkeys(("find", "pr", "commit", "run", "against", "against_run", "comment"))
-        query.go(**others | {"pr" if patch.startswith("#") else "commit": bare(patch)})
-    if matches.is_empty():
-        display.show(card(section("No match", "Nothing has those words. Try fewer, or the number.")))
-    else:
-        listing = table(history, matches, "patch title author? merged_at? standing")
-        display.show(card(section(counted(len(matches), "result")), listing))
-    st.stop()
-
-
-def chosen_run(history: History, patch: str) -> pl.DataFrame:
-    """One run's measurements."""
-    runs = _runs(history, patch)
-    return two_runs.run_of(history, patch, query.number("run") if query.number("run") in runs else None)
-
-
-def chosen_comparison(history: History, verdict: Assessment) -> tuple[pl.DataFrame, str | None]:
-    """What decides the verdict, or a chosen run; against another run if asked, and then with a sentence."""
-    patch = verdict.patch["patch"]
-    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-        with display.filling("changes"):
-            display.show(section("What changed"))
-        run = _run(history, patch)
-        other_pr, other_run = (
-            _number(*each) for each in (("against", "Against PR"), ("against_run", "Against run"))
-        )
-    if other_pr is None and other_run is None:
-        return verdict.rows if run is None else two_runs.run_of(history, patch, run), None
-    rows = two_runs.run_of(history, patch, run)
-    try:
-        other = two_runs.run_of(history, pr_patch(other_pr) if other_pr else patch, other_run)
-        compared = two_runs.against(history, rows, other)
-    except SpeedstatsError as error:
-        return rows, f"{error} Until then, this is against the baseline."
-    return compared.rows, tell_difference(history, compared)
-
-
-def _runs(history: History, patch: str) -> list[int]:
-    return history.measurements.filter(patch=patch)["run"].unique().sort(descending=True).to_list()
-
-
-def _run(history: History, patch: str) -> int | None:
-    if len(runs := _runs(history, patch)) < 2:
-        return None
-    look = {"placeholder": "Latest run", "width": 120, "label_visibility": "collapsed"}
-    return query.select("run", "Run", runs, format_func="Run {}".format, **look)
-
-
-def _number(name: str, label: str) -> int | None:
-    asked = min(query.number(name) or 0, MAX_PR) or None
-    given = st.number_input(
-        label, 1, MAX_PR, asked, placeholder=label, width=110, label_visibility="collapsed"
+def _show_matches(history: History, matches: pl.DataFrame) -> None:
+    shown, pages = query.paged(matches.sort("merged_at", descending=True, maintain_order=True), _PER_PAGE)
+    columns = (
+        col.words("Title", "title", "long"),
+        col.words("Author", "author"),
+        col.date("Merged", "merged_at"),
     )
-    if given != asked:
-        query.go(**{name: given})
-    return asked
+    advice = "" if len(matches) else "Nothing has those words. Try fewer, or the number."
+    table = Table(shown, col.patch(patch_heading(history)), *columns)
+    display.show(card(section(counted(len(matches), "result"), advice), table.html()))
+    display.controls(pages)
+
+
+def chosen_run(verdict: Assessment) -> int | None:
+    return run if (run := query.number("run")) in set(verdict.own["run"]) else None
+
+
+def chosen_comparison(history: History, verdict: Assessment) -> two_runs.ChosenRun | None:
+    """Return the run and the comparison that the address asks for, if it asks for any."""
+    run, other, other_run = chosen_run(verdict), _other_patch(history, verdict), query.number("against_run")
+    is_against = other_run is not None or bool(st.query_params.get("against"))
+    if run is None and not is_against:
+        return None
+    rows = two_runs.run_of(history, verdict.patch["patch"], run)
+    if not is_against:
+        return two_runs.against_baseline(rows)
+    if other is None:
+        asked = st.query_params["against"][:40]
+        raise SpeedstatsError(f"“{asked}” names no single pull request or commit. Give its number or hash.")
+    return two_runs.against_run(rows, two_runs.run_of(history, other, other_run))
+
+
+def comparison_controls(history: History, verdict: Assessment) -> list[str]:
+    against, other = st.query_params.get("against", ""), _other_patch(history, verdict)
+    theirs = own_rows(history, other) if other else verdict.own.clear()
+    return [
+        run_choice("run", "Run", verdict.own, "Latest"),
+        field("against", against, "Against", "PR or commit", replaces="against_run", width=130),
+        run_choice("against_run", "Against run", theirs, "Latest" if against else "None"),
+    ]
+
+
+def run_choice(name: str, label: str, rows: pl.DataFrame, default: str, fewest: int = 2) -> str:
+    runs = [str(run) for run in rows["run"].unique().sort(descending=True)]
+    asked = st.query_params.get(name, "")
+    options = {"": default} | {run: run for run in [*runs, asked] if run}
+    return choice(name, asked, label, options) if len(runs) >= fewest or asked else ""
+
+
+def _other_patch(history: History, verdict: Assessment) -> str | None:
+    if not (words := st.query_params.get("against", "").strip()):
+        return str(verdict.patch["patch"])
+    matches = _matching(history, words)["patch"]
+    return str(matches[0]) if len(matches) == 1 else None

@@ -10,10 +10,11 @@ from ingest.errors import SpeedstatsError
 from speedstats.answers.addresses import FILTERS, address
 from speedstats.answers.scaling import has_batches
 from speedstats.history.latest import is_updating, newest
-from speedstats.outputs.elements import callout, element, link
+from speedstats.history.notes import STATUSES
+from speedstats.outputs.elements import callout, choice, element, link
 from speedstats.outputs.source import source_line
-from speedstats.ui import display
-from speedstats.ui.context import Context, load_context
+from speedstats.ui import display, triage
+from speedstats.ui.context import Context, is_read_only, load_context
 
 _PAGES = {
     "overview": "Overview",
@@ -26,7 +27,7 @@ _PAGES = {
     "health": "Health",
     "data": "Data",
 }
-_WATCH_EVERY_S = 2
+_WATCH_EVERY_S = 5
 _NARROWEST_PX = 280
 
 
@@ -35,7 +36,7 @@ def _assets(*paths: str) -> str:
 
 
 _STYLE = _assets("outputs/style.css", "ui/streamlit.css")
-_SCRIPT = _assets("outputs/page.js", "ui/navigation.js")
+_SCRIPT = _assets("outputs/page.js", "ui/status.js", "ui/navigation.js")
 
 
 def route() -> None:
@@ -46,24 +47,21 @@ def route() -> None:
     top, context = st.container(gap="xsmall"), None
     try:
         try:
-            context = st.session_state["_context"] = load_context()
+            context = st.session_state["_context"] = st.session_state["_shown"] = load_context()
         finally:
             with top:
                 _menu(page.url_path, context)
-                st.session_state["_watching"] = False  # this first call is part of drawing the page
-                _watch(context)
-        if refusal := st.session_state.pop("_refused", None):  # from a callback, which cannot draw in place
-            display.show(callout(refusal, "bad"))
-            st.toast("The note is not saved. The top of the page says why.", duration="infinite")
-        if st.session_state.pop("_saved", False):
-            st.toast("The note is saved.", icon=":material/check:")
+                st.session_state["_watching"] = False  # the first call is part of drawing the page
+                st.fragment(_watch, run_every=1 if is_updating() else _WATCH_EVERY_S)(context)
+        if remark := st.session_state.pop("_remark", None):  # from a callback, which cannot draw in place
+            display.show(element("div", callout(*remark), look="toast"))
         page.run()
     except SpeedstatsError as error:
         display.show(callout(str(error), "bad"))
 
 
 def begin(*, needs_runs: bool = True) -> Context:
-    """The first call of every page."""
+    """Give a page its data. This must be its first call."""
     context: Context | None = st.session_state.pop("_context", None)
     if context is None:
         # On a cold server, Streamlit runs a file in pages/ by itself until it has seen a navigation.
@@ -92,18 +90,23 @@ def _run_script() -> None:
     def followed() -> None:
         st.query_params.from_dict(parse_qs((st.session_state["script"]["query"] or "").removeprefix("?")))
 
+    def noted() -> None:
+        triage.save_status(st.session_state["_shown"], st.session_state["script"]["note"])
+
     drawing = st.session_state["_drawing"] = st.session_state.get("_drawing", 0) + 1
+    data = {
+        "filters": FILTERS,
+        "width": display.page_px(),
+        "drawing": drawing,
+        "statuses": [] if is_read_only() else STATUSES,
+        "saved": st.session_state.pop("_saved", None),
+    }
     script = st.components.v2.component("navigation", js=_SCRIPT)
-    script(
-        key="script",
-        data={"filters": FILTERS, "width": display.page_px(), "drawing": drawing},
-        on_width_change=resized,
-        on_query_change=followed,
-    )
+    script(key="script", data=data, on_width_change=resized, on_query_change=followed, on_note_change=noted)
 
 
 def _menu(path: str, context: Context | None) -> None:
-    """One benchmark is reached from the others, and stands under Trends."""
+    """Draw the menu. One benchmark is reached from the others, and stands under Trends."""
     hidden = (
         {"benchmark"} if context and has_batches(context.history.benchmarks) else {"benchmark", "scaling"}
     )
@@ -122,18 +125,14 @@ def _menu(path: str, context: Context | None) -> None:
         )
     )
     if context and len(context.repos) > 1:
-        shown = context.history.repo
-        repo = st.selectbox(
-            "Repository", context.repos, context.repos.index(shown), width=320, label_visibility="collapsed"
+        others = " ".join(st.query_params)  # another repository's filters would mean nothing
+        display.controls(
+            choice("repo", context.history.repo, "Repository", {r: r for r in context.repos}, others)
         )
-        if repo != shown:
-            st.query_params.from_dict({"repo": repo})
-            st.rerun()
 
 
-@st.fragment(run_every=_WATCH_EVERY_S)
 def _watch(context: Context | None) -> None:
-    """Keeps the age of the data true, and draws the page again when there is more, or an error has passed."""
+    """Keep the age of the data true, and draw the page again when there is more, or an error has passed."""
     if context:
         updating = element("p", "The data has changed. Updating…", look="updating") if is_updating() else ""
         display.show(source_line(context.history), updating)

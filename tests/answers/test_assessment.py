@@ -1,9 +1,9 @@
 import pytest
+from speedstats.answers.differences import tell_difference
+from speedstats.answers.inbox import findings
 
 from speedstats import SpeedstatsError
 from speedstats.answers.assessment import Failure, assess, failure
-from speedstats.answers.differences import tell_difference
-from speedstats.answers.inbox import findings
 from speedstats.answers.public import comparisons_table
 from speedstats.answers.reasons import reasons
 from speedstats.answers.two_runs import against, run_of

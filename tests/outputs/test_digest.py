@@ -7,14 +7,14 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from types import SimpleNamespace
 
 import pytest
+from speedstats.answers.headings import HEALTH
+from speedstats.answers.inbox import findings
+from speedstats.outputs.issue import render_issue
 
 from ingest.settings import Settings
 from speedstats import SpeedstatsError
-from speedstats.answers.headings import HEALTH
-from speedstats.answers.inbox import findings
 from speedstats.outputs import webhook
 from speedstats.outputs.digest import Item
-from speedstats.outputs.issue import render_issue
 from tests.loopback_github import LoopbackGitHub
 from tests.stories import HOSTILE, REPO, Story, by
 
