@@ -1,4 +1,7 @@
-"""The dashboard in Chromium beside a bare Streamlit page: `python -m benchmarks.dashboard [PRS ...]`."""
+"""The dashboard in Chromium beside a bare Streamlit page: `python -m benchmarks.dashboard [WHAT ...]`.
+
+Each WHAT is a number of pull requests to simulate, or a database file.
+"""
 
 import csv
 import os
@@ -14,6 +17,8 @@ from statistics import median
 from playwright.sync_api import Browser, Page, expect
 
 from ingest.store.writer import save
+from speedstats.answers.addresses import patch_address
+from speedstats.charts.panels import MAX_PANELS
 from speedstats.demo.simulation import REPO, USUAL_PULLS, Simulation, simulate
 from speedstats.history.cache import load_histories
 from tests.loopback_github import LoopbackGitHub
@@ -33,8 +38,10 @@ _REDRAWN = f"(now => before.every((old, index) => now[index] && now[index] !== o
 _PAINTED = "new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
 
 
-def visit(browser: Browser, db: Path, command: Sequence[str], path: str) -> tuple[float, float | None]:
-    """Seconds from starting the server to the first chart, and for a change of filter to be drawn."""
+def visit(
+    browser: Browser, db: Path, command: Sequence[str], path: str, typed: Sequence[str]
+) -> tuple[float, float | None]:
+    """Time the first chart from the server's start, and the redrawing after each filter that is `typed`."""
     page = browser.new_page(viewport={"width": 1440, "height": 900})
     page.set_default_timeout(120_000)
     start = time.perf_counter()
@@ -43,20 +50,18 @@ def visit(browser: Browser, db: Path, command: Sequence[str], path: str) -> tupl
         page.wait_for_function(_DRAWN)
         page.evaluate(_PAINTED)
         first = time.perf_counter() - start
-        redraws = (
-            [] if path.startswith(("pull", "benchmark")) else [_redraw(page, pr) for pr in (1200, 1400, 1600)]
-        )
+        redraws = [_redraw(page, text) for text in typed]
     page.close()
     return first, median(redraws) if redraws else None
 
 
-def _redraw(page: Page, first_pr: int) -> float:
-    """The filter hardly narrows anything, so that as much as possible is drawn again."""
+def _redraw(page: Page, text: str) -> float:
+    """Type a number as the first pull request, or anything else as a search."""
     page.wait_for_timeout(1000)
-    if (form := page.get_by_role("button", name="Filter")).count():
+    if text.isdigit() and (form := page.get_by_role("button", name="Filter")).count():
         form.click()
-    field = page.get_by_label("From PR")
-    field.fill(str(first_pr))
+    field = page.get_by_label("From PR" if text.isdigit() else "Search benchmarks")
+    field.fill(text)
     page.wait_for_timeout(1000)
     page.evaluate(f"() => {{ window.before = {_CONTENTS} }}")
     start = time.perf_counter()
@@ -66,14 +71,22 @@ def _redraw(page: Page, first_pr: int) -> float:
     return time.perf_counter() - start
 
 
-def speed(browser: Browser, db: Path, pr: int) -> None:
+def speed(browser: Browser, db: Path) -> None:
+    history = next(iter(load_histories(db, None).values()))  # and so it is cached, as after an earlier visit
+    changed = history.changes["patch"][-1] if len(history.changes) else history.runs["patch"][-1]
+    # The filters leave enough to fill the page, so that as much as possible is drawn again.
+    prs, models = history.runs["pr"].drop_nulls(), history.benchmarks["model"].str.head(12)
+    if history.benchmarks["family"].n_unique() > MAX_PANELS:
+        typed = models.value_counts(sort=True)["model"][:3].to_list()
+    else:
+        typed = [str(int(prs.quantile(share) or 0)) for share in (0.05, 0.1, 0.15) if len(prs)]
     dashboard = (*SPEEDSTATS, "dashboard")
     pages = {
-        "Bare page": (_BARE, ""),
-        "Overview": (dashboard, ""),
-        "Trends": (dashboard, "trends"),
-        "Benchmark": (dashboard, "benchmark"),
-        "Pull request": (dashboard, f"pull_request?pr={pr}"),
+        "Bare page": (_BARE, "", ["1", "2", "3"]),
+        "Overview": (dashboard, "", typed),
+        "Trends": (dashboard, "trends", typed),
+        "Benchmark": (dashboard, "benchmark", []),
+        "Pull request": (dashboard, patch_address(changed).removeprefix("./"), []),
     }
     rounds = [{name: visit(browser, db, *page) for name, page in pages.items()} for _ in range(REPEATS)]
     print("| Page | First chart | Change of filter |\n|---|---|---|")
@@ -86,7 +99,7 @@ def speed(browser: Browser, db: Path, pr: int) -> None:
 
 
 def crowd(browser: Browser, db: Path, story: Simulation) -> None:
-    """Each viewer filters to a PR of its own and downloads it, again and again, while ingestion runs."""
+    """Have each viewer filter to a PR of its own and download it, again and again, while ingestion runs."""
     prs = sorted({pr for pr, _ in story.slow_runs})[100::100][:VIEWERS]
     settings = {"SPEEDSTATS_DB": str(db), "GH_TOKEN": "made-up", "NO_PROXY": "127.0.0.1"}
     half = len(story.comments) // 2
@@ -118,18 +131,19 @@ def crowd(browser: Browser, db: Path, story: Simulation) -> None:
     )
 
 
-def main(sizes: Sequence[int]) -> None:
-    for pulls in sizes:
-        story = simulate(pulls)
+def main(wanted: Sequence[str]) -> None:
+    for what in wanted:
         with tempfile.TemporaryDirectory() as folder, chromium() as browser:
-            db = Path(folder, "db.duckdb")
+            print(f"\n{what}\n")
+            if not what.isdigit():
+                speed(browser, Path(what).resolve(strict=True))
+                continue
+            db, story = Path(folder, "db.duckdb"), simulate(int(what))
             save(db, None, story.pulls, story.comments, origin="simulated")
-            load_histories(db, None)  # the verdicts are cached, as after any earlier visit
-            print(f"\n{pulls:,} pull requests\n")
-            speed(browser, db, max(story.changes))
-            if pulls == USUAL_PULLS:
+            speed(browser, db)
+            if int(what) == USUAL_PULLS:
                 crowd(browser, Path(folder, "crowd.duckdb"), story)
 
 
 if __name__ == "__main__":
-    main([int(size) for size in sys.argv[1:]] or [USUAL_PULLS, 10 * USUAL_PULLS])
+    main(sys.argv[1:] or [str(USUAL_PULLS), str(10 * USUAL_PULLS)])

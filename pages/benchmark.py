@@ -1,34 +1,36 @@
-"""How has one benchmark fared, step by step?"""
+"""How has one benchmark fared, change by change?"""
 
 from dataclasses import replace
 
-import streamlit as st
-
-from speedstats.answers.course import course
-from speedstats.answers.headlines import headlines
-from speedstats.answers.inbox import Topic, findings
+from speedstats.answers.addresses import address
+from speedstats.answers.findings import Topic, findings
 from speedstats.answers.names import families_of, with_kinds
-from speedstats.charts.trends import large
+from speedstats.answers.summary import summarise
+from speedstats.charts.trends import large_trend
 from speedstats.outputs import cards
-from speedstats.outputs.summaries import benchmark_tiles
-from speedstats.ui import display, filters, query, router
+from speedstats.outputs.elements import choice, link
+from speedstats.outputs.overview import benchmark_tiles
+from speedstats.ui import display, filters, router
 from speedstats.ui.trend_controls import chosen_view
 
 context = router.begin()
 history = context.history
-filters.stop_if_empty(history.measurements, history)
-families = families_of(with_kinds(history.benchmarks))["family"].to_list()
+filters.stop_if_empty(history.benchmarks, history)
+families = families_of(with_kinds(history.benchmarks))["family"]
 family = filters.one_family(history) or families[0]
 selection = replace(filters.heading(history, family, benchmarks=False), families=[family])
-rows = course(history, selection)
-filters.stop_if_empty(rows, history)
-found = findings(history, context.notes, selection)
-display.show(benchmark_tiles(history, headlines(history, selection, rows, found)))
+summary = summarise(history, selection)
+if len(summary.rows):
+    display.show(benchmark_tiles(history, summary))
 
-view = chosen_view(history, selection.benchmarks(history), large=True)
-display.chart(
-    large(history, selection, view, context.notes, display.chart_px()) or filters.nothing_selected(history)
+view = chosen_view(
+    history, selection.benchmarks(history), filters.runner_switch(history, summary), large=True
 )
-display.show(cards.listing(history, "Its steps", [f for f in found if f.kind != Topic.SLOWER]))
-if (other := st.selectbox("Another benchmark", families, families.index(family), width=520)) != family:
-    query.go(benchmark=other)
+chart = large_trend(history, selection, summary, view, context.notes, display.chart_px())
+display.chart(chart or filters.nothing_selected(history))
+changes = [finding for finding in findings(history, context.notes, selection) if finding.kind != Topic.SLOWER]
+display.show(cards.listing(history, "Its changes in this period", changes))
+if len(families) > filters.MOST_CHOICES:
+    display.controls(link("Search for another benchmark", address("trends")))
+else:
+    display.controls(choice("benchmark", family, "Another benchmark", {name: name for name in families}))

@@ -2,27 +2,40 @@
 
 import streamlit as st
 
-from speedstats.answers.course import usual_start
-from speedstats.answers.two_points import compare, compare_table
+from speedstats.answers.names import branch_name
+from speedstats.answers.two_points import compare, compare_table, findings_between, usual_start
 from speedstats.outputs import cards
-from speedstats.outputs.comparisons import comparison_list, comparison_tiles
-from speedstats.outputs.release_notes import render_comparison
+from speedstats.outputs.elements import choice, field
+from speedstats.outputs.release_notes import comparison_list, comparison_tiles, render_comparison
 from speedstats.ui import display, filters, query, router
 
-history = router.begin().history
-selection = filters.heading(history, "Compare", "The main line at two points.", period=False, search=True)
-filters.stop_if_empty(history.measurements, history)
-tags = history.releases["tag"].reverse().to_list()
+PER_PAGE = 50
+
+context = router.begin()
+history = context.history
+subtitle = f"Two points of {branch_name(history)}: each a release's tag, a date, a #PR or a commit."
+selection = filters.heading(history, "Compare", subtitle, period=False)
+filters.stop_if_empty(history.benchmarks, history)
+start, end = (st.query_params.get(name, "").strip() for name in ("from", "to"))
+usual = usual_start(history)
+releases = {"": "Choose…"} | {tag: tag for tag in history.releases["tag"].reverse()}
 bar = st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall")
 with bar:
-    hint = "Tag, date, #PR or commit"
-    start = query.text("from", "From", tags, default=usual_start(history), placeholder=hint)
-    end = query.text("to", "To", tags, default="", placeholder="The latest")
+    display.controls(
+        field("from", start, "From", usual, width=150),
+        field("to", end, "To", "the latest", width=150),
+        choice("from", start, "Since a release", releases) if len(releases) > 1 else "",
+        fit=True,
+    )
 
-comparison = compare(history, start, end or None, selection)
+comparison = compare(history, start or usual, end or None, selection)
+summary = comparison.summary
 with bar:
-    display.to_copy("Markdown for release notes", lambda: render_comparison(history, comparison), "notes")
+    display.to_copy("Release notes", lambda: render_comparison(history, comparison, selection), "notes")
     display.download("Download CSV", lambda: compare_table(comparison), "compare")
+filters.stop_if_empty(summary.rows, history)
+display.controls(filters.runner_switch(history, summary))
 display.show(comparison_tiles(history, comparison))
-display.show(comparison_list(history, comparison))
-display.show(cards.listing(history, "What happened between", comparison.findings, by_date=False))
+display.show(comparison_list(history, comparison, *query.paged(summary.rows, PER_PAGE)))
+between = findings_between(history, context.notes, selection, summary.period)
+display.show(cards.listing(history, "Changes in between", between, by_date=False))

@@ -1,35 +1,39 @@
 """Where do we stand, and what needs attention?"""
 
-from speedstats.answers.captions import overview_title
-from speedstats.answers.course import course
-from speedstats.answers.headlines import headlines
-from speedstats.answers.inbox import findings
+from speedstats.answers.findings import open_findings
+from speedstats.answers.public import comparisons_table
+from speedstats.answers.summary import summarise
 from speedstats.charts.heat import overview_map
 from speedstats.charts.sizes import versus_by_size
-from speedstats.outputs.attention import attention, lately
+from speedstats.outputs import overview
 from speedstats.outputs.elements import pair
-from speedstats.outputs.summaries import benchmark_list, headline_tiles
-from speedstats.ui import display, filters, router
+from speedstats.ui import display, filters, query, router
+
+PER_PAGE = 50
 
 context = router.begin()
 history = context.history
-selection = filters.heading(history, overview_title(history), search=True)
-rows = course(history, selection)
-filters.stop_if_empty(rows, history)
-found = findings(history, context.notes, selection)
-told = headlines(history, selection, rows, found)
-display.show(headline_tiles(history, told))
+selection = filters.heading(
+    history,
+    overview.overview_title(history),
+    download=lambda chosen: comparisons_table(history, chosen.measurements(history)),
+)
+summary = summarise(history, selection).still_running()
+filters.stop_if_empty(summary.rows, history)
+waiting = open_findings(history, context.notes, selection)
+display.controls(filters.runner_switch(history, summary))
+display.show(overview.headline_tiles(history, summary, waiting))
 
-by_size, changes = versus_by_size(history, rows, display.chart_px(0.55)), lately(history, found)
-waiting = attention(history, selection, rows, found)
-if by_size:
+attention = overview.attention(history, selection, summary, waiting)
+changes = overview.recent_changes(history, context.notes, selection)
+if by_size := versus_by_size(history, summary, display.chart_px(0.55)):
     words, picture = display.beside(0.45)
     with words:
-        display.show(waiting)
+        display.show(attention)
     with picture:
         display.chart(by_size)
     display.show(changes)
 else:
-    display.show(pair(waiting, changes))
-display.chart(overview_map(history, rows, display.chart_px()))
-display.show(benchmark_list(history, told))
+    display.show(pair(attention, changes))
+display.chart(overview_map(history, summary, display.chart_px()))
+display.show(overview.benchmark_list(history, summary, *query.paged(summary.rows, PER_PAGE)))

@@ -2,9 +2,8 @@
 
 import streamlit as st
 
-from speedstats.answers.course import course, landed
 from speedstats.answers.scaling import has_batches, latest_of, scaling, workloads
-from speedstats.charts.sizes import by_size, over_time
+from speedstats.charts.sizes import by_size, efficiency_over_time
 from speedstats.outputs.elements import callout
 from speedstats.outputs.throughput import scaling_list, scaling_tiles
 from speedstats.ui import display, filters, query, router
@@ -14,7 +13,7 @@ selection = filters.heading(history, "Throughput and scaling")
 if not has_batches(history.benchmarks):
     display.show(callout("No benchmark has a batch size, so there is no throughput to show."))
     st.stop()
-sized = scaling(history, landed(course(history, selection)))
+sized = scaling(history, selection)
 filters.stop_if_empty(sized, history)
 workload, others = query.switch("workload", workloads(sized))
 display.controls(others)
@@ -24,4 +23,4 @@ now = latest_of(sized)
 display.show(scaling_tiles(history, now))
 display.chart(by_size(history, now, display.chart_px()))
 display.show(scaling_list(history, now))
-display.chart(over_time(history, sized, display.chart_px()))
+display.chart(efficiency_over_time(history, sized, display.chart_px()))

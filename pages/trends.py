@@ -1,23 +1,30 @@
-"""When did the main line shift, and who did it?"""
+"""When did each benchmark change, and who did it?"""
 
-from speedstats.answers.findings import tell_shift
-from speedstats.answers.inbox import Topic, findings, latest_shift
+from dataclasses import replace
+
+from speedstats.answers.findings import Topic, findings
+from speedstats.answers.names import branch_name
+from speedstats.answers.summary import summarise, tell_dates, tell_runners
+from speedstats.charts.panels import MAX_PANELS
 from speedstats.charts.trends import trends
 from speedstats.outputs import cards
-from speedstats.ui import display, filters, router
+from speedstats.ui import display, filters, query, router
 from speedstats.ui.trend_controls import chosen_view
 
 context = router.begin()
 history = context.history
-found = findings(history, context.notes, filters.asked(history))
-selection = filters.heading(history, "Trends", tell_shift(history, latest_shift(history, found)), search=True)
+summary = summarise(history, filters.asked(history))
+subtitle = f"The runs of {branch_name(history)}{tell_runners(summary)}, {tell_dates(summary)}."
+selection = filters.heading(
+    history, "Trends", f"{subtitle} Click a name for more." if len(summary.rows) else ""
+)
 benchmarks = selection.benchmarks(history)
 filters.stop_if_empty(benchmarks, history)
 
-view = chosen_view(history, benchmarks, large=False)
-display.chart(
-    trends(history, selection, view, context.notes, display.chart_px()) or filters.nothing_selected(history)
-)
-display.show(
-    cards.listing(history, "Steps of the main line", [f for f in found if f.kind != Topic.SLOWER], most=40)
-)
+rows, pages = query.paged(summary.largest_first(), MAX_PANELS)
+view = chosen_view(history, benchmarks, filters.runner_switch(history, summary), large=False)
+chart = trends(history, selection, replace(summary, rows=rows), view, context.notes, display.chart_px())
+display.controls(pages)
+display.chart(chart or filters.nothing_selected(history))
+changes = [finding for finding in findings(history, context.notes, selection) if finding.kind != Topic.SLOWER]
+display.show(cards.listing(history, "Changes in this period", changes, most=40))

@@ -73,9 +73,15 @@ def level_index(history: History) -> LevelIndex:
 
 def period_of(history: History, selection: Selection) -> Period:
     """Find the merges that a selection's dates and pull requests cover. It is empty if none has a run."""
-    merges = selection.runs(history).select(_merge(history)).drop_nulls()
+    merges = selection.runs(history).drop_nulls("suite_id").select(_merge(history)).drop_nulls()
     first, last = merges.select(first=pl.min("merge"), last=pl.max("merge")).row(0)
     return Period(first - 1, last) if len(merges) else Period(-1, -1)
+
+
+def runs_in(history: History, period: Period) -> pl.DataFrame:
+    """Return the runs with results that measure the merges of a period."""
+    runs = history.runs.drop_nulls("suite_id").with_columns(_merge(history))
+    return runs.filter(pl.col("merge").is_between(period.start + 1, period.end))
 
 
 def _points_up_to(history: History, rows: pl.DataFrame, merge: pl.Expr) -> pl.Series:
@@ -87,14 +93,14 @@ def _points_up_to(history: History, rows: pl.DataFrame, merge: pl.Expr) -> pl.Se
 def levels_at(history: History, rows: pl.DataFrame) -> pl.DataFrame:
     """Look up the level of each row's `series` at its `merge`. Every figure on a page comes from here.
 
-    Adds `level`, `reference_level`, and the `patch` and `placed_at` of the run that has them. All are null
-    before a series' first run.
+    Adds `level` and `reference_level`, and the `benchmark`, `patch`, `placed_at` and `measured_merge` of the
+    run that has them. All are null before a series' first run.
     """
     points = level_index(history).points
     found = points[(_points_up_to(history, rows, pl.col("merge")) - 1).clip(0)]
     is_own = (found["series"] == rows["series"]) & (found["key"] % _PER_SERIES <= rows["merge"])
     run = history.measurements.select("benchmark", "patch", "placed_at")[found["row"]]
-    found = found.select("level", "reference_level").hstack(run)
+    found = found.select("level", "reference_level", measured_merge="merge").hstack(run)
     return rows.hstack(found.select(pl.when(is_own).then(pl.all())))
 
 
@@ -132,7 +138,8 @@ def levels_between(history: History, selection: Selection, period: Period) -> pl
     speed = pl.when(pl.col("level") > 0).then(pl.col("reference_level") / pl.col("level"))
     rows = start.select(
         *("series", "runner", "family", "ran", "is_new", "is_retired"),
-        first_merge="merge", first_at="placed_at", before="level", relative_speed_before=speed,
+        first_merge="merge", first_patch="patch", first_at="placed_at",
+        before="level", relative_speed_before=speed,
     ).hstack(
         end.select(
             "benchmark", "patch", "reference_level",
@@ -146,7 +153,7 @@ def levels_between(history: History, selection: Selection, period: Period) -> pl
 
 def _is_stale(history: History, levels: pl.DataFrame, merge: int) -> pl.Series:
     """Tell which of some `levels_at` a merge date from long before the last run up to that merge."""
-    latest = history.runs.filter(_merge(history) <= merge).select(pl.max("placed_at")).to_series()
+    latest = runs_in(history, Period(-1, merge)).select(pl.max("placed_at")).to_series()
     return (latest - levels["placed_at"] > _RETIREMENT).fill_null(False)
 
 
@@ -178,7 +185,7 @@ def _with_machine(history: History, rows: pl.DataFrame, end: int) -> pl.DataFram
 
 def on_one_runner(history: History, rows: pl.DataFrame, period: Period) -> pl.DataFrame:
     """Keep one row of `levels_between` for each benchmark: that of the busiest runner still at work."""
-    recent = history.runs.drop_nulls("suite_id").filter(_merge(history) <= period.end).sort("place")
+    recent = runs_in(history, Period(-1, period.end)).sort("place")
     counts = dict(recent.tail(_RECENT_RUNS)["runner"].fill_null(NO_RUNNER).value_counts().rows())
     busiest = [runner or NO_RUNNER for runner in history.runners]
     most = max(counts.values(), default=0)

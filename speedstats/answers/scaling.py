@@ -1,9 +1,13 @@
 """Throughput by batch size, and how much of one GPU's speed each GPU keeps under DDP."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from speedstats.answers.facts import with_facts
-from speedstats.history.coverage import is_recent
+from speedstats.answers.levels import runs_of
+from speedstats.answers.selection import Selection
+from speedstats.answers.summary import summarise
 from speedstats.history.frames import History
 
 # Under DDP the batch is each process's. Where the number of processes was not printed, this is unknown.
@@ -17,18 +21,44 @@ def has_batches(benchmarks: pl.DataFrame) -> bool:
     return not benchmarks.filter(_HAS_BATCH).is_empty()
 
 
-def scaling(history: History, rows: pl.DataFrame) -> pl.DataFrame:
-    """Those of `rows` that have a batch size, with each side's `throughput` and, under DDP, `efficiency`.
-
-    Throughput is images a second. Efficiency is DDP's throughput for each GPU, as a percentage of a
-    single GPU's in the same run. `workload` is what a single GPU and DDP have in common.
-    """
+def with_sizes(history: History, rows: pl.DataFrame) -> pl.DataFrame:
+    """Keep the rows that have a batch size, and add `workload`: what a single GPU and DDP have in common."""
     sized = history.benchmarks.filter(_HAS_BATCH).select(
         *("benchmark", "mode", "batch_size", "world_size"),
         workload=_name_without("(?i)ddp[^,]*"),
         alone=_name_without(r"(?i)ddp[^,]*|world size \d+"),
     )
-    rows = rows.join(sized, on="benchmark", maintain_order="left")
+    return rows.join(sized, on="benchmark", maintain_order="left")
+
+
+def _name_without(qualifiers: str) -> pl.Expr:
+    rest = pl.col("qualifiers").str.replace_all(qualifiers, "").str.strip_chars(", ").replace("", None)
+    return pl.concat_str("model", pl.format("({})", rest), separator=" ", ignore_nulls=True)
+
+
+def workloads(sized: pl.DataFrame) -> list[str]:
+    """List the workloads of some rows `with_sizes`, that with the most benchmarks first."""
+    counts = sized.group_by("workload").agg(count=pl.n_unique("family"))
+    return counts.sort("count", "workload", descending=[True, False])["workload"].to_list()
+
+
+def scaling(history: History, selection: Selection) -> pl.DataFrame:
+    """Give the selected runs of the default branch with each side's `throughput` and `efficiency`."""
+    # Efficiency needs the single GPU's figures, even if only DDP is selected.
+    summary = summarise(history, replace(selection, modes=(), families=(), search="")).still_running()
+    rows = _with_throughput(history, runs_of(history, summary.rows["series"], summary.period))
+    return selection.at_any_time().narrow(rows, history, "placed_at")
+
+
+def of_run(history: History, measurements: pl.DataFrame) -> list[pl.DataFrame]:
+    """Give rows like those of `scaling` for each workload of one run."""
+    rows = _with_throughput(history, measurements.with_columns(level="value", reference_level="reference"))
+    return rows.unique("family", maintain_order=True).sort("batch_size").partition_by("workload")
+
+
+def _with_throughput(history: History, rows: pl.DataFrame) -> pl.DataFrame:
+    """Add images a second, and DDP's throughput for each GPU as a per cent of a single GPU's in that run."""
+    rows = with_sizes(history, rows)
     pair = ["run_id", "alone", "batch_size"]
     single = rows.filter(pl.col("mode").ne_missing("ddp")).select(*pair, *_SIDES).unique(pair)
     rows = rows.join(single, on=pair, how="left", suffix="_single", maintain_order="left")
@@ -40,28 +70,9 @@ def scaling(history: History, rows: pl.DataFrame) -> pl.DataFrame:
     return with_facts(history, rows.drop("^.*_single$"), "family", "unit", "rate")
 
 
-def _name_without(qualifiers: str) -> pl.Expr:
-    rest = pl.col("qualifiers").str.replace_all(qualifiers, "").str.strip_chars(", ").replace("", None)
-    return pl.concat_str("model", pl.format("({})", rest), separator=" ", ignore_nulls=True)
-
-
-def workloads(sized: pl.DataFrame) -> list[str]:
-    """Of rows of `scaling`: that with the most benchmarks still measured first."""
-    counts = latest_of(sized).group_by("workload", maintain_order=True).len()
-    names = counts.sort("len", descending=True, maintain_order=True)["workload"]
-    return list(dict.fromkeys([*names, *sized["workload"].unique(maintain_order=True)]))
-
-
 def latest_of(rows: pl.DataFrame) -> pl.DataFrame:
-    """The last of `rows` for each family that is still measured, small batches first."""
-    last = rows.unique("family", keep="last", maintain_order=True).filter(is_recent())
-    return last.sort("batch_size", maintain_order=True)
-
-
-def of_run(history: History, measurements: pl.DataFrame) -> list[pl.DataFrame]:
-    """`scaling` for each workload of one run."""
-    rows = scaling(history, measurements.with_columns(level="value", reference_level="reference"))
-    return rows.unique("family", maintain_order=True).sort("batch_size").partition_by("workload")
+    """Keep the last row of `scaling` for each benchmark, small batches first."""
+    return rows.unique("family", keep="last", maintain_order=True).sort("batch_size", maintain_order=True)
 
 
 def scaling_table(history: History, rows: pl.DataFrame) -> pl.DataFrame:

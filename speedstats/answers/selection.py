@@ -1,19 +1,24 @@
 """Narrow a history to the benchmarks, runners and period that a person asked for."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
+from typing import Any
 
 import polars as pl
 
+from ingest.model import MAX_PR
+from speedstats.answers.quantities import listed
 from speedstats.history.frames import History
 
 NO_RUNNER = "unnamed runner"  # how a run that names none is asked for, and shown
 
+_MODES = {"single gpu": "single", "single": "single", "ddp": "ddp"}
+
 
 @dataclass(frozen=True, kw_only=True)
 class Selection:
-    """Empty and None mean everything. Ranges include both ends."""
+    """The filters of a page. Empty and None mean everything, and ranges include both ends."""
 
     models: Sequence[str] = ()
     modes: Sequence[str] = ()
@@ -53,16 +58,32 @@ class Selection:
         return self.narrow(history.changes, history, "merged_at")
 
     def drifts(self, history: History) -> pl.DataFrame:
-        """By where each ends."""
+        """Select drifts by where each ends."""
         rows = history.drifts.join(history.merges.select("pr", last_merge="merge"), on="last_merge")
         return self.narrow(rows, history, "last_at").drop("pr")
 
     def narrow(self, rows: pl.DataFrame, history: History, time: str) -> pl.DataFrame:
-        """Those of `rows` that are selected, by their benchmark, runner, PR and the column `time`."""
+        """Keep those of `rows` that are selected, by their benchmark, runner, PR and the column `time`."""
         tests, names = self._run_tests(time), self.benchmarks(history)["benchmark"]
         if len(names) < len(history.benchmarks):
             tests.append(pl.col("benchmark").is_in(names.to_list()))
         return rows.filter(tests) if tests else rows
+
+    def describe(self) -> dict[str, str]:
+        """Word each filter that is set, under its name in an address."""
+        told = {
+            "model": listed(self.models),
+            "mode": listed("DDP" if mode == "ddp" else "Single GPU" for mode in self.modes),
+            "batch": self.batch_sizes and f"batch {listed(map(str, self.batch_sizes), 8)}",
+            "benchmark": listed(self.families),
+            "search": self.search and f"“{self.search}”",
+            "runner": self.runners and f"on {listed(self.runners)}",
+            "first_pr": self.first_pr and f"from PR {self.first_pr}",
+            "last_pr": self.last_pr and f"to PR {self.last_pr}",
+            "dates": self.since
+            and (f"{self.since} to {self.until}" if self.until else f"since {self.since}"),
+        }
+        return {name: str(words) for name, words in told.items() if words}
 
     def _run_tests(self, time: str) -> list[pl.Expr]:
         ranges = (pl.col("pr"), self.first_pr, self.last_pr), (pl.col(time).dt.date(), self.since, self.until)
@@ -71,3 +92,49 @@ class Selection:
         if self.runners:
             tests.append(pl.col("runner").fill_null(NO_RUNNER).is_in(list(self.runners)))
         return tests
+
+
+def read_selection(
+    history: History, asked: Mapping[str, Sequence[str]]
+) -> tuple[Selection, list[tuple[str, str]]]:
+    """Read the filters of an address, in any case. Also return each one that means nothing here."""
+    benchmarks, unknown = history.benchmarks, []
+
+    def read(name: str, meaning: Callable[[str], Any]) -> tuple[Any, ...]:
+        values = []
+        for text in filter(None, asked.get(name, ())):
+            try:
+                values.append(meaning(text.strip()))
+            except (KeyError, ValueError):
+                unknown.append((name, text))
+        return tuple(values)
+
+    def among(names: Mapping[Any, Any]) -> Callable[[str], Any]:
+        folded = {str(name).casefold(): value for name, value in names.items()}
+        return lambda text: names[text] if text in names else folded[text.casefold()]
+
+    def one_of(values: Sequence[Any]) -> Callable[[str], Any]:
+        return among({value: value for value in values})
+
+    families = dict(benchmarks["benchmark", "family"].rows()) | {name: name for name in benchmarks["family"]}
+    first, last = (read(name, _pr) for name in ("first_pr", "last_pr"))
+    days = sorted(read("dates", date.fromisoformat))
+    selection = Selection(
+        models=read("model", one_of(benchmarks["model"].to_list())),
+        modes=read("mode", among(_MODES)),
+        batch_sizes=read("batch", one_of(benchmarks["batch_size"].drop_nulls().to_list())),
+        families=read("benchmark", among(families)),
+        search=" ".join(read("search", str)),
+        runners=read("runner", one_of([runner or NO_RUNNER for runner in history.runners])),
+        first_pr=first[-1] if first else None,
+        last_pr=last[-1] if last else None,
+        since=days[0] if days else None,
+        until=days[-1] if len(days) > 1 else None,
+    )
+    return selection, unknown
+
+
+def _pr(text: str) -> int:
+    if not 0 < (pr := int(text.removeprefix("#"))) <= MAX_PR:
+        raise ValueError(text)
+    return pr

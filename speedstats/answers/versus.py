@@ -1,67 +1,67 @@
-"""Where the subject stands against the reference, now and in the past."""
+"""Where the subject is slower than the reference, and where it once was."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime
 
 import polars as pl
 
-from speedstats.answers.facts import with_facts
-from speedstats.history.coverage import is_recent
+from speedstats.answers.levels import runs_of
+from speedstats.answers.names import describe_families, named, patch_list, reference_name, with_kinds
+from speedstats.answers.quantities import against, against_range, day, time_ratio
+from speedstats.answers.summary import Summary
 from speedstats.history.frames import History
 
-_SPELL = 25  # merges: on a long main line, a shorter time behind is not worth telling
-
-_speed = pl.col("relative_speed")
-
-
-@dataclass(frozen=True)
-class Spell:
-    """The time in which a family was behind, though it is no longer."""
-
-    family: str
-    patches: list[str]
-    first: datetime | None
-    last: datetime | None
-    low: float
-    speeds: list[float]  # of those patches' runs, the slowest first
-    now: float | None  # None if it is no longer measured
+_LEAST_MERGES = 25  # in a long history, a shorter time behind is not worth telling
+_MOST_EARLIER = 2
 
 
 @dataclass(frozen=True)
-class Position:
-    measured: int  # families
-    behind: pl.DataFrame  # each `family` with its latest `patch` and `relative_speed`, the slowest first
-    was_behind: list[Spell]  # the deepest first
+class Lag:
+    """A sentence on some benchmarks that are behind the reference, or were."""
+
+    text: str
+    families: list[str]
+    is_current: bool
 
 
-def position(history: History, rows: pl.DataFrame) -> Position | None:
-    """From `rows` of the measurements; None if none has a reference."""
-    if not history.is_short and rows["merge"].count():  # levels are smooth, and yet follow a step at once
-        rows = rows.drop_nulls("merge").with_columns(
-            relative_speed=pl.col("reference_level") / pl.col("level")
+def lags(history: History, summary: Summary) -> Iterator[Lag]:
+    """Tell what is behind at the end of a summary's period, the slowest first, and then what was earlier."""
+    if summary.speed is None:
+        return
+    reference = reference_name(history)
+    kinds = with_kinds(history.benchmarks).select("benchmark", group="kind")
+    for group in summary.behind.join(kinds, on="benchmark", maintain_order="left").partition_by("group"):
+        families, speeds = group["family"].to_list(), group["relative_speed_after"]
+        how = against_range(speeds[0], speeds[-1], reference)
+        yield Lag(
+            f"{describe_families(history, families)} takes {how}, as of {named(group['patch'][0])}.",
+            families,
+            True,
         )
-    rows = rows.select("benchmark", "patch", "place", "placed_at", _speed).drop_nulls("relative_speed")
-    if rows.is_empty():
-        return None
-    rows = with_facts(history, rows, "family")
-    points = rows.group_by("family", "patch").agg(_speed.median(), pl.max("place", "placed_at"))
-    points = points.sort("place", "family")
-    now = points.group_by("family", maintain_order=True).last().filter(is_recent())
-    behind = now.filter(_speed < 1).sort("relative_speed")
-    past = points.filter(_speed < 1).join(behind, on="family", how="anti", maintain_order="left")
-    speeds = rows.join(past, on=["family", "patch"], how="semi").group_by("family").agg(speeds=_speed.sort())
-    spells = (
-        past.group_by("family")
-        .agg(
-            patches="patch",
-            low=_speed.min(),
-            depth=(1 - _speed).sum(),
-            first=pl.min("placed_at"),
-            last=pl.max("placed_at"),
+
+    for row in _earlier(history, summary).head(_MOST_EARLIER).iter_rows(named=True):
+        if history.is_short or not row["first"]:
+            how = f"{against_range(row['low'], row['high'], reference)} on {patch_list(row['patches'])}"
+        else:
+            how = f"up to {against(row['low'], reference)} between {day(row['first'])} and {day(row['last'])}"
+        today = f"As of {named(row['patch'])} it takes {time_ratio(row['relative_speed_after'])}."
+        yield Lag(
+            f"{describe_families(history, [row['family']])} took {how}. {today}", [row["family"]], False
         )
-        .filter(history.is_short | (pl.col("patches").list.len() >= _SPELL))
-        .join(speeds, on="family")
-        .join(now.select("family", now=_speed), on="family", how="left")
-        .sort("depth", "family", descending=True)
+
+
+def _earlier(history: History, summary: Summary) -> pl.DataFrame:
+    """Find the benchmarks that were behind within the period and end ahead, the worst time behind first."""
+    ahead, speed = summary.rows.filter(pl.col("relative_speed_after") >= 1), pl.col("speed")
+    levels = runs_of(history, ahead["series"], summary.period).with_columns(
+        speed=pl.col("reference_level") / pl.col("level")
     )
-    return Position(len(now), behind, [Spell(**row) for row in spells.drop("depth").iter_rows(named=True)])
+    behind = levels.select("series", "merge", "patch", "placed_at", "speed").filter(
+        (pl.col("merge") != pl.col("merge").shift(-1)).fill_null(True), speed < 1
+    )
+    spells = behind.group_by("series").agg(
+        patches="patch", low=speed.min(), high=speed.max(), depth=(1 - speed).sum(),
+        first=pl.min("placed_at"), last=pl.max("placed_at"),
+    )  # fmt: skip
+    spells = spells.filter(history.is_short | (pl.col("patches").list.len() >= _LEAST_MERGES))
+    return spells.join(ahead, on="series").sort("depth", "series", descending=True)

@@ -2,200 +2,193 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import timedelta
 
 import polars as pl
-from natsort import natsorted
 
 from speedstats.answers.addresses import benchmark_address, patch_address
-from speedstats.answers.course import has_line
 from speedstats.answers.facts import with_facts
+from speedstats.answers.levels import change_pct, levels_at, runs_in
 from speedstats.answers.names import families_of, reference_name, short, with_kinds
-from speedstats.answers.quantities import against, figure_of, moved, shown_pct
+from speedstats.answers.quantities import against, change_of, figure_of, moved, time_ratio
 from speedstats.answers.short_names import short_names
+from speedstats.answers.summary import Summary, tell_runners
 from speedstats.charts import style
-from speedstats.charts.grid import leading
 from speedstats.charts.style import Chart, Key, Spec, plain, tint
 from speedstats.history.coverage import expected_in
-from speedstats.history.frames import History
+from speedstats.history.frames import History, Row
 
-MAX_ROWS = 24
-
-_MAX_COLUMNS = 40
+_MAX_ROWS, _MAX_COLUMNS = 20, 20
 _ROW_PX = 24
-_PERIODS = (
-    ("1d", 1, "%b %-d"),
-    ("1w", 7, "%b %-d"),
+_PERIODS = (  # each with its length in days, and its name
+    ("1d", 1, "%F"),
+    ("1w", 7, "%F"),
     ("1mo", 30.5, "%b %Y"),
-    ("1q", 91.5, "%b %Y"),
+    ("1q", 91.5, "Q%q %Y"),
     ("1y", math.inf, "%Y"),
 )
 
 
-def heat_map(cells: pl.DataFrame, rows: Sequence[str], look: Spec, keys: list[Key], width: int) -> Spec:
-    """`cells` has `row`, `column`, `z`, `text`, `hover` and `link`, and is in the order of its columns."""
-    columns = cells["column"].unique(maintain_order=True).to_list()
-    names = short_names(rows, 44 if width > 900 else 34 if width > 500 else 22)
-    left = round(max(style.text_px(name, 11) for name in names)) + 10
-    column_px = min((width - left) / len(columns), 260)
-    found = {(cell["row"], cell["column"]): cell for cell in cells.iter_rows(named=True)}
+@dataclass(frozen=True)
+class _Cell:
+    shade: float | None = None
+    text: str = ""
+    hover: str = ""
+    link: str = ""
 
-    def matrix(name: str, otherwise: object = "") -> list[list[object]]:
-        return [[found.get((row, column), {}).get(name, otherwise) for column in columns] for row in rows]
 
-    trace = {"type": "heatmap", "z": matrix("z", None), "xgap": 2, "ygap": 2, "showscale": False}
-    trace |= {
-        "hovertext": matrix("hover"),
-        "customdata": matrix("link"),
-        "hoverinfo": "text",
-        "hoverongaps": False,
-    }
-    if column_px >= style.text_px(max(cells["text"], key=len), 11) + 6:
-        trace |= {
-            "text": matrix("text"),
-            "texttemplate": "%{text}",
-            "textfont": {"size": 11, "color": "#1c2128"},
+def _heat_map(
+    cells: dict[tuple[str, str], _Cell], rows: Sequence[str], look: Spec, keys: list[Key], width: int
+) -> Spec:
+    """Lay out cells by their row and column. The columns go in the order of the cells."""
+    columns = list(dict.fromkeys(column for _, column in cells))
+    grid = [[cells.get((row, column), _Cell()) for column in columns] for row in rows]
+    parts = {"z": "shade", "text": "text", "hovertext": "hover", "customdata": "link"}
+    trace = {name: [[getattr(cell, part) for cell in row] for row in grid] for name, part in parts.items()}
+    shared = {"type": "heatmap", "xgap": 2, "ygap": 2, "showscale": False, "hoverinfo": "text"}
+    shared |= {"hoverongaps": False, "textfont": {"size": 11, "color": "#1c2128"}}
+
+    def draw(width: int) -> tuple[list[Spec], Spec]:
+        names = short_names(rows, min(48, width // 15))
+        left = round(max(style.text_px(name, 11) for name in names)) + 10
+        column_px = min((width - left) / len(columns), 260)
+        text_fits = column_px >= max(style.text_px(cell.text, 11) for cell in cells.values()) + 4
+        # Positions and not names go on the axes, where Plotly would take "2022" for a number.
+        every = math.ceil((max(style.text_px(name, 11) for name in columns) + 6) / column_px)
+        usual = {
+            "showgrid": False,
+            "zeroline": False,
+            "fixedrange": True,
+            "tickfont": {"size": 11},
+            "ticks": "",
         }
-    # Positions and not names go on the axes, where Plotly would take "2022" for a number.
-    every = math.ceil((max(style.text_px(name, 11) for name in columns) + 4) / column_px)
-    usual = {"showgrid": False, "zeroline": False, "fixedrange": True, "tickfont": {"size": 11}, "ticks": ""}
-    across = {"tickvals": list(range(0, len(columns), every)), "ticktext": list(map(plain, columns[::every]))}
-    down = {"tickvals": list(range(len(rows))), "ticktext": list(map(plain, names))}
-    lines = style.legend(keys, width)
-    below = {"xref": "paper", "yref": "paper", "x": 0, "y": 0, "xanchor": "left", "yanchor": "top"}
-    bottom = 8 + style.LINE_PX * len(lines)
-    return style.figure(
-        [trace | look],
-        width,
-        len(rows) * _ROW_PX + 22 + bottom,
-        margin={"l": left, "r": max(0, width - left - column_px * len(columns)), "t": 22, "b": bottom},
-        xaxis=usual | across | {"range": [-0.5, len(columns) - 0.5], "tickangle": 0, "side": "top"},
-        yaxis=usual | down | {"range": [len(rows) - 0.5, -0.5], "ticklabelstandoff": 4},
-        annotations=[
-            below
-            | {"text": "<br>".join(lines), "showarrow": False, "align": "left", "xshift": -left, "yshift": -6}
-        ],
-    )
+        labelled = range(every // 2, len(columns) - every // 2, every)
+        across = {"tickvals": list(labelled), "ticktext": [plain(columns[index]) for index in labelled]}
+        down = {"tickvals": list(range(len(rows))), "ticktext": list(map(plain, names))}
+        return [trace | shared | look | {"texttemplate": "%{text}" if text_fits else ""}], {
+            "height": len(rows) * _ROW_PX + 24,
+            "margin": {"l": left, "r": max(0, width - left - column_px * len(columns)), "t": 20, "b": 4},
+            "xaxis": usual | across | {"range": [-0.5, len(columns) - 0.5], "tickangle": 0, "side": "top"},
+            "yaxis": usual | down | {"range": [len(rows) - 0.5, -0.5], "ticklabelstandoff": 4},
+        }
+
+    return style.figure(draw, keys, width)
 
 
-def with_periods(rows: pl.DataFrame, history: History, most: int = _MAX_COLUMNS) -> pl.DataFrame:
-    """Add `column`: the patch in a short history, else the day, week, month, quarter or year. In order."""
-    rows = rows.sort("place", maintain_order=True)
-    times = rows["placed_at"].drop_nulls()
+def with_periods(runs: pl.DataFrame, history: History, most: int = _MAX_COLUMNS) -> pl.DataFrame:
+    """Sort runs and add `column`: their day, week, month, quarter or year, or else a patch."""
+    runs = runs.sort("place")
+    times = runs["placed_at"].drop_nulls()
     if history.is_short or times.is_empty():
-        latest = rows["patch"].reverse().unique(maintain_order=True)[:_MAX_COLUMNS]
-        rows = rows.filter(pl.col("patch").is_in(latest.implode()))
-        names = pl.DataFrame({"patch": latest, "column": map(short, latest)})
-        return rows.sort(pl.max("place").over("patch"), maintain_order=True).join(
-            names, on="patch", maintain_order="left"
-        )
+        number = pl.max("place").over("patch").rank("dense")
+        runs = runs.with_columns(part=(number - 1) // ((number.max() - 1) // most + 1)).sort("part", "place")
+        last = runs.select(pl.last("patch").over("part")).to_series()
+        return runs.with_columns(column=pl.Series(map(short, last), dtype=pl.String))
     days = (times[-1] - times[0]) / timedelta(days=1)
     every, _, pattern = next(period for period in _PERIODS if days / period[1] < most)
-    rows = rows.drop_nulls("placed_at").with_columns(period=pl.col("placed_at").dt.truncate(every))
-    names = rows.select(pl.col("period").unique()).with_columns(column=pl.col("period").dt.strftime(pattern))
-    return rows.join(names, on="period", maintain_order="left")
+    runs = runs.drop_nulls("placed_at").with_columns(part=pl.col("placed_at").dt.truncate(every))
+    names = runs.select(pl.col("part").unique()).with_columns(column=pl.col("part").dt.strftime(pattern))
+    return runs.join(names, on="part", maintain_order="left")
 
 
-def overview_map(history: History, course: pl.DataFrame, width: int) -> Chart:
-    """Relative speed, diverging at parity. With no reference, each level against that at the start."""
-    is_relative = course["reference_level"].count() > 0
-    rows = course.drop_nulls("reference_level") if is_relative else course
-    chosen, count = leading(history, rows, MAX_ROWS)
-    families = natsorted(chosen["family"]) if count > MAX_ROWS else chosen["family"].to_list()
-    rows = rows.filter(pl.col("family").is_in(families))
-    rows = with_periods(rows, history, _MAX_COLUMNS if width > 600 else _MAX_COLUMNS // 2)
-    cells = (
-        rows.group_by("family", "column", maintain_order=True)
-        .agg(pl.median("level", "reference_level"), pl.last("patch", "benchmark"))
-        .with_columns(
-            speed=pl.col("reference_level") / pl.col("level"),
-            change_pct=(100 * (pl.col("level") / pl.first("level").over("family") - 1)).fill_nan(0),
-        )
+def overview_map(history: History, summary: Summary, width: int) -> Chart:
+    """Show the level through a period: against the reference, or else against the start."""
+    is_relative = summary.speed is not None
+    rows = summary.largest_first()
+    rows = rows.drop_nulls("relative_speed_after") if is_relative else rows
+    count, rows = len(rows), rows.head(_MAX_ROWS)
+    in_order = families_of(with_kinds(history.benchmarks.join(rows, on="family", how="semi")))
+    families = (in_order if is_relative else summary.rows.join(rows, on="family", how="semi"))["family"]
+
+    runs = with_periods(runs_in(history, summary.period), history)
+    columns = runs.group_by("column", maintain_order=True).agg(pl.max("merge"), since=pl.min("merge"))
+    facts = rows.select("series", "family", "before", "unit", "rate", "worse")
+    levels = levels_at(history, columns.join(facts, how="cross", maintain_order="left"))
+    levels = levels.filter(pl.col("measured_merge") >= pl.col("since")).with_columns(
+        relative_speed=pl.col("reference_level") / pl.col("level"),
+        change_pct=change_pct(pl.col("before"), pl.col("level")),
     )
-    cells = with_facts(history, cells, "title", "metric", "unit", "rate", "worse")
-    by_patch, drawn = "period" not in rows.columns, []
-    for cell in cells.iter_rows(named=True):
-        if is_relative:
-            z, words = math.log2(cell["speed"]), f"{against(cell['speed'])} than {reference_name(history)}"
-            size = 100 * (cell["speed"] - 1)
-        else:
-            z = -1.5 * (cell["worse"] or 0) * math.log2(max(1 + cell["change_pct"] / 100, 0.01))
-            words = f"{moved(cell)} than at the start"
-            size = shown_pct(cell["change_pct"], cell["rate"])
-        lead = style.patch_hover(cell["patch"], cell["title"]) if by_patch else f"<b>{cell['column']}</b>"
-        hover = f"{lead}<br>{plain(cell['family'])}: {plain(figure_of(cell, 'level'))}<br>{plain(words)}"
-        link = patch_address(cell["patch"]) if by_patch else benchmark_address(cell["family"])
-        text = words.partition(" than ")[0] if width > 900 and by_patch else style.whole_pct(size)
-        drawn.append((cell["family"], cell["column"], max(-1, min(z, 1)), text, hover, link))
+    cells = {
+        (row["family"], row["column"]): _level_cell(history, row, is_relative=is_relative)
+        for row in levels.iter_rows(named=True)
+    }
+
     bad, good = (style.REFERENCE, style.SUBJECT) if is_relative else (style.SLOWER, style.FASTER)
     # Steep near the middle, since which side a benchmark is on matters more than how far.
-    stops = [(0, bad, 0.75), (0.42, bad, 0.3), (0.5, style.NEUTRAL, 0.1), (0.58, good, 0.2), (1, good, 0.6)]
+    stops = [(0, good, 0.6), (0.42, good, 0.2), (0.5, style.NEUTRAL, 0.1), (0.58, bad, 0.3), (1, bad, 0.75)]
     look = {"colorscale": [[at, tint(colour, alpha)] for at, colour, alpha in stops], "zmin": -1, "zmax": 1}
     than = f"than {reference_name(history) if is_relative else 'at the start'}"
-    ways = ("Slower", "Faster") if (cells["metric"] == "time").all() else ("Worse", "Better")
-    keys = [Key(f"{ways[0]} {than}", bad, "■"), Key(f"{ways[1]} {than}", good, "■")]
-    schema = {"row": str, "column": str, "z": float, "text": str, "hover": str, "link": str}
-    note = (
-        "The main line's level in each period." if has_line(history) else "By each pull request's last run."
-    )
-    if count > len(families):
-        note += f" These are the {len(families)} of {count:,} benchmarks that moved most."
+    worse, better = ("Slower", "Faster") if (rows["metric"] == "time").all() else ("Worse", "Better")
+    keys = [Key(f"{worse} {than}", bad, "square"), Key(f"{better} {than}", good, "square")]
+    note = f"Where each benchmark stood{tell_runners(summary)} at the end of each column."
+    if count > len(rows):
+        note += f" These are the {len(rows)} of {count:,} with the largest change."
     return Chart(
-        f"Against {reference_name(history)} over time" if is_relative else "Change over time",
-        heat_map(pl.DataFrame(drawn, schema, orient="row"), families, look, keys, width),
-        lambda: cells.select(
+        f"Time against {reference_name(history)}" if is_relative else "Change since the start",
+        _heat_map(cells, families.to_list(), look, keys, width),
+        lambda: levels.select(
             repo=pl.lit(history.repo), benchmark="family", period="column", value="level", unit="unit",
-            relative_speed="speed", change_pct="change_pct",
+            relative_speed="relative_speed", change_pct="change_pct",
         ),
+        "over-time",
         note,
     )  # fmt: skip
 
 
+def _level_cell(history: History, row: Row, *, is_relative: bool) -> _Cell:
+    if is_relative and not row["relative_speed"]:
+        return _Cell()
+    if is_relative:
+        shade, text = -math.log2(row["relative_speed"]), time_ratio(row["relative_speed"])
+        words = against(row["relative_speed"], reference_name(history))
+    else:
+        shade = 1.5 * (row["worse"] or 0) * math.log2(min(max(1 + row["change_pct"] / 100, 0.01), 100))
+        text, words = change_of(row), f"{moved(row)} since the start"
+    hover = (
+        f"<b>{row['column']}</b> {plain(row['family'])}<br>{plain(figure_of(row, 'level'))}, {plain(words)}"
+    )
+    link = patch_address(row["patch"]) if history.is_short else benchmark_address(row["family"])
+    return _Cell(max(-1, min(shade, 1)), text, hover, link)
+
+
 def coverage_map(history: History, patch: str, width: int) -> Chart | None:
-    """Each run of a patch by each benchmark that was ever amiss in one. None if all were measured."""
+    """Show each run of a patch by each benchmark that one of them lacked. None if all were measured."""
     runs = history.runs.filter(patch=patch).sort("run")
     states = {
-        "measured": history.measurements.filter(patch=patch),
+        "measured": history.measurements_of(runs),
         "unreadable": history.warnings.join(runs, on="run_id", how="semi").drop_nulls("family"),
         "missing": expected_in(runs, history.expectations),
     }
-    cells = pl.concat(
+    found = pl.concat(
         with_facts(history, rows, "family", "run").select("family", "run", state=pl.lit(state))
         for state, rows in states.items()
     ).unique(["family", "run"], keep="first", maintain_order=True)
-    amiss = cells.filter(pl.col("state") != "measured")["family"].unique(maintain_order=True)
+    amiss = found.filter(pl.col("state") != "measured")["family"].unique(maintain_order=True)
     if amiss.is_empty():
         return None
-    known = families_of(with_kinds(history.benchmarks)).filter(pl.col("family").is_in(amiss.implode()))[
-        "family"
-    ]
-    families = list(dict.fromkeys([*known, *amiss]))[:MAX_ROWS]
-    state = pl.col("state").replace_strict
-    drawn = cells.sort("run").select(
-        row="family",
-        column=pl.col("run").cast(pl.String),
-        z=state({"measured": 0, "missing": 1, "unreadable": 2}),
-        text=state({"measured": "", "missing": "✕", "unreadable": "?"}),
-        hover=pl.format("Run {}: {}", "run", "state"),
-        link=pl.lit(""),
-    )
-    keys = [
-        Key("Measured", style.SUBJECT, "■"),
-        Key("Missing", style.SLOWER, "✕"),
-        Key("Unreadable", style.REFERENCE, "?"),
-    ]
-    look = {
-        "colorscale": [[n / 2, tint(key.colour, 0.25)] for n, key in enumerate(keys)],
-        "zmin": 0,
-        "zmax": 2,
+    known = families_of(with_kinds(history.benchmarks)).filter(pl.col("family").is_in(amiss.implode()))
+    families = list(dict.fromkeys([*known["family"], *amiss]))[:_MAX_ROWS]
+    marks = {
+        "measured": ("", style.SUBJECT),
+        "missing": ("✕", style.SLOWER),
+        "unreadable": ("?", style.REFERENCE),
     }
+    cells = {
+        (family, str(run)): _Cell(list(marks).index(state), marks[state][0], f"Run {run}: {state}")
+        for family, run, state in found.sort("run").rows()
+    }
+    keys = [
+        Key(f"{state.title()} {mark}", tint(shade, 0.3), "square") for state, (mark, shade) in marks.items()
+    ]
+    look = {"colorscale": [[index / 2, key.colour] for index, key in enumerate(keys)], "zmin": 0, "zmax": 2}
+    which = f"{len(families)} of the {len(amiss):,}" if len(amiss) > len(families) else "the"
     return Chart(
         "What each run measured",
-        heat_map(drawn, families, look, keys, width),
-        lambda: cells.select(
+        _heat_map(cells, families, look, keys, width),
+        lambda: found.select(
             repo=pl.lit(history.repo), pr=runs["pr"][0], run="run", benchmark="family", state="state"
         ),
-        f"Runs go across. These are {len(families)} of the {len(amiss):,} benchmarks that one of them lacked."
-        if len(amiss) > len(families)
-        else "Runs go across. Only the benchmarks that one of them lacked are listed.",
+        "coverage",
+        f"Each column is a run. These are {which} benchmarks that one of them lacked.",
     )

@@ -1,143 +1,148 @@
 """A patch's runs over their baseline, and the runs of each runner over time."""
 
 from collections.abc import Mapping, Sequence
+from datetime import timedelta
 from itertools import cycle
 
 import numpy as np
 import polars as pl
 
 from speedstats.answers.addresses import benchmark_address
-from speedstats.answers.case import SAME_DAYS, company
-from speedstats.answers.course import has_line
 from speedstats.answers.facts import with_facts
+from speedstats.answers.levels import has_line
+from speedstats.answers.names import branch_name
 from speedstats.answers.public import comparisons_table
-from speedstats.answers.quantities import change_of
+from speedstats.answers.quantities import change_of, in_own_unit
 from speedstats.answers.selection import NO_RUNNER
 from speedstats.charts import style
-from speedstats.charts.axes import in_own_unit, value_axis
-from speedstats.charts.grid import MAX_PANELS, Grid, Panel, grid_for, small_multiples
 from speedstats.charts.heat import with_periods
+from speedstats.charts.panels import MAX_PANELS, Panel, small_multiples, value_axis
 from speedstats.charts.style import BAND, Chart, Key, Spec, plain
-from speedstats.history.frames import SERIES, History
+from speedstats.history.frames import SERIES, History, Row
 from speedstats.history.notes import Note
 
-_COMPANY_POINTS = 30  # for each panel
-_NEIGHBOURS = 15  # merges on each side
+_NEIGHBOURS = 15  # runs of the default branch on each side
+_SAME_DAYS = timedelta(days=3)
+_OTHER_RUNS = 30  # of other pull requests, at most
+_RUN_LABEL_PX = 46
 
 
 def run_by_run(
     history: History, deciding: pl.DataFrame, notes: Mapping[str, Note], width: int, *, every: bool
 ) -> Chart:
-    """A panel for each of a patch's deciding measurements, or without `every` for one row of them."""
-    most = MAX_PANELS if every else max(2, grid_for(width, MAX_PANELS).columns)
-    leads = with_facts(history, deciding, "family", "metric", "unit", "rate", "worse")
-    changed = history.changes.filter(patch=leads["patch"][0])["benchmark"].implode()
-    count, leads = len(leads), leads.sort(~pl.col("benchmark").is_in(changed), maintain_order=True).head(most)
-    series = history.measurements.filter(pl.col("benchmark").is_in(leads["benchmark"].implode()))
+    """Draw a panel for each of a patch's deciding measurements, or without `every` for the first three."""
+    leads = with_facts(history, deciding, "family", "rate")
     patch = history.patch(leads["patch"][0]) or {}
-    own = with_facts(history, series.filter(patch=patch["patch"]), "posted_at")
-    last, stands_at = patch["runs"], own["place"].max()
-    main = (
-        series.drop_nulls("merge").filter(pl.col("patch") != patch["patch"], has_line(history)).sort("place")
-    )
-    main = main.join(leads, on=SERIES, how="semi", nulls_equal=True, maintain_order="left")
-    wing = max(0.3, 2 / last)  # the width for those of one side, where its own runs have 1
-    step = (pl.int_range(pl.len()) + 1).over(SERIES) * wing / _NEIGHBOURS
-    before = main.filter(pl.col("place") < stands_at).reverse().with_columns(x=-step)
-    after = main.filter(pl.col("place") > stands_at, patch["merge"] is not None).with_columns(x=1 + step)
-    wings = pl.concat([before, after]).filter(pl.col("x").is_between(-wing, 1 + wing))
-    others = with_facts(history, company(history, own), "posted_at").filter(
-        pl.col("merge").is_null(), last > 1
-    )
-    near = others.filter((pl.int_range(pl.len()) % (pl.len() // _COMPANY_POINTS + 1) == 0).over(SERIES))
-    parts = {
-        "own": own.with_columns(x=(pl.col("run") - 0.5) / last),
-        "main": wings,
-        "near": near.with_columns(x=(_between_runs(own, near) - 0.5) / last),
+    changed = pl.col("benchmark").is_in(history.changes.filter(patch=patch["patch"])["benchmark"].implode())
+    count, leads = len(leads), leads.sort(~changed, maintain_order=True).head(MAX_PANELS if every else 3)
+
+    runs = _placed_runs(history, patch, leads["runner"])
+    rows = history.measurements_of(runs).join(leads, on="benchmark", how="semi")
+    drawn = style.with_hovers(history, rows.join(runs.select("run_id", "x", "part"), on="run_id"), notes)
+    drawn = with_facts(history, drawn, "unit", "rate").sort("x")
+    is_elsewhere = (pl.col("part") == "own") & pl.col("deciding_runner").is_null()
+    drawn = drawn.join(leads.select(*SERIES, deciding_runner=True), on=SERIES, how="left", nulls_equal=True)
+    drawn = drawn.with_columns(part=pl.when(is_elsewhere).then(pl.lit("elsewhere")).otherwise("part"))
+    has_runners = leads["runner"].n_unique() > 1
+    panels = [_panel(lead, drawn, patch["runs"], has_runners) for lead in leads.iter_rows(named=True)]
+
+    own = drawn.filter(part="own")
+    keys = {
+        Key("Its runs", style.SUBJECT, "circle"): True,
+        Key("Baseline and noise", style.tint(style.SUBJECT, 0.3), "square"): own["baseline"].count(),
+        Key(f"Runs of {branch_name(history)}", style.NEUTRAL, "circle"): "branch" in drawn["part"],
+        Key("Other PRs of those days", style.NEUTRAL, "circle-open"): "other" in drawn["part"],
+        Key("On another runner", style.OTHERS[0], "circle"): "elsewhere" in drawn["part"],
     }
-    drawn = pl.concat((rows.with_columns(part=pl.lit(name)) for name, rows in parts.items()), how="diagonal")
-    drawn = with_facts(history, style.with_hovers(history, drawn, notes), "unit", "rate")
-    grid = grid_for(width, len(leads))
-    x_axis = _run_axis(last, wings["x"], wing, grid)
-    panels = [
-        _panel(lead, drawn.filter(benchmark=lead["benchmark"]), x_axis, 0.5 / last, leads)
-        for lead in leads.iter_rows(named=True)
-    ]
-    keys = [Key("Its runs", style.SUBJECT, "●")]
-    keys += [Key("Baseline and its noise", style.tint(style.SUBJECT, 0.3), "■")] * bool(
-        own["baseline"].count()
-    )
-    keys += [Key("Main line", style.NEUTRAL, "●")] * bool(len(wings))
-    keys += [Key("Other PRs of those days", style.NEUTRAL, "○")] * bool(len(near))
-    elsewhere = own.join(leads, on=SERIES, how="anti", nulls_equal=True)
-    keys += [Key("On another runner", style.OTHERS[0], "●")] * bool(len(elsewhere))
+    legend = [key for key, is_drawn in keys.items() if is_drawn] + style.verdict_keys(own)
     return Chart(
         "Run by run",
-        small_multiples(panels, grid, keys + style.measurement_keys(own)),
-        lambda: comparisons_table(history, pl.concat([own, others])),
+        small_multiples(panels, lambda px: _run_axis(patch["runs"], runs["x"], px), legend, width),
+        lambda: comparisons_table(history, rows),
+        "run-by-run",
         f"The {len(leads)} of {count:,} benchmarks that matter most to the verdict." * (count > len(leads)),
     )
 
 
-def _between_runs(own: pl.DataFrame, others: pl.DataFrame) -> pl.Series:
-    """Where other runs fall in time between the patch's own, on an axis of run numbers."""
-    if others.is_empty():
-        return pl.Series(dtype=pl.Float64)
-    dated = own.drop_nulls("posted_at").unique("run").sort("run")
-    times, runs, margin = dated["posted_at"].dt.epoch("s"), dated["run"], SAME_DAYS.total_seconds()
-    known = [times[0] - margin, *times, times[-1] + margin], [runs[0] - 0.5, *runs, runs[-1] + 0.5]
-    return pl.Series(np.interp(others["posted_at"].dt.epoch("s"), *known))
+def _placed_runs(history: History, patch: Row, runners: pl.Series) -> pl.DataFrame:
+    """Give the runs to draw, each with its `part` and its `x`. The patch's own spread from 0 to 1."""
+    last, is_own = patch["runs"], pl.col("patch") == patch["patch"]
+    own = history.runs.filter(is_own).drop_nulls("suite_id").sort("run")
+    others = history.runs.filter(~is_own).join(own, on="suite_id", how="semi")
+    others = others.join(runners.to_frame(), on="runner", how="semi", nulls_equal=True).sort("place")
+
+    merged, is_before = (
+        others.drop_nulls("merge").filter(has_line(history)),
+        pl.col("place") < own["place"].max(),
+    )
+    nth = (pl.int_range(pl.len()) + 1).over("runner", "suite_id")
+    distance = nth * max(0.3, 2 / last) / _NEIGHBOURS
+    before = merged.filter(is_before).reverse().filter(nth <= _NEIGHBOURS)
+    after = merged.filter(~is_before, patch["merge"] is not None).filter(nth <= _NEIGHBOURS)
+    parts = [
+        own.with_columns(part=pl.lit("own"), x=(pl.col("run") - 0.5) / last),
+        before.with_columns(part=pl.lit("branch"), x=-distance),
+        after.with_columns(part=pl.lit("branch"), x=1 + distance),
+    ]
+    if len(dated := own.drop_nulls("posted_at")) > 1:
+        # Other pull requests' runs go between the patch's own, by their time.
+        times = pl.Series(
+            [dated["posted_at"][0] - _SAME_DAYS, *dated["posted_at"], dated["posted_at"][-1] + _SAME_DAYS]
+        )
+        near = others.filter(pl.col("merge").is_null(), pl.col("posted_at").is_between(times[0], times[-1]))
+        near = near.gather_every(len(near) // _OTHER_RUNS + 1)
+        spots = [0, *((dated["run"] - 0.5) / last), 1]
+        x = np.interp(near["posted_at"].dt.epoch("s"), times.dt.epoch("s"), spots)
+        parts.append(near.with_columns(part=pl.lit("other"), x=x))
+    return pl.concat(parts)
 
 
-def _run_axis(last: int, wings: pl.Series, wing: float, grid: Grid) -> Spec:
-    every = -(-last // max(1, int(grid.plot_width / 46 / (1 + 2 * wing * bool(len(wings))))))
+def _run_axis(last: int, x: pl.Series, px: float) -> Spec:
+    low, high = min(0, *x) - 0.02, max(1, *x) + 0.02
+    every = -(-last // max(1, int(px / _RUN_LABEL_PX / (high - low))))
     ticks = {(run - 0.5) / last: str(run) for run in range(last, 0, -every)}
     ticks[min(ticks)] = f"run {ticks[min(ticks)]}"
-    low, high = -0.02, 1.02
-    if (wings < 0).any():
-        ticks[-0.7 * wing], low = "before", low - wing
-    if (wings > 1).any():
-        ticks[1 + 0.6 * wing], high = "after", high + wing
+    if low < -0.2:
+        ticks[0.7 * low] = "before"
+    if high > 1.2:
+        ticks[1 + 0.6 * (high - 1)] = "after"
     return {"range": [low, high], "tickvals": list(ticks), "ticktext": list(ticks.values())}
 
 
-def _panel(lead: Spec, rows: pl.DataFrame, x_axis: Spec, half: float, leads: pl.DataFrame) -> Panel:
+def _panel(lead: Row, drawn: pl.DataFrame, last_run: int, has_runners: bool) -> Panel:
+    rows = drawn.filter(benchmark=lead["benchmark"]).sort("x")
     rows, unit = in_own_unit(rows.with_columns(y="value"), "y", "baseline")
-    is_here, reach = pl.col("runner").eq_missing(lead["runner"]), 1 + BAND * pl.col("noise_pct") / 100
-    own = rows.filter(is_here, part="own").with_columns(
+    here, elsewhere = rows.filter(pl.col("runner").eq_missing(lead["runner"])), rows.filter(part="elsewhere")
+    reach, half = 1 + BAND * pl.col("noise_pct") / 100, 0.5 / last_run
+    own = here.filter(part="own").with_columns(
         low=pl.col("baseline") / reach, high=pl.col("baseline") * reach
     )
-    main, near = rows.filter(is_here, part="main"), rows.filter(is_here, part="near")
-    elsewhere = rows.filter(part="own").join(leads, on=SERIES, how="anti", nulls_equal=True)
     band = [
         ([x - half, x + half], [low] * 2, [high] * 2)
         for x, low, high in own["x", "low", "high"].drop_nulls().rows()
     ]
-    own = own.sort("x")
+    # A spike in somebody else's run must not flatten the patch's own.
+    others = here.filter(pl.col("part") != "own")
+    typical = others["y"].clip(others["y"].quantile(0.05), others["y"].quantile(0.95))
+    heights = pl.concat([own["y"], own["low"], own["high"], elsewhere["y"], typical]).drop_nulls()
+    others = others.filter(pl.col("y").is_between(heights.min(), heights.max()))
     traces = [
         style.bands(band, style.SUBJECT, 0.2),
-        style.points(near, {"color": style.tint(style.NEUTRAL, 0.6), "size": 5, "symbol": "circle-open"}),
-        style.points(main, {"color": style.tint(style.NEUTRAL, 0.75), "size": 4}),
+        style.points(
+            others.filter(part="other"), {"color": style.NEUTRAL, "size": 5, "symbol": "circle-open"}
+        ),
+        style.points(others.filter(part="branch"), {"color": style.tint(style.NEUTRAL, 0.75), "size": 4}),
         style.points(elsewhere, {"color": style.OTHERS[0], "size": 6}),
-        style.line(own["x"].to_list(), own["y"].to_list(), style.SUBJECT),
-        *style.measurements(own, style.SUBJECT, 6),
+        style.line(own["x"], own["y"], style.SUBJECT),
+        *style.judged_points(own, style.SUBJECT, 6),
     ]
-    others = pl.concat([near["y"], main["y"]])
-    typical = others.clip(others.quantile(0.05), others.quantile(0.95))
-    y_axis = value_axis(pl.concat([own["y"], own["low"], own["high"], elsewhere["y"], typical]), unit)
-    title = (
-        f"{lead['family']} on {lead['runner'] or NO_RUNNER}"
-        if leads["runner"].n_unique() > 1
-        else lead["family"]
-    )
-    aside = "no baseline" if lead["change_pct"] is None else change_of(lead)
-    return Panel(
-        title, [t for t in traces if t["x"]], x_axis, y_axis.spec, benchmark_address(lead["family"]), aside
-    )
+    title = lead["family"] + (f" on {lead['runner'] or NO_RUNNER}" if has_runners else "")
+    aside = "not judged" if lead["change_pct"] is None else change_of(lead)
+    return Panel(title, traces, value_axis(heights, unit), benchmark_address(lead["family"]), aside)
 
 
 def runs_by_runner(history: History, runs: pl.DataFrame, note: str, width: int) -> Chart:
-    """How many runs each runner made in each period, and how many were empty."""
+    """Show how many runs each runner made in each period, and how many were empty."""
     busiest: Sequence[str] = [runner or NO_RUNNER for runner in history.runners[: len(style.OTHERS)]]
     runner = pl.col("runner").fill_null(NO_RUNNER)
     name = (
@@ -147,27 +152,24 @@ def runs_by_runner(history: History, runs: pl.DataFrame, note: str, width: int) 
         .then(runner)
     )
     counts = (
-        with_periods(runs, history)
+        with_periods(runs, history, most=40)
         .group_by(period="column", runner=name.otherwise(pl.lit("Other runners")), maintain_order=True)
         .len("runs")
     )
     periods = counts["period"].unique(maintain_order=True).to_list()
     colours = dict(zip(busiest, cycle([style.SUBJECT, *style.OTHERS])))
     colours |= {"Other runners": style.NEUTRAL, "Empty run": style.SLOWER}
-    keys = [Key(name, colour, "■") for name, colour in colours.items() if name in counts["runner"]]
+    keys = [Key(name, colour, "square") for name, colour in colours.items() if name in counts["runner"]]
     traces = []
     for key in keys:
         own = counts.filter(runner=key.name)
-        hovers = [
-            f"{period}: {count:,} · {plain(key.name)}" for period, count in own["period", "runs"].rows()
-        ]
-        bars = {"x": [periods.index(period) for period in own["period"]], "y": own["runs"].to_list()}
-        traces.append(
-            bars | {"type": "bar", "marker": {"color": key.colour}, "hovertext": hovers, "hoverinfo": "text"}
-        )
-    every = -(-len(periods) * 64 // (width - 50))
-    x_axis = {"tickvals": list(range(0, len(periods), every)), "ticktext": periods[::every]}
-    figure = small_multiples([Panel("", traces, x_axis, {})], Grid(width, 1, 170), keys, barmode="stack")
-    return Chart(
-        "Runs by runner", figure, lambda: counts.select(pl.lit(history.repo).alias("repo"), pl.all()), note
-    )
+        bars = {"type": "bar", "x": own["period"].to_list(), "y": own["runs"].to_list()}
+        hovers = [f"{period}: {count:,} · {plain(key.name)}" for period, _, count in own.rows()]
+        traces.append(bars | {"marker": {"color": key.colour}, "hovertext": hovers, "hoverinfo": "text"})
+
+    def x_axis(px: float) -> Spec:
+        return {"type": "category", "categoryarray": periods, "nticks": int(px / 80) + 1}
+
+    figure = small_multiples([Panel("", traces, {})], x_axis, keys, width)
+    table = counts.select(pl.lit(history.repo).alias("repo"), pl.all())
+    return Chart("Runs by runner", figure, lambda: table, "runs-by-runner", note)

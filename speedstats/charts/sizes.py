@@ -1,206 +1,178 @@
 """By batch size: the subject against the reference, throughput, and DDP's scaling."""
 
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import polars as pl
 
 from speedstats.answers.addresses import benchmark_address
-from speedstats.answers.course import has_line, landed, slices
-from speedstats.answers.names import MODES, reference_name, short, subject_name
-from speedstats.answers.quantities import against
-from speedstats.answers.scaling import latest_of, scaling, scaling_table, workloads
+from speedstats.answers.levels import has_line
+from speedstats.answers.names import MODES, named, reference_name, short, subject_name
+from speedstats.answers.quantities import against, in_own_unit, on_day, time_ratio
+from speedstats.answers.scaling import scaling_table, with_sizes, workloads
+from speedstats.answers.summary import Summary, public_rows
 from speedstats.charts import style
-from speedstats.charts.axes import ValueAxis, in_own_unit, time_axis, value_axis
-from speedstats.charts.grid import Grid, Panel, grid_for, small_multiples
+from speedstats.charts.panels import Panel, small_multiples, value_axis
 from speedstats.charts.style import Chart, Key, Spec, plain, tint
 from speedstats.history.frames import History
 
 _SIDES = {"": style.SUBJECT, "reference_": style.REFERENCE}  # by the start of their columns' names
-_SLICES = 60
-_SPEED_TICKS = (  # by the doublings that an axis spans
-    (2, (0.1, 0.25, 0.5, 1, 2, 4, 10)),
-    (0.7, (0.25, 0.5, 0.75, 1, 1.25, 1.5, 2, 3)),
-    (0, (0.7, 0.8, 0.9, 1, 1.1, 1.2, 1.3, 1.4, 1.5)),
-)
+_POINTS = 100  # of a line over time
+_FROM_ZERO = {"rangemode": "tozero"}
+_PLACE = pl.col("batch_size").rank("dense") - 1
 
 
-def versus_by_size(history: History, course: pl.DataFrame, width: int) -> Chart | None:
-    """The main workload's relative speed at first and now, a single GPU beside DDP."""
-    rows = scaling(history, landed(course)).drop_nulls("reference_level")
-    rows = rows.filter(pl.col("workload").is_in(workloads(rows)[:1])).with_columns(
-        speed=pl.col("reference_level") / pl.col("level")
-    )
-    if rows["batch_size"].n_unique() < 2:
-        return None
-    now = latest_of(rows)
-    first = (
-        rows.unique("family", keep="first").join(now, on=["family", "place"], how="anti").sort("batch_size")
-    )
-    sizes, modes = _sizes(rows), [mode for mode in MODES if mode in now["mode"]]
-    heights = pl.concat([now["speed"], first["speed"], pl.Series([0.93, 1.07])]).log(2).sort()
-    grid = Grid(width, len(modes) if width > 560 else 1, 270 if width > 560 else 160)
-    reach = heights[-1] - heights[0]
-    margin = reach * 24 / grid.plot_px  # for the labels
-    steps = next(steps for least, steps in _SPEED_TICKS if reach >= least)
-    y_axis = {
-        "range": [heights[0] - margin, heights[-1] + margin],
-        "tickvals": [math.log2(step) for step in steps],
-        "ticktext": [_gain(step) if step != 1 else plain(history.reference or "level", 8) for step in steps],
-    }
-    panels = []
-    for mode in modes:
-        traces = [
-            style.bands([([-0.5, len(sizes) - 0.5], [y_axis["range"][0]] * 2, [0, 0])], style.REFERENCE, 0.07)
-        ]
-        traces += _bars(history, first.filter(mode=mode), sizes, is_now=False, paired=True)
-        traces += _bars(history, now.filter(mode=mode), sizes, is_now=True, paired=len(first) > 0)
-        traces.append(style.line([-0.5, len(sizes) - 0.5], [0, 0], style.NEUTRAL, width=1))
-        panels.append(Panel(MODES[mode], traces, _size_axis(sizes), y_axis))
-    keys = [Key("Faster", style.SUBJECT, "■"), Key("Slower", style.REFERENCE, "■")]
-    keys += [Key(f"Pale: {_when(history, first, 0)}", tint(style.NEUTRAL, 0.45), "■")] if len(first) else []
-    keys.append(Key(f"Solid: {_when(history, now, -1)}", style.NEUTRAL, "■"))
-    return Chart(
-        f"{subject_name(history)} against {reference_name(history)} by batch size, on {rows['workload'][0]}",
-        small_multiples(panels, grid, keys, barmode="overlay"),
-        lambda: scaling_table(history, pl.concat([first, now])),
-    )
-
-
-def _bars(
-    history: History, rows: pl.DataFrame, sizes: list[int], *, is_now: bool, paired: bool
-) -> list[Spec]:
-    speeds, shift = rows["speed"].to_list(), paired * (0.2 if is_now else -0.2)
-    colours = [
-        tint(style.REFERENCE if speed < 1 else style.SUBJECT, 1 if is_now else 0.38) for speed in speeds
-    ]
-    hovers = [
-        f"<b>{plain(row['family'])}</b><br>{_when(history, pl.DataFrame([row]), 0)}: "
-        f"{against(row['speed'], plain(reference_name(history)))}"
-        for row in rows.select("family", "patch", "place", "placed_at", "speed").iter_rows(named=True)
-    ]
-    bars = {
-        "type": "bar",
-        "x": [sizes.index(size) + shift for size in rows["batch_size"]],
-        "y": [math.log2(speed) for speed in speeds],
-        "width": 0.36 if paired else 0.6,
-        "marker": {"color": colours, "cornerradius": 3, "line": {"width": 0}},
-        "customdata": [benchmark_address(family) for family in rows["family"]],
-        "hovertext": hovers,
-        "hoverinfo": "text",
-        "text": [f"<b>{_gain(s)}</b>" if is_now else _gain(s) * (s < 0.995) for s in speeds],
-        "textposition": "outside",
-        "constraintext": "none",
-        "textfont": {"size": 11 if is_now else 10},
-    }
-    return [bars] * bool(speeds)
-
-
-def _gain(speed: float) -> str:
-    return style.whole_pct(100 * (speed - 1))
-
-
-def _when(history: History, rows: pl.DataFrame, index: int) -> str:
-    row = rows.sort("place").row(index, named=True)
-    month = row["placed_at"] and f"{row['placed_at']:%b %Y}"
-    return ", ".join(filter(None, [None if month and has_line(history) else short(row["patch"]), month]))
-
-
-def _sizes(rows: pl.DataFrame) -> list[int]:
-    return rows["batch_size"].unique().sort().to_list()
-
-
-def _size_axis(sizes: Sequence[int]) -> Spec:
+def _size_axis(rows: pl.DataFrame) -> Spec:
+    sizes = rows["batch_size"].unique().sort()
     ticks = {"tickvals": list(range(len(sizes))), "ticktext": list(map(str, sizes))}
     title = {"text": "Batch size", "font": {"size": 11}, "standoff": 4}
     return ticks | {"range": [-0.5, len(sizes) - 0.5], "title": title}
 
 
+def versus_by_size(history: History, summary: Summary, width: int) -> Chart | None:
+    """Show the main workload against the reference at both ends of a period, a single GPU beside DDP."""
+    rows = with_sizes(history, summary.rows).drop_nulls("relative_speed_after")
+    rows = rows.filter(pl.col("workload").is_in(workloads(rows)[:1])).with_columns(x=_PLACE).sort("x")
+    if rows["batch_size"].n_unique() < 2:
+        return None
+    first, last = rows.sort("first_merge").row(0, named=True), rows.sort("last_at").row(-1, named=True)
+    ends = {"before": (first["first_patch"], first["first_at"]), "after": (last["patch"], last["last_at"])}
+    names = {
+        side: f"{at:%F}" if at and has_line(history) else short(patch) + (f", {at:%b %Y}" if at else "")
+        for side, (patch, at) in ends.items()
+        if side == "after" or patch != last["patch"]
+    }
+    ratios = 1 / pl.concat([pl.Series([0.93, 1.07]), *(rows[f"relative_speed_{side}"] for side in names)])
+    low, high = ratios.drop_nulls().sort().gather([0, -1])
+    margin = 0.12 * (high - low)  # for the labels
+    y_axis = {
+        "range": [low - margin, high + margin],
+        "ticksuffix": "×",
+        "labelalias": {"1×": plain(history.reference or "1×", 8)},
+    }
+    across = _size_axis(rows)
+    panels = []
+    for own in rows.sort(pl.col("mode") == "ddp", "x").partition_by("mode"):
+        behind = style.bands([(across["range"], [1, 1], [high + margin] * 2)], style.REFERENCE, 0.07)
+        bars = [_bars(history, own, side, name, is_paired=len(names) > 1) for side, name in names.items()]
+        parity = style.line(across["range"], [1, 1], style.NEUTRAL, width=1)
+        panels.append(Panel(MODES[own["mode"][0]], [behind, *bars, parity], y_axis))
+    reference = reference_name(history)
+    keys = [Key("Faster", style.SUBJECT, "square"), Key("Slower", style.REFERENCE, "square")]
+    keys += [Key(name, tint(style.NEUTRAL, _opacity(side)), "square") for side, name in names.items()]
+    return Chart(
+        f"{subject_name(history)}'s time against {reference}'s by batch size, on {rows['workload'][0]}",
+        small_multiples(
+            panels, lambda _: across, keys, width, plot_px=270 if width > 560 else 150, least_px=280
+        ),
+        lambda: public_rows(rows),
+        "by-batch-size",
+    )
+
+
+def _opacity(side: str) -> float:
+    return 1 if side == "after" else 0.4
+
+
+def _bars(history: History, rows: pl.DataFrame, side: str, when: str, *, is_paired: bool) -> Spec:
+    """Draw one end of the period as bars that start at the reference's time."""
+    rows = rows.drop_nulls(f"relative_speed_{side}")
+    speeds, is_latest = rows[f"relative_speed_{side}"].to_list(), side == "after"
+    colours = [tint(style.REFERENCE if speed < 1 else style.SUBJECT, _opacity(side)) for speed in speeds]
+    # Of the earlier bars only those that were behind get a label, which keeps the rest apart.
+    labels = [f"<b>{time_ratio(s)}</b>" if is_latest else time_ratio(s) if s < 0.995 else "" for s in speeds]
+    return {
+        "type": "bar",
+        "x": rows["x"].to_list(),
+        "y": [1 / speed - 1 for speed in speeds],
+        "base": 1,
+        "width": 0.38 if is_paired else 0.6,
+        "offset": -0.3 if not is_paired else 0.01 if is_latest else -0.39,
+        "marker": {"color": colours, "cornerradius": 3, "line": {"width": 0}},
+        "customdata": [benchmark_address(family) for family in rows["family"]],
+        "hovertext": [
+            f"<b>{plain(family)}</b><br>{when}: {plain(against(speed, reference_name(history)))}"
+            for family, speed in zip(rows["family"], speeds, strict=True)
+        ],
+        "hoverinfo": "text",
+        "text": [label.replace("×", "") for label in labels],
+        "textposition": "outside",
+        "constraintext": "none",
+        "textfont": {"size": 11 if is_latest else 10},
+    }
+
+
+def tell_source(rows: pl.DataFrame) -> str:
+    """Say which run some rows of `scaling` are from, or the latest if they are from several."""
+    last = rows.sort("place").row(-1, named=True)
+    where = f", on {last['runner']}" if last["runner"] else ""
+    return f"As of run {last['run']} of {named(last['patch'])}{on_day(last['placed_at'])}{where}."
+
+
 def by_size(history: History, now: pl.DataFrame, width: int) -> Chart:
-    """Latency, throughput and efficiency, for one workload's rows of `scaling` with one for each family."""
-    sizes, (drawn, unit) = _sizes(now), in_own_unit(now, "level", "reference_level")
-    drawn = drawn.with_columns(x=pl.col("batch_size").rank("dense") - 1).sort("x")
+    """Draw time, throughput and efficiency, from one workload's rows of `scaling`, one for each benchmark."""
+    drawn, unit = in_own_unit(now.with_columns(x=_PLACE).sort("x"), "level", "reference_level")
     measures = [
-        ("Latency of a step", "level", unit),
+        ("Time per iteration", "level", unit),
         ("Images per second", "throughput", "images/s"),
         ("DDP's scaling efficiency", "efficiency", "%"),
     ]
-    panels = []
-    for title, column, suffix in (measure for measure in measures if now[measure[1]].count()):
-        top = value_axis(pl.concat([drawn[column], drawn[f"reference_{column}"]]), suffix).high
-        y_axis = ValueAxis(0, max(top, 105) if suffix == "%" else top, suffix)
-        panels.append(
-            Panel(title, list(_curves(history, drawn, column, suffix)), _size_axis(sizes), y_axis.spec)
+    panels = [
+        Panel(
+            title, list(_curves(history, drawn, column, unit)), value_axis(drawn[column], unit) | _FROM_ZERO
         )
-    keys = style.side_keys(history, reference=now["reference_level"].count() > 0)
+        for title, column, unit in measures
+        if now[column].count()
+    ]
+    keys = style.side_keys(history) if now["reference_level"].count() else []
     if now["mode"].n_unique() > 1:
-        keys += [Key(MODES["single"], style.NEUTRAL, "○"), Key(MODES["ddp"], style.NEUTRAL, "●")]
-    note = "Under DDP the batch is each GPU's. At 100% efficiency, each GPU is as quick as one alone."
-    figure = small_multiples(panels, grid_for(width, len(panels), least_px=230, plot_px=170), keys)
+        keys += [
+            Key(MODES["single"], style.NEUTRAL, "circle-open"),
+            Key(MODES["ddp"], style.NEUTRAL, "circle"),
+        ]
+    note = tell_source(now)
+    if "ddp" in now["mode"]:
+        note += " Under DDP the batch is each GPU's. At 100% efficiency, each GPU is as quick as one alone."
+    figure = small_multiples(panels, lambda _: _size_axis(now), keys, width, plot_px=170, least_px=230)
     title = f"{now['workload'][0]} by batch size"
-    return Chart(title, figure, lambda: scaling_table(history, now), note * ("ddp" in now["mode"]))
+    return Chart(title, figure, lambda: scaling_table(history, now), title, note)
 
 
 def _curves(history: History, rows: pl.DataFrame, column: str, unit: str) -> Iterator[Spec]:
-    names = subject_name(history), reference_name(history)
     for part in rows.partition_by("mode"):
         is_single = part["mode"][0] != "ddp" and rows["mode"].n_unique() > 1
-        for (side, colour), name in zip(_SIDES.items(), names, strict=True):
-            if len(own := part.drop_nulls(side + column)):
-                figures = own["family", side + column].rows()
-                yield style.line(
-                    own["x"].to_list(),
-                    own[side + column].to_list(),
-                    colour,
-                    width=2,
-                    dash="dot" if is_single else "solid",
-                ) | {
-                    "mode": "lines+markers",
-                    "marker": {"size": 7, "symbol": "circle-open" if is_single else "circle"},
-                    "hovertext": [
-                        f"<b>{plain(family)}</b><br>{plain(name)}: {y:,.1f} {unit}" for family, y in figures
-                    ],
-                    "hoverinfo": "text",
-                    "customdata": [benchmark_address(family) for family, _ in figures],
-                }
+        for (side, colour), key in zip(_SIDES.items(), style.side_keys(history), strict=True):
+            own = part.select("x", "family", y=side + column).drop_nulls()
+            yield style.line(own["x"], own["y"], colour, width=2, dash="dot" if is_single else "solid") | {
+                "mode": "lines+markers",
+                "marker": {"size": 7, "symbol": "circle-open" if is_single else "circle"},
+                "hovertext": [
+                    f"<b>{plain(family)}</b><br>{plain(key.name)}: {y:,.1f} {unit}"
+                    for _, family, y in own.rows()
+                ],
+                "hoverinfo": "text",
+                "customdata": [benchmark_address(family) for family in own["family"]],
+            }
 
 
-def over_time(history: History, sized: pl.DataFrame, width: int) -> Chart | None:
-    """Both sides' efficiency in a panel for each batch size. None if it is known at fewer than two times."""
+def efficiency_over_time(history: History, sized: pl.DataFrame, width: int) -> Chart | None:
+    """Draw both sides' efficiency in a panel for each batch size. None if it is known at just one merge."""
     rows = sized.drop_nulls("efficiency")
-    if rows["place"].n_unique() < 2:
+    if rows["merge"].n_unique() < 2:
         return None
-    grid = grid_for(width, len(_sizes(rows)))
-    runs = rows.unique("place")
-    axis = time_axis(history, runs, by_date=not history.is_short, px=grid.plot_width)
-    parts = pl.col("place") if history.is_short else slices(rows, _SLICES)
-    drawn = (
-        rows.join(axis.places, on="place", maintain_order="left")
-        .group_by("batch_size", parts, maintain_order=True)
-        .agg(pl.median("x", "efficiency", "reference_efficiency"))
-        .sort("batch_size", "x")
-    )
-    y_axis = value_axis(pl.concat([drawn["efficiency"], drawn["reference_efficiency"]]), "%")
-    told = {"hoverinfo": "all", "hovertemplate": "%{y:.0f}%<extra></extra>"}
-    told |= {"mode": "lines+markers"} if history.is_short else {}
-    panels = [
-        Panel(
-            f"Batch {own['batch_size'][0]}",
-            [
-                style.line(
-                    own["x"].to_list(), own[f"{side}efficiency"].to_list(), colour, width=1.2 if side else 2
-                )
-                | told
-                for side, colour in reversed(_SIDES.items())
-            ],
-            axis.spec | {"fixedrange": True},
-            y_axis.spec,
-        )
-        for own in drawn.partition_by("batch_size")
-    ]
-    keys = style.side_keys(history, reference=rows["reference_efficiency"].count() > 0)
-    return Chart(
-        "Scaling efficiency over time",
-        small_multiples(panels, grid, keys),
-        lambda: scaling_table(history, rows),
-    )
+    is_sample = pl.int_range(pl.len()).reverse() % (pl.len() // _POINTS + 1) == 0
+    drawn = rows.filter(is_sample.over("batch_size")).sort("batch_size", "merge")
+    by_date = not (history.is_short or drawn["placed_at"].has_nulls())
+    look = {"hoverinfo": "all", "hovertemplate": "%{y:.0f}%<extra></extra>"}
+    look |= {} if by_date else {"mode": "lines+markers"}
+    y_axis = value_axis(pl.concat([drawn["efficiency"], drawn["reference_efficiency"]]), "%") | {
+        "matches": "y"
+    }
+    panels = []
+    for own in drawn.partition_by("batch_size"):
+        x = own["placed_at"].dt.epoch("ms").to_list() if by_date else list(map(short, own["patch"]))
+        lines = [style.line(x, own[f"{side}efficiency"], colour) | look for side, colour in _SIDES.items()]
+        panels.append(Panel(f"Batch {own['batch_size'][0]}", lines, y_axis))
+    across = {"type": "date" if by_date else "category", "nticks": 5}
+    keys = style.side_keys(history) if rows["reference_efficiency"].count() else []
+    figure = small_multiples(panels, lambda _: across, keys, width)
+    return Chart("Scaling efficiency over time", figure, lambda: scaling_table(history, rows), "efficiency")

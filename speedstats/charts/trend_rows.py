@@ -1,25 +1,34 @@
 """Choose the rows that a trend draws, and work out where each goes."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from datetime import timedelta
 from enum import StrEnum
 
 import polars as pl
 
 from speedstats.answers.facts import with_facts
+from speedstats.answers.levels import Period, has_line, runs_of
+from speedstats.answers.names import short
+from speedstats.answers.quantities import scale_for
 from speedstats.answers.scaling import IMAGES_A_STEP
-from speedstats.charts.axes import TimeAxis, in_own_unit
-from speedstats.charts.style import BAND, with_hovers
-from speedstats.history.frames import SERIES, History
+from speedstats.answers.selection import Selection
+from speedstats.charts.style import GRID, Spec, with_hovers
+from speedstats.history.frames import History
 from speedstats.history.notes import Note
 
-PIECE = (*SERIES, "stretch")  # no line is drawn from one to the next
-
-_FACTS = "family", "unit", "rate", "worse", "mode", "batch_size", "world_size"
+_FEW_PATCHES = 12  # up to here, each has a shaded column of its own
+_DATE_PX, _PATCH_PX = 84, 56  # room for a label
+_ZOOM_STOPS = 300
+_GAP, _GAP_RUNS = timedelta(days=45), 10  # no line crosses a pause this long, and as long as that many runs
+_LINE_POINTS = 80  # that a slope is drawn through
+_JUMP = 0.005  # a level that moves by this share between two runs is drawn on both sides
+_BAND_RUNS = 20  # with fewer at one level, the band comes from all runs of the series
 
 
 class Show(StrEnum):
-    """The values are those of the pages' addresses."""
+    """What a trend draws. The values are those of the pages' addresses."""
 
     VALUE = "Latency"
     RELATIVE = "Relative speed"
@@ -37,95 +46,200 @@ class View:
     show: Show = Show.VALUE
     scale: Scale = Scale.LINEAR
     by_date: bool = True
-    runs: bool = False  # dots for the main line's
+    runs: bool = False  # dots for those of the default branch
     branches: bool = False  # and for all others
     reference: bool = True
-    machine: bool = True  # without it, each job's machine's share is taken out of its figures
+    steady: bool = False  # each run is divided by the effect of the machine that it drew
 
 
-def drawable(history: History, rows: pl.DataFrame, view: View) -> pl.DataFrame:
-    """Those measurements that have what the view shows."""
+@dataclass(frozen=True)
+class TimeAxis:
+    places: pl.DataFrame  # the `x` of each run's `place`
+    spec: Callable[[float], Spec]  # for a width
+    ends: list[float]
+    days: list[tuple[float, str]] | None = None  # the day at each x, if x is no date; None if it cannot zoom
+    columns: tuple[str, ...] = ()  # a few patches, the first from 0 to 1 and so on
+
+
+@dataclass(frozen=True)
+class TrendRows:
+    """Both frames have `family`, `runner`, `x`, `y`, the reference's `control`, and the unit `shown_in`."""
+
+    axis: TimeAxis
+    line: pl.DataFrame  # also the band's `low` and `high`, and the `piece` that is drawn without a break
+    dots: pl.DataFrame
+    runs: int  # that are or could be dots
+
+
+def trend_rows(
+    history: History,
+    selection: Selection,
+    levels: pl.DataFrame,
+    period: Period,
+    view: View,
+    notes: Mapping[str, Note],
+    most_dots: int,
+) -> TrendRows | None:
+    """Place some rows of `levels_between` and their runs. Return None if there is nothing to draw."""
+    main = _drawable(history, runs_of(history, levels["series"], period), view)
+    has_levels = has_line(history) and len(main) > 0
+    runs = main
+    if view.branches or history.is_short or not has_levels:
+        runs = _drawable(history, selection.measurements(history), view)
+    if runs.is_empty():
+        return None
+    is_drawn = pl.col("place").is_in(pl.concat([main["place"], runs["place"]]).implode())
+    if history.is_short:  # a patch that lacks these benchmarks keeps its place
+        is_drawn |= pl.col("place").is_in(selection.runs(history)["place"].implode())
+    placed = history.runs.filter(is_drawn)
+    axis = _time_axis(history, placed, by_date=view.by_date)
+    is_sparse = len(runs) <= most_dots * runs["family"].n_unique()
+    runs = runs if view.runs or view.branches or is_sparse or not has_levels else runs.clear()
+
+    stride = (pl.len() - 1) // most_dots + 1
+    dots = runs.sort("place").filter((pl.int_range(pl.len()) % stride == 0).over("family"))
+    if has_levels:  # the line now says what a merged run's verdict could only guess
+        dots = dots.with_columns(verdict=pl.when(pl.col("merge").is_null()).then("verdict"))
+    dots = with_hovers(history, dots, notes).join(axis.places, on="place", maintain_order="left")
+    if has_levels:
+        line = _level_line(main.join(axis.places, on="place", maintain_order="left"), levels, view)
+    else:
+        line = _through_runs(dots, axis)
+    dots = dots.with_columns(y=_value(view), control="reference")
+    return TrendRows(axis, *_in_view(history, line, dots, view), len(runs))
+
+
+def _drawable(history: History, rows: pl.DataFrame, view: View) -> pl.DataFrame:
+    """Keep the measurements that have what the view shows."""
+    rows = with_facts(history, rows, "family")
     if view.show == Show.THROUGHPUT:
         sized = history.benchmarks.filter(IMAGES_A_STEP.is_not_null())
         return rows.join(sized, on="benchmark", how="semi", maintain_order="left")
     return rows.drop_nulls("reference") if view.show == Show.RELATIVE else rows
 
 
-def line_rows(history: History, rows: pl.DataFrame, axis: TimeAxis, count: int) -> pl.DataFrame:
-    """Of rows of the main line, about `count` for each series, and those on both sides of each step."""
-    part = ((pl.col("x") - axis.low) * count / (axis.high - axis.low)).floor()
-    rows = rows.join(axis.places, on="place", maintain_order="left").with_columns(part=part)
-    level = [*PIECE, "step"]
-    parts = rows.group_by(*level, "part", maintain_order=True).agg(
-        pl.median("level", "reference_level", "noise_pct"),
-        pl.first("family", "merge"),
-        start=pl.min("x"),
-        end=pl.max("x"),
-        latest=pl.last("level"),
-    )
-    middle = (pl.col("start") + pl.col("end")) / 2
-    index, last = pl.int_range(pl.len()).over(level), pl.len().over(level) - 1
-    ends = (
-        parts.filter(index == 0).with_columns(x="start"),
-        parts.filter(index == last).with_columns(x="end", level="latest"),
-    )
-    inner = parts.filter(index > 0, index < last).with_columns(x=middle)
-    # The reference does not step with the code, and is too noisy to be taken from a short stretch.
-    calm = pl.col("reference_level").rolling_median(5, center=True, min_samples=1).over(PIECE)
-    drawn = pl.concat([*ends, inner]).sort("x", maintain_order=True).with_columns(calm)
-    return with_facts(history, drawn, *_FACTS)
+def _value(view: View) -> pl.Expr:
+    return pl.col("value") / pl.col("luck") if view.steady else pl.col("value")
 
 
-def run_rows(
-    history: History, rows: pl.DataFrame, axis: TimeAxis, most: int, notes: Mapping[str, Note]
-) -> pl.DataFrame:
-    """Of measurements, up to `most` for each family."""
-    keys = with_facts(history, rows.select("benchmark", "place"), "family").with_row_index().sort("place")
-    kept = keys.filter((pl.int_range(pl.len()) % ((pl.len() - 1) // most + 1) == 0).over("family"))
-    drawn = rows[kept["index"]].join(axis.places, on="place", maintain_order="left").sort("x")
-    drawn = with_hovers(history, drawn, notes)
-    if len(drawn) < len(rows):  # marks on some runs would be taken for all there are
-        drawn = drawn.with_columns(pl.when(False).then(pl.col("verdict", "time_gate", "speed_gate")))
-    return with_facts(history, drawn, *_FACTS)
-
-
-def through_runs(runs: pl.DataFrame, axis: TimeAxis) -> pl.DataFrame:
-    """Where there is no main line to draw, a line goes through the runs: within each of a few patches."""
-    return runs.with_columns(
-        level="value",
-        reference_level="reference",
-        noise_pct=pl.lit(None, pl.Float64),
-        stretch=pl.col("patch") if axis.columns else pl.lit(0),
-    )
-
-
-def shown(line: pl.DataFrame, runs: pl.DataFrame, view: View) -> tuple[pl.DataFrame, pl.DataFrame, str]:
-    """One family's line and runs with `y` and `control`, the line's band too, and the unit of them all."""
-    share = 1 if view.machine else pl.col("luck")
-    rows = pl.concat(
-        [
-            line.with_columns(y="level", control="reference_level", on_line=True),
-            runs.with_columns(y=pl.col("value") / share, control="reference", on_line=False),
-        ],
-        how="diagonal_relaxed",
-    )
-    y, control = pl.col("y"), pl.col("control")
+def _level_line(main: pl.DataFrame, levels: pl.DataFrame, view: View) -> pl.DataFrame:
+    """Thin the levels to their corners, break them at gaps, and add the band that holds 8 in 10 runs."""
+    level, pause = pl.col("level"), pl.col("placed_at").diff()
+    is_gap = (pause > _GAP) & (pause > _GAP_RUNS * pause.mean().over("series"))
+    begins = is_gap.fill_null(False) | pl.any_horizontal(pl.col("series", "stretch").diff() != 0)
+    ratio = _value(view) / level
     if view.show == Show.RELATIVE:
-        rows, unit = rows.with_columns(y=control / y, control=pl.lit(None, pl.Float64)), "×"
+        ratio = ratio * pl.col("reference_level") / pl.col("reference")
+    rows = main.select(
+        "series", "family", "runner", "benchmark", "merge", "x", "level", "reference_level", "step",
+        piece=begins.fill_null(True).cum_sum(), ratio=ratio.fill_nan(1),
+    )  # fmt: skip
+
+    def edge(share: float) -> pl.Expr:
+        quantile, flat = pl.col("ratio").quantile(share), ("piece", "step")
+        own = pl.when(pl.len().over(flat) >= _BAND_RUNS).then(quantile.over(flat))
+        return pl.coalesce(own, quantile.over("series"))
+
+    def differs(shift: int) -> pl.Expr:
+        figures = pl.col("level", "reference_level")
+        jumps = (figures - figures.shift(shift)).abs() > _JUMP * figures
+        ends = pl.col("piece", "step").ne_missing(pl.col("piece", "step").shift(shift))
+        return pl.any_horizontal(jumps.fill_null(False), ends)
+
+    is_sample = (pl.int_range(pl.len()) % (pl.len() // _LINE_POINTS + 1) == 0).over("series")
+    slopes = pl.any_horizontal(pl.col("level", "reference_level").diff() != 0).fill_null(False)
+    rows = rows.with_columns(low=edge(0.1), high=edge(0.9))
+    rows = rows.filter(differs(1) | differs(-1) | (is_sample & slopes))
+    # A line starts from the level that its change is measured from.
+    start = levels.select("series", "before", "relative_speed_before")
+    first = rows.unique("series", keep="first").join(start, on="series")
+    first = first.with_columns(
+        level="before", reference_level=pl.col("before") * pl.col("relative_speed_before")
+    )
+    line = pl.concat([first.select(rows.columns), rows]).sort("series", maintain_order=True)
+    return line.with_columns(y="level", control="reference_level")
+
+
+def _through_runs(dots: pl.DataFrame, axis: TimeAxis) -> pl.DataFrame:
+    """Where there are no levels yet, join the runs: within each of a few patches, or else all of them."""
+    piece = pl.struct("family", "runner", *(["patch"] if axis.columns else [])).rank("dense")
+    no_band = pl.lit(None, pl.Float64)
+    return dots.with_columns(y="value", control="reference", piece=piece, low=no_band, high=no_band).sort("x")
+
+
+def _in_view(
+    history: History, line: pl.DataFrame, dots: pl.DataFrame, view: View
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Convert stored figures to what the view shows. The band goes from ratios of `y` to figures."""
+    rows = pl.concat([line.with_columns(is_line=True), dots.with_columns(is_line=False)], how="diagonal")
+    rows = with_facts(history, rows, "unit", "rate", "mode", "batch_size", "world_size")
+    y, control, figures = pl.col("y"), pl.col("control"), pl.col("y", "low", "high", "control")
+    rows = rows.with_columns(pl.col("low", "high") * y)
+    if view.show == Show.RELATIVE:
+        rows = rows.with_columns(figures / control, shown_in=pl.lit("×"))
     elif view.show == Show.THROUGHPUT:
-        rows = rows.with_columns(y=1000 * IMAGES_A_STEP / y, control=1000 * IMAGES_A_STEP / control)
-        unit = "images/s"
+        rows = rows.with_columns(figures.pow(-1) * 1000 * IMAGES_A_STEP, shown_in=pl.lit("images/s"))
     else:
-        rows, unit = in_own_unit(rows, "y", "control")
-    reach = 1 + BAND * pl.col("noise_pct").backward_fill().forward_fill().over(*SERIES, "on_line") / 100
-    rows = rows.with_columns(low=y / reach, high=y * reach, control=pl.when(view.reference).then(control))
-    if view.scale == Scale.PERCENT:
-        rows, unit = (
-            rows.with_columns(
-                (pl.col("y", "low", "high") / y.first().over(SERIES) - 1) * 100,
-                (control / control.drop_nulls().first().over(SERIES) - 1) * 100,
-            ),
-            "%",
+        typical = rows.group_by("family").agg(y.last(), pl.last("unit"))
+        scales = [(family, *scale_for(value, unit)) for family, value, unit in typical.rows()]
+        sizes = pl.DataFrame(scales, {"family": str, "size": float, "shown_in": str}, orient="row")
+        scaled = (
+            pl.when(pl.col("rate").is_null()).then(figures / pl.col("size")).otherwise(figures.pow(-1) * 1000)
         )
-    rows = rows.with_columns(pl.col("y", "low", "high", "control").round_sig_figs(5))  # less to send
-    return rows.filter("on_line"), rows.filter(on_line=False), unit
+        rows = rows.join(sizes, on="family", maintain_order="left")
+        rows = rows.with_columns(scaled, shown_in=pl.coalesce("rate", "shown_in"))
+    if view.scale == Scale.PERCENT:
+        series = "family", "runner"
+        rows = rows.with_columns(
+            (pl.col("y", "low", "high") / y.first().over(series) - 1) * 100,
+            (control / control.drop_nulls().first().over(series) - 1) * 100,
+            shown_in=pl.lit("%"),
+        )
+    has_control = view.reference and view.show != Show.RELATIVE
+    rows = rows.with_columns(control=pl.when(has_control).then(control))
+    rows = rows.with_columns(pl.when(figures.is_finite()).then(figures.round_sig_figs(5)))  # less to send
+    return rows.filter("is_line"), rows.filter(is_line=False)
+
+
+def _time_axis(history: History, runs: pl.DataFrame, *, by_date: bool) -> TimeAxis:
+    """Place runs by date if all have one and it is asked for, and else in their order."""
+    runs = runs.select("patch", "place", "placed_at").sort("place")
+    is_dated = not runs["placed_at"].has_nulls()
+    by_date &= is_dated
+    if history.is_short and not by_date:
+        return _patch_axis(runs)
+    runs = runs.with_columns(x=(pl.col("placed_at").dt.epoch("ms") if by_date else pl.col("place")) * 1.0)
+    first, last = runs["x"][0], runs["x"][-1]
+    margin = 0.015 * (last - first) or (timedelta(days=1) / timedelta(milliseconds=1) if by_date else 1)
+    ends = [first - margin, last + margin]
+
+    def spec(px: float) -> Spec:
+        count = max(2, int(px / _DATE_PX))
+        ticks: Spec = {"type": "date", "nticks": count + 1}
+        if not by_date:
+            spots = pl.Series([first + (last - first) * (n + 0.5) / count for n in range(count)])
+            named = runs[runs["x"].search_sorted(spots)].unique("patch")
+            ticks = {"tickvals": named["x"].to_list(), "ticktext": list(map(short, named["patch"]))}
+        return ticks | {"range": ends, "fixedrange": not is_dated}
+
+    stops = runs.gather_every(len(runs) // _ZOOM_STOPS + 1).select("x", pl.col("placed_at").dt.strftime("%F"))
+    days = [] if by_date else stops.rows() if is_dated else None
+    return TimeAxis(runs.select("place", "x"), spec, ends, days)
+
+
+def _patch_axis(runs: pl.DataFrame) -> TimeAxis:
+    """Give each patch the same width, however many runs it has."""
+    column = pl.max("place").over("patch").rank("dense") - 1
+    within = ((pl.int_range(pl.len()) + 0.5) / pl.len()).over("patch")
+    runs = runs.with_columns(x=column + 0.08 + 0.84 * within).sort("x")
+    patches = runs.unique("patch", keep="last", maintain_order=True).select("patch", "placed_at").rows()
+    is_few, ends = len(patches) <= _FEW_PATCHES, [0.0, len(patches)]
+    labels = [short(patch) + (f"<br>{at:%b %Y}" if at else "") for patch, at in patches]
+
+    def spec(px: float) -> Spec:
+        every = math.ceil(len(patches) * _PATCH_PX / px)
+        middles = [index + 0.5 for index in range(len(patches))]
+        borders = {"tickvals": list(range(1, len(patches))), "showgrid": is_few, "gridcolor": GRID}
+        return {"tickvals": middles[::every], "ticktext": labels[::every], "range": ends, "minor": borders}
+
+    return TimeAxis(runs.select("place", "x"), spec, ends, None, tuple(p for p, _ in patches if is_few))

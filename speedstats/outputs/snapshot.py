@@ -1,6 +1,7 @@
 """The overview, the trends and the findings as one HTML file that needs no server and no network."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from importlib.resources import files
 
@@ -10,32 +11,29 @@ from plotly.offline import get_plotlyjs
 
 from ingest.errors import SpeedstatsError
 from speedstats.answers.addresses import FILTERS, patch_address
-from speedstats.answers.captions import filters_told, overview_title
-from speedstats.answers.course import course
-from speedstats.answers.headlines import headlines
-from speedstats.answers.inbox import findings
+from speedstats.answers.findings import findings, open_findings
 from speedstats.answers.names import short
 from speedstats.answers.quantities import listed
-from speedstats.answers.searching import read_selection
+from speedstats.answers.selection import read_selection
+from speedstats.answers.summary import summarise
 from speedstats.charts.heat import overview_map
+from speedstats.charts.panels import MAX_PANELS
 from speedstats.charts.sizes import versus_by_size
 from speedstats.charts.style import Chart
 from speedstats.charts.trend_rows import Show, View
 from speedstats.charts.trends import trends
 from speedstats.history.frames import History
 from speedstats.history.notes import Note
-from speedstats.outputs import cards
-from speedstats.outputs.attention import attention, lately
+from speedstats.outputs import cards, overview
 from speedstats.outputs.elements import chart_heading, pair
 from speedstats.outputs.source import source_line
-from speedstats.outputs.summaries import benchmark_list, headline_tiles
 from speedstats.outputs.tables import MAX_ROWS
 
-_WIDTHS = (330, 540, 720, 980, 1300)  # each chart is laid out for these, and the page picks one
+_WIDTHS = (330, 700, 1000, 1280)  # each chart is laid out for these, and the page picks one
 
 
 def render_snapshot(history: History, notes: Mapping[str, Note], query: Mapping[str, Sequence[str]]) -> str:
-    """`query` holds filters, as an address of the dashboard does."""
+    """Write the page for the filters in `query`, which are those of the dashboard's addresses."""
     selection, unknown = read_selection(history, query)
     if unknown:
         raise SpeedstatsError(
@@ -43,28 +41,34 @@ def render_snapshot(history: History, notes: Mapping[str, Note], query: Mapping[
         )
     if query and query.keys().isdisjoint(FILTERS):
         raise SpeedstatsError(f"There is no such filter. Choose from {listed(FILTERS, len(FILTERS))}.")
-    rows = course(history, selection)
-    if rows.is_empty():
+    summary = summarise(history, selection).still_running()
+    if summary.rows.is_empty():
         raise SpeedstatsError("There are no results to show. Widen any filters, or bring in some runs first.")
-    found = findings(history, notes, selection)
-    told = headlines(history, selection, rows, found)
+    waiting = open_findings(history, notes, selection)
+    largest = replace(summary, rows=summary.largest_first().head(MAX_PANELS))
     views = (View(show=show, by_date=not history.is_short) for show in (Show.VALUE, Show.RELATIVE))
     drawers: list[Callable[[int], Chart | None]] = [
-        partial(versus_by_size, history, rows),
-        partial(overview_map, history, rows),
-        *(partial(trends, history, selection, view, notes, live=False) for view in views),
+        partial(versus_by_size, history, summary),
+        partial(overview_map, history, summary),
+        *(partial(trends, history, selection, largest, view, notes) for view in views),
     ]
     charts = [drawn for draw in drawers if (drawn := list(filter(None, map(draw, _WIDTHS))))]
     urls = history.patches.select("patch", "url").drop_nulls().rows()
     page: Template = Template(_asset("outputs/snapshot.html"), autoescape=True)
     return page.render(
-        title=overview_title(history),
+        title=overview.overview_title(history),
         source=source_line(history, live=False),
-        filters=list(filters_told(selection).values()),
-        tiles=headline_tiles(history, told),
-        attention=pair(attention(history, selection, rows, found), lately(history, found)),
+        filters=list(selection.describe().values()),
+        tiles=overview.headline_tiles(history, summary, waiting),
+        attention=pair(
+            overview.attention(history, selection, summary, waiting),
+            overview.recent_changes(history, notes, selection),
+        ),
         headings=[chart_heading(drawn[-1]) for drawn in charts],
-        lists=[benchmark_list(history, told), cards.listing(history, "All findings", found, most=MAX_ROWS)],
+        lists=[
+            overview.benchmark_list(history, summary, summary.rows),
+            cards.listing(history, "All findings", findings(history, notes, selection), most=MAX_ROWS),
+        ],
         figures=[[chart.figure for chart in drawn] for drawn in charts],
         urls={
             patch_address(name): url

@@ -11,23 +11,13 @@ _WIDTH, _HEIGHT, _EDGE = 120, 32, 3
 
 
 def sparkline(values: Sequence[float], colour: str = SUBJECT, *, least_span: float = 0) -> Markup:
-    """With a `least_span`, mere noise looks flat."""
+    """Draw a small line. With a `least_span`, mere noise looks flat."""
     if len(values) < 2:
         return Markup()
     spots = _spots(values, least_span)
     path = " ".join(f"{x},{y}" for x, y in spots)
     line = f"<polyline points='{path}' fill='none' stroke='{colour}' stroke-width='1.5'/>"
     return _image(line + _dot(*spots[-1], 2.3, colour))
-
-
-def columns(counts: Sequence[float], colour: str) -> Markup:
-    if not any(counts):
-        return Markup()
-    pitch, top = _WIDTH / len(counts), max(*counts, 3)
-    path = "".join(
-        f"M{(n + 0.5) * pitch:.1f} {_HEIGHT}v-{1 + (_HEIGHT - 2) * c / top:.0f}" for n, c in enumerate(counts)
-    )
-    return _image(f"<path d='{path}' stroke='{colour}' stroke-width='{0.65 * pitch:.1f}'/>")
 
 
 def before_and_after(before: Sequence[float], after: Sequence[float], colour: str) -> Markup:

@@ -1,6 +1,6 @@
 """A page's title with its filters: quick periods, a form for the rest, and a chip for each that is set."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import date, timedelta
 from typing import Any, NoReturn
 
@@ -12,16 +12,16 @@ from ingest.errors import SpeedstatsError
 from ingest.model import MAX_PR
 from ingest.text import counted
 from speedstats.answers.addresses import FILTERS
-from speedstats.answers.captions import filters_told
-from speedstats.answers.names import MODES, families_of, with_kinds
-from speedstats.answers.searching import read_selection
-from speedstats.answers.selection import NO_RUNNER, Selection
-from speedstats.charts.grid import MAX_PANELS
+from speedstats.answers.names import MODES, branch_name, families_of, with_kinds
+from speedstats.answers.selection import NO_RUNNER, Selection, read_selection
+from speedstats.answers.summary import Summary
+from speedstats.charts.panels import MAX_PANELS
 from speedstats.history.frames import History
-from speedstats.outputs.elements import callout, link
+from speedstats.outputs.elements import callout, field, link
 from speedstats.ui import display, query
 
-_SEARCH = "Search benchmarks"
+MOST_CHOICES = 300  # more benchmarks than this are searched, not picked from a list
+_MOST_RUNNERS = 4  # that get a switch
 _PERIODS = {"1M": 30, "3M": 91, "1Y": 365}
 _OF_BENCHMARKS = ("model", "mode", "batch", "benchmark", "search")
 _OF_PERIOD = ("first_pr", "last_pr", "dates")
@@ -44,9 +44,10 @@ def heading(
     *below: str,
     benchmarks: bool = True,
     period: bool = True,
-    search: bool = False,
+    search: bool = True,
+    download: Callable[[Selection], pl.DataFrame] | None = None,
 ) -> Selection:
-    """With `search`, many benchmarks can be searched without opening the form."""
+    """Draw a page's title with the filters that apply to it, and return what they select."""
     off = (*_OF_BENCHMARKS * (not benchmarks), *_OF_PERIOD * (not period))
     selection, unknown = _read(history, [name for name in FILTERS if name not in off])
     is_many = benchmarks and history.benchmarks["family"].n_unique() > MAX_PANELS
@@ -54,18 +55,17 @@ def heading(
         with display.filling("title"):
             display.title(title, *below)
         with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", width="content"):
-            if search and is_many:
-                _search_box(selection)
-            display.controls(_periods(history, selection) * period, fit=True)
+            box = field("search", selection.search, "Search benchmarks") if search and is_many else ""
+            display.controls(box, _periods(history, selection) if period else "", fit=True)
             with _form():
-                chosen = (
-                    _of_benchmarks(history, selection, search=is_many and not search) if benchmarks else {}
-                )
+                chosen = _of_benchmarks(history, selection) if benchmarks else {}
                 runners = [name or NO_RUNNER for name in history.runners]
                 chosen["runner"] = _choice("Runner", runners, selection.runners)
                 chosen |= _of_period(history, selection) if period else {}
                 if st.form_submit_button("Apply", type="primary"):
                     query.go(**chosen)
+            if download:
+                display.download("Download CSV", lambda: download(selection), "measurements")
     display.controls(*_chips(selection))
     for name, value in unknown:
         without = query.here(**{name: [each for each in st.query_params.get_all(name) if each != value]})
@@ -81,6 +81,15 @@ def heading(
     return selection
 
 
+def runner_switch(history: History, summary: Summary) -> str:
+    """Offer the other runners, if the summary's benchmarks ran on several or one was asked for."""
+    ran = set(summary.every_runner["runner"].fill_null(NO_RUNNER))
+    names = [name or NO_RUNNER for name in history.runners]
+    offered = [name for name in names if name in ran or "runner" in st.query_params][:_MOST_RUNNERS]
+    each = [(name, query.here(runner=name), summary.runners == [name]) for name in offered]
+    return query.links(each) if len(each) > 1 else ""
+
+
 def stop_if_empty(rows: pl.DataFrame, history: History) -> None:
     if rows.is_empty():
         nothing_selected(history)
@@ -92,6 +101,8 @@ def nothing_selected(history: History) -> NoReturn:
             "No run has a result that could be read. The Health page lists what was wrong with them."
             if history.measurements.is_empty()
             else "No results match these filters. Widen them, or remove one above."
+            if asked(history).describe()
+            else f"No run of {branch_name(history)} has such results yet."
         )
     )
     st.stop()
@@ -102,7 +113,7 @@ def _read(history: History, names: Sequence[str]) -> tuple[Selection, list[tuple
 
 
 def _span(history: History) -> list[date]:
-    """The first day and the last; nothing if no run has one."""
+    """Give the first day and the last, or nothing if no run has one."""
     days = history.runs.select(first=pl.min("placed_at").dt.date(), last=pl.max("placed_at").dt.date())
     return [day for day in days.row(0) if day]
 
@@ -118,27 +129,18 @@ def _periods(history: History, selection: Selection) -> str:
 
 
 def _form() -> DeltaGenerator:
-    """Its keys change with the address, so that it closes once applied and never holds stale values."""
+    """Open the form. Its keys follow the address, so it closes once applied and holds no stale values."""
     box = st.popover("Filter", icon=":material/filter_list:", key=f"filter{query.here()}")
     return box.container(key="filters").form(f"filters{query.here()}", border=False)
 
 
-def _search_box(selection: Selection) -> None:
-    width = 200 if display.page_px() > 600 else display.page_px()
-    look: dict[str, Any] = {"icon": ":material/search:", "width": width, "label_visibility": "collapsed"}
-    if (
-        words := st.text_input(_SEARCH, selection.search, placeholder=_SEARCH, **look).strip()
-    ) != selection.search:
-        query.go(search=words)
-
-
-def _of_benchmarks(history: History, selection: Selection, *, search: bool) -> dict[str, object]:
-    """Offers only the choices that this history has."""
+def _of_benchmarks(history: History, selection: Selection) -> dict[str, object]:
+    """Offer only the choices that this history has."""
     known = history.benchmarks
     families = families_of(with_kinds(known))["family"].to_list()
     models = known["model"].unique(maintain_order=True).to_list()
     modes = [label for mode, label in MODES.items() if mode in known["mode"]]
-    chosen: dict[str, object] = {"search": st.text_input(_SEARCH, selection.search)} if search else {}
+    chosen: dict[str, object] = {}
     chosen["model"] = _choice("Model", models if len(models) < len(families) else [], selection.models)
     with st.container(horizontal=True):
         chosen["mode"] = _choice("Mode", modes, [MODES[mode] for mode in selection.modes])
@@ -166,7 +168,7 @@ def _of_period(history: History, selection: Selection) -> dict[str, object]:
 
 
 def _choice(label: str, options: Sequence[Any], chosen: Sequence[Any]) -> Sequence[Any]:
-    if len(options) < 2:
+    if not 1 < len(options) <= MOST_CHOICES:
         return chosen
     return st.multiselect(
         label, list(dict.fromkeys([*options, *chosen])), list(dict.fromkeys(chosen)), placeholder="All"
@@ -174,7 +176,7 @@ def _choice(label: str, options: Sequence[Any], chosen: Sequence[Any]) -> Sequen
 
 
 def _chips(selection: Selection) -> Iterator[str]:
-    told = filters_told(selection)
+    told = selection.describe()
     for name, words in told.items():
         yield link(f"{words} ✕", query.here(**{name: None}), "chip", title="Remove this filter")
     if len(told) > 1:

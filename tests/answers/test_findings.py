@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import polars as pl
 import pytest
+from speedstats.answers.claims import claims
 from speedstats.answers.inbox import findings
 from speedstats.answers.problems import tell_detectable, tell_problem
 
 from speedstats.answers import health
-from speedstats.answers.claims import claims
 from speedstats.answers.findings import explain, tally
 from speedstats.answers.selection import Selection
 from speedstats.answers.statuses import mark

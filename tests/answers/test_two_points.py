@@ -7,10 +7,15 @@ import pytest
 from ingest.model import Release
 from ingest.store.writer import save
 from speedstats import SpeedstatsError
-from speedstats.answers.periods import tell_comparison
-from speedstats.answers.two_points import compare, point
+from speedstats.answers.selection import Selection
+from speedstats.answers.two_points import compare, findings_between, point, tell_limits, usual_start
 from speedstats.history.cache import load_history
-from tests.stories import REPO, by
+from speedstats.outputs.release_notes import render_comparison
+from tests.stories import REPO, FrameStory, Story, by
+
+
+def between(history, start, end):
+    return findings_between(history, {}, Selection(), compare(history, start, end).summary.period)
 
 
 @pytest.fixture
@@ -30,14 +35,15 @@ def test_two_releases_give_levels_culprits_and_authors(cli, releases):
     rows = csv.DictReader(io.StringIO(cli("compare", "v1", "v2", "--format", "csv").stdout))
     assert [float(row["change_pct"]) for row in rows] == pytest.approx([10, 10, 0, 0, -20], abs=0.7)
     text = cli("compare", "v1", "v2").stdout
-    assert "/pull/130) Check bounds, by ada: net at batch" in text
-    assert "1 regression and 1 improvement" in text
+    assert "/pull/130) Check bounds, by ada" in text and "/pull/143)" in text
+    assert "went from 0.83× PyTorch's time to 0.83×" in text
     comparison = compare(releases, "v1", "v2")
-    assert comparison.overall_pct == pytest.approx(100 * ((1.1 * 1.1 * 0.8) ** 0.2 - 1), abs=0.3)
-    assert (comparison.speed_before, comparison.speed_after) == pytest.approx((1.2, 1.208), abs=0.01)
-    # A point stands for the main line just after it.
-    assert [finding.pr for finding in compare(releases, "#129", "130").findings] == [130]
-    assert [finding.pr for finding in compare(releases, "130", None).findings] == [143]
+    assert comparison.summary.overall["change_pct"] == pytest.approx(
+        100 * ((1.1 * 1.1 * 0.8) ** 0.2 - 1), abs=0.3
+    )
+    # A point stands for the branch just after it.
+    assert [finding.pr for finding in between(releases, "#129", "130")] == [130]
+    assert [finding.pr for finding in between(releases, "130", None)] == [143]
 
 
 def test_a_point_is_a_date_a_pull_request_a_commit_or_a_tag(releases):
@@ -49,7 +55,8 @@ def test_a_point_is_a_date_a_pull_request_a_commit_or_a_tag(releases):
         "v1": "#129",
         "2020-01-01": "#100",
     }
-    assert {text: point(releases, text).patch for text in points} == points
+    assert {text: releases.merges["patch"][point(releases, text).merge] for text in points} == points
+    assert usual_start(releases) == "v1"
     for start, end, message in (
         ("v2", "v1", "Name the earlier point first"),
         ("v1", "129", "Nothing was merged"),
@@ -63,6 +70,26 @@ def test_a_point_is_a_date_a_pull_request_a_commit_or_a_tag(releases):
 
 def test_a_few_merges_are_not_smoothed_into_no_change(sample):
     comparison = compare(sample, "6084", "9277")
-    assert comparison.rows.filter(benchmark="resnet50, batch 1")["change_pct"].item() < -20
-    assert len(comparison.rows) == 13  # DDP that was only inferred is the same benchmark
-    assert "Too few merges have runs to tell a change from noise." in tell_comparison(sample, comparison)
+    assert comparison.summary.rows.filter(benchmark="resnet50, batch 1")["change_pct"].item() < -20
+    assert len(comparison.summary.rows) == 13  # DDP that was only inferred is the same benchmark
+    assert any(sentence.startswith("These are single runs") for sentence in tell_limits(sample, comparison))
+
+
+def test_a_runner_that_seldom_runs_neither_brings_an_earlier_change_nor_repeats_a_benchmark():
+    story = Story()
+    for merge in range(120):
+        story.land(by(-20) if merge == 61 else (), runner="B" if merge % 6 == 0 else "A")
+    history = story.history()
+    comparison = compare(history, "163", None)
+    assert comparison.summary.every_runner["change_pct"].to_list() == pytest.approx([0] * 10, abs=1)
+    notes = render_comparison(history, comparison)
+    assert "over 5 benchmarks on A" in notes and "figures of B" in notes and notes.count("net, batch 16") == 1
+
+
+def test_of_a_long_drift_only_the_part_in_between_counts():
+    story = FrameStory().quiet(40)
+    for _ in range(100):
+        story.land(by(0.2, "a"))
+    history = story.quiet(40).history()
+    assert compare(history, "170", "190").summary.rows["change_pct"][0] == pytest.approx(4, abs=1)
+    assert not between(history, "170", "190") and between(history, "110", None)

@@ -1,141 +1,173 @@
 import itertools
+import json
 from dataclasses import replace
 from datetime import date
 
 import plotly.graph_objects as go
-import polars as pl
 import pytest
 
-from speedstats.answers.assessment import assess
-from speedstats.answers.course import course
 from speedstats.answers.scaling import latest_of, scaling
 from speedstats.answers.selection import Selection
+from speedstats.answers.summary import summarise
 from speedstats.charts import heat, runs, sizes, style
 from speedstats.charts.trend_rows import Scale, Show, View
-from speedstats.charts.trends import large, trends
-from speedstats.history.frames import DRIFTS, pr_patch
+from speedstats.charts.trends import large_trend, trends
+from speedstats.history.frames import pr_patch
 from speedstats.history.notes import Note
-from tests.stories import HOSTILE, REPO, by
+from tests.stories import HOSTILE, REPO, FrameStory, Story, by
 
 ALL = Selection()
 ONE = Selection(families=["net, batch 16"])
+A = Selection(families=["a"])
 
 
-def all_charts(history, patch):
-    notes, rows = {patch: Note(patch, "expected", HOSTILE)}, course(history, ALL)
-    for show, scale in zip(Show, Scale, strict=True):
-        view = View(show=show, scale=scale, by_date=scale != Scale.LOG, branches=scale == Scale.LOG)
-        yield from (draw(history, ONE, view, notes, 1000) for draw in (trends, large))
-    yield heat.overview_map(history, rows, 1000)
-    yield heat.coverage_map(history, patch, 1000)
-    yield sizes.versus_by_size(history, rows, 1000)
-    yield sizes.by_size(history, latest_of(scaling(history, rows)), 1000)
-    yield runs.run_by_run(history, assess(history, patch).rows, notes, 1000, every=True)
-    yield runs.runs_by_runner(history, history.runs, "", 1000)
+def drawn(history, selection=A, draw=large_trend, notes=None, width=1300, **view):
+    return draw(history, selection, summarise(history, selection), View(**view), notes or {}, width)
 
 
 def labels(chart):
-    return [
-        text for trace in chart.figure["data"] if trace["mode"] == "markers+text" for text in trace["text"]
-    ]
+    return [label["text"] for label in chart.figure["layout"]["annotations"] if "ay" in label]
 
 
-def main_line(chart):
-    (line,) = (
-        t
-        for t in chart.figure["data"]
-        if t.get("line") == {"color": style.SUBJECT, "width": 2, "dash": "solid"}
-    )
+def legend(chart):
+    return [trace["name"] for trace in chart.figure["data"] if "name" in trace]
+
+
+def level_line(chart):
+    look = {"color": style.SUBJECT, "width": 2, "dash": "solid"}
+    (line,) = (trace for trace in chart.figure["data"] if trace.get("line") == look)
     return line
 
 
-def with_benchmarks(history, **facts):
-    return replace(
-        history, benchmarks=history.benchmarks.with_columns(**{k: pl.lit(v) for k, v in facts.items()})
-    )
+def pieces(line):
+    return [list(xs) for is_gap, xs in itertools.groupby(line["x"], lambda x: x is None) if not is_gap]
 
 
-def test_every_chart_is_valid_plotly_keeps_text_as_text_and_has_rows(story):
+def dots(chart):
+    return [
+        y for trace in chart.figure["data"] if trace.get("marker", {}).get("size") == 4 for y in trace["y"]
+    ]
+
+
+def test_every_chart_is_valid_plotly_keeps_text_as_text_and_has_rows():
+    story = Story().quiet(30)
     story.run(story.open(), runner=HOSTILE)
     pr = story.run(story.open(HOSTILE), only=(16,))
     story.merge(story.run(pr, by(9)), by(9))
-    for chart in all_charts(story.quiet(15).history(), pr_patch(pr)):
+    history, patch = story.quiet(15).history(), pr_patch(pr)
+    notes, summary = {patch: Note(patch, "expected", HOSTILE)}, summarise(history, ALL)
+    charts = [
+        drawn(history, ONE, draw, notes, show=show, scale=scale, by_date=scale != Scale.LOG, branches=True)
+        for show, scale in zip(Show, Scale, strict=True)
+        for draw in (trends, large_trend)
+    ]
+    for chart in [
+        *charts,
+        heat.overview_map(history, summary, 1000),
+        heat.coverage_map(history, patch, 1000),
+        sizes.versus_by_size(history, summary, 1000),
+        sizes.by_size(history, latest_of(scaling(history, ALL)), 1000),
+        runs.run_by_run(
+            history, history.measurements.filter("deciding", patch=patch), notes, 1000, every=True
+        ),
+        runs.runs_by_runner(history, history.runs, "", 1000),
+    ]:
         assert "<b>d</b>" not in str(go.Figure(chart.figure).to_dict())
-        assert set(chart.rows()["repo"]) == {REPO}
+        assert len(chart.rows()) and set(chart.rows().get_column("repo", default=[REPO])) == {REPO}
 
 
-def test_on_the_sample_each_pull_request_stands_apart_and_gaps_are_explained(sample):
-    chart = trends(sample, Selection(families=["resnet50, batch 1"]), View(by_date=False), {}, 1000)
-    pieces = [
-        list(xs) for is_gap, xs in itertools.groupby(main_line(chart)["x"], lambda x: x is None) if not is_gap
+def test_on_the_sample_each_pull_request_stands_apart_and_a_pytorch_dot_opens_its_run(sample):
+    chart = drawn(sample, Selection(families=["resnet50, batch 1"]), trends, by_date=False)
+    assert [(int(piece[0]), len(piece)) for piece in pieces(level_line(chart))] == [
+        (0, 5),
+        (1, 2),
+        (2, 2),
+        (4, 2),
     ]
-    assert [(int(piece[0]), len(piece)) for piece in pieces] == [(0, 5), (1, 2), (2, 2), (4, 2)]
     assert [trace["x"] for trace in chart.figure["data"] if trace["mode"] == "text"] == [[3.5]]
+    theirs = next(t for t in chart.figure["data"] if t.get("marker", {}).get("color") == style.REFERENCE)
+    assert theirs["customdata"][0] == "./pull_request?pr=6084"
 
 
-def test_the_samples_batch_1_ddp_slowdown_is_a_bar_below_the_line(sample):
-    bars = [
-        t for t in sizes.versus_by_size(sample, course(sample, ALL), 700).figure["data"] if t["type"] == "bar"
-    ]
-    below = [hover for bar in bars for hover, y in zip(bar["hovertext"], bar["y"], strict=True) if y < -0.2]
-    assert below == ["<b>resnet50, DDP, batch 1</b><br>#6084, Aug 2021: 21% slower than PyTorch"]
+def test_the_samples_batch_1_ddp_slowdown_is_the_highest_bar(sample):
+    traces = sizes.versus_by_size(sample, summarise(sample, ALL), 700).figure["data"]
+    _, hover = max(
+        pair for t in traces if t["type"] == "bar" for pair in zip(t["y"], t["hovertext"], strict=True)
+    )
+    assert hover == "<b>resnet50, DDP, batch 1</b><br>#6084, Aug 2021: 1.27× PyTorch's time"
 
 
-def test_a_step_is_flagged_with_its_size_its_title_and_its_note(story):
-    story.noise = 0
-    pr = story.quiet(15).land(by(9, 16, 8), title="Copy the buffer")
+def test_a_change_is_flagged_with_its_size_its_title_and_its_note():
+    story = FrameStory(noise=0.0001).quiet(30)
+    pr = story.land(by(9, "a", "b"), title="Copy the buffer")
     notes = {pr_patch(pr): Note(pr_patch(pr), "expected", "It buys accuracy")}
-    (label,) = labels(large(story.quiet(15).history(), ONE, View(), notes, 1000))
-    assert label.endswith(f"% slower</b> ✎ #{pr}<br>Copy the buffer")
+    (label,) = labels(drawn(story.quiet(15).history(), notes=notes))
+    assert label.endswith(f"+9.0%</span></b> #{pr} ✎<br>Copy the buffer")
 
 
-def test_a_drift_is_flagged(story):
-    history = story.quiet(15).history()
-    drift = {
-        "first_merge": 5,
-        "last_merge": 40,
-        "kind": "regression",
-        "runner": "A",
-        "benchmark": "net, batch 16",
-    }
-    drifts = pl.DataFrame([drift | {"before": 140.0, "after": 154.0, "change_pct": 10.0}], DRIFTS)
-    assert labels(trends(replace(history, drifts=drifts), ONE, View(), {}, 1000)) == [
-        "<b>10.0% slower</b> drift"
-    ]
+def test_a_drift_is_flagged_and_has_a_legend():
+    story = FrameStory().quiet(40)
+    for _ in range(100):
+        story.land(by(0.2, "a"))
+    chart = drawn(story.quiet(40).history())
+    assert "gradually" in labels(chart)[0] and "Gradual regression" in legend(chart)
 
 
-def test_a_rate_is_drawn_as_a_rate(story):
-    chart = large(with_benchmarks(story.history(), rate="ops/s"), ONE, View(), {}, 1000)
-    assert main_line(chart)["y"][-1] == pytest.approx(1000 / 140, rel=0.01)
+def test_months_without_runs_are_not_drawn_as_a_line():
+    story = FrameStory().quiet(40)
+    story.wait(400)
+    before, after = pieces(level_line(drawn(story.quiet(1).history())))
+    assert after[0] - before[-1] > 390 * 86_400_000 and after[-1] > after[0]
+
+
+def test_the_band_holds_eight_runs_in_ten_and_a_spike_goes_off_the_scale():
+    story = FrameStory(noise=0.01, machines=(1, 1, 1.1)).quiet(100)
+    story.land(busy=9)
+    chart = drawn(story.quiet(20).history())
+    edges = [y for trace in chart.figure["data"] if trace.get("fill") for y in trace["y"] if y]
+    inside = [min(edges) <= y <= max(edges) for y in dots(chart)]
+    assert sum(inside) / len(inside) == pytest.approx(0.8, abs=0.05)
+    assert max(dots(chart)) < 130 and {"Run off the scale", "8 in 10 runs", "Run"} <= set(legend(chart))
+
+
+def test_the_runners_noise_can_be_removed():
+    history = FrameStory(machines=(1, 1.3)).quiet(60).history()
+    plain, steady = (dots(drawn(history, steady=steady)) for steady in (False, True))
+    assert max(plain) / min(plain) > 1.25 and max(steady) / min(steady) < 1.1
+
+
+def test_a_rate_is_drawn_as_a_rate():
+    chart = drawn(FrameStory(rate="ops/s").quiet(15).history())
+    assert level_line(chart)["y"][-1] == pytest.approx(1000 / 100, rel=0.01)
     assert chart.title == "Rate in ops/s, higher is better"
 
 
-def test_the_machines_share_can_be_taken_out(story):
+@pytest.mark.parametrize("worse", [1, -1])
+def test_the_heat_map_knows_which_way_is_better_and_names_quarters(worse):
+    story = FrameStory("a", worse=worse)
+    for merge in range(60):
+        story.land(by(20, "a") if merge == 30 else ())
+        story.wait(15)
     history = story.history()
-    history = replace(history, measurements=history.measurements.with_columns(luck=1.25))
-    for machine, expected in ((True, 140), (False, 112)):
-        traces = large(history, ONE, View(machine=machine), {}, 1000).figure["data"]
-        assert [t["y"][0] for t in traces if t["mode"] == "markers"] == [pytest.approx(expected, rel=0.02)]
+    chart = heat.overview_map(history, summarise(history, ALL), 1000)
+    assert worse * chart.figure["data"][0]["z"][0][-1] > 0.3
+    assert chart.rows()["period"][:2].to_list() == ["Q1 2023", "Q2 2023"]
 
 
-@pytest.mark.parametrize(("worse", "sign"), [(1, -1), (-1, 1)])
-def test_the_heat_map_knows_which_way_is_better(story, worse, sign):
-    story.land(by(20))
-    history = with_benchmarks(story.quiet(15).history(), worse=worse)
-    rows = course(history, ALL).with_columns(reference_level=None)
-    assert sign * heat.overview_map(history, rows, 1000).figure["data"][0]["z"][0][-1] > 0.3
+def test_a_thinned_chart_says_so_and_a_short_period_is_whole():
+    history = FrameStory("a").quiet(130).history()
+    assert "44 of 130 runs are drawn" in drawn(history, draw=trends, runs=True).note
+    recent = drawn(history, replace(A, since=date(2023, 1, 15)), trends)
+    assert dots(recent) and "are drawn" not in recent.note
 
 
-def test_a_thinned_chart_says_so_and_a_short_period_is_whole(story):
-    history = story.quiet(100).history()
-    assert "44 of 130 runs are drawn" in trends(history, ONE, View(runs=True), {}, 1000).note
-    assert (
-        "Each dot is a run" in trends(history, replace(ONE, since=date(2023, 1, 15)), View(), {}, 1000).note
-    )
+def test_a_benchmark_that_was_never_merged_is_drawn_by_its_runs():
+    story = FrameStory("ab").quiet(45, only="b")
+    story.run(story.run(story.open()))
+    assert len(level_line(drawn(story.history()))["y"]) == 2
 
 
-def test_the_heat_map_has_a_column_for_each_of_a_few_pull_requests(sample):
-    cells = (
-        heat.overview_map(sample, course(sample, ALL), 1000).rows().filter(benchmark="resnet50, DDP, batch 1")
-    )
-    assert cells["period"].to_list() == ["#6084", "#6444", "#8820", "#9267", "#9277"]
+def test_a_narrow_chart_carries_a_wide_one_for_saving(sample):
+    narrow = drawn(sample, ALL, trends, width=350).figure["layout"]
+    slide = json.loads(narrow["meta"])["slide"]["layout"]
+    assert [len(layout["grid"]["subplots"][0]) for layout in (narrow, slide)] == [1, 3]

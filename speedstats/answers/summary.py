@@ -1,0 +1,162 @@
+"""How each benchmark changed over a period, and the headline figures that sum up exactly those rows."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property
+from typing import TypeVar
+
+import polars as pl
+
+from speedstats.answers.levels import Period, levels_at, levels_between, on_one_runner, period_of
+from speedstats.answers.quantities import day, listed, moved, shown_pct, signed
+from speedstats.answers.selection import NO_RUNNER, Selection
+from speedstats.history.frames import History, Kind, Row
+
+COMPARE = (
+    "benchmark", "runner", "metric", "before", "after", "unit", "change_pct", "relative_speed_before",
+    "relative_speed_after",
+)  # fmt: skip
+NOTABLE_PCT = 1  # a benchmark counts as better or worse from this change on
+
+_SAMPLES = 36  # of a sparkline
+_SPEED_AFTER = pl.col("relative_speed_after")
+_HARM = pl.col("change_pct") * pl.col("worse")
+_Change = TypeVar("_Change", float, pl.Expr)
+
+
+@dataclass(frozen=True)
+class Summary:
+    period: Period
+    # A row of `levels_between` for each benchmark, the worst first. Its `kind` says whether it is notably
+    # better or worse, or would not be without the machine.
+    rows: pl.DataFrame
+    every_runner: pl.DataFrame  # the same, and the rows of the other runners
+
+    @cached_property
+    def compared(self) -> pl.DataFrame:
+        return self.rows.drop_nulls("change_pct")
+
+    @cached_property
+    def averaged(self) -> pl.DataFrame:
+        """The rows of the overall change: the times, or else all that can be better or worse."""
+        rows = self.compared.filter(pl.col("before") > 0, pl.col("after") > 0).drop_nulls("worse")
+        return rows.filter(metric="time") if "time" in rows["metric"] else rows
+
+    @cached_property
+    def overall(self) -> Row | None:
+        """The geometric mean of the changes, as a row with `change_pct`, `machine_pct`, `unit` and `rate`."""
+        rows = self.averaged
+        if rows.is_empty():
+            return None
+        is_uniform = rows["unit"].n_unique() == 1
+        logs = (pl.col("change_pct", "machine_pct") / 100).log1p() * (1 if is_uniform else pl.col("worse"))
+        return rows.select((logs.mean().exp() - 1) * 100).row(0, named=True) | {
+            "unit": rows["unit"][0] if is_uniform else None,
+            "rate": None if rows["rate"].has_nulls() else rows["rate"][0],
+            "worse": rows["worse"][0] if is_uniform else 1,
+        }
+
+    @property
+    def worse(self) -> pl.DataFrame:
+        return self.rows.filter(_HARM >= NOTABLE_PCT)
+
+    @property
+    def better(self) -> pl.DataFrame:
+        return self.rows.filter(_HARM <= -NOTABLE_PCT)
+
+    @property
+    def behind(self) -> pl.DataFrame:
+        """The rows that end slower than the reference, the slowest first."""
+        return self.rows.filter(_SPEED_AFTER < 1).sort(_SPEED_AFTER)
+
+    @property
+    def speed(self) -> float | None:
+        """The geometric mean of the relative speeds at the end."""
+        return self.rows.select(_SPEED_AFTER.log().mean().exp()).to_series().to_list()[0]
+
+    @property
+    def runners(self) -> list[str]:
+        return self.rows["runner"].fill_null(NO_RUNNER).unique().sort().to_list()
+
+    @property
+    def dates(self) -> tuple[datetime | None, datetime | None]:
+        """When the first and the last of the levels were measured."""
+        return self.rows.select(pl.min("first_at"), pl.max("last_at")).row(0)
+
+    def still_running(self) -> "Summary":
+        """Leave out the benchmarks that were retired, unless all were."""
+        current = self.rows.filter(~pl.col("is_retired"))
+        return replace(self, rows=current) if len(current) else self
+
+    def largest_first(self) -> pl.DataFrame:
+        size = (pl.col("after") / pl.col("before")).log().abs().fill_nan(0)
+        return self.rows.sort("is_retired", -size, maintain_order=True)
+
+
+def summarise(history: History, selection: Selection) -> Summary:
+    """Sum up the selected period. A benchmark that began within it counts from its first run."""
+    period = period_of(history, selection)
+    return summary_of(history, levels_between(history, selection, period).filter("ran"), period)
+
+
+def summary_of(history: History, levels: pl.DataFrame, period: Period) -> Summary:
+    """Rank some rows of `levels_between`, and choose a runner for each benchmark."""
+    change, without_machine = (
+        pl.col("change_pct"),
+        _without_machine(pl.col("change_pct"), pl.col("machine_pct")),
+    )
+    kind = (
+        pl.when(change.abs() < NOTABLE_PCT).then(None)
+        .when(without_machine * change.sign() < NOTABLE_PCT).then(pl.lit(Kind.ENVIRONMENT.value))
+        .when(_HARM > 0).then(pl.lit(Kind.REGRESSION.value))
+        .when(_HARM < 0).then(pl.lit(Kind.IMPROVEMENT.value))
+    )  # fmt: skip
+    levels = levels.with_columns(kind=kind)
+    harm = change * pl.col("worse").fill_null(1)
+    frames = on_one_runner(history, levels, period), levels
+    return Summary(period, *(rows.sort(-harm, "series", nulls_last=True) for rows in frames))
+
+
+def _without_machine(change: _Change, machine: _Change) -> _Change:
+    return 100 * ((100 + change) / (100 + machine) - 1)
+
+
+def sampled(history: History, rows: pl.DataFrame, period: Period) -> pl.DataFrame:
+    """Look up the levels of a summary's rows at evenly spaced merges, from each one's `before` on."""
+    step = (period.end - period.start) / _SAMPLES
+    merges = pl.Series("merge", sorted({round(period.end - n * step) for n in range(_SAMPLES + 1)}))
+    grid = rows.select("series", "before", "first_merge").join(merges.to_frame(), how="cross")
+    levels = levels_at(history, grid.filter(pl.col("merge") >= pl.col("first_merge")))
+    return levels.sort("merge", "series")
+
+
+def public_rows(rows: pl.DataFrame) -> pl.DataFrame:
+    """Give some rows of a summary in the public columns of `compare`, where a change from zero is empty."""
+    change = pl.col("change_pct")
+    return rows.with_columns(pl.when(change.is_finite()).then(change)).select(COMPARE)
+
+
+def tell_overall(overall: Row) -> str:
+    """Word a summary's overall change, such as "7.9% slower"."""
+    words = moved(overall)
+    return words.replace("higher", "worse").replace("lower", "better") if overall["unit"] is None else words
+
+
+def tell_machine(row: Row) -> str:
+    """Say which part of a row's change is the machine's, if any is."""
+    if abs(row["machine_pct"]) < NOTABLE_PCT or row["change_pct"] is None:
+        return ""
+    rest = _without_machine(row["change_pct"], row["machine_pct"])
+    machine, code = (signed(shown_pct(pct, row["rate"])) for pct in (row["machine_pct"], rest))
+    return f"The runner itself accounts for {machine}, which leaves {code} for the code."
+
+
+def tell_runners(summary: Summary) -> str:
+    """Name the runners of a summary's rows, as in " on GPU A". Say nothing if no run names one."""
+    is_named = summary.every_runner["runner"].count() > 0
+    return f" on {listed(summary.runners, 3)}" if is_named else ""
+
+
+def tell_dates(summary: Summary) -> str:
+    first, last = summary.dates
+    return f"from {day(first)} to {day(last)}" if first and last else "from the first run to the last"
