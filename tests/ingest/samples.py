@@ -1,7 +1,9 @@
 """Comments, pages and histories for the tests, written as the bot and the websites write them."""
 
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from types import SimpleNamespace
+from functools import cached_property
+from pathlib import Path
 
 import polars as pl
 
@@ -132,17 +134,36 @@ def read(text, author=BOT, settings=None):
 
 
 def read_tables(db, settings):
-    """The frames of all repositories together, with their sources and the `comparisons` view."""
-    sources = read_sources(db, settings)
-    repos = [source.repo for source in sources]
-    stored = dict(zip(repos, read_stored(db, settings, repos), strict=True))
-    frames = {
-        name: pl.concat(getattr(stored[repo], name).with_columns(repo=pl.lit(repo)) for repo in repos)
-        for name in ("pulls", "runs", "measurements", "warnings", "notices")
-    }
-    with snapshot(db, settings) as con:
-        comparisons = con.sql("FROM comparisons").pl()
-    return SimpleNamespace(repos=pl.DataFrame(sources), comparisons=comparisons, **frames)
+    return _Tables(db, settings)
+
+
+@dataclass
+class _Tables:
+    """The frames of all repositories together, their sources, and the `comparisons` view, read on demand."""
+
+    db: Path
+    settings: Settings | None
+
+    @cached_property
+    def repos(self):
+        return pl.DataFrame(
+            [vars(source) | {"rules": None} for source in read_sources(self.db, self.settings)]
+        )
+
+    @cached_property
+    def comparisons(self):
+        with snapshot(self.db, self.settings) as con:
+            return con.sql("FROM comparisons").pl()
+
+    @cached_property
+    def _stored(self):
+        repos = self.repos["repo"].to_list()
+        return dict(zip(repos, read_stored(self.db, self.settings, repos), strict=True))
+
+    def __getattr__(self, name):
+        return pl.concat(
+            getattr(each, name).with_columns(repo=pl.lit(repo)) for repo, each in self._stored.items()
+        )
 
 
 def frames_of(stored):

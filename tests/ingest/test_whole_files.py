@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -51,3 +53,13 @@ def test_others_can_take_the_lock_in_a_folder_that_they_can_write(tmp_path):
     tmp_path.chmod(0o775)
     with locked(tmp_path / "db", 0):
         assert (tmp_path / "db.lock").stat().st_mode & 0o060 == 0o060
+
+
+@pytest.mark.parametrize("name", ["notes.json", "n" * 200])
+def test_the_draft_of_a_killed_writer_is_cleared_by_the_next(tmp_path, name):
+    code = "import os, sys, pathlib, ingest.whole_files as w; os.fsync = os._exit\n"
+    code += "w.write_whole(pathlib.Path(sys.argv[1]), b'half')"
+    subprocess.run([sys.executable, "-c", code, tmp_path / name], check=False)
+    assert list(tmp_path.glob("*.new"))
+    with locked(tmp_path / name, 0):
+        assert not list(tmp_path.glob("*.new"))

@@ -8,9 +8,9 @@ from ingest.store.imports import read_imports
 from ingest.store.reading import read_sources, read_stored
 from ingest.store.writer import save
 from tests.ingest.result_samples import SHA, data_js, entry
-from tests.ingest.samples import REPO, page, pull, run, times
+from tests.ingest.samples import REPO, at, comment, page, pull, run, times
 from tests.loopback_github import LoopbackGitHub
-from tests.test_release_da31f04 import restore
+from tests.releases import restore
 
 
 def test_an_import_goes_but_for_what_another_brought_too(cli, db):
@@ -56,9 +56,32 @@ def test_after_forgetting_what_was_fetched_the_next_fetch_is_whole(cli, db):
     assert times(db) == [100, 200, 90]
 
 
-def test_a_file_of_the_last_release_lists_what_it_holds_as_one_import(db):
-    db.parent.mkdir()
-    restore(db)
+def test_a_file_of_format_1_lists_what_it_holds_as_one_import(db):
+    restore("da31f04", db)
     released, [earlier] = db.read_bytes(), read_imports(db)
     assert "0 runs stay" in forget(db, None, import_id=earlier.id, preview=True)
     assert db.read_bytes() == released
+
+
+def test_a_commit_goes_with_all_its_copies_under_any_spelling(cli, db):
+    table = f"commit,date,benchmark,value,unit\n{SHA[0][:7]},2024-01-01 12:00,parse,1000,ns\n"
+    files = [("data.js", data_js(Benchmark=[entry(0), entry(1)]).encode()), ("copy.csv", table.encode())]
+    assert import_files(db, None, files).new_runs == 2
+    assert "removed 1 run, 1 commit. 1 run stays" in cli("forget", "--commit", SHA[0][:9], "--yes").stderr
+    assert "Nothing is filed under commit" in cli("forget", "--commit", SHA[0], status=1).stderr
+    cli("forget", "--commit", SHA[1], "--pr", 1, status=2)
+
+
+def test_one_upload_is_undone_at_once_in_every_repository(db):
+    save(db, None, [run(1, 100)])
+    history = data_js(Benchmark=[entry(0)])
+    upload = [("ours.js", history.encode()), ("theirs.js", history.replace(REPO, "acme/other").encode())]
+    told = forget(db, None, import_id=import_files(db, None, upload).import_id)
+    assert f"of {REPO} and acme/other (ours.js, theirs.js) removed 2 runs" in told
+    assert (times(db), len(read_sources(db, None))) == ([100], 1)
+
+
+def test_forgetting_an_import_that_hid_runs_says_that_they_come_back(db):
+    save(db, None, [run(1, 100)])
+    save(db, None, [comment(1, "Removed", updated_at=at(5))])
+    assert "brings back 1 run that they hid" in forget(db, None, import_id=2)

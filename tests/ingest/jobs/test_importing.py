@@ -7,13 +7,16 @@ import subprocess
 import sys
 from pathlib import Path
 
+import polars as pl
 import pytest
 
+from ingest.errors import SpeedstatsError
 from ingest.files import contents, decoding, json_stream
 from ingest.jobs.importing import import_files
 from ingest.locations import sample_path
+from ingest.store.reading import read_stored
 from tests.github_json import comment_json, pull_json
-from tests.ingest.result_samples import TOOLS
+from tests.ingest.result_samples import SHA, TOOLS
 from tests.ingest.samples import (
     BOT,
     GITHUB_PAGE,
@@ -33,6 +36,7 @@ from tests.ingest.samples import (
     shown,
     times,
 )
+from tests.releases import FIXTURES
 
 
 def load(db, text, name="7.txt", **place):
@@ -247,3 +251,55 @@ def test_a_folder_of_asv_gives_its_results_and_nothing_about_its_other_files(cli
     for name, content in files.items():
         (tmp_path / f"results/{name}.json").write_text(json.dumps(content))
     assert cli("import", "results", "--repo", REPO).stderr.startswith(f"Read 1 file of {REPO}: 1 new run.")
+
+
+def test_uncommitted_work_is_no_run_of_the_default_branch(db):
+    dirty = json.dumps(TOOLS["pytest"] | {"commit_info": {"id": SHA[0], "dirty": True}})
+    assert "speedstats measure" in load(db, dirty).errors[0]
+    assert load(db, dirty, pr=7).new_runs == 1
+
+
+def test_a_table_with_dates_and_no_commits_is_a_history_by_date(db):
+    def table(*days):
+        return "date,benchmark,value,unit\n" + "".join(f"2024-01-0{day},parse,5,ms\n" for day in days)
+
+    assert "--commit" in load(db, table(1)).errors[0]
+    assert "without --commit" in load(db, table(1, 2), commit=SHA[0]).errors[0]
+    assert [load(db, table(*days), repo=REPO).new_runs for days in [(3, 1), (2,)]] == [2, 1]
+    [stored] = read_stored(db, None, [REPO])
+    assert stored.commits["commit", "url"].rows() == [(f"2024-01-0{day}", None) for day in (1, 2, 3)]
+
+
+def test_a_filtered_export_adds_nothing_to_the_pages_that_it_came_from(db):
+    import_files(db, None, [("sample", sample_path().read_bytes())])
+    rows = pl.read_csv(FIXTURES / "da31f04/sample/comparisons.csv.gz", infer_schema=False)
+    for kept in (rows.filter(batch_size="1"), rows.filter(mode="ddp"), rows):
+        outcome = load(db, kept.write_csv())
+        assert (outcome.errors, outcome.new_runs) == ([], 0)
+
+
+def test_an_upload_whose_files_may_belong_to_either_of_two_repositories_asks_which(db):
+    upload = [("7.txt", page(100).encode()), ("comments.json", json.dumps(REST).encode())]
+    with pytest.raises(SpeedstatsError, match=f"Give {REPO} or on/screen"):
+        import_files(db, None, upload, shown_repo="on/screen")
+    assert not db.exists()
+    assert "of on/screen" in import_files(db, None, upload[:1], shown_repo="on/screen").summary
+
+
+def test_comments_that_nothing_reads_get_a_warning_that_names_the_file(db):
+    [warning] = load(db, json.dumps([comment_json(comment(7, "LGTM"))]), "talk.json").warnings
+    assert warning.startswith("talk.json: no comment in it holds results")
+
+
+def test_an_import_reports_its_progress_and_an_interruption_changes_nothing(db):
+    def report(line):
+        lines.append(line)
+        if line.startswith("Storing the runs"):
+            raise KeyboardInterrupt
+
+    load(db, page(100))
+    before, lines = db.read_bytes(), []
+    with pytest.raises(KeyboardInterrupt):
+        import_files(db, None, [(f"{pr}.txt", page(100).encode()) for pr in (8, 9)], report=report)
+    assert "Reading 9.txt, file 2 of 2" in lines
+    assert (db.read_bytes(), list(db.parent.glob("*.new*"))) == (before, [])

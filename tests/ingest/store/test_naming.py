@@ -1,8 +1,12 @@
+import json
+
 import pytest
 
+from ingest.jobs.importing import import_files
 from ingest.settings import settings_from
 from ingest.store.reading import read_stored
 from ingest.store.writer import save
+from tests.ingest.result_samples import SHA, TOOLS, data_js, entry
 from tests.ingest.samples import REPO, comment, read_tables
 
 TABLES = settings_from({"format": [{"table": {"name": "Case", "value": "Mean", "runner": "Machine"}}]})
@@ -63,3 +67,32 @@ def test_other_headings_never_split_a_history(db, headings):
 
 def test_jobs_that_their_runners_tell_apart_keep_their_plain_names(db):
     assert list(series(db, [[table("Linux", 1, "a"), table("macOS", 7, "b")]] * 4)) == ["parse"]
+
+
+def names_after(db, *files):
+    for text, commit in files:
+        assert not import_files(db, None, [("results", text.encode())], repo=REPO, commit=commit).errors
+    [stored] = read_stored(db, None, [REPO])
+    return stored.measurements["benchmark"].to_list()
+
+
+def test_a_tools_own_files_continue_the_one_suite_of_a_data_js(db):
+    history = data_js(Rust=[entry(0), entry(1), entry(2)])
+    assert names_after(db, (history, None), (json.dumps(TOOLS["list"]), SHA[2])) == ["parse"] * 4
+
+
+def test_an_unnamed_suite_that_runs_beside_a_named_one_stays_apart(db):
+    history = data_js(Benchmark=[entry(0), entry(1)], Nightly=[entry(1)])
+    assert sorted(names_after(db, (history, None))) == ["parse", "parse", "parse, Nightly"]
+
+
+def test_the_newest_version_of_a_benchmark_has_its_plain_name(db):
+    def asv(n, version):
+        facts = {
+            "commit_hash": SHA[n],
+            "date": 1704110400000 + n * 1000,
+            "result_columns": ["result", "version"],
+        }
+        return json.dumps(facts | {"results": {"time_a": [[0.002], version]}}), None
+
+    assert names_after(db, asv(1, "new"), asv(0, "old")) == ["time_a", "time_a, version old"]

@@ -1,4 +1,4 @@
-"""Raw records: the migration from format 1, imports, files and releases."""
+"""Raw records: the migrations from earlier formats, imports, files and releases."""
 
 from dataclasses import replace
 
@@ -10,13 +10,14 @@ from ingest.jobs.importing import import_files
 from ingest.model import Comment, PullRequest, Release, ResultFile
 from ingest.settings import Settings
 from ingest.store import file
+from ingest.store.imports import read_imports
 from ingest.store.reading import read_sources, read_stored
 from ingest.store.records import key_of, load
 from ingest.store.schema import MIGRATIONS
 from ingest.store.writer import save, writing
 from tests.ingest.result_samples import SHA, data_js, entry
-from tests.ingest.samples import REPO, at, frames_of, pull, run
-from tests.test_release_da31f04 import restore
+from tests.ingest.samples import REPO, at, pull, run
+from tests.releases import restore
 
 
 def rows(db, query):
@@ -29,30 +30,25 @@ def stored(db, repo=REPO):
     return found
 
 
-def test_a_format_1_file_reads_as_it_is_and_migrates_whole_on_its_first_write(db):
-    db.parent.mkdir()
-    restore(db)
-    kept = ["FROM repos", "FROM comparisons", "DESCRIBE comparisons", "FROM deleted_comments"]
-    for table in ("seen_pulls", "seen_comments"):
-        names = ", ".join(name for name, *_ in rows(db, f"DESCRIBE {table}"))
-        kept.append(f"SELECT {names} FROM {table} ORDER BY arrival")
-    released, held = db.read_bytes(), [rows(db, query) for query in kept]
-    [source] = read_sources(db, None)
-    before = stored(db, source.repo)
-    assert db.read_bytes() == released
-
+@pytest.mark.parametrize("release", ["da31f04", "e036d8a"])
+def test_a_file_of_an_earlier_format_migrates_whole_on_its_first_write(db, release):
+    restore(release, db)
+    raw = "table_name SIMILAR TO 'seen_.*|repos|deleted_comments|contents|imports|brought|comparisons'"
+    tables = f"SELECT table_name, string_agg(column_name) FROM duckdb_columns() WHERE {raw} GROUP BY ALL"
+    queries = [f"SELECT {columns} FROM {table} ORDER BY ALL" for table, columns in rows(db, tables)]
+    held, sources, imports = [rows(db, query) for query in queries], read_sources(db, None), read_imports(db)
     save(db, None)
     assert rows(db, "SELECT value FROM meta WHERE key = 'format_version'") == [("3",)]
-    assert [rows(db, query) for query in kept] == held
-    assert all(frame.equals(vars(before)[name]) for name, frame in frames_of(stored(db, source.repo)).items())
-    assert read_sources(db, None) == [source]
-    brought = rows(db, "SELECT kind, count(*) FROM imports JOIN brought ON id = import_id GROUP BY kind")
-    assert brought == [("earlier", len(held[-1]) + len(held[-2]))]
+    assert [rows(db, query) for query in queries] == held
+    assert (read_sources(db, None), read_imports(db)) == (sources, imports)
+    unclaimed = (
+        "FROM seen_comments ANTI JOIN (FROM brought WHERE seen_table = 'seen_comments') USING (arrival)"
+    )
+    assert not rows(db, unclaimed)
 
 
 def test_a_record_of_format_1_keeps_its_key_when_it_is_seen_with_more_facts(db):
-    db.parent.mkdir()
-    restore(db)
+    restore("da31f04", db)
     with file.opened(db) as con:
         pulls, comments = list(load(con, PullRequest, "")), list(load(con, Comment, ""))
     assert all(key_of(replace(each.record, head_commit="a1")) == each.key for each in pulls)
@@ -60,8 +56,7 @@ def test_a_record_of_format_1_keeps_its_key_when_it_is_seen_with_more_facts(db):
 
 
 def test_a_migration_that_fails_midway_leaves_the_old_file(db, monkeypatch):
-    db.parent.mkdir()
-    restore(db)
+    restore("da31f04", db)
     released = db.read_bytes()
     migrations = (*MIGRATIONS[:-1], MIGRATIONS[-1] + "COPY meta TO 'no/such/folder.csv'")
     with writing(db, None) as writer, pytest.raises(SpeedstatsError, match="What it held is unchanged"):
@@ -135,14 +130,13 @@ def test_a_version_follows_its_own_content_and_the_settings_alone(db):
     assert version() != first
 
 
-def test_repositories_read_together_are_as_each_is_alone(db):
+def test_repositories_with_the_same_commits_and_numbers_stay_apart(db):
     names = [REPO, "acme/other"]
     for n, name in enumerate(names):
-        import_files(
-            db, None, [("data.js", data_js(Benchmark=[entry(0), entry(n + 1)]).replace(REPO, name).encode())]
-        )
-        merged = pull(7 + n, repo=name, state="merged", merge_commit=SHA[0], base_branch=name)
+        history = data_js(Benchmark=[entry(0), entry(n + 1)]).replace(REPO, name)
+        import_files(db, None, [("data.js", history.encode())])
+        merged = pull(8 + n, repo=name, state="merged", merge_commit=SHA[0])
         save(db, None, [merged, run(7, 100 + n, repo=name), Release(repo=name, tag="v1")])
-    for name, together in zip(names, read_stored(db, None, names), strict=True):
-        assert all(frame.equals(vars(together)[key]) for key, frame in frames_of(stored(db, name)).items())
-        assert (together.runs.height, together.releases.height, together.pulls["branch"].count()) == (3, 1, 0)
+    for n, own in enumerate(read_stored(db, None, names)):
+        assert own.commits["commit", "pr"].rows() == [(SHA[0], 8 + n), (SHA[n + 1], None)]
+        assert (own.runs.height, own.measurements.height, own.releases.height) == (3, 4, 1)

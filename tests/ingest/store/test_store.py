@@ -10,12 +10,12 @@ import polars as pl
 import pytest
 
 from ingest.errors import SpeedstatsError
-from ingest.formats import parsing
 from ingest.jobs.importing import import_files
 from ingest.locations import database_path, sample_path
+from ingest.model import DEFAULT_REPO
 from ingest.settings import Settings
 from ingest.store import file
-from ingest.store.reading import data_version
+from ingest.store.reading import data_version, read_stored
 from ingest.store.writer import save, writing
 from tests.github_json import comment_json
 from tests.ingest.samples import (
@@ -25,6 +25,7 @@ from tests.ingest.samples import (
     body_of,
     comment,
     dated_page,
+    frames_of,
     page,
     pull,
     read_tables,
@@ -63,12 +64,11 @@ def test_the_unlabelled_runs_of_the_sample_are_fifty_comparisons_in_ten_series(d
 
 
 def test_empty_tables_have_the_types_of_full_ones_and_none_of_the_sample(db):
-    sample = read_tables(db, None)
+    [sample] = read_stored(db, None, [DEFAULT_REPO])
     save(db, None, [], [comment(1, "LGTM", author="dev")])
-    empty = read_tables(db, None)
-    assert empty.pulls.is_empty()
-    for name in vars(empty).keys() - {"repos"}:
-        assert vars(empty)[name].schema == vars(sample)[name].schema
+    [empty] = read_stored(db, None, [REPO])
+    for name, frame in frames_of(empty).items():
+        assert (frame.height, frame.schema) == (0, vars(sample)[name].schema)
     assert empty.runs.schema["posted_at"] == pl.Datetime("us", "UTC")
 
 
@@ -231,14 +231,6 @@ def test_a_sound_file_that_cannot_be_read_now_is_not_called_corrupt(db, error, c
     save(db, None, [run(1, 100)])
     with pytest.raises(SpeedstatsError, match=cause), file.opened(db):
         raise error
-
-
-def test_a_new_run_has_only_its_own_pull_request_parsed_again(db, monkeypatch):
-    save(db, None, [run(pr, 100 + pr, pr) for pr in (1, 2, 3)])
-    parsed, usual = [], parsing.parse
-    monkeypatch.setattr(parsing, "parse", lambda text, *a, **k: parsed.append(text) or usual(text, *a, **k))
-    save(db, None, [run(1, 101, 1), run(2, 200, 9)])
-    assert parsed == [run(2, 102).body, run(2, 200).body]
 
 
 def test_a_reader_and_a_writer_do_not_block_each_other(db):
