@@ -31,7 +31,7 @@ def then_and_now(cli, path):
 
 def assert_same_measurements(cli, exports):
     then, now = then_and_now(cli, exports / "comparisons.csv.gz")
-    assert_frame_equal(now.drop(JUDGED, strict=False), then.drop(JUDGED, strict=False))
+    assert_frame_equal(now.drop(JUDGED, strict=False), then.drop(JUDGED, strict=False), check_row_order=False)
 
 
 def test_the_sample_is_exported_as_it_was(cli):

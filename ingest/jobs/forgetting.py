@@ -74,7 +74,7 @@ def _of_repo(writer: Writer, repo: str | None, pr: int | None, commit: str | Non
 
 
 def _spellings(writer: Writer, repo: str, revision: str) -> tuple[str, ...]:
-    """Gives each name under which runs have this commit, since a file may have only the start of a hash."""
+    """Gives each name that runs may have for this commit, since a file may have only the start of a hash."""
     with snapshot(writer.db, writer.parser.settings, repo) as con:
         query = "SELECT DISTINCT commit FROM runs WHERE repo = ? AND commit NOTNULL"
         measured = [commit for (commit,) in con.sql(query, params=[repo]).fetchall()]
@@ -83,4 +83,4 @@ def _spellings(writer: Writer, repo: str, revision: str) -> tuple[str, ...]:
     found = sorted((each for each in hashes if each.startswith(sha) or sha.startswith(each)), key=len)
     if not all(found[-1].startswith(each) for each in found):
         raise SpeedstatsError(f"Several commits begin with {revision}. Give the full hash.")
-    return tuple(found) or (revision,)
+    return tuple(found[-1][:length] for length in range(7, len(found[-1]) + 1)) if found else (revision,)

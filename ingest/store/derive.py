@@ -178,7 +178,8 @@ def _add_commit(rows: RunRows, repo: str, prefix: str, files: list[_CommitFile])
     described = {sha: _described(sha, read) for sha in {entry.commit or "" for entry in read}}
     urls: dict[str | None, str | None] = {}
     entries = merged([], [[entry] for entry in read])
-    for run_id, entry in enumerate(entries, (first_arrival - 1) * _IDS_EACH):
+    for number, entry in enumerate(entries, 1):
+        run_id = (first_arrival - 1) * _IDS_EACH + number - 1
         if entry.commit not in urls:
             commit = described[entry.commit or ""]
             on_github = github_url(repo, f"commit/{commit.sha}")
@@ -188,7 +189,7 @@ def _add_commit(rows: RunRows, repo: str, prefix: str, files: list[_CommitFile])
                 repo, prefix, commit.sha, branch, commit.pr, commit.title, commit.author, commit.committed_at,
                 url, entry.posted_at, run_id,
             ))  # fmt: skip
-        rows.add(entry, repo, run_id, (NO_PR, prefix, None), urls[entry.commit])
+        rows.add(entry, repo, run_id, (NO_PR, prefix, number), urls[entry.commit])
 
 
 def _described(sha: str, entries: Iterable[Entry]) -> Commit:

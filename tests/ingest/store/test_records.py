@@ -33,9 +33,10 @@ def stored(db, repo=REPO):
 @pytest.mark.parametrize("release", ["da31f04", "e036d8a"])
 def test_a_file_of_an_earlier_format_migrates_whole_on_its_first_write(db, release):
     restore(release, db)
-    raw = "table_name SIMILAR TO 'seen_.*|repos|deleted_comments|contents|imports|brought|comparisons'"
+    raw = "table_name SIMILAR TO 'seen_.*|repos|deleted_comments|contents|imports|brought'"
     tables = f"SELECT table_name, string_agg(column_name) FROM duckdb_columns() WHERE {raw} GROUP BY ALL"
     queries = [f"SELECT {columns} FROM {table} ORDER BY ALL" for table, columns in rows(db, tables)]
+    queries.append("SELECT * REPLACE (if(pr ISNULL, NULL, run) AS run) FROM comparisons ORDER BY ALL")
     held, sources, imports = [rows(db, query) for query in queries], read_sources(db, None), read_imports(db)
     save(db, None)
     assert rows(db, "SELECT value FROM meta WHERE key = 'format_version'") == [("3",)]
