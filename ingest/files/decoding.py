@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import re
 import zlib
 from collections.abc import Callable, Iterator
 from itertools import accumulate, chain
@@ -14,6 +15,7 @@ from ingest.limits import MAX_FILE_BYTES, MAX_GZIP_RATIO, MIB
 _CHUNK_BYTES = 8 * MIB  # the first chunk tells the encoding
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "gb18030"]
 _MOST_MESS = 2.0  # the default suits prose, and refuses coloured logs and tables of emoji
+_CHINESE_WORD = re.compile(rb"[\x80-\xff]{4}")
 _GZIP = b"\x1f\x8b"
 
 
@@ -33,8 +35,11 @@ def decoded(pieces: Iterator[bytes], warn: Callable[[str], None]) -> Iterator[st
         language_threshold=1.0,  # figures are in no language
         preemptive_behaviour=False,  # a comment may mention a charset
     )
-    # They come best first, but a lone µ or − can look a little tidier in cp1252 than in its true UTF-8.
-    found = min(readings, key=lambda reading: reading.encoding != "utf_8", default=None)
+    # UTF-8 is never valid by chance. The code pages often tie, and `µs` is also a Chinese sign.
+    likelier = "gb18030" if not first.isascii() and _CHINESE_WORD.search(first) else "cp1252"
+    found = min(
+        readings, key=lambda it: (it.encoding != "utf_8", it.chaos, it.encoding != likelier), default=None
+    )
     if found is None:
         raise SpeedstatsError(
             "it is not plain text, or some of its bytes are damaged. Save it again as UTF-8, or unpack it."

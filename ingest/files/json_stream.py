@@ -20,9 +20,9 @@ _AS_BRACKETS = bytes.maketrans(b"{}", b"[]"), bytes(set(range(256)) - set(b'[]{}
 _TOO_DEEP = f"its JSON is nested deeper than the limit of {MAX_JSON_DEPTH}."
 
 
-def check_depth(text: str) -> None:
+def check_depth(content: bytes) -> None:
     """Applies the limit on nesting to JSON that is held whole, far quicker than parsing it."""
-    unescaped = text.encode().replace(b"\\\\", b"").replace(b'\\"', b"")
+    unescaped = re.sub(rb"\\.", b"", content) if b"\\" in content else content
     brackets = b"".join(unescaped.translate(*_AS_BRACKETS).replace(b'""', b"").split(b'"')[::2])
     for _ in range(MAX_JSON_DEPTH):
         brackets = brackets.replace(b"[]", b"")  # the innermost level

@@ -8,7 +8,7 @@ from ingest.errors import SpeedstatsError
 from ingest.files import json_stream, tables
 from ingest.files.headings import not_figures
 from ingest.files.histories import Part, split_data_js, split_table
-from ingest.formats.results.catalogue import CATCH2, NAME_VALUE_LIST, TOOLS, tool_of
+from ingest.formats.results.catalogue import CATCH2, NAME_VALUE_LIST, TOOLS, decoded_json, tool_of
 from ingest.model import ResultFile
 from ingest.payloads import UNKNOWN_REPO
 
@@ -37,22 +37,22 @@ def from_json(text: str, warn: tables.Warn) -> Iterable[Part] | None:
     """Gives None if it is neither data.js nor the JSON of a tool or a table."""
     if "\\ud" in text or "\\uD" in text:  # JSON can spell half of a surrogate pair, which cannot be stored
         text = _HALF_PAIR.sub(lambda found: found[1] or "\ufffd", text)
-    json_stream.check_depth(text)
+    json_stream.check_depth(content := text.encode())
     if DATA_JS.match(text) or (_ACTION_JSON.search(text, 0, _HEAD_CHARS) and '"benches"' in text):
         return split_data_js(text)
     try:
-        data = json.loads(text)
+        data = decoded_json(content)
     except (ValueError, RecursionError):  # an object to a line; or broken, and this says where
         data = list(json_stream.objects(iter([text])))
         data = data[0] if len(data) == 1 and tool_of(data[0]) else data
-        text = json.dumps(data)
+        content = json.dumps(data).encode()
     tool = tool_of(data)
     if tool is NAME_VALUE_LIST and not all(
         isinstance(row, dict) and row.keys() <= _LIST_KEYS for row in data
     ):
         tool = None
     if tool:
-        return [ResultFile(repo=UNKNOWN_REPO, content=text.encode())]
+        return [ResultFile(repo=UNKNOWN_REPO, content=content)]
     rows = tables.from_json(data, warn)
     return None if rows is None else split_table(rows)
 

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
@@ -95,6 +96,11 @@ TOOLS = [
 ]
 
 
+@lru_cache(maxsize=1)  # a file is recognised and then read, and decoding is the dearest part of both
+def decoded_json(content: bytes) -> Any:
+    return json.loads(content)  # msgspec refuses the NaN and Infinity that these tools write
+
+
 def tool_of(data: Any) -> Tool | None:
     return next((tool for tool in TOOLS if all(_has(data, mark.strip(".")) for mark in tool.marks)), None)
 
@@ -122,7 +128,7 @@ def read_result(content: bytes, statistic: Statistic, runner: str | None) -> Run
         except ElementTree.ParseError as error:
             return Run(warnings=(Remark(1, str(error), "Catch2's XML is cut off or has other text in it"),))
     try:
-        data = json.loads(content)  # msgspec refuses the NaN and Infinity that these tools write
+        data = decoded_json(content)
     except (ValueError, RecursionError):
         return None
     if not (tool := tool_of(data)):

@@ -78,9 +78,9 @@ def run_of(rows: Iterable[Row], **facts: Any) -> Run:
     return Run(measurements=tuple(measurements), warnings=tuple(warnings), **facts)
 
 
-def run_of_columns(columns: Mapping[str, Sequence[Any]], **facts: Any) -> Run:
+def run_of_columns(columns: Mapping[str, Sequence[Any]], is_rounded: bool = True, **facts: Any) -> Run:
     """Does the same for a list for each field of `Row`, and makes no rows if all values are plain numbers."""
-    if arrays := _as_arrays(columns):
+    if arrays := _as_arrays(columns, is_rounded):
         return Run(measurements=arrays, **facts)
     rows = [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=False)]
     return run_of(msgspec.convert(rows, list[Row], strict=False), **facts)
@@ -109,17 +109,16 @@ def _is_number(text: str) -> bool:
     return False
 
 
-def _as_arrays(columns: Mapping[str, Sequence[Any]]) -> MeasurementArrays | None:
+def _as_arrays(columns: Mapping[str, Sequence[Any]], is_rounded: bool = True) -> MeasurementArrays | None:
     """Gives what `_measurements` would for every row at once, or None unless each is a plain number."""
     size = len(columns.get("value", ()))
     if size < _FEWEST_FOR_ARRAYS or any(columns.get("base", ())) or any(columns.get("model", ())):
         return None
-    texts = list(map(str, columns["value"]))
     try:
-        printed = np.fromiter(map(float, texts), float, size)
-        digit = np.fromiter(map(last_digit, texts), float, size)
+        printed = np.fromiter(map(float, columns["value"]), float, size)
+        digit = np.fromiter(map(last_digit, map(str, columns["value"])), float, size) if is_rounded else 0.0
         described = list(map(_described, *(columns.get(field) or [None] * size for field in _DESCRIBING)))
-    except ValueError:
+    except (ValueError, TypeError, OverflowError):
         return None
     units = list(map(itemgetter(1), described))
     factor = np.fromiter(map(attrgetter("factor"), units), float, size)

@@ -65,6 +65,7 @@ def read_asv(data: Any, _statistic: Statistic) -> Run:
     measured = [value is not None and value == value for value in columns["value"]]
     return run_of_columns(
         {field: list(compress(cells, measured)) for field, cells in columns.items()},
+        is_rounded=False,
         commit=commit_of(file.commit_hash, file.date),
         runner=joined(file.params.get("machine")),
         environment=file.env_name,

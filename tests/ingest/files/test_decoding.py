@@ -23,6 +23,16 @@ def test_a_coloured_log_is_text(encoding):
     assert decoded(text.encode(encoding))[0] == text
 
 
+@pytest.mark.parametrize("rows", [0, 3000])
+@pytest.mark.parametrize(
+    ("row", "encoding"), [("parse,5,µs", "cp1252"), ("Añadir,5,ms", "cp1252"), ("排序,5,ms", "gb18030")]
+)
+def test_a_few_signs_of_a_code_page_are_read_rightly(row, encoding, rows):
+    filler = "x,1,ms\n" * rows
+    text = f"benchmark,value,unit\n{filler}{row}\n{filler * 2}"
+    assert decoded(text.encode(encoding))[0] == text
+
+
 @pytest.mark.parametrize("size", [100, 101, 102])
 def test_the_first_chunk_may_end_inside_a_character(monkeypatch, size):
     monkeypatch.setattr(decoding, "_CHUNK_BYTES", size)

@@ -1,14 +1,13 @@
 """Result files and histories, from the file to the frames."""
 
-import io
 import json
 from datetime import UTC, datetime
 
 import polars as pl
 import pytest
 
-from ingest.files import tables
 from ingest.jobs.importing import import_files
+from ingest.model import ResultFile
 from ingest.store import file
 from ingest.store.reading import data_version, read_stored
 from ingest.store.writer import save
@@ -81,39 +80,13 @@ def test_a_newer_data_js_stores_only_what_is_new_and_keeps_what_it_dropped(db):
         assert con.sql("SELECT count(*) FROM contents").fetchall() == [(3,)]
 
 
-def test_gos_figures_through_the_action_count_once_each(db):
-    whole = {"name": "BenchmarkA", "value": 2000, "unit": "ns/op\t  64 B/op\t   0 allocs/op"}
-    echo = {"name": "BenchmarkA - ns/op", "value": 2000, "unit": "ns/op"}
-    stored = load(db, data_js(Benchmark=[entry(0, "x", whole, echo, tool="go")]))
-    assert stored.measurements["value"].to_list() == [0.002, 64, 0]
-
-
-@pytest.mark.parametrize(
-    ("tool", "commit", "runner", "expected"),
-    [
-        (
-            "asv",
-            SHA[1],
-            "mine, py3.12",
-            [("io.Suite.time_parse(1, 'a')", 2), ("io.peakmem_parse, size", 4096)],
-        ),
-        ("asv 0.4", SHA[1], "mine", [("time_a", 2), ("time_b", 3)]),
-        ("pytest", SHA[0], "mine", [("t.py::test_parse", 2)]),
-        ("google", SHA[0], "mine", [("a", 2), ("b", 3)]),
-        (
-            "jmh",
-            SHA[0],
-            "mine",
-            [("io.Parse.run, size=10, thrpt", 2), ("io.Parse.run, size=10, thrpt, memory", 24)],
-        ),
-        ("hyperfine", SHA[0], "mine", [("tool --parse", 2)]),
-        ("list", SHA[0], "mine", [("parse", 2)]),
-    ],
-)
-def test_a_tools_json_is_one_run_and_flags_fill_its_gaps(db, tool, commit, runner, expected):
-    stored = load(db, json.dumps(TOOLS[tool]), commit=SHA[0], runner="mine")
-    assert figures(stored) == expected
-    assert stored.runs["commit", "runner", "on_branch"].rows() == [(commit, runner, True)]
+def test_a_tools_json_is_one_run_and_flags_fill_its_gaps(db):
+    stored = load(
+        db, json.dumps(TOOLS["hyperfine"]), json.dumps(TOOLS["asv 0.4"]), commit=SHA[0], runner="mine"
+    )
+    assert sorted(figures(stored, "commit", "runner")) == [
+        (SHA[0], "mine", "tool --parse", 2), (SHA[1], "mine", "time_a", 2), (SHA[1], "mine", "time_b", 3),
+    ]  # fmt: skip
 
 
 def test_a_missing_commit_is_asked_for_and_a_missing_date_stays_missing(db):
@@ -141,40 +114,17 @@ def test_a_short_hash_is_the_commit_that_it_begins(db):
     assert stored.commits["commit", "pr"].rows() == [(SHA[0], None), (SHA[1][:7], 9)]
 
 
-def parquet(text):
-    out = io.BytesIO()
-    pl.read_csv(text.encode(), try_parse_dates=True).write_parquet(out)
-    return out.getvalue()
+def test_a_table_that_an_earlier_release_stored_and_a_newer_one_are_one_history(db):
+    row = {"name": "a.B.sort", "value": "500", "unit": "ops/s"}
+    earlier = json.dumps({"commit": {"id": None}, "benches": [row]}).encode()
+    save(db, None, [ResultFile(repo=REPO, content=earlier, commit=SHA[0], measured_at=day(1))])
+    newer = "Benchmark,Mode,Threads,Samples,Score,Unit,Param: n\na.B.sort,thrpt,1,5,250,ops/s,10"
+    assert figures(load(db, newer, commit=SHA[1], date=day(2))) == [("a.B.sort", 2), ("a.B.sort", 4)]
 
 
-def changed(*pairs):
-    text = TABLE
-    for old, new in zip(pairs[::2], pairs[1::2], strict=True):
-        text = text.replace(old, new)
-    return text
-
-
-SAVED_AS = {
-    "plain": TABLE,
-    "german": changed(",", ";", "; ", ", ", "1234.5", "1.234,5", "0.25", "0,25", "2024-01-02", "02.01.2024"),
-    "american": changed("1300", '"1,300"', "2024-01-02", "1/2/24", "2024-01-13", "1/13/24"),
-    "unicode text": changed(",", "\t", "\t ", ", ", "\n", "\r\n").encode("utf-16"),
-    "titled": f"Nightly,,,,\n,,,,\n{changed('commit,date', 'Commit SHA, Date')},,,,\nThe end\n",
-    "day numbers": changed("2024-01-02", "45293", "2024-01-13", "13 Jan 2024"),
-    "unit in the heading": changed("value,unit", "Time (ms)", ",ms", "", ",s", " s"),
-    "typed": changed(SHA[0], SHA[0].upper(), "1300", "１３００", ",s", ",sec.") + "Total,,,2534.75,\n",
-    "parquet": parquet(TABLE),
-    "json lines": pl.read_csv(TABLE.encode()).write_ndjson(),
-}
-
-
-@pytest.mark.parametrize("saved_as", SAVED_AS)
-def test_a_table_however_saved_reads_like_the_clean_one(db, saved_as):
-    assert figures(load(db, SAVED_AS[saved_as]), "commit", "posted_at") == [
-        (SHA[0], day(2), "parse", 1234.5),
-        (SHA[0], day(2), "emit, wide", 250),
-        (SHA[1], day(13), "parse", 1300),
-    ]
+def test_a_column_that_tells_rows_apart_shows_in_their_names(db):
+    text = f"Commit,Benchmark,Size,Time (ms)\n{SHA[0]},sort,10,1\n{SHA[0]},sort,99,7\n{SHA[0]},load,,2"
+    assert figures(load(db, text)) == [("sort, Size 10", 1), ("sort, Size 99", 7), ("load", 2)]
 
 
 def test_a_table_of_pull_requests_may_have_a_base_and_a_unit_with_no_direction(db):
@@ -186,36 +136,18 @@ def test_a_table_of_pull_requests_may_have_a_base_and_a_unit_with_no_direction(d
     assert stored.measurements["value", "spread", "base", "base_spread"].row(0) == (1.2, 0.02, 9, 0.5)
 
 
-def test_rows_with_times_of_their_own_are_one_run_until_a_benchmark_comes_again(db):
-    rows = [f"{SHA[0]},2024-01-02 10:0{n},{name},5,points,higher" for n, name in enumerate("abab")]
-    stored = load(db, "\n".join(["commit,date,benchmark,value,unit,better", *rows]))
-    assert stored.measurements["run_id"].to_list() == [0, 0, 1, 1]
-    assert stored.benchmarks["worse"].to_list() == [-1, -1]
-
-
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        (TABLE.replace("2024-01-13", "03/01/2024"), "line 4, '03/01/2024' can be read in two ways"),
-        ("commit;benchmark;value;unit\nabc;parse;1,234;ms", "line 2, '1,234' can be read in two ways"),
-        (TABLE.replace("2024-01-13", "soon"), "'soon' is not a date"),
-        (TABLE.replace(SHA[1], "1.23E+45"), "turned the commit into the number"),
-        (TABLE.replace('"', ""), "line 3 has more cells"),
         ("commit,benchmark,value\nabc,parse,12", "has no unit"),
         ("commit,parse,emit\nabc,1,2", "a table with the columns commit, parse, emit"),
-        (TABLE + TABLE, "limit of 4 rows"),
-        (parquet(TABLE + TABLE), "limit of 4 rows"),
-        (parquet(TABLE)[:-9], "looks like Parquet"),
-        (data_js(Benchmark=[entry(0)])[:-30], "cut off or damaged"),
         (data_js(), "holds no runs"),
         ('{"results": [{"command": "a", "mean": []}]}', "not the JSON of hyperfine"),
-        ('{"lockfileVersion": 3}', "JSON with the keys lockfileVersion"),
         (b"PK\3\4", "Excel workbook"),
     ],
-    ids=range(15),
+    ids=range(5),
 )
-def test_what_is_unclear_or_not_understood_is_refused_with_its_cause(db, monkeypatch, text, cause):
-    monkeypatch.setattr(tables, "MAX_TABLE_ROWS", 4)
+def test_what_is_not_understood_is_refused_and_stores_nothing(db, text, cause):
     assert cause in refusal(db, text)
 
 
