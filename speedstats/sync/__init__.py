@@ -1,0 +1,1 @@
+"""Shares result files and notes through a branch of a git remote."""
