@@ -2,17 +2,27 @@ name: speedstats
 description: Judges a pull request's benchmarks, posts the report and sets the commit status `speedstats`.
 
 inputs:
+  command:
+    description: A benchmark command to run by turns on the pull request and on its base. It needs no history.
+  setup:
+    description: With `command`, a command that prepares each side once, such as a build.
   results:
-    description: This job's result files, folders or globs, with spaces between. A bot's figures need none.
+    description: This job's result files, folders or globs, with spaces between. With `command`, the file it writes.
   runner:
-    description: The name of the machine that measured, if the files have none.
+    description: The name to give this machine, whatever the files call it. In a matrix, the default is its values.
+  jobs:
+    description: How many jobs must report before the status can pass.
+    default: "1"
+  forks:
+    description: On `workflow_run`, judge the figures that a fork's jobs uploaded.
+    default: "false"
   strict:
     description: Also fail on "run again", on no baseline and on missing benchmarks.
     default: "false"
   webhook:
     description: A Slack-compatible address for the digest, which the default branch's jobs send.
   token:
-    description: Reads contents, and writes pull requests and statuses.
+    description: Writes pull requests, statuses and the branch speedstats-data.
     default: ${{ github.token }}
 
 runs:
@@ -20,48 +30,80 @@ runs:
   steps:
     - id: python
       uses: actions/setup-python@v6
-      with: { python-version: "3.12", update-environment: false }
+      with: { python-version: "3.11", update-environment: false }
     - name: Install speedstats
       shell: bash
       env:
-        PYTHON: ${{ steps.python.outputs.python-path }}
-      run: '"$PYTHON" -P -m pip install --quiet --upgrade --target "$RUNNER_TEMP/speedstats" "$GITHUB_ACTION_PATH"'
+        SPEEDSTATS_PYTHON: ${{ steps.python.outputs.python-path }}
+      run: bash "$GITHUB_ACTION_PATH/action/python.sh" --install
 
-    - name: Restore the history
+    - id: keys
+      name: Name this job's caches
+      shell: bash
+      env:
+        MACHINE: ${{ inputs.runner }} ${{ toJSON(matrix) }}
+        MEASURES: ${{ github.workflow }} ${{ github.job }} ${{ inputs.results }} ${{ inputs.command }}
+      run: |
+        rm -rf .speedstats # neither the checkout nor an earlier job on this machine may supply a history
+        echo "runner=$(cksum <<<"$MACHINE" | tr ' ' x)" >>"$GITHUB_OUTPUT"
+        echo "job=$(cksum <<<"$MACHINE $MEASURES" | tr ' ' x)" >>"$GITHUB_OUTPUT"
+
+    # A failed restore looks like a miss. So a job that restored nothing saves under `speedstats-first-`, which is
+    # tried last, and can never hide a longer history.
+    - id: history
+      name: Restore the history
+      if: ${{ !inputs.command }}
       uses: actions/cache/restore@v5
       with:
         path: .speedstats
-        key: speedstats-history-${{ github.run_id }}-${{ github.run_attempt }}
-        restore-keys: speedstats-history-
-    - name: Restore this pull request's earlier results
-      if: inputs.results && github.event_name == 'pull_request'
+        key: speedstats-history-${{ steps.keys.outputs.runner }}-
+        restore-keys: |
+          speedstats-history-
+          speedstats-first-${{ steps.keys.outputs.runner }}-
+          speedstats-first-
+    - name: Restore this job's last results
+      if: inputs.results && !inputs.command
       uses: actions/cache/restore@v5
       with:
         path: .speedstats/speedstats.duckdb.pushes
-        key: speedstats-pushes-${{ github.run_id }}-${{ github.run_attempt }}
-        restore-keys: speedstats-pushes-
+        key: speedstats-results-${{ steps.keys.outputs.job }}-
+        restore-keys: speedstats-pushes- # as release 0.2.0 named them
+    - name: Download a fork's figures
+      if: inputs.forks == 'true' && github.event_name == 'workflow_run'
+      uses: actions/download-artifact@v7
+      with:
+        pattern: speedstats-*
+        merge-multiple: true
+        path: .speedstats/speedstats.duckdb.forward
+        run-id: ${{ github.event.workflow_run.id }}
+        github-token: ${{ inputs.token }}
 
     - id: gate
       name: Judge
       shell: bash
       env:
-        PYTHON: ${{ steps.python.outputs.python-path }}
-        PYTHONPATH: ${{ runner.temp }}/speedstats
+        SPEEDSTATS_PYTHON: ${{ steps.python.outputs.python-path }}
         GH_TOKEN: ${{ inputs.token }}
         GH_ENTERPRISE_TOKEN: ${{ inputs.token }}
+        MATRIX: ${{ toJSON(matrix) }}
+        INPUT_COMMAND: ${{ inputs.command }}
+        INPUT_SETUP: ${{ inputs.setup }}
         INPUT_RESULTS: ${{ inputs.results }}
         INPUT_RUNNER: ${{ inputs.runner }}
+        INPUT_JOBS: ${{ inputs.jobs }}
+        INPUT_FORKS: ${{ inputs.forks }}
         INPUT_STRICT: ${{ inputs.strict }}
-      run: '"$PYTHON" -P -m speedstats gate --db .speedstats/speedstats.duckdb >>"$GITHUB_STEP_SUMMARY"'
+      run: >
+        bash "$GITHUB_ACTION_PATH/action/python.sh" -m speedstats gate --db .speedstats/speedstats.duckdb
+        >>"$GITHUB_STEP_SUMMARY"
     - name: Tell the team
-      if: steps.gate.outputs.keeps-history
+      if: steps.gate.outputs.has-news && !strategy.job-index # of a matrix, only the first job
       shell: bash
       env:
-        PYTHON: ${{ steps.python.outputs.python-path }}
-        PYTHONPATH: ${{ runner.temp }}/speedstats
+        SPEEDSTATS_PYTHON: ${{ steps.python.outputs.python-path }}
         WEBHOOK: ${{ inputs.webhook }}
       run: >
-        "$PYTHON" -P -m speedstats digest --db .speedstats/speedstats.duckdb
+        bash "$GITHUB_ACTION_PATH/action/python.sh" -m speedstats digest --db .speedstats/speedstats.duckdb
         ${WEBHOOK:+--webhook "$WEBHOOK"} >>"$GITHUB_STEP_SUMMARY"
 
     # No job that a stranger can start writes the history. A pull request's cache is seen by it alone.
@@ -70,10 +112,26 @@ runs:
       uses: actions/cache/save@v5
       with:
         path: .speedstats
-        key: speedstats-history-${{ github.run_id }}-${{ github.run_attempt }}
-    - name: Save this pull request's results
-      if: always() && inputs.results && github.event_name == 'pull_request'
+        key: "speedstats-${{ steps.history.outputs.cache-matched-key && 'history' || 'first' }}-\
+          ${{ steps.keys.outputs.runner }}-${{ steps.keys.outputs.job }}-${{ github.run_id }}-${{ github.run_attempt }}"
+    - name: Save this job's last results
+      if: >
+        always() && inputs.results && !inputs.command
+        && (steps.gate.outputs.keeps-history || github.event_name == 'pull_request')
       uses: actions/cache/save@v5
       with:
         path: .speedstats/speedstats.duckdb.pushes
-        key: speedstats-pushes-${{ github.run_id }}-${{ github.run_attempt }}
+        key: speedstats-results-${{ steps.keys.outputs.job }}-${{ github.run_id }}-${{ github.run_attempt }}
+    - name: Upload a fork's figures
+      if: >
+        always() && github.event_name == 'pull_request'
+        && github.event.pull_request.head.repo.full_name != github.repository
+      continue-on-error: true # Enterprise Server lacks these artifacts
+      uses: actions/upload-artifact@v6
+      with:
+        name: speedstats-${{ steps.keys.outputs.job }}
+        path: .speedstats/speedstats.duckdb.forward
+        include-hidden-files: true
+        if-no-files-found: ignore
+        overwrite: true
+        retention-days: 7

@@ -1,5 +1,6 @@
 """Keeps exactly one report on a pull request, as a comment that is updated in place."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Literal
 
@@ -11,49 +12,56 @@ from ingest.github.client import PAGE_SIZE, GitHub, RefusedError, UnavailableErr
 from ingest.github.progress import progress
 from ingest.model import REPORT_MARKER, Comment, repo_name
 
-Outcome = Literal["created", "updated", "unchanged"]
+Posted = Literal["created", "updated", "unchanged"]
+Rewrite = Callable[[str], str]
 
 
-def post_report(repo: str, pr: int, body: str, api_url: str) -> Outcome:
-    """`body` starts with `REPORT_MARKER`, which is how the comment is found again."""
+def post_report(repo: str, pr: int, body: str, api_url: str) -> Posted:
+    """Posts a report that starts with `REPORT_MARKER`, which is how its comment is found again."""
     token = find_token(api_url)
     if token is None:
         raise SpeedstatsError("Posting needs a token. Put one in GH_TOKEN, or run `gh auth login`.")
     with progress() as shown, GitHub(api_url, token, shown.wait) as hub:
-        try:
-            return _post(hub, repo_name(repo), pr, body)
-        except RefusedError as error:
-            if "locked" in str(error).lower():
-                raise SpeedstatsError(f"#{pr} is locked, so it takes no comment. Unlock it first.") from error
-            if error.status == 403:
-                raise SpeedstatsError(
-                    f"{error} The token needs write permission for pull requests on {repo}. In Actions, "
-                    "grant `pull-requests: write`; a `pull_request` run from a fork only ever gets to read."
-                ) from error
-            if error.status == 404:
-                raise SpeedstatsError(
-                    f"{repo} has no pull request #{pr} that this token may comment on. Check the number, and "
-                    "the token's permission."
-                ) from error
-            raise
+        return update_report(hub, repo_name(repo), pr, lambda _: body)
 
 
-def _post(hub: GitHub, repo: str, pr: int, body: str) -> Outcome:
+def update_report(hub: GitHub, repo: str, pr: int, rewrite: Rewrite) -> Posted:
+    """Replaces the report with what `rewrite` makes of its present text, which is empty at first."""
+    try:
+        return _post(hub, repo, pr, rewrite)
+    except RefusedError as error:
+        if "locked" in str(error).lower():
+            raise SpeedstatsError(f"#{pr} is locked, so it takes no comment. Unlock it first.") from error
+        if error.status == 403:
+            raise SpeedstatsError(
+                f"{error} The token needs write permission for pull requests on {repo}. In Actions, "
+                "grant `pull-requests: write`; a `pull_request` run from a fork only ever gets to read."
+            ) from error
+        if error.status == 404:
+            raise SpeedstatsError(
+                f"{repo} has no pull request #{pr} that this token may comment on. Check the number, and "
+                "the token's permission."
+            ) from error
+        raise
+
+
+def _post(hub: GitHub, repo: str, pr: int, rewrite: Rewrite) -> Posted:
     waits, tried = list(client.RETRY_WAITS_S), False
     # A POST that fails may still have landed, so it is never repeated without looking first.
     while not (ours := _our_comments(hub, repo, pr)):
         try:
-            hub.object(f"/repos/{repo}/issues/{pr}/comments", "POST", {"body": body}, retry=False)
+            hub.object(f"/repos/{repo}/issues/{pr}/comments", "POST", {"body": rewrite("")}, retry=False)
             return "created"
         except UnavailableError as error:
             if not waits:
                 raise
             hub.wait(waits.pop(0), error.reason)
             tried = True
-    kept, *doubles = ours
-    for double in doubles:  # two jobs posted at the same moment
+    body = rewrite("\n".join(comment.body for comment in ours))
+    kept, *duplicates = ours
+    for duplicate in duplicates:  # two jobs posted at the same moment
         with suppress(RefusedError, UnavailableError):
-            hub.object(f"/repos/{repo}/issues/comments/{double.github_id}", "DELETE", retry=False)
+            hub.object(f"/repos/{repo}/issues/comments/{duplicate.github_id}", "DELETE", retry=False)
     if kept.body.strip().splitlines() == body.strip().splitlines():
         return "created" if tried else "unchanged"
     hub.object(f"/repos/{repo}/issues/comments/{kept.github_id}", "PATCH", {"body": body})
@@ -61,7 +69,7 @@ def _post(hub: GitHub, repo: str, pr: int, body: str) -> Outcome:
 
 
 def _our_comments(hub: GitHub, repo: str, pr: int) -> list[Comment]:
-    """By marker and author, since anyone can paste the marker."""
+    """Finds the reports by their marker and their author, since anyone can paste the marker."""
     pages = hub.pages(hub.url(f"/repos/{repo}/issues/{pr}/comments", per_page=PAGE_SIZE))
     comments = (payloads.comment(item, repo, pr) for page in pages for item in page.items)
     marked = [comment for comment in comments if comment.body.lstrip().startswith(REPORT_MARKER)]

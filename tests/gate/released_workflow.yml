@@ -1,4 +1,4 @@
-# For a project with no bot. Copy it to .github/workflows/.
+# The workflow that release 0.2.0 told people to copy. It must keep working.
 name: benchmarks
 on:
   push: { branches: [main] }
@@ -6,8 +6,6 @@ on:
   merge_group:
   schedule: [{ cron: "17 3 */3 * *" }] # GitHub evicts a cache that is unused for seven days
 permissions: { contents: read, pull-requests: write, statuses: write }
-# Two jobs at once would each save a history without the other's run. GitHub keeps only the newest waiting job,
-# so of three quick merges the middle one is not measured.
 concurrency: speedstats-${{ github.ref }}
 jobs:
   measure:

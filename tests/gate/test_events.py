@@ -9,13 +9,15 @@ from pathlib import Path
 
 import pytest
 
+from ingest import git
 from ingest.model import REPORT_MARKER
-from speedstats.gate import gate as gate_command
+from speedstats.gate.gate_command import gate_command
 from tests.ingest.bot_comments import CODSPEED_QUIET
 from tests.loopback_github import NO_PERMISSION, LoopbackGitHub
 from tests.stories import REPO, TABLE_SETTINGS, Story, TableStory, by
 
 HEADS = [letter * 40 for letter in "abcd"]
+COMMANDS = ["##[error]x", "::error::x"]
 BASE, QUEUED, TEST_MERGE = "1" * 40, "2" * 40, "3" * 40
 
 
@@ -24,6 +26,8 @@ class Actions:
 
     def __init__(self, story, hub, cli):
         self.story, self.hub, self.cli, self.pr = story, hub, cli, story.open()
+        self.server = Path("server").resolve().as_uri()
+        git.run("init", "--bare", "--template=", f"server/{REPO}")
         self.cache = story.db.with_name("saved.duckdb")
         hub.add(story.pulls.values(), story.comments)
 
@@ -44,7 +48,7 @@ class Actions:
         Path("output").write_text("")
         given = {
             "EVENT_NAME": name, "EVENT_PATH": "event.json", "REPOSITORY": REPO, "SHA": sha, "REF": ref,
-            "SERVER_URL": "https://git.example", "RUN_ID": "7", "API_URL": self.hub.url, "OUTPUT": "output",
+            "SERVER_URL": self.server, "RUN_ID": "7", "API_URL": self.hub.url, "OUTPUT": "output",
         }  # fmt: skip
         with pytest.MonkeyPatch.context() as patch:
             for variable, value in given.items():
@@ -91,8 +95,12 @@ def actions(story, hub, cli):
 def test_a_fork_with_no_figures_is_not_green_even_with_the_label(actions, hub):
     hub.labels[actions.pr] = {"expected slowdown": actions.story.now}
     summary = actions.after_ci().stdout
-    assert (actions.status(), actions.reports()) == (("error", "Cannot tell"), [summary])
-    assert hub.statuses[HEADS[0]][-1]["target_url"] == f"https://git.example/{REPO}/actions/runs/7"
+    [report] = actions.reports()
+    assert (actions.status(), summary.removeprefix(REPORT_MARKER) in report) == (
+        ("error", "Cannot tell"),
+        True,
+    )
+    assert hub.statuses[HEADS[0]][-1]["target_url"].startswith(f"{actions.server}/{REPO}/actions/runs/7#")
     assert not actions.cache.exists()
 
 
@@ -263,6 +271,27 @@ def test_with_no_bot_result_files_make_the_history_and_the_verdict(db, hub, cli)
     assert actions.status() == ("error", "Not judged")
 
 
+def test_names_that_look_like_commands_stay_text_in_the_jobs_log(actions, monkeypatch):
+    monkeypatch.setenv("GITHUB_ACTIONS", "true")
+    rows = [{"name": name, "value": value, "unit": "ms"} for name in COMMANDS for value in (5, "x")]
+    Path("results.json").write_text(json.dumps(rows))
+    log = actions.in_ci("results.json", "--runner", COMMANDS[0]).output
+    log += actions.in_ci("missing\n::error::x", status=1).output
+    assert "error" in log
+    assert not re.search(r"^\s*::|##\[", log, re.MULTILINE)
+
+
+def test_a_job_that_ends_after_the_next_push_leaves_the_comment_to_that_push(actions, hub):
+    def push_meanwhile(request):
+        if request.method == "POST" and "/statuses/" in request.path:
+            hub.update(REPO, actions.pr, head_commit=HEADS[1])
+
+    hub.add(comments=[actions.figures()])
+    hub.before = push_meanwhile
+    actions.after_ci()
+    assert (actions.status(HEADS[0])[0], actions.reports()) == ("success", [])
+
+
 def test_a_forks_own_job_writes_nothing_and_fails_by_itself(actions, hub):
     assert "workflow_run" in actions.in_ci(repo="someone/engine", status=3).stderr
     assert {request.method for request in hub.requests} == {"GET"}
@@ -277,6 +306,6 @@ def test_what_is_no_event_to_judge_gets_a_sentence(actions, cli):
 
 
 def test_the_action_gives_the_command_the_inputs_that_it_reads():
-    action = (Path(__file__).parent.parent / "action.yml").read_text(encoding="utf-8")
+    action = (Path(__file__).parents[2] / "action.yml").read_text(encoding="utf-8")
     read = {option.envvar for option in gate_command.params} - {None, "GITHUB_API_URL"}
     assert set(re.findall(r"INPUT_\w+", action)) == read

@@ -19,15 +19,20 @@ _NEEDED = ("EVENT_NAME", "EVENT_PATH", "REPOSITORY", "SHA", "REF", "SERVER_URL",
 
 @dataclass(frozen=True)
 class Trigger:
+    """The event that started the job."""
+
+    event: str
     repo: str
+    server_url: str
     job_url: str
     commit: str  # that the event is about
     began_at: datetime | None = None  # CI on that commit; what was posted earlier is of another
+    committed_at: datetime | None = None  # of a commit that was pushed
+    branch: str | None = None  # only for an event on a branch that no stranger can start
     on_default_branch: bool = False
     queued_pr: int | None = None  # the commit is a merge queue's, made of this pull request
     ran: bool = True  # false if the workflow that measures was skipped or cancelled
-    may_write: bool = True
-    is_bystander: bool = False  # the job belongs to the default branch, so its failure would show there
+    may_post: bool = True  # a fork's own job may not
 
 
 def read_trigger(environment: Mapping[str, str]) -> Trigger:
@@ -37,14 +42,15 @@ def read_trigger(environment: Mapping[str, str]) -> Trigger:
             "`speedstats report --pr N --post --check`."
         )
     name, path, repo, sha, ref, server, run_id = (environment[f"GITHUB_{each}"] for each in _NEEDED)
-    job = Trigger(repo_name(repo), f"{server}/{repo}/actions/runs/{run_id}", sha)
+    job = Trigger(name, repo_name(repo), server, f"{server}/{repo}/actions/runs/{run_id}", sha)
     try:
-        return _told_by(msgspec.json.decode(Path(path).read_bytes(), type=Json), name, ref, job)
+        return _with_event(job, msgspec.json.decode(Path(path).read_bytes(), type=Json), ref)
     except (msgspec.DecodeError, KeyError, TypeError, ValueError) as error:
         raise SpeedstatsError(f"{path} is not a {name} event as Actions writes it ({error}).") from error
 
 
-def _told_by(event: Json, name: str, ref: str, job: Trigger) -> Trigger:
+def _with_event(job: Trigger, event: Json, ref: str) -> Trigger:
+    name = job.event
     if name == "workflow_run":
         run = event["workflow_run"]
         return replace(
@@ -52,9 +58,8 @@ def _told_by(event: Json, name: str, ref: str, job: Trigger) -> Trigger:
             commit=run["head_commit"]["id"],  # after `pull_request_target`, `head_sha` is the base's
             began_at=datetime.fromisoformat(run["created_at"]),
             # A fork may give its branch any name.
-            queued_pr=_queued(run["head_branch"]) if run["event"] == "merge_group" else None,
+            queued_pr=_queued_pr(run["head_branch"]) if run["event"] == "merge_group" else None,
             ran=run["conclusion"] not in ("skipped", "cancelled"),
-            is_bystander=True,
         )
     if name in ("pull_request", "pull_request_target"):
         pull = event["pull_request"]
@@ -63,21 +68,25 @@ def _told_by(event: Json, name: str, ref: str, job: Trigger) -> Trigger:
             job,
             commit=pull["head"]["sha"],
             began_at=datetime.fromisoformat(pull["updated_at"]),
-            may_write=not (is_fork and name == "pull_request"),
+            may_post=not (is_fork and name == "pull_request"),
         )
     if name == "merge_group":
         group = event["merge_group"]
-        return replace(job, commit=group["head_sha"], queued_pr=_queued(group["head_ref"]))
+        return replace(job, commit=group["head_sha"], queued_pr=_queued_pr(group["head_ref"]))
     if name not in _TRUSTED:
         raise SpeedstatsError(f"A {name} event names no commit to judge. Use workflow_run or pull_request.")
-    is_default = name == "schedule" or ref == f"refs/heads/{event['repository']['default_branch']}"
-    committed_at = (event.get("head_commit") or {}).get("timestamp") if is_default else None
+    if not ref.startswith("refs/heads/") or _QUEUE_BRANCH.fullmatch(ref):
+        return job  # a tag, or a merge queue's branch, has no history of its own
+    branch, committed_at = ref.removeprefix("refs/heads/"), (event.get("head_commit") or {}).get("timestamp")
     return replace(
-        job, on_default_branch=is_default, began_at=committed_at and datetime.fromisoformat(committed_at)
+        job,
+        branch=branch,
+        on_default_branch=name == "schedule" or branch == event["repository"]["default_branch"],
+        committed_at=datetime.fromisoformat(committed_at) if committed_at else None,
     )
 
 
-def _queued(branch: str) -> int:
+def _queued_pr(branch: str) -> int:
     if not (found := _QUEUE_BRANCH.fullmatch(branch)):
         raise ValueError("its branch names no pull request")
     return int(found[1])

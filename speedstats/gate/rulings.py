@@ -1,0 +1,87 @@
+"""The two ways to judge a pull request: against the history, or by measuring it beside its base."""
+
+import os
+import shutil
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ingest import git
+from ingest.errors import SpeedstatsError
+from speedstats.answers.assessment import Failure, assess, failure
+from speedstats.answers.verdict_line import headline
+from speedstats.experiments.measuring import Measured, measure
+from speedstats.experiments.running import BenchmarkCommand
+from speedstats.gate.heads import is_test_merge, labelled_at
+from speedstats.gate.joint_status import State
+from speedstats.gate.updating import Gate
+from speedstats.history.cache import load_history
+from speedstats.history.coverage import missing_of
+from speedstats.history.frames import Standing, pr_patch
+from speedstats.history.notes import Note, Status, read_notes
+from speedstats.outputs.report import render_report
+from speedstats.sync.data_branch import settings_as_environment
+
+EXPECTED_LABEL = "expected slowdown"
+
+_HAS_LABEL = f"It has the label “{EXPECTED_LABEL}”."
+
+
+@dataclass(frozen=True)
+class Ruling:
+    """One job's verdict on one pull request: a line for the status, and a report in Markdown."""
+
+    state: State
+    line: str
+    report: str = ""
+
+
+def by_history(gate: Gate, pr: int, labels: list[str], *, one_of_several: bool) -> Ruling:
+    """A job that is one of several has only its own figures, so those of the others are not missing."""
+    history = load_history(gate.db, gate.settings, gate.trigger.repo)
+    patch, head = pr_patch(pr), gate.trigger.commit
+    named = history.runs.filter(patch=patch).sort("run")["commit"].drop_nulls().last()
+    is_other = isinstance(named, str) and not head.startswith(named)
+    measured = str(named) if is_other and is_test_merge(gate.hub, history.repo, str(named), head) else head
+    verdict = assess(history, patch, measured, gate.trigger.began_at)
+    if one_of_several:
+        expected, missing = missing_of(history, patch, whole_matrix=False)
+        verdict = replace(verdict, expected=expected, missing=missing, silent=[])
+    note = read_notes(gate.db, history.source).get(patch)
+    if EXPECTED_LABEL in labels:
+        since = labelled_at(gate.hub, history.repo, pr, EXPECTED_LABEL)
+        note = Note(patch, Status.EXPECTED, _HAS_LABEL, as_of=since)
+
+    line, report = headline(history, verdict), render_report(history, verdict, note, gate.settings)
+    if failure(verdict, note, strict=True) == Failure.NO_RESULT:
+        return Ruling(State.ERROR, line, report)
+    cannot_tell = verdict.standing == Standing.CANNOT_TELL
+    if failure(verdict, note, strict=gate.strict) or (gate.strict and cannot_tell):
+        return Ruling(State.FAILURE, line, report)
+    is_excused = note and failure(verdict, None, strict=gate.strict)
+    return Ruling(State.SUCCESS, f"Marked {note.status}. {line}" if note and is_excused else line, report)
+
+
+def by_measurement(measured: Measured, labels: list[str], *, strict: bool) -> Ruling:
+    if measured.slower and EXPECTED_LABEL in labels:
+        line = f"Marked {Status.EXPECTED}. {measured.headline}"
+        return Ruling(State.SUCCESS, line, f"{_HAS_LABEL}\n\n{measured.markdown}")
+    fails = measured.slower or (strict and (measured.undecided or bool(measured.missing)))
+    return Ruling(State.FAILURE if fails else State.SUCCESS, measured.headline, measured.markdown)
+
+
+def measure_against_base(gate: Gate, script: str, results: Path | None, setup: str | None) -> Measured:
+    """Measures the test merge that the job checked out against its first parent."""
+    header = (git.ask("cat-file", "commit", "HEAD") or "").partition("\n\n")[0]  # a shallow log hides parents
+    parents = [line.removeprefix("parent ") for line in header.split("\n") if line.startswith("parent ")]
+    if gate.trigger.event != "pull_request" or parents[1:] != [gate.trigger.commit]:
+        raise SpeedstatsError("`command` needs a pull_request event, and actions/checkout with no `ref`.")
+    if not git.resolve(parents[0]):
+        credentials = settings_as_environment(gate.credentials)
+        git.run("fetch", "--quiet", "--no-tags", "--depth=1", "origin", parents[0], env=credentials)
+    # The benchmarks get the job's own environment: not our token, nor the libraries of our Python.
+    for name in ("GH_TOKEN", "GH_ENTERPRISE_TOKEN"):
+        os.environ.pop(name, None)
+    if "JOB_LIBRARY_PATH" in os.environ:
+        os.environ["LD_LIBRARY_PATH"] = os.environ.pop("JOB_LIBRARY_PATH")
+    arguments = (shutil.which("bash") or "bash", "-eo", "pipefail", "-c", script)  # as for a step's `run`
+    return measure(BenchmarkCommand(arguments, results, setup), base=parents[0], settings=gate.settings)
