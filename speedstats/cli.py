@@ -4,10 +4,11 @@ import click
 
 import ingest.jobs.command_line
 from speedstats.launch import dashboard, demo
+from speedstats.sync.sync_command import sync
 
 
 class _Commands(click.Group):
-    """Loads `speedstats.commands` only when needed: its libraries take half a second to import."""
+    """Loads the commands that analyse only when one is needed, because their libraries are slow to import."""
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.commands:
@@ -17,21 +18,21 @@ class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         from speedstats.commands import COMMANDS
         from speedstats.experiments.clone_commands import bisect, measure
-        from speedstats.gate import gate
+        from speedstats.gate.gate_command import gate_command
 
-        for command in (*COMMANDS, measure, bisect, gate):
+        for command in (measure, bisect, *COMMANDS, gate_command):
             self.add_command(command)
         return list(self.commands)
 
 
 @click.group(
     cls=_Commands,
-    commands=[dashboard, demo, *ingest.jobs.command_line.COMMANDS],
+    commands=[dashboard, demo, *ingest.jobs.command_line.COMMANDS, sync],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="speedstats")
 def main() -> None:
-    """Performance history, verdicts and culprits from the benchmark comments on pull requests.
+    """Performance history, verdicts and culprits from your benchmark figures.
 
-    Start with `speedstats dashboard`, which shows a real sample, and `speedstats ingest`.
+    Start with `speedstats dashboard`, which shows a real sample, or with `speedstats measure` in a clone.
     """
