@@ -13,7 +13,7 @@ from speedstats.history.segments import Segments
 from speedstats.history.team_rules import passing_rule
 from speedstats.stats.arrays import Floats, Ints
 from speedstats.stats.new.detection import detect
-from speedstats.stats.new.model import NO_BASELINE, Detection, Fit, JobRuns, Moves
+from speedstats.stats.new.model import NO_BASELINE, Change, Drift, Fit, JobRuns, Moves
 from speedstats.stats.new.search import Block
 from speedstats.stats.new.tuning import MAX_UNMEASURED_MERGES, UNMEASURED_ODDS
 
@@ -46,27 +46,15 @@ def find_changes(
     merges, columns = segments.timeline.steps.drop_nulls("merge"), segments.timeline.columns
     jobs = _jobs(segments, _placed(runs.filter(pl.col("branch").is_null()), segments, patches))
     # Where only pull requests are measured, CI skips those that cannot matter.
-    is_skipped = (merges["replayed"] & ~merges["measured"]).to_numpy()
+    priors = np.where((merges["replayed"] & ~merges["measured"]).to_numpy(), UNMEASURED_ODDS, 1.0)
     searched = segments.folder.load("searched", dict[str, Block]) or {}
-    found = detect(
-        [job.runs for job in jobs], np.where(is_skipped, UNMEASURED_ODDS, 1.0), searched, on_progress
-    )
+    found = detect([job.runs for job in jobs], priors, searched, on_progress)
     segments.folder.save("searched", searched)
-
-    steps = _moves(found.steps, _changes(found, merges["patch"].to_list()), jobs, columns)
-    steps = steps.join(
-        merges.select("merge", "patch", "pr", "commit", "merged_at"), on="merge", maintain_order="left"
-    )
-    drifts = pl.DataFrame(
-        [(d.first_merge, d.last_merge, d.environment) for d in found.drifts], _DRIFT, orient="row"
-    )
-    merged_at = pl.lit(merges["merged_at"])
+    steps = _moves(found.steps, _changes(found.changes, merges), jobs, columns)
+    slopes = _moves(found.slopes, _drifts(found.drifts, merges), jobs, columns)
     return {
         "changes": with_recoveries(steps.filter("is_reported"), patches),
-        "drifts": _moves(found.slopes, drifts, jobs, columns)
-        .filter("is_reported")
-        .with_columns(first_at=merged_at.gather("first_merge"), last_at=merged_at.gather("last_merge"))
-        .sort("last_merge", maintain_order=True),
+        "drifts": slopes.filter("is_reported").sort("last_merge", maintain_order=True),
         "levels": _levels(jobs, found.fits, steps, merges),
     }
 
@@ -103,9 +91,8 @@ def _jobs(segments: Segments, runs: pl.DataFrame) -> list[_Job]:
         .collect()
     )  # fmt: skip
     parts = figures.partition_by("suite", "first_of_runner", "paired")
-    return sorted(
-        (_job(part, runs, segments.timeline.columns) for part in parts), key=lambda job: -len(job.runs.at)
-    )
+    jobs = [_job(part, runs, segments.timeline.columns) for part in parts]
+    return sorted(jobs, key=lambda job: -len(job.runs.at))
 
 
 def _job(figures: pl.DataFrame, runs: pl.DataFrame, columns: pl.DataFrame) -> _Job:
@@ -142,13 +129,22 @@ def _job(figures: pl.DataFrame, runs: pl.DataFrame, columns: pl.DataFrame) -> _J
     return _Job(matrices, runs["runner"][0], columns["number"].to_numpy(), points)
 
 
-def _changes(found: Detection, patches: list[str]) -> pl.DataFrame:
-    rows = []
-    for change in found.changes:
+def _changes(changes: list[Change], merges: pl.DataFrame) -> pl.DataFrame:
+    patches, rows = merges["patch"].to_list(), []
+    for change in changes:
         merge, chance = next(iter(change.candidates.items()))
         candidates = [patches[candidate] for candidate in change.candidates]
         rows.append((merge, candidates, chance, change.environment, change.like_machine))
-    return pl.DataFrame(rows, _CHANGE, orient="row")
+    frame = pl.DataFrame(rows, _CHANGE, orient="row")
+    return frame.hstack(merges.select("patch", "pr", "commit", "merged_at")[frame["merge"]])
+
+
+def _drifts(drifts: list[Drift], merges: pl.DataFrame) -> pl.DataFrame:
+    rows = [(drift.first_merge, drift.last_merge, drift.environment) for drift in drifts]
+    merged_at = pl.lit(merges["merged_at"])
+    return pl.DataFrame(rows, _DRIFT, orient="row").with_columns(
+        first_at=merged_at.gather("first_merge"), last_at=merged_at.gather("last_merge")
+    )
 
 
 def _moves(moves: Moves, findings: pl.DataFrame, jobs: list[_Job], columns: pl.DataFrame) -> pl.DataFrame:
