@@ -72,9 +72,9 @@ def do_something(story, rng):
             story.figures = [each for each in story.figures if each["run_id"] != run["run_id"]]
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_any_order_of_additions_edits_and_removals_gives_the_result_from_scratch(folder, seed):
-    rng, story = random.Random(seed), FrameStory().quiet(14, runner="A")
+    rng, story = random.Random(seed), FrameStory(base=seed == 2).quiet(14, runner="A")
     for _ in range(8):
         for _ in range(rng.randint(1, 3)):
             do_something(story, rng)
@@ -132,6 +132,17 @@ def test_a_new_run_is_judged_and_reported_without_the_older_figures(db, folder):
     assert_frame_equal(
         own.select(causal), after.measurements.filter(pr=pr).select(own.columns).select(causal)
     )
+
+
+def test_a_report_on_the_newest_work_does_not_look_for_changes(cli, db):
+    story = Story(db).quiet(15)
+    merged, slow = story.land(by(20)), story.run(story.open(), by(200))
+    story.save()
+    cli("report", "--pr", merged)
+    cli("report", "--pr", slow, "--check", status=3)
+    assert not list(db.parent.glob("*.cache/*/detected-*"))
+    cli("export", "changes")
+    assert list(db.parent.glob("*.cache/*/detected-*"))
 
 
 def test_zeros_in_any_file_of_the_cache_are_noticed(folder):

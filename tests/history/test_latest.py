@@ -5,7 +5,8 @@ import time
 import pytest
 
 from ingest.errors import SpeedstatsError
-from speedstats.history.latest import newest
+from speedstats.history import latest
+from speedstats.history.latest import is_updating, newest
 
 
 def analysis_after(version):
@@ -24,8 +25,19 @@ def test_viewers_share_one_analysis_until_the_data_changes(story):
     story.save()
     first = newest()
     assert newest()[1] is first[1]
+    assert not is_updating()
     story.quiet(2).save()
+    assert is_updating()
     assert (pulls_in(first), pulls_in(analysis_after(first[0]))) == (30, 32)
+    assert not is_updating()
+
+
+def test_a_viewer_who_must_wait_is_told_how_far_the_analysis_is(story, monkeypatch):
+    monkeypatch.setattr(latest, "_PROGRESS_EVERY_S", 0.002)
+    story.save()
+    stages = set()
+    assert newest(lambda stage, _: stages.add(stage))[1].done()
+    assert {"Reading the history", "Judging the runs"} <= stages
 
 
 def test_a_damaged_database_is_an_error_only_until_it_is_mended(story, db):

@@ -5,7 +5,7 @@ import pytest
 
 from ingest.settings import BenchmarkRule, Settings
 from speedstats.history.coverage import missing_of
-from tests.stories import REPO, FrameStory, by, changes, flagged, standing
+from tests.stories import REPO, FrameStory, Story, by, changes, flagged, standing
 
 
 def rules(*tables):
@@ -47,6 +47,15 @@ def test_a_slowdown_passes_only_while_it_is_smaller_than_the_tolerance(kind):
     assert [standing(history, pr) for pr in (small, large, faster)] == ["unchanged", "slower", "faster"]
     assert passed(history, small) == [(name, "unchanged", "tolerate", 10) for name in "ab"]
     assert flagged(history, large) == ["b"]
+
+
+def test_a_merged_slowdown_passes_the_check_if_it_is_tolerated(cli, db, tmp_path):
+    story = Story(db).quiet(15)
+    culprit = story.land(by(10, 16, 8))
+    story.quiet(10).save()
+    cli("report", "--pr", culprit, "--check", status=3)
+    (tmp_path / "speedstats.toml").write_text('[[benchmark]]\nmatch = "net"\ntolerate = 15\n')
+    assert "tolera" in cli("report", "--pr", culprit, "--check").stdout
 
 
 def test_a_tolerated_change_of_the_branch_is_shown_as_such():
