@@ -4,11 +4,10 @@ import click
 
 import ingest.jobs.command_line
 from speedstats.launch import dashboard, demo
-from speedstats.sync.sync_command import sync
 
 
 class _Commands(click.Group):
-    """Loads the commands that analyse only when one is needed, because their libraries are slow to import."""
+    """Loads most commands only when one is needed, because Polars and NumPy are slow to import."""
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.commands:
@@ -19,15 +18,16 @@ class _Commands(click.Group):
         from speedstats.commands import COMMANDS
         from speedstats.experiments.clone_commands import bisect, measure
         from speedstats.gate.gate_command import gate_command
+        from speedstats.sync.sync_command import sync
 
-        for command in (measure, bisect, *COMMANDS, gate_command):
+        for command in (measure, bisect, sync, *COMMANDS, gate_command):
             self.add_command(command)
         return list(self.commands)
 
 
 @click.group(
     cls=_Commands,
-    commands=[dashboard, demo, *ingest.jobs.command_line.COMMANDS, sync],
+    commands=[dashboard, demo, *ingest.jobs.command_line.COMMANDS],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="speedstats")
