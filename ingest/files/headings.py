@@ -63,6 +63,15 @@ def is_table(headings: Sequence[str]) -> bool:
     return find_columns(headings)[0].keys() >= {"name", "value"}
 
 
+def is_no_comment(headings: Sequence[str]) -> bool:
+    """Says whether the table has a column that a bot's table, pasted with its tabs or bars, would not."""
+    return _is_jmh(headings) or not {"commit", "date"}.isdisjoint(find_columns(headings)[0])
+
+
+def _is_jmh(headings: Sequence[str]) -> bool:
+    return set(map(_key, headings)) >= _JMH
+
+
 def not_figures(headings: Sequence[str]) -> SpeedstatsError:
     shown = ", ".join(heading.strip()[:30] for heading in headings[:8]) + ", …" * (len(headings) > 8)
     return SpeedstatsError(
@@ -96,7 +105,7 @@ def with_parameters(
         rows = rows.with_columns(pl.concat_str("name", metric, separator=", ", ignore_nulls=True)).drop(
             "metric"
         )
-    if set(map(_key, headings)) >= _JMH:
+    if _is_jmh(headings):
         return _with_jmh_settings(rows, others)
 
     run = [column for column in JOB_COLUMNS if column in places and rows[column].count()]

@@ -12,7 +12,7 @@ import polars as pl
 
 from ingest.errors import SpeedstatsError
 from ingest.files import spellings
-from ingest.files.headings import find_columns, is_table, not_figures, with_parameters
+from ingest.files.headings import find_columns, is_no_comment, is_table, not_figures, with_parameters
 from ingest.formats.figures import UnreadableError
 from ingest.limits import MAX_TABLE_ROWS
 from ingest.model import COMMIT_HASH, repo_name
@@ -36,10 +36,7 @@ def from_csv(text: str, warn: Warn) -> pl.DataFrame | None:
     for line in islice(filled, _MOST_TITLE_LINES):
         for delimiter in (each for each in _DELIMITERS if each in line[0] and len(line[0]) < 10_000):
             headings = next(csv.reader([line[0]], delimiter=delimiter, skipinitialspace=True))
-            # A bot's table, pasted with its tabs or bars, is left to the formats of comments.
-            if is_table(headings) and (
-                delimiter in ",;" or {"commit", "date"} & find_columns(headings)[0].keys()
-            ):
+            if is_table(headings) and (delimiter in ",;" or is_no_comment(headings)):
                 first = text.count("\n", 0, line.end()) + 2
                 cells = _csv_cells(text[line.end() + 1 :].rstrip("\n"), delimiter, len(headings), first)
                 return _figures(headings, cells, warn, point_is_usual=delimiter != ";")

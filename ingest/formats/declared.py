@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ingest.formats.entries import Entry, Unread, declared_entries
-from ingest.formats.figures import Figure, UnreadableError, figures, measurement, without_go_unit
+from ingest.formats.figures import Figure, UnreadableError, figures, measurement
 from ingest.formats.presets import PRESETS
 from ingest.formats.sections import Lookup, headings, lookup, matches, steady
 from ingest.formats.spec import UNNAMED_SUITE, Format
@@ -36,7 +36,7 @@ def parse(lines: Sequence[str], spec: Format, statistic: Statistic = "mean") -> 
         for each in found
         if isinstance(each, Entry)
     ]
-    entries = _without_copies(entries, heading)
+    entries = _without_highlights(entries, heading)
     # Other tables may stand beside ours, but where ours is missing the bot has probably renamed a column.
     ours_is_missing = bool(spec.table and spec.marker and not entries)
     unread = [
@@ -49,19 +49,14 @@ def parse(lines: Sequence[str], spec: Format, statistic: Statistic = "mean") -> 
     return runs
 
 
-def _without_copies(entries: list[Entry], heading: Lookup) -> list[Entry]:
-    """Less what the bot says twice: Go's figures one by one, and highlights from the longest table."""
-    names, under = {each.name for each in entries}, defaultdict(set)
+def _without_highlights(entries: list[Entry], heading: Lookup) -> list[Entry]:
+    """Leaves out a table that only repeats some rows of the longest one."""
+    under = defaultdict(set)
     for each in entries:
         under[heading(each.line_number)].add(each[1:])
     longest = max(under.values(), key=len, default=set())
     highlights = {title for title, rows in under.items() if rows < longest}
-    kept = []
-    for each in entries:
-        name = without_go_unit(each.name, each.value) if each.name.startswith("Benchmark") else each.name
-        if (name == each.name or name not in names) and heading(each.line_number) not in highlights:
-            kept.append(each._replace(name=name))
-    return kept
+    return [each for each in entries if heading(each.line_number) not in highlights]
 
 
 def _jobs(

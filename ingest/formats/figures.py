@@ -1,6 +1,7 @@
 """Reads a printed figure: its value in the stored unit, its spread, and how finely it was printed."""
 
 import re
+from collections.abc import Collection
 from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
@@ -142,6 +143,13 @@ def without_go_unit(name: str, value: str) -> str:
     """Gives `NAME` for `NAME - ns/op`, as github-action-benchmark may call each figure of Go."""
     whole, _, unit = name.rpartition(" - ")
     return whole if whole and value.split()[-1:] == [unit] else name
+
+
+def split_aggregate(name: str, names: Collection[str]) -> tuple[str, str | None]:
+    """Takes `NAME_median` apart, if it is one of the aggregates that Google Benchmark gives together."""
+    whole, _, kind = name.rpartition("_")
+    is_aggregate = kind in ("mean", "median", "stddev", "cv") and f"{whole}_stddev" in names
+    return (whole, kind) if is_aggregate else (name, None)
 
 
 def measurement(benchmark: Benchmark, found: Figure, base: Figure | None = None) -> Measurement:

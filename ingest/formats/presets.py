@@ -32,6 +32,7 @@ PRESETS = {
             "in_reviews": True,
             **_EDITED,
         },
+        services.action,
     ),
     "codspeed": Preset(
         r"CODSPEED_PERFORMANCE_REPORT|CodSpeed Performance Report",

@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence
 
 from ingest.formats.cells import plain
-from ingest.formats.entries import Entry, Found, Unread, pattern_entries, table_entries
+from ingest.formats.entries import Entry, Found, Unread, declared_entries, pattern_entries, table_entries
+from ingest.formats.figures import split_aggregate, without_go_unit
 from ingest.formats.spec import Columns, Format
 from ingest.formats.table_layouts import tables
 
@@ -17,6 +18,20 @@ _BENCHER_UNIT = re.compile(
     r"(?:[^(]*Results? )?(?:1(e\d+) x )?(.+?)(?: \(([^()%]+)\))?(?: x 1(e\d+))?(?: \|)?(?: \([^()]*%\))?"
 )
 _BENCHER_VALUE = re.compile(r"(?:<\w+>\s*)*+(-?\d[\d,.]*)")
+
+
+def action(lines: Sequence[str], spec: Format) -> Found:
+    """github-action-benchmark repeats Go's figures one by one, and lists Google Benchmark's aggregates."""
+    found = list(declared_entries(lines, spec))
+    names = {each.name for each in found if isinstance(each, Entry)}
+    for each in found:
+        if isinstance(each, Unread):
+            yield each
+            continue
+        name, aggregate = split_aggregate(each.name, names) if "/iter" in each.value else (each.name, None)
+        name = without_go_unit(name, each.value) if name.startswith("Benchmark") else name
+        if name == each.name or (name not in names and aggregate in (None, "median")):
+            yield each._replace(name=name)
 
 
 def codspeed(lines: Sequence[str], spec: Format) -> Found:

@@ -51,7 +51,7 @@ _HYPERFINE = Layout(
     benchmarks="results", name=("command",), unit="s",
     mean="mean", median="median", min="min", spread="stddev",
     variant=lambda each: joined(*(f"{k}={v}" for k, v in convert(each.get("parameters", {}), Json).items())),
-    failed=lambda each: any(code != 0 for code in convert(each.get("exit_codes", []), list[int | None])),
+    failed=lambda each: not set(convert(each.get("exit_codes", []), list[float | None], strict=False)) <= {0},
 )  # fmt: skip
 _DOTNET = Layout(
     benchmarks="Benchmarks", name=("FullName",), unit="ns",

@@ -1,13 +1,12 @@
 """Reads one run of a history: an entry of github-action-benchmark's data.js, or a table's rows like one."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import msgspec
 
-from ingest.formats.figures import go_units, without_go_unit
+from ingest.formats.figures import go_units, split_aggregate, without_go_unit
 from ingest.formats.results.rows import Row, run_of, run_of_columns
 from ingest.formats.results.tools import google_rows
 from ingest.formats.spec import UNNAMED_SUITE
@@ -15,7 +14,6 @@ from ingest.model import MAX_PR, Commit, Run, Statistic, commit_from, moment
 from ingest.text import shortened
 
 _BETTER = {"customSmallerIsBetter": "lower", "customBiggerIsBetter": "higher"}
-_AGGREGATE = re.compile(r"(.+)_(mean|median|stddev|cv|BigO|RMS)")
 
 
 class _Person(msgspec.Struct):
@@ -63,10 +61,10 @@ def read_entry(data: Any, statistic: Statistic) -> Run:
         row.unit = row.unit or "value"  # the action takes an empty unit
         row.better = _BETTER.get(entry.tool or "")
     if entry.tool == "googlecpp":
-        aggregates = [_AGGREGATE.fullmatch(row.name) for row in rows]
-        for row, found in zip(rows, aggregates, strict=True):
-            row.name = found[1] if found else row.name
-        return run_of(google_rows(rows, [found and found[2] for found in aggregates], statistic), **facts)
+        names = {row.name for row in rows}
+        parts = [split_aggregate(row.name, names) for row in rows]
+        rows = [Row(name, row.value, row.unit) for row, (name, _) in zip(rows, parts, strict=True)]
+        return run_of(google_rows(rows, [kind for _, kind in parts], statistic), **facts)
     return run_of(_go_rows(rows) if entry.tool == "go" else rows, **facts)
 
 

@@ -17,7 +17,7 @@ from ingest.formats.results.rows import Number, Row, run_of, run_of_columns
 from ingest.formats.units import asv_unit
 from ingest.model import Remark, Run, Statistic, is_time, moment
 from ingest.settings import ready_format
-from ingest.text import plain_lines
+from ingest.text import plain_lines, shortened
 
 _SUMMARIES: dict[Statistic, Any] = {"mean": statistics.fmean, "median": statistics.median, "min": min}
 _MOST_ASV_PARAMETERS = 20
@@ -181,7 +181,7 @@ def read_pyperf(data: Any, statistic: Statistic) -> Run:
 
 
 class _BencherVariant(Struct):
-    measures: dict[str, dict[str, float]]
+    measures: dict[str, dict[str, Number]]
     parameters: dict[str, Any] = {}
 
 
@@ -225,7 +225,7 @@ def read_catch2(root: Element) -> Run:
         passed = case.find("OverallResult[@success='false']") is None
         places = {case: case.get("name")}
         for parent in case.iter():
-            places |= {child: joined(places[parent], child.get("name")) for child in parent}
+            places |= {child: shortened(joined(places[parent], child.get("name")) or "") for child in parent}
             for each in parent.iterfind("BenchmarkResults"):
                 said = {child.tag: child.get("value") for child in each if passed}
                 row = Row(each.get("name", ""), said.get("mean"), "ns", said.get("standardDeviation"))

@@ -180,14 +180,22 @@ def test_go_through_the_action_has_the_same_names_in_each_of_its_layouts():
 
 
 def test_googles_aggregates_through_the_action_are_folded():
-    rows = [
-        (f"a_{kind}", ns, "ns/iter")
-        for kind, ns in (("mean", 9e6), ("median", 2e6), ("stddev", 5), ("cv", 0.1))
-    ]
-    assert values(history("googlecpp", *rows, ("b", 3, "ms/iter"), ("b_mean", 3, "ms/iter"))) == [
-        ("a", 2),
-        ("b", 3),
-    ]
+    times = {
+        "a_mean": 9,
+        "a_median": 2,
+        "a_stddev": 5,
+        "a_cv": 0.1,
+        "b": 3,
+        "b_mean": 3,
+        "b_stddev": 1,
+        "c_mean": 4,
+    }
+    rows = [(name, ms, "ms/iter") for name, ms in times.items()]
+    comment = "| Benchmark suite | Current |\n" + "\n".join(
+        f"| `{name}` | `{ms}` {unit} |" for name, ms, unit in rows
+    )
+    for file in (history("googlecpp", *rows), comment):
+        assert values(file) == [("a", 2), ("b", 3), ("c_mean", 4)]
 
 
 def test_pytest_through_the_action_is_the_benchmark_of_its_own_json():
