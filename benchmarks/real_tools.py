@@ -1,6 +1,6 @@
 """Counts how `measure` and `bisect` fare with a real benchmark tool, in this machine's own noise.
 
-python -m benchmarks.real_tools hyperfine|pytest-benchmark measure|bisect [TRIALS]
+python -m benchmarks.real_tools hyperfine|pytest-benchmark measure|bisect min|mean [TRIALS]
 
 The tool must be on PATH. Half of the trials change nothing, and in the others one loop does 10% more work.
 """
@@ -20,7 +20,7 @@ from tests.repository import Repository
 COMMITS = 17
 COMMANDS = {
     "hyperfine": "hyperfine -N --runs 5 --export-json results.json 'awk -f work.awk'",
-    "pytest-benchmark": "pytest -q --benchmark-max-time=0.02 --benchmark-json results.json",
+    "pytest-benchmark": "pytest -q --assert=plain --benchmark-max-time=0.02 --benchmark-json results.json",
 }
 FIXED_FILES = {
     ".gitignore": "__pycache__\n.benchmarks\n.pytest_cache\n",
@@ -44,10 +44,10 @@ def source(is_slower: bool) -> dict[str, str]:
     }
 
 
-def trial(folder: Path, tool: str, command: str, is_slower: bool) -> tuple[str, int]:
+def trial(folder: Path, tool: str, command: str, statistic: str, is_slower: bool) -> tuple[str, int]:
     """Returns how one trial ended, and how often it ran the tool."""
     clone = Repository(folder)
-    clone.commit(FIXED_FILES | source(False))
+    clone.commit(FIXED_FILES | source(False) | {"speedstats.toml": f'statistic = "{statistic}"'})
     culprit = random.randrange(1, COMMITS)
     if command == "measure":
         clone.write(source(is_slower))
@@ -71,13 +71,18 @@ def trial(folder: Path, tool: str, command: str, is_slower: bool) -> tuple[str, 
     return ending, int(runs[1])
 
 
-def main(tool: str, command: str, trials: str = "20") -> None:
+def main(tool: str, command: str, statistic: str, trials: str = "20") -> None:
     for is_slower in (False, True):
         with tempfile.TemporaryDirectory() as folder:
-            results = [trial(Path(folder, str(n)), tool, command, is_slower) for n in range(int(trials))]
+            results = [
+                trial(Path(folder, str(n)), tool, command, statistic, is_slower) for n in range(int(trials))
+            ]
         endings, runs = zip(*results, strict=True)
         change = "10% more work" if is_slower else "no change"
-        print(f"{tool}, {command}, {change}: {dict(Counter(endings))}, {fmean(runs):.0f} runs", flush=True)
+        print(
+            f"{tool}, {command}, {statistic}, {change}: {dict(Counter(endings))}, {fmean(runs):.0f} runs",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ is a bare repository, every URL leads to the loopback GitHub, and one small scri
 tools. A block that names something new needs it added to `project` below.
 """
 
+import gzip
 import json
 import os
 import re
@@ -19,6 +20,7 @@ import pytest
 from ingest.model import Comment, PullRequest
 from ingest.settings import load_settings
 from speedstats.cli import main
+from tests.github_json import comment_json
 from tests.loopback_github import BOT, LoopbackGitHub, Reply
 from tests.repository import START, Repository
 
@@ -99,6 +101,9 @@ def project(tmp_path, monkeypatch):
     pulls = [PullRequest(repo=REPO, pr=pr, state="open", head_commit=sha, created_at=at) for pr in PULLS]
     comments = [Comment(repo=REPO, pr=pr, author=BOT, body=SPEED_STATS) for pr in PULLS]
     with LoopbackGitHub(pulls, comments) as hub:
+        export = json.dumps([comment_json(comment) for comment in hub.comments.values()])
+        (clone.folder / "exports").mkdir()
+        (clone.folder / "exports/comments.json.gz").write_bytes(gzip.compress(export.encode()))
         hub.before = lambda request: Reply(200, b"ok") if request.path == "/webhook" else None
         monkeypatch.chdir(clone.folder)
         monkeypatch.setenv("PATH", f"{clone.folder / 'bin'}{os.pathsep}{os.environ['PATH']}")

@@ -26,6 +26,7 @@ _REMARKS = {
     Conclusion.IGNORED: "A rule in the settings ignores {}.",
     Conclusion.REDEFINED: "Not compared, because the unit or the version differs from the base's: {}.",
 }
+_UNFOLDED_ROWS = 25
 _MAX_TABLE_BYTES = 25_000  # two tables and the remarks fit in one comment on GitHub
 
 
@@ -56,7 +57,7 @@ def paired_report(rows: Sequence[Estimate], base: str, runs: int) -> str:
         for conclusion, remark in _REMARKS.items()
         if (names := [row.benchmark for row in rows if row.conclusion == conclusion])
     ]
-    first, rest = rows[: md.MAX_UNFOLDED], rows[md.MAX_UNFOLDED :]
+    first, rest = rows[:_UNFOLDED_ROWS], rows[_UNFOLDED_ROWS:]
     return md.document(
         f"{_ICONS.get(rows[0].conclusion, '❔')} **{md.text(summary(rows, base, runs))}**",
         _table(first),

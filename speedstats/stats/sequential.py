@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 MARGIN = 0.10  # a change is ruled out once its interval lies within this much either way
 NEGLIGIBLE = 0.02  # two checkouts of the same code can differ by this much
-FALSE_ALARMS = 0.05  # the error rate that is shared out over all benchmarks and looks
+ERROR_RATE = 0.05  # is shared out over all benchmarks and looks
 POOLED_FREEDOM = 10.0  # the most degrees of freedom that a benchmark borrows from its suite
-LEANING = 1.5  # times the interval's half-width: a change this far from zero is measured further
+LEANING = 3.5  # standard errors: a change this far from zero is measured further
 
 LEAST_PAIRS = 3
 
@@ -38,8 +38,7 @@ def paired_test(ratios: Floats, resolution: Floats | float = 0.0, margin: float 
     """Tests log ratios, with a row for each of at least three pairs and a column for each benchmark.
 
     This is a t-test on the trimmed mean (Tukey and McLaughlin), which spikes do not move. It may be repeated
-    after every pair, because the error rate is divided by the number of benchmarks and of pairs so far.
-    Ruling a change out needs no such division: it is enough for each benchmark to pass on its own.
+    after every pair, because its error rates shrink with the number of pairs so far.
     `resolution` is what the last printed digit is worth, as a share of the figure.
     """
     pairs, benchmarks = ratios.shape
@@ -51,11 +50,15 @@ def paired_test(ratios: Floats, resolution: Floats | float = 0.0, margin: float 
     rounding_variance = np.square(resolution) / 6  # of the difference of two rounded figures
     error = np.sqrt(np.maximum(variance, rounding_variance) / len(kept))
 
+    # Any one benchmark can raise a false alarm. The 2 pays for the looks where there are only a few.
+    alarm_rate = ERROR_RATE / (benchmarks + 2) / pairs
+    # An all-clear needs them all to pass at one look, so a wide suite has fewer chances to pass by luck.
+    miss_rate = ERROR_RATE * min(1, benchmarks / pairs)
     size = np.abs(change)
-    half_width = np.maximum(error * _critical_t(0.05, freedom), resolution / 2)
-    changed = (size > NEGLIGIBLE) & (size > error * _critical_t(FALSE_ALARMS / benchmarks / pairs, freedom))
+    changed = (size > NEGLIGIBLE) & (size > error * _critical_t(alarm_rate, freedom))
+    half_width = np.maximum(error * _critical_t(miss_rate, freedom), resolution / 2)
     limit = math.log1p(margin)
-    is_leaning = size > np.clip(LEANING * half_width, NEGLIGIBLE, limit / 2)
+    is_leaning = size > np.clip(LEANING * error, NEGLIGIBLE, limit / 2)
     within_margin = (size + half_width < limit) & ~is_leaning & ~changed
     return PairedTest(change, change - half_width, change + half_width, changed, within_margin)
 

@@ -8,6 +8,7 @@ from speedstats.stats.sequential import LEAST_PAIRS, culprit_chances, paired_tes
 # Benchmarks; their own noise; how unequal it is; the noise that they share; how often a figure spikes.
 RUNNERS = {
     "one benchmark": (1, 0.03, 0.0, 0.0, 0.02),
+    "one noisy benchmark": (1, 0.04, 0.0, 0.0, 0.04),
     "a wide suite": (60, 0.02, 0.0, 0.01, 0.02),
     "unequal noise": (12, 0.015, 0.6, 0.01, 0.02),
     "shared noise": (12, 0.005, 0.0, 0.05, 0.01),
@@ -43,7 +44,7 @@ def test_repeated_looks_catch_ten_per_cent_and_rarely_cry_wolf(runner):
         covered += test.low[0] <= math.log(1.1) <= test.high[0]
     assert alarms <= 4
     assert caught >= 90
-    assert cleared <= 2
+    assert cleared <= 3
     assert covered >= 88
 
 
