@@ -9,8 +9,9 @@ run: .venv/installed
 demo: .venv/installed
 	$(BIN)/speedstats demo
 
+# Each worker takes neighbouring tests, which share their fixtures, and then helps the other to finish.
 test: .venv/installed-dev
-	$(BIN)/pytest -n 2 --dist loadfile
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

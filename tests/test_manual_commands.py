@@ -136,7 +136,8 @@ def test_the_commands_run(page, project, cli):
             arguments = list(localised(bash(rf"printf '%s\0' {words}").split("\0")[:-1], *project))
             if arguments[0] not in SERVERS:
                 print(line)
-                cli(*arguments, stdin=bash(source) if source else "y\n")
+                consent = ["--yes"] if arguments[0] == "forget" else []  # it asks only on a terminal
+                cli(*arguments, *consent, stdin=bash(source) if source else None)
 
 
 @pages

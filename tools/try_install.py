@@ -1,4 +1,4 @@
-"""Use an installed `speedstats` from an empty folder: sample, ingestion, export and dashboard.
+"""Use an installed `speedstats` from an empty folder: sample, ingestion, export, measure and dashboard.
 
 python -m tools.try_install PATH/TO/bin/speedstats
 """
@@ -13,6 +13,7 @@ from playwright.sync_api import expect
 
 from speedstats.demo.simulation import REPO, simulate
 from tests.loopback_github import LoopbackGitHub
+from tests.repository import Repository
 from tools.browser import CHART, chromium, serving
 
 
@@ -34,6 +35,8 @@ def main(program: str) -> None:
         assert db.exists(), "the database is not in the user's data folder"
         assert REPO in run("export", "comparisons")
         run("snapshot", "--output", "snapshot.html")
+        Repository(Path(folder)).git("commit", "--allow-empty", "--message", "Start")
+        assert "No change" in run("measure", "--", "echo", "BenchmarkParse 1000 1234 ns/op")
         pr = max(story.slow_runs)[0]
         with serving(db, [program, "dashboard"]) as server, chromium() as browser:
             page = browser.new_page()
