@@ -142,7 +142,7 @@ class Benchmark:
 
     @cached_property
     def family(self) -> str:
-        """The name to a reader, for whom inferred DDP and the usual world size are both just DDP."""
+        """Gives the name for a reader, to whom inferred DDP and the usual world size are both just DDP."""
         return self._described("DDP", (self.qualifiers,) if self.qualifiers else ())
 
     @cached_property
@@ -283,7 +283,7 @@ def moment(said: object) -> datetime | None:
 
 
 def repo_name(text: str) -> str:
-    """OWNER/REPO, from that or from the repository's address."""
+    """Gives OWNER/REPO, from that or from the repository's address."""
     found = _REPO.fullmatch(text.strip())
     if not found:
         raise SpeedstatsError(f"{text!r} is not a repository. Write OWNER/REPO, such as {DEFAULT_REPO}.")
@@ -292,5 +292,5 @@ def repo_name(text: str) -> str:
 
 @lru_cache(maxsize=1024)
 def account(login: str) -> str:
-    """One spelling for a bot that REST calls `x[bot]`, and `gh` calls `x` or `app/x`."""
+    """Gives one spelling for a bot that REST calls `x[bot]`, and `gh` calls `x` or `app/x`."""
     return login.casefold().removeprefix("@").removeprefix("app/").removesuffix("[bot]")

@@ -85,7 +85,7 @@ class Settings:
         return any(spec.in_reviews for spec in self.formats)
 
     def to_json(self) -> str:
-        """The settings that a database remembers, with the keys of the file."""
+        """Gives the settings that a database remembers, with the keys of the file."""
         formats = [_own_keys(spec) for spec in self.formats]
         data: dict[str, Any] = {
             "authors": self.authors,
@@ -100,7 +100,7 @@ class Settings:
 
 
 def _own_keys(spec: Format) -> dict[str, Any]:
-    """Less those of its preset, which a later release may improve."""
+    """Gives a format's keys less those of its preset, which a later release may improve."""
     preset = _format({"preset": spec.preset}, "") if spec.preset else Format()
     keys = asdict(spec, dict_factory=_without_none)
     return {key: keys[key] for key in keys if key == "preset" or getattr(spec, key) != getattr(preset, key)}
@@ -111,7 +111,7 @@ def _without_none(items: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def load_settings(path: Path | None = None) -> Settings | None:
-    """From `path`, else $SPEEDSTATS_CONFIG, else ./speedstats.toml. None if there is no such file."""
+    """Reads `path`, else $SPEEDSTATS_CONFIG, else ./speedstats.toml. Gives None if there is no file."""
     chosen = settings_path(path)
     if chosen is None:
         return None
@@ -178,7 +178,7 @@ def _rules(tables: list[dict[str, Any]]) -> tuple[BenchmarkRule, ...]:
 
 @cache
 def ready_format(preset: str) -> Format:
-    """As it applies with no settings. Most bots edit one comment, and a push must not be lost to that."""
+    """Gives a preset as it applies with no settings. Most bots edit one comment, so each edit is a run."""
     return _format({"preset": preset, "edited_in_place": True}, "")
 
 
@@ -219,7 +219,7 @@ def _check_pattern(pattern: str, groups: Collection[str], what: str) -> None:
 
 
 def _checked(data: dict[str, Any], shape: type[_Shape], where: str) -> _Shape:
-    """The table as a `shape`. Each key is converted alone, so that a message can say how to write it."""
+    """Makes a `shape` of the table. Each key is converted alone, so a message can say how to write it."""
     kinds, values = get_type_hints(shape), {}
     _check_keys(data, kinds, where)
     for key in (key for key in data if key in kinds):

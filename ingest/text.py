@@ -20,14 +20,14 @@ _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud
 
 
 def without_log_marks(text: str) -> str:
-    """The text less its ANSI colours and the timestamps of an Actions log."""
+    """Removes ANSI colours and the timestamps of an Actions log."""
     if "\x1b" in text or "^" in text:
         text = _COLOUR.sub("", text)
     return _LOG_TIME.sub("", text) if "Z" in text else text
 
 
 def plain_lines(text: str) -> list[str]:
-    """The lines as a reader sees them, unindented. Their numbers are those of the original."""
+    """Gives the lines as a reader sees them, unindented, and numbered as in the original."""
     for odd, plain in _REPLACEMENTS.items():
         if odd[0] in text:  # many times quicker than a regular expression or str.translate
             text = text.replace(odd, plain)
@@ -35,7 +35,7 @@ def plain_lines(text: str) -> list[str]:
 
 
 def printable(text: str) -> str:
-    """The text with nothing left in it that a terminal would obey."""
+    """Replaces whatever in the text a terminal would obey."""
     return _CONTROL.sub("\ufffd", text)
 
 

@@ -1,5 +1,6 @@
 """Recognises a file by its content, and gives the records in it."""
 
+import json
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -8,11 +9,12 @@ from typing import IO, AnyStr
 
 from ingest import payloads
 from ingest.errors import SpeedstatsError
-from ingest.files import json_stream, results, tables
+from ingest.files import json_stream, spreadsheets
 from ingest.files.decoding import decoded, unpacked
-from ingest.files.histories import Part, split_table
-from ingest.files.html import visible_text
-from ingest.files.pages import read_page
+from ingest.files.headings import not_figures
+from ingest.files.histories import Part, split_data_js, split_table
+from ingest.files.pages import read_page, visible_text
+from ingest.formats.results.catalogue import CATCH2, NAME_VALUE_LIST, TOOLS, decoded_json, tool_of
 from ingest.limits import (
     MAX_COMMENT_CHARS,
     MAX_FILE_RECORDS,
@@ -38,6 +40,22 @@ _PREAMBLE = re.compile(r"\A(?:\s*+(?:```|//|#|\$ |PS )[^\n]*+)*+")
 _RUN_IN_JSON = re.compile(r'"body": ?"[^"\n]{0,200}Speed stats')
 _HTML = re.compile(r"<(?:!doctype\s+html|html|head|body)[\s>]", re.IGNORECASE)
 
+_WHAT_IS_READ = (
+    "speedstats reads saved pull request pages, a bot's comments, GitHub's JSON, tables as CSV or Parquet, "
+    "the text that benchmark tools print, Catch2's XML, and the JSON of "
+    f"{', '.join(dict.fromkeys(tool.name for tool in TOOLS))}."
+)
+_DATA_JS = re.compile(r"\s*+(?://[^\n]*+\s*+)*+window\.BENCHMARK_DATA\s*+=")
+
+_HEAD_CHARS = 2**16
+# No export of GitHub's has these keys, so only JSON with one of them is worth holding whole.
+_KEYS = {key for tool in TOOLS for mark in tool.marks for key in mark.split(".")} | {"subject_ms", "unit"}
+_KEYS -= {"", "*", "name", "context", "files", "version"}
+_RESULT_KEY = re.compile(f'"(?:{"|".join(_KEYS)})"\\s*+:', re.IGNORECASE)
+_ACTION_JSON = re.compile(r'"entries"\s*+:\s*+\{')
+_HALF_PAIR = re.compile(r"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w", re.IGNORECASE)
+_LIST_KEYS = {"name", "value", "unit", "range", "extra"}  # of the action's custom tools; more make a table
+
 
 @dataclass
 class Contents:
@@ -60,14 +78,14 @@ def read_contents(stream: IO[bytes], is_bot: Callable[[str], bool]) -> Contents:
     data, warn = unpacked(stream), contents.warnings.append
     first = next(data, b"")
     if first.startswith(b"PAR1"):
-        rows = tables.from_parquet(b"".join(_up_to(MAX_RESULT_CHARS, chain([first], data))), warn)
+        rows = spreadsheets.from_parquet(b"".join(_up_to(MAX_RESULT_CHARS, chain([first], data))), warn)
         return _with_parts(contents, split_table(rows))
     if kind := next((kind for magic, kind in _PACKED.items() if first.startswith(magic)), None):
-        raise SpeedstatsError(f"it looks like {kind}. {results.WHAT_IS_READ}")
+        raise SpeedstatsError(f"it looks like {kind}. {_WHAT_IS_READ}")
     pieces = decoded(chain([first], data), warn)
     start = next(pieces, "")
     head, pieces = without_log_marks(start[:4096]), chain([start], pieces)
-    if results.DATA_JS.match(head) or (_JSON.match(head) and head == start[:4096]):
+    if _DATA_JS.match(head) or (_JSON.match(head) and head == start[:4096]):
         return _with_json(contents, start, pieces)
     whole = "".join(_up_to(MAX_TEXT_CHARS, pieces))
     if not whole.strip():
@@ -75,15 +93,17 @@ def read_contents(stream: IO[bytes], is_bot: Callable[[str], bool]) -> Contents:
     if _JSON.match(_PREAMBLE.sub("", head)):  # copied from a terminal, a log or a chat
         whole = _PREAMBLE.sub("", without_log_marks(whole)).rstrip().removesuffix("```")
         return _with_json(contents, whole, iter([whole]))
-    if (parts := results.from_text(whole, warn)) is not None:
-        return _with_parts(contents, parts)
+    if CATCH2.match(whole):
+        return _with_parts(contents, [ResultFile(repo=payloads.UNKNOWN_REPO, content=whole.encode())])
+    if (table := spreadsheets.from_csv(whole, warn)) is not None:
+        return _with_parts(contents, split_table(table))
     return _with_page(contents, whole, head, is_bot)
 
 
 def _with_json(contents: Contents, start: str, pieces: Iterator[str]) -> Contents:
-    if results.may_be_results(start):
+    if _DATA_JS.match(start) or _RESULT_KEY.search(start, 0, _HEAD_CHARS):
         whole = "".join(_up_to(MAX_RESULT_CHARS, pieces))
-        if (parts := results.from_json(whole, contents.warnings.append)) is not None:
+        if (parts := _results_in_json(whole, contents.warnings.append)) is not None:
             return _with_parts(contents, parts)
         pieces = iter([whole])
     _read_export(contents, pieces)
@@ -146,7 +166,7 @@ def _read_export(contents: Contents, text: Iterator[str]) -> None:
             keys = ", ".join(key[:30] for key in islice(item, 6))
             raise SpeedstatsError(
                 f"it looks like JSON with the keys {keys}, which is not GitHub's or a known tool's. "
-                f"{results.WHAT_IS_READ}"
+                f"{_WHAT_IS_READ}"
             )
     except SpeedstatsError as error:
         contents.error = str(error)
@@ -160,3 +180,38 @@ def _read_export(contents: Contents, text: Iterator[str]) -> None:
             f"it has {len(contents.comments):,} comments, which is about where GitHub ends this list. Newer "
             "ones may be missing; `speedstats ingest` gets them all."
         )
+
+
+def _results_in_json(text: str, warn: spreadsheets.Warn) -> Iterable[Part] | None:
+    """Gives None if it is neither data.js nor the JSON of a tool or a table."""
+    if "\\ud" in text or "\\uD" in text:  # JSON can spell half of a surrogate pair, which cannot be stored
+        text = _HALF_PAIR.sub(lambda found: found[1] or "\ufffd", text)
+    json_stream.check_depth(content := text.encode())
+    if _DATA_JS.match(text) or (_ACTION_JSON.search(text, 0, _HEAD_CHARS) and '"benches"' in text):
+        return split_data_js(text)
+    try:
+        data = decoded_json(content)
+    except (ValueError, RecursionError):  # an object to a line; or broken, and this says where
+        data = list(json_stream.objects(iter([text])))
+        data = data[0] if len(data) == 1 and tool_of(data[0]) else data
+        content = json.dumps(data).encode()
+    tool = tool_of(data)
+    if tool is NAME_VALUE_LIST and not all(
+        isinstance(row, dict) and row.keys() <= _LIST_KEYS for row in data
+    ):
+        tool = None
+    if tool:
+        return [ResultFile(repo=payloads.UNKNOWN_REPO, content=content)]
+    rows = spreadsheets.from_json(data, warn)
+    return None if rows is None else split_table(rows)
+
+
+def not_understood(text: str) -> SpeedstatsError:
+    """Makes the error for text in which no format finds a figure."""
+    first, second, *_ = [*text.lstrip()[:_HEAD_CHARS].splitlines(), "", ""]
+    if delimiter := next((each for each in ";\t," if 0 < first.count(each) <= second.count(each)), None):
+        return not_figures(first.split(delimiter))
+    return SpeedstatsError(
+        f"it looks like {'XML' if first.startswith('<?xml') else 'text'} that holds no benchmark results. "
+        f"{_WHAT_IS_READ} For another layout, declare a [[format]] and check it with `speedstats try`."
+    )

@@ -24,7 +24,7 @@ def chunks(stream: IO[bytes], warn: Callable[[str], None]) -> Iterator[str]:
 
 
 def decoded(pieces: Iterator[bytes], warn: Callable[[str], None]) -> Iterator[str]:
-    """The text in pieces, so that a large export is never in memory whole."""
+    """Gives the text in pieces, so that a large export is never in memory whole."""
     from charset_normalizer import from_bytes
 
     first = next(pieces, b"")
@@ -55,7 +55,7 @@ def decoded(pieces: Iterator[bytes], warn: Callable[[str], None]) -> Iterator[st
 
 
 def _whole_characters(data: bytes) -> bytes:
-    """A chunk, or a file that was cut off, may end inside a character. No encoding's does after ASCII."""
+    """Cuts the data back to its last ASCII, since a chunk or a damaged file may end inside a character."""
     if data[-1:].isascii():
         return data
     ends = range(len(data) - len(data) % 4, 0, -4)

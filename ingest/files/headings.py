@@ -29,9 +29,9 @@ _EXPORTED = (
 )  # fmt: skip
 _JMH = {"benchmark", "mode", "threads", "samples", "score", "unit"}
 _UNIT_IN_HEADING = re.compile(r"(.*?) ?[(\[](?:in )?([^()\[\]]+)[)\]]|(.*)[_ ](?:in[_ ])?([^_ ]+)")
-# Columns that count the repeats of a measurement or sum them up, and so are no parameters.
-_OF_REPEATS = re.compile(
-    r"id|index|rep(eat|etition)?s?|trials?|attempts?|rounds?|samples?|iter(ation)?s?|notes?|comments?|extra"
+_COUNTS_REPEATS = re.compile(r"|rep(eat|etition)?|trial|attempt|round|sample|iter(ation)?")  # or is unnamed
+_DESCRIBES_A_REPEAT = re.compile(
+    r"id|index|rounds|samples|iterations|notes?|comments?|extra"
     r"|(min|max|mean|median|std(dev)?|error|p\d+|cpu_?time)(?![a-z]).*"
 )
 _RECURRING = 0.75  # a parameter's values come again in other runs, so at most this share of them is new
@@ -49,11 +49,9 @@ def find_columns(headings: Sequence[str]) -> tuple[dict[str, int], str | None]:
     columns: dict[str, int] = {}
     exported = {name: _key(name) for name in _EXPORTED if "subjectms" in places}
     for column, names in (COLUMNS | exported).items():
-        free = (
-            places[name] for name in names.split() if name in places and places[name] not in columns.values()
-        )
-        if (place := next(free, -1)) >= 0:
-            columns[column] = place
+        named = (places[name] for name in names.split() if name in places)
+        if free := [place for place in named if place not in columns.values()]:
+            columns[column] = free[0]
     if "date" in columns and "time" in places and places["time"] not in {*columns.values(), *units}:
         columns["time_of_day"] = places["time"]
     return columns, units.get(columns.get("value", -1))
@@ -113,16 +111,19 @@ def with_parameters(
     identity = [*run, "name", *["unit"] * ("unit" in rows.columns)]
     parameters = []
     for column, heading in others.items():
-        if _OF_REPEATS.fullmatch(heading.casefold()) or rows.n_unique([*identity, column]) == rows.n_unique(
-            identity
-        ):
+        follows_value = int(column) > places["value"]
+        is_doubtful = _DESCRIBES_A_REPEAT.fullmatch(heading.casefold())
+        if _COUNTS_REPEATS.fullmatch(heading.casefold()) or (is_doubtful and follows_value):
+            continue
+        if rows.n_unique([*identity, column]) == rows.n_unique(identity):
             continue
         if run and rows.n_unique(run) > 1:
             is_parameter = rows.n_unique(["name", column]) <= _RECURRING * rows.n_unique(
                 [*run, "name", column]
             )
-        else:  # further measurements come after the value, and have decimals
-            is_parameter = int(column) < places["value"] or not rows[column].str.contains(r"^\d*[.,]\d").any()
+        else:
+            is_measured = follows_value and rows[column].str.contains(r"^\d*[.,]\d").any()
+            is_parameter = not (is_doubtful or is_measured)
         if is_parameter:
             identity.append(column)
             parameters.append(f"{heading} ".lstrip() + pl.col(column).fill_null("blank"))
@@ -135,7 +136,7 @@ def with_parameters(
 
 
 def _with_jmh_settings(rows: pl.DataFrame, others: dict[str, str]) -> pl.DataFrame:
-    """Of JMH's secondary figures, which have a colon in their names, only bytes allocated are kept."""
+    """Adds JMH's settings. Of its secondary figures, named with a colon, only bytes allocated are kept."""
 
     def settings(cells: dict[str, str | None]) -> str:
         said = {others[column]: cell for column, cell in cells.items() if cell}

@@ -32,7 +32,7 @@ class _EntryHead(msgspec.Struct):
 
 
 def split_data_js(text: str) -> Iterator[Part]:
-    """Each entry keeps all its fields, and gains the name of its suite."""
+    """Gives a record for each entry, which keeps all its fields and gains the name of its suite."""
     try:
         whole = msgspec.json.decode(text[text.find("{") : text.rfind("}") + 1], type=msgspec.Raw)
     except (msgspec.DecodeError, RecursionError) as error:
@@ -62,7 +62,7 @@ def split_data_js(text: str) -> Iterator[Part]:
 
 
 def split_table(rows: pl.DataFrame) -> Iterator[Part]:
-    """Turns the rows that `tables` gives into entries like those of data.js, with their figures by column."""
+    """Turns a table's rows into entries like those of data.js, each with its figures by column."""
     if rows.is_empty():
         return
     job = [column for column in JOB_COLUMNS if column in rows.columns]

@@ -6,8 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ingest.errors import SpeedstatsError
-from ingest.files.contents import read_contents
-from ingest.files.results import not_understood
+from ingest.files.contents import not_understood, read_contents
 from ingest.formats.parsing import Parser
 from ingest.model import Measurement, Run
 from ingest.settings import Settings

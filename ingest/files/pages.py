@@ -9,10 +9,14 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
+from selectolax.lexbor import LexborHTMLParser, LexborNode
+
+from ingest.errors import SpeedstatsError
 from ingest.formats.oneflow import run_starts
 from ingest.formats.spec import ACTIONS_BOT
+from ingest.limits import MAX_HTML_DEPTH
 from ingest.model import Comment, PullRequest, account
 from ingest.payloads import UNKNOWN_PR, UNKNOWN_REPO
 from ingest.text import plain_lines, shortened
@@ -45,9 +49,18 @@ _TAB_TITLE = re.compile(
 )
 _PREVIEW = re.compile(r"docs preview at: \S{1,200}?(?:/docs/([\w.-]+/[\w.-]+))?/pr/(\d{1,9})\b")
 
+_UNSEEN = ["script", "style", "template", "textarea", "svg", "noscript"]
+_BLOCKS = {
+    "article", "blockquote", "body", "button", "clipboard-copy", "dd", "details", "div", "dt", "footer",
+    "form", "h1", "h2", "h3", "h4", "h5", "h6", "header", "hr", "li", "main", "nav", "p", "pre", "section",
+    "summary", "table", "title", "tr", "ul",
+}  # fmt: skip
+_PAIRED_TAG = re.compile(r"<(/?)(?!(?:br|hr|img|input|link|meta|li|p|t[dhr])\b)[a-z][^<>]*+(?<!/)>", re.I)
+_SPACE = re.compile(r"[ \t\r\n]+")
+
 
 @dataclass(frozen=True)
-class Page:
+class SavedPage:
     """`pull` has the repository and the number where the page shows them. Pasted text has no facts."""
 
     pull: PullRequest
@@ -55,7 +68,7 @@ class Page:
     pasted: bool = False
 
 
-def read_page(text: str, is_bot: Callable[[str], bool]) -> Page:
+def read_page(text: str, is_bot: Callable[[str], bool]) -> SavedPage:
     lines = plain_lines(text)
     spaced = [" ".join(line.split()) for line in lines]
     # A comment may hold a line that looks like another layout, so the one that finds the bot most wins.
@@ -63,7 +76,7 @@ def read_page(text: str, is_bot: Callable[[str], bool]) -> Page:
         None, [_github(lines, spaced), _dated_below(lines, spaced), _named_above(lines, is_bot)]
     )
     page = max(readings, key=lambda each: sum(is_bot(c.author or "") for c in each.comments), default=None)
-    page = page or Page(_facts(), list(_pasted(lines)), pasted=True)
+    page = page or SavedPage(_facts(), list(_pasted(lines)), pasted=True)
     # People link to other pull requests, but the bot's preview is always this one's.
     previews = Counter(
         (found[1] or UNKNOWN_REPO, int(found[2]))
@@ -74,11 +87,11 @@ def read_page(text: str, is_bot: Callable[[str], bool]) -> Page:
     repo, pr = max(previews, key=previews.__getitem__, default=(UNKNOWN_REPO, UNKNOWN_PR))
     repo, pr = page.pull.repo or repo, page.pull.pr or pr
     comments = [replace(comment, repo=repo, pr=pr) for comment in page.comments]
-    return Page(replace(page.pull, repo=repo, pr=pr), comments, page.pasted)
+    return SavedPage(replace(page.pull, repo=repo, pr=pr), comments, page.pasted)
 
 
-def _named_above(lines: list[str], is_bot: Callable[[str], bool]) -> Page | None:
-    """A log also has lines such as `[INFO]`, so a page must name a bot, or open as a page does."""
+def _named_above(lines: list[str], is_bot: Callable[[str], bool]) -> SavedPage | None:
+    """Reads `[author]` above each comment. Logs have `[INFO]` too, so a bot or a title must show."""
     heads = [(at, found[1]) for at, line in enumerate(lines) if (found := _ABOVE.fullmatch(line))]
     if not heads:
         return None
@@ -92,12 +105,12 @@ def _named_above(lines: list[str], is_bot: Callable[[str], bool]) -> Page | None
     ends = [at for at, _ in heads[1:]] + [len(lines)]
     comments = [_comment(lines[at + 1 : end], author) for (at, author), end in zip(heads, ends, strict=True)]
     if run_starts(opening):  # the selection began inside a comment
-        return Page(_facts(), [*_pasted(lines[: heads[0][0]]), *comments])
+        return SavedPage(_facts(), [*_pasted(lines[: heads[0][0]]), *comments])
     author = None if is_bot(heads[0][1]) or not opening else heads[0][1]
-    return Page(_facts(opening[-1] if opening else None, author), comments)
+    return SavedPage(_facts(opening[-1] if opening else None, author), comments)
 
 
-def _dated_below(lines: list[str], spaced: list[str]) -> Page | None:
+def _dated_below(lines: list[str], spaced: list[str]) -> SavedPage | None:
     comments, start = [], 0
     for at, line in enumerate(spaced):
         if found := _BELOW.fullmatch(line):
@@ -114,11 +127,11 @@ def _dated_below(lines: list[str], spaced: list[str]) -> Page | None:
     title = next((after for line, after in pairwise(rest) if _MIRROR_FOOTER.fullmatch(line)), None)
     first = comments[0]
     if account(first.author or "") == account(ACTIONS_BOT):
-        return Page(_facts(title), comments)
-    return Page(_facts(title or first.body.partition("\n")[0] or None, first.author), comments)
+        return SavedPage(_facts(title), comments)
+    return SavedPage(_facts(title or first.body.partition("\n")[0] or None, first.author), comments)
 
 
-def _github(lines: list[str], spaced: list[str]) -> Page | None:
+def _github(lines: list[str], spaced: list[str]) -> SavedPage | None:
     heads = list(_github_heads(spaced))
     if not heads:
         return None
@@ -128,7 +141,7 @@ def _github(lines: list[str], spaced: list[str]) -> Page | None:
         stop = next((n for n in range(start, end) if _EVENT.match(spaced[n])), end)
         if start < stop:
             comments.append(_comment(lines[start:stop], author))
-    return Page(_github_facts(spaced, heads[0]), comments)
+    return SavedPage(_github_facts(spaced, heads[0]), comments)
 
 
 def _github_heads(lines: list[str]) -> Iterator[tuple[int, str]]:
@@ -155,7 +168,7 @@ def _github_facts(lines: list[str], first: tuple[int, str]) -> PullRequest:
 
 
 def _pasted(lines: list[str]) -> Iterator[Comment]:
-    """One comment, or several where a format sees another run begin."""
+    """Makes one comment of the text, or several where another run begins in it."""
     for start, end in pairwise([0, *run_starts(lines)[1:], len(lines)]):
         yield _comment(lines[start:end], None)
 
@@ -179,3 +192,40 @@ def _moment(year: str, month: str, day: str, hour: str, minute: str = "0") -> da
         return datetime(int(year), _MONTHS.index(month[:3]) + 1, int(day), int(hour), int(minute), tzinfo=UTC)
     except ValueError:
         return None
+
+
+def visible_text(page: str) -> str:
+    """Gives the text that a browser shows of HTML, with folded sections open and tabs between cells."""
+    # Parsing takes time in proportion to the tags times their depth.
+    if max(accumulate(-1 if tag[1] else 1 for tag in _PAIRED_TAG.finditer(page)), default=0) > MAX_HTML_DEPTH:
+        raise SpeedstatsError(f"its HTML is nested deeper than the limit of {MAX_HTML_DEPTH:,}.")
+    tree = LexborHTMLParser(page)
+    tree.strip_tags(_UNSEEN)
+    lines: list[list[str]] = [[]]
+    preformatted = False
+    for node, entering in _walk(tree.root):
+        if node.is_text_node:
+            text = node.text_content or ""
+            first, *rest = (text if preformatted else _SPACE.sub(" ", text)).split("\n")
+            if first.strip() or (first and lines[-1]):
+                lines[-1].append(first)
+            lines += [[line] if line else [] for line in rest]
+        elif node.tag in ("td", "th") and entering and lines[-1]:
+            lines[-1].append("\t")
+        elif node.tag == "br" or (node.tag in _BLOCKS and lines[-1]):
+            lines.append([])
+        if node.tag == "pre":
+            preformatted = entering
+        elif node.tag == "table":
+            lines.append([])
+    return "\n".join("".join(line).strip(" ") for line in lines)
+
+
+def _walk(root: LexborNode | None) -> Iterator[tuple[LexborNode, bool]]:
+    """Gives each node as it is entered, and again as it is left if it has children."""
+    stack = [(root, True)] if root else []
+    while stack:
+        node, entering = stack.pop()
+        yield node, entering
+        if entering and (children := list(node.iter(include_text=True))):
+            stack += [(node, False), *((child, True) for child in reversed(children))]

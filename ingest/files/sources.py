@@ -34,13 +34,13 @@ class Source:
 
     @property
     def pr(self) -> int | None:
-        """The number in a name such as 9277.txt or pr-9277.html. Those in run2.txt or a date are not one."""
+        """Gives the pull request in a name such as 9277.txt or pr-9277.html, but not run2.txt or a date."""
         found = _NUMBERED.search(PurePath(self.name).name)
         return int(found[1] or found[2]) if found else None
 
 
 def sources(paths: Iterable[str], warn: Callable[[str], None]) -> Iterator[Source]:
-    """A path that leads nowhere is still a source, so that it fails by name while the others load."""
+    """Lists the files. A path that leads nowhere is listed too, to fail by name while the others load."""
     for text in paths:
         if text == "-":
             yield Source("standard input", _standard_input)
@@ -55,7 +55,7 @@ def sources(paths: Iterable[str], warn: Callable[[str], None]) -> Iterator[Sourc
 
 
 def _files_in(folder: Path, warn: Callable[[str], None]) -> list[Path]:
-    """With the subfolders that cannot be listed, which then fail by name."""
+    """Lists a folder's files, and the subfolders that cannot be listed, which then fail by name."""
     found: list[Path] = []
     others: list[str] = []
     for root, folders, names in os.walk(folder, onerror=lambda error: found.append(Path(error.filename))):
@@ -74,7 +74,7 @@ def _files_in(folder: Path, warn: Callable[[str], None]) -> list[Path]:
 
 
 def _describes_asv(path: Path) -> bool:
-    """asv keeps these two beside its results. Elsewhere, benchmarks.json may well be results."""
+    """Recognises the two files that asv keeps beside its results. Another benchmarks.json may be results."""
     machines = path.parent.glob("*/machine.json") if path.name == "benchmarks.json" else ()
     return path.name == "machine.json" or any(machines)
 

@@ -5,9 +5,9 @@ from bisect import bisect
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
-from ingest.formats.entries import Entry, Found, Unread, pattern_entries, row_entries, table_entries
+from ingest.formats.entries import Found, ResultLine, Unread, pattern_entries, row_entries, table_entries
+from ingest.formats.markup import TableRow
 from ingest.formats.spec import Columns, Format
-from ingest.formats.table_layouts import Row
 from ingest.formats.units import asv_unit, unit_of
 from ingest.limits import MAX_PATTERN_LINE_CHARS
 from ingest.model import TIME
@@ -32,7 +32,7 @@ _ASV_MACHINE = re.compile(r"(?<= \[)[^\s/\[\]]++/(?=[^\s\[\]]++\]$)")
 
 
 def critcmp(lines: Sequence[str], spec: Format) -> Found:
-    """Its columns are in alphabetical order, so only their names tell which is the base."""
+    """Reads critcmp, whose columns are in alphabetical order, so only their names tell the base."""
     found = list(_critcmp_tables(lines))
     for table in found:
         if columns := spec.table or _sides(table[0].cells[1:]):
@@ -44,21 +44,21 @@ def critcmp(lines: Sequence[str], spec: Format) -> Found:
         yield from table_entries(lines, Columns(name="Test", base="Base", value="PR"))
 
 
-def _critcmp_tables(lines: Sequence[str]) -> Iterator[list[Row]]:
-    rows: list[Row] = []
+def _critcmp_tables(lines: Sequence[str]) -> Iterator[list[TableRow]]:
+    rows: list[TableRow] = []
     starts: list[int] = []
     for number, line in enumerate(lines, 1):
         if line.startswith("group  ") and not _CRITCMP_CELL.search(line):
             if len(rows) > 1:
                 yield rows
             labels = list(_CRITCMP_LABEL.finditer(line[:MAX_PATTERN_LINE_CHARS]))
-            rows = [Row(number, tuple(label[0] for label in labels))]
+            rows = [TableRow(number, tuple(label[0] for label in labels))]
             starts = [label.start() - _CRITCMP_SLACK for label in labels[2:]]
         elif rows and (found := list(_CRITCMP_CELL.finditer(line))):
             cells = {bisect(starts, cell.start()): cell[1] for cell in found}
             figures = [cells.get(at, "") for at in range(len(starts) + 1)]
             whole = [cell[1] for cell in found] if len(found) == len(figures) else figures
-            rows.append(Row(number, (line[: found[0].start()], *whole)))
+            rows.append(TableRow(number, (line[: found[0].start()], *whole)))
     if len(rows) > 1:
         yield rows
 
@@ -71,14 +71,14 @@ def _sides(labels: Sequence[str]) -> Columns | None:
 
 
 def _base_among(labels: Sequence[str]) -> int | None:
-    """Which of two labels names the base, if their words tell."""
+    """Tells which of two labels names the base, if their words tell."""
     words = [set(re.findall("[a-z]+", label.casefold())) for label in labels]
     likeness = [bool(each & _BASE_WORDS) - bool(each & _HEAD_WORDS) for each in words]
     return likeness.index(max(likeness)) if len(set(likeness)) == len(labels) == 2 else None
 
 
 def benchstat(lines: Sequence[str], spec: Format) -> Found:
-    """The layouts from before and after 2023. The base is on the left, unless the files' names say not."""
+    """Reads the layouts from before and after 2023. The base is on the left unless file names say not."""
     for at, line in enumerate(lines):
         if old := _OLD_HEAD.fullmatch(line):
             unit, width, base = old["unit"] or old["alone"], 0, 0
@@ -97,7 +97,7 @@ def benchstat(lines: Sequence[str], spec: Format) -> Found:
         for number, name, cells in _benchstat_rows(lines, at + 1, len(units), width):
             cells = [re.sub(r"B\b", "", cell) for cell in cells] if units[0] == "B/op" else cells
             sides = (cells[1 - base], cells[base]) if len(cells) == 2 else (cells[0], "")
-            yield Entry(number, name, value=sides[0], base=sides[1], unit=units[0], parameters=apart)
+            yield ResultLine(number, name, value=sides[0], base=sides[1], unit=units[0], parameters=apart)
 
 
 def _benchstat_rows(
@@ -116,7 +116,7 @@ def _benchstat_rows(
 
 
 def asv(lines: Sequence[str], spec: Format) -> Found:
-    """The layouts from before and after 0.6. A benchmark's prefix tells what it measures."""
+    """Reads the layouts from before and after 0.6. A benchmark's prefix tells what it measures."""
     for each in pattern_entries(lines, _ASV_ROW):
         if isinstance(each, Unread):
             yield each._replace(is_loss=False)  # a long line of its log is no result

@@ -7,16 +7,15 @@ from typing import NamedTuple
 import regex
 
 from ingest.errors import SpeedstatsError
-from ingest.formats.cells import plain
+from ingest.formats.markup import TableRow, aligned_tables, plain, tables
 from ingest.formats.spec import Column, Columns, Format
-from ingest.formats.table_layouts import Row, aligned_tables, tables
 from ingest.formats.units import is_known
 from ingest.limits import MAX_PATTERN_LINE_CHARS, MAX_PATTERN_S
 
 _HEADING_UNIT = re.compile(r"(?:[(\[]|, |\bin )([^()\[\],]+)[)\]]?$")
 
 
-class Entry(NamedTuple):
+class ResultLine(NamedTuple):
     """One row or matching line, as plain text."""
 
     line_number: int
@@ -40,8 +39,8 @@ class Unread(NamedTuple):
     is_loss: bool = False
 
 
-Found = Iterator[Entry | Unread]
-_ROLES = Entry._fields[1:-1]
+Found = Iterator[ResultLine | Unread]
+_ROLES = ResultLine._fields[1:-1]
 _GROUPS = set(_ROLES) - {"section"}  # any other group of a pattern is a parameter
 
 
@@ -75,7 +74,7 @@ def _as_printed(text: str) -> str:
 
 
 def pattern_entries(lines: Sequence[str], pattern: str, clean: Callable[[str], str] = _as_printed) -> Found:
-    """A match with a name and no value names the next match that has a value and no name."""
+    """Finds the lines that match. A match with only a name names the next one with only a value."""
     search, name = searcher(pattern), ""
     for number, line in enumerate(lines, 1):
         if len(line) > MAX_PATTERN_LINE_CHARS:
@@ -86,14 +85,14 @@ def pattern_entries(lines: Sequence[str], pattern: str, clean: Callable[[str], s
             if "value" in groups:
                 parameters = tuple((key, text) for key, text in groups.items() if key not in _GROUPS)
                 roles = {key: text for key, text in groups.items() if key in _GROUPS}
-                yield Entry(number, parameters=parameters, **roles)
+                yield ResultLine(number, parameters=parameters, **roles)
                 name = ""
         elif line:
             yield Unread(number, "the pattern does not match")
 
 
 def table_entries(lines: Sequence[str], *layouts: Columns) -> Found:
-    """Each table by the first layout that it has the name and the value of."""
+    """Reads each table by the first layout whose name and value columns it has."""
 
     def layout_of(cells: Iterable[str]) -> Columns | None:
         headings = list(map(plain, cells))
@@ -114,7 +113,7 @@ def table_entries(lines: Sequence[str], *layouts: Columns) -> Found:
         yield from row_entries(rows, layout_of(rows[0].cells) or layouts[0])
 
 
-def row_entries(table: Sequence[Row], columns: Columns) -> Found:
+def row_entries(table: Sequence[TableRow], columns: Columns) -> Found:
     headings = [plain(cell) for cell in table[0].cells]
     if not _fits(headings, columns):
         yield Unread(
@@ -141,7 +140,7 @@ def row_entries(table: Sequence[Row], columns: Columns) -> Found:
         if any(cell != headings[at] for at, cell in cells.items()):
             given = {role: cells[at] for role, at in roles.items() if cells.get(at)}
             named = tuple((name, cells.get(at, "")) for name, at in parameters.items())
-            yield Entry(row.line_number, parameters=named, **(units | given))
+            yield ResultLine(row.line_number, parameters=named, **(units | given))
 
 
 def _fits(headings: list[str], columns: Columns) -> bool:
@@ -149,7 +148,7 @@ def _fits(headings: list[str], columns: Columns) -> bool:
 
 
 def _place(headings: list[str], column: Column) -> int | None:
-    """The column at this place or with this heading, else the first that adds to it: `Mean [ms]`."""
+    """Finds the column at this place or with this heading, or else one that adds to it: `Mean [ms]`."""
     if isinstance(column, int):
         return range(len(headings))[column - (column > 0)] if abs(column) <= len(headings) else None
     wanted = plain(column).casefold()
@@ -161,7 +160,7 @@ def _place(headings: list[str], column: Column) -> int | None:
 
 
 def unit_in(heading: str) -> str:
-    """The unit that a heading is or ends with. A column called Min holds no minutes, and B no bytes."""
+    """Gives the unit that a heading is or ends with. Min does not mean minutes here, nor B bytes."""
     if is_known(heading) and heading.casefold() not in ("min", "b"):
         return heading
     found = _HEADING_UNIT.search(heading)

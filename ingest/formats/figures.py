@@ -88,7 +88,7 @@ def spread_of(said: str | float | None, unit: Unit, value: float, slope: float) 
 
 
 def figures(text: str, default_unit: str | None = None, worse: int | None = None) -> list[Figure]:
-    """What a plain cell states: one figure, none for `N/A`, or several as Go prints them."""
+    """Reads a plain cell: one figure, none for `N/A`, or several as Go prints them."""
     if text.casefold() in _NOTHING:
         return []
     if _GO_PAIRS.fullmatch(text):

@@ -3,19 +3,19 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
-from ingest.formats.cells import plain
 from ingest.formats.entries import unit_in
 from ingest.formats.figures import UnreadableError, figures
+from ingest.formats.markup import plain, tables
 from ingest.formats.spec import Column, Columns
-from ingest.formats.table_layouts import tables
 from ingest.model import TIME, Statistic
 
 _HEAD = re.compile(r"\b(?:pr|head|new|after|current|this)\b", re.IGNORECASE)
 _BASE = re.compile(r"\b(?:base|baseline|main|master|old|before)\b", re.IGNORECASE)
 _COMPARED = re.compile(r"\b(?:change|diff|delta|ratio|speed-?up)|Δ", re.IGNORECASE)
-_NOT_A_VALUE = re.compile(r"\b(?:max|error|std ?dev|previous|p\d+)\b", re.IGNORECASE)
+_NOT_A_VALUE = re.compile(rf"\b(?:max|error|std ?dev|previous|p\d+)\b|{_COMPARED.pattern}", re.IGNORECASE)
 # Bots also post how long jobs and tests took, which is no benchmark.
 _OF_CI = re.compile(r"\b(?:job|workflow|step|task|check|test|suite|passed|failed|deploy)", re.IGNORECASE)
 _OF_SPEED = re.compile(r"bench|\bperf|latency|throughput|timings", re.IGNORECASE)
@@ -43,11 +43,7 @@ def guessed_format(lines: Sequence[str], statistic: Statistic = "mean") -> Guess
 
 
 def _guess(titles: list[str], columns: list[tuple[str, ...]], statistic: Statistic) -> Guess | None:
-    kept = [
-        at
-        for at, title in enumerate(titles)
-        if not _COMPARED.search(title) and not _NOT_A_VALUE.search(title)
-    ]
+    kept = [at for at, title in enumerate(titles) if not _NOT_A_VALUE.search(title)]
     metrics = {at: _metric(columns[at], titles[at]) for at in kept}
     name = next((at for at in kept if not metrics[at] and re.search(r"[^\W\d]", columns[at][0])), None)
     measured = [at for at in kept if metrics[at] == TIME] or [at for at in kept if metrics[at]]
@@ -55,32 +51,24 @@ def _guess(titles: list[str], columns: list[tuple[str, ...]], statistic: Statist
     values = [at for at in measured if at not in bases]
     if name is None or not values:
         return None
-    for preferred in (
-        _HEAD,
-        re.compile(rf"(?i)\b{statistic}\b"),
-        re.compile(r"(?i)\b(?:mean|average|avg)\b"),
-    ):
-        values = [at for at in values if preferred.search(titles[at])] or values
+    for preferred in (_HEAD.pattern, rf"\b{statistic}\b", r"\b(?:mean|average|avg)\b"):
+        values = [at for at in values if re.search(preferred, titles[at], re.IGNORECASE)] or values
     is_clear = len(values) == 1 and len(bases) <= 1 and metrics[values[0]] == TIME
     if not bases and len(values) == 2 and any(map(_COMPARED.search, titles)):
         bases, values = values[:1], values[1:]
 
-    # Columns before the figures that tell two rows of one name apart are parameters.
-    identity = [columns[name]]
+    # A column that tells two rows of one name apart is a parameter, unless it is a further figure.
+    identities: list[object] = list(columns[name])
     parameters = []
-    for at in (
-        at for at in kept if at != name and at not in measured and (at < measured[0] or not metrics[at])
-    ):
-        if len(set(zip(*identity, columns[at], strict=True))) > len(set(zip(*identity, strict=True))):
-            identity.append(columns[at])
+    for at in kept:
+        refined: list[object] = list(zip(identities, columns[at], strict=True))
+        if (at < measured[0] or not metrics[at]) and len(set(refined)) > len(set(identities)):
+            identities = refined
             parameters.append(titles[at])
-    found = Columns(
-        name=_column(titles, name),
-        value=_column(titles, values[0]),
-        base=_column(titles, bases[0]) if bases else None,
-        parameters=tuple(parameters),
-    )
-    return Guess(found, is_clear and all(parameters))
+    base = _column(titles, bases[0]) if bases else None
+    found = Columns(name=_column(titles, name), value=_column(titles, values[0]), base=base)
+    rows_differ = all(parameters) and len(set(identities)) == len(identities)
+    return Guess(replace(found, parameters=tuple(parameters)), is_clear and rows_differ)
 
 
 def _metric(cells: Sequence[str], title: str) -> str | None:

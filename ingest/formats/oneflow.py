@@ -5,13 +5,13 @@ A result is up to three lines: each framework's time, in either order, and then 
 
 import re
 from bisect import bisect
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 from ingest.formats.figures import last_digit
-from ingest.formats.oneflow_labels import BACKWARD_ON, benchmark_of, unlabelled_ddp
 from ingest.model import Benchmark, Measurement, Remark, Run, is_time
 
 SUBJECT, REFERENCE = "OneFlow", "PyTorch"
@@ -44,6 +44,15 @@ _TERMS = re.compile(r" ?(?P<unit>m?s)? ?/ ?(?P<iterations>\d{1,12}+)(?P<labels>,
 # For some days of March 2022 the data loader printed only this, with no name and its ratio inverted.
 _LONE_RATIO = re.compile(r".*\(= \d+\.\ds / \d+\.\ds\)")
 _LONGEST_TITLE = 133
+
+_USUAL_IMAGE = (3, 224, 224)
+_BACKWARD_ON = "backward is enabled"
+_READABLE = {"backward is disabled": "forward only"}
+_MAX_LABELS_CHARS = 1000
+
+_LABEL = re.compile(r"(?:[^,\[\]()]++|\[[^\[\]]*+\]|\([^()]*+\))++")
+_SHAPE = re.compile(r"input_shape ?= ?[\[(] ?(\d{1,9}(?: ?, ?\d{1,9})*),? ?[\])]")
+_COUNT = re.compile(r"(world[ _]size|num_workers) ?= ?(\d{1,9})")
 
 
 @dataclass(slots=True)
@@ -104,8 +113,8 @@ def parse(lines: Sequence[str]) -> Run:
             problems.append((found.start(), reason, results[-1] if results else None))
     if results:
         problems += _cut_short(text[end:] + "\n", end, results[-1].benchmark)
-    if BACKWARD_ON in text:
-        for place in unlabelled_ddp([(result.benchmark, result.labels) for result in results]):
+    if _BACKWARD_ON in text:
+        for place in _unlabelled_ddp([(result.benchmark, result.labels) for result in results]):
             if benchmark := results[place].benchmark:
                 results[place].benchmark = replace(benchmark, mode="ddp", inferred=True)
 
@@ -130,12 +139,12 @@ def parse(lines: Sequence[str]) -> Run:
 
 @lru_cache(maxsize=4096)  # all of a line but its figures comes again in every comment
 def _described(title: str, terms: str | None) -> tuple[bool, Benchmark | None, str, float, int]:
-    """Whether it is OneFlow's line, its benchmark and labels, the ms in its unit, and its iterations."""
+    """Tells whether it is OneFlow's line, then its benchmark, labels, unit in ms, and iterations."""
     framework, _, model = title.removesuffix(" time").partition(" ")
     if not (found := _TERMS.fullmatch(terms or "")) or not model or len(title) > _LONGEST_TITLE:
         return framework == SUBJECT, None, "", 0.0, 0
     labels, ms = found["labels"] or "", 1.0 if found["unit"] == "ms" else 1000.0
-    return framework == SUBJECT, benchmark_of(model, labels), labels, ms, int(found["iterations"])
+    return framework == SUBJECT, _benchmark_of(model, labels), labels, ms, int(found["iterations"])
 
 
 def _add_time(results: list[_Result], found: re.Match[str], before: str) -> str | None:
@@ -192,7 +201,7 @@ def _add_ratio(results: list[_Result], found: re.Match[str], before: str) -> str
 
 @lru_cache(maxsize=256)
 def _gate(before: str) -> tuple[str | None, str | None]:
-    """The gate that the text before a result ends with, or the warning that its mark is gone."""
+    """Gives the gate that the text before a result ends with, or the warning that its mark is gone."""
     mark = before.rpartition("\n")[2].rstrip()
     for gate, marks in _GATES.items():
         if mark.rstrip(_AFTER_MARK).endswith(marks):
@@ -203,7 +212,7 @@ def _gate(before: str) -> tuple[str | None, str | None]:
 
 
 def _cut_short(between: str, start: int, neighbour: Benchmark | None) -> Iterator[_Problem]:
-    """The whole lines between two results that are the first words of a result, short of `time:`."""
+    """Finds the lines between two results that begin like a result and end before `time:`."""
     if neighbour is None:
         return
     starts = (f"{SUBJECT} {neighbour.model} time", f"{REFERENCE} {neighbour.model} time", "Relative speed")
@@ -220,3 +229,56 @@ def _warnings(lines: Sequence[str], text: str, problems: list[_Problem]) -> Iter
     for position, reason, about in sorted(problems, key=lambda problem: problem[0]):
         at = bisect(ends, position)
         yield Remark(at + 1, lines[at], reason, about.benchmark.family if about and about.benchmark else None)
+
+
+@lru_cache(maxsize=4096)
+def _benchmark_of(model: str, labels: str) -> Benchmark | None:
+    """Tells a line's benchmark, or None if its labels are broken, as when another process wrote into it."""
+    if len(labels) > _MAX_LABELS_CHARS or labels.count("[") != labels.count("]"):
+        return None
+    found = Benchmark(model)
+    details = set()
+    for label in map(str.strip, _LABEL.findall(labels)):
+        if shape := _SHAPE.fullmatch(label):
+            batch_size, *item = map(int, shape[1].split(","))
+            found = replace(found, batch_size=batch_size)
+            details.add(_item_shape(tuple(item)))
+        elif count := _COUNT.fullmatch(label):
+            size = int(count[2])
+            found = (
+                replace(found, num_workers=size) if "workers" in label else replace(found, world_size=size)
+            )
+        elif label == "ddp":
+            found = replace(found, mode="ddp")
+        elif label != _BACKWARD_ON:
+            details.add(_READABLE.get(label, label))
+    return replace(found, details=tuple(sorted(details - {""})))
+
+
+def _item_shape(sizes: tuple[int, ...]) -> str:
+    if sizes == _USUAL_IMAGE:
+        return ""
+    if len(sizes) == len(_USUAL_IMAGE) and sizes[0] == _USUAL_IMAGE[0]:
+        return f"{sizes[1]}×{sizes[2]}"
+    return f"input {'×'.join(map(str, sizes))}" if sizes else "scalar input"
+
+
+def _unlabelled_ddp(printed: Sequence[tuple[Benchmark | None, str]]) -> list[int]:
+    """Finds the places, among a run's benchmarks and their labels, that are DDP without saying so.
+
+    For some days of 2021 (PR 6084) the script went down the batch sizes twice, with `backward is
+    enabled` and nothing else both times. The second descent was DDP. Looking for the descent, not for
+    repeats, still finds it when a benchmark of the first one crashed.
+    """
+    sizes = defaultdict(list)
+    for place, (benchmark, labels) in enumerate(printed):
+        if benchmark and benchmark.mode == "ddp":
+            return []
+        if benchmark and benchmark.batch_size and _BACKWARD_ON in labels:
+            sizes[benchmark.model, benchmark.details].append((place, benchmark.batch_size))
+    places = []
+    for series in sizes.values():
+        restarts = [after[0] for before, after in pairwise(series) if after[1] >= before[1]]
+        if len(restarts) == 1 and len({size for _, size in series}) < len(series):
+            places += [place for place, _ in series if place >= restarts[0]]
+    return places

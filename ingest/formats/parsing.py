@@ -51,7 +51,7 @@ class Parser:
 
 
 def parse(body: str, author: str | None, settings: Settings) -> Reading | Notice | None:
-    """Text with no author was pasted by the user, who vouches for it: it needs no marker either."""
+    """Reads a comment. Text with no author was pasted by the user, and so needs no marker."""
     if REPORT_MARKER in body:
         return None
     lines = plain_lines(body)
@@ -132,7 +132,7 @@ def _has(lines: Sequence[str], text: str) -> bool:
 
 
 def _is_tried(author: str, settings: Settings) -> bool:
-    """Whether the ready formats apply. Anyone can be called `x-bot`, but only an installed app `x[bot]`."""
+    """Says whether the ready formats apply. Anyone can be `x-bot`, but only an installed app `x[bot]`."""
     name = account(author)
     is_app = author.endswith("[bot]") or author.startswith("app/") or name in KNOWN_BOTS
     return not settings.formats and (

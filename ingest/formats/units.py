@@ -55,7 +55,7 @@ class Unit(NamedTuple):
 
 @lru_cache(maxsize=1024)
 def unit_of(printed: str, worse: int | None = None) -> Unit:
-    """`worse` is what the user or the tool stated. Times and speeds need none, and ignore it."""
+    """Reads a printed unit. `worse` is a stated direction, which times and speeds ignore here."""
     printed = " ".join(printed.split())
     top, _, bottom = (part.strip() for part in printed.replace(" per ", "/").partition("/"))
     each, period = not bottom or _is_among(bottom, _OPERATIONS), _size(bottom, _MS_IN)
@@ -76,7 +76,7 @@ def unit_of(printed: str, worse: int | None = None) -> Unit:
 
 
 def own_unit(printed: str, worse: int | None) -> Unit:
-    """A metric that is named by its unit, and stored as printed."""
+    """Makes a metric that is named by its unit, and stored as printed."""
     return Unit("time (as printed)" if printed == TIME else printed, printed, worse)
 
 

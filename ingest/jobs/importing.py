@@ -8,8 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from ingest.errors import SpeedstatsError
-from ingest.files.contents import Contents, read_contents
-from ingest.files.results import not_understood
+from ingest.files.contents import Contents, not_understood, read_contents
 from ingest.files.sources import Source
 from ingest.formats.arrays import MeasurementArrays
 from ingest.formats.parsing import Parser, parse

@@ -21,9 +21,9 @@ _LATEST_OF_EACH_BOT = f"""
 WHERE repo = ? AND regexp_matches(lower(author), 'bot\\b|^app/|{"|".join(sorted(KNOWN_BOTS))}')
 QUALIFY row_number() OVER (PARTITION BY author ORDER BY posted_at DESC, arrival DESC) <= 200
 """
-_UNIT = r" ?(?:[nµμum]?s|secs?|[kKMG]i?B|bytes|ops/s(?:ec)?)\b"
-_VALUE = re.compile(rf"(?<![-+−\w.,])\d[\d.,]{{0,20}}+(?:{_UNIT}| ++± ++[\d.]++ ++\w++/\w)")
-_DIFFERENCE = re.compile(rf"[-+−] ?\d[\d.,]{{0,20}}+(?: ?%|{_UNIT})|\d ?[%x×] (?:faster|slower)")
+_FIGURE = re.compile(
+    r"\d ?(?:[nµμum]?s\b|sec|[kKMG]i?B\b|bytes|ops/s|±|[%x×] (?:faster|slower))|[-+−][\d.]{1,9} ?%"
+)
 _TOPIC = re.compile(r"bench|/op\b|perf(?:ormance)?\b|faster|slower|latency|throughput|size", re.IGNORECASE)
 _ALERTS = (
     "only the alerts of github-action-benchmark, which hold part of a run. "
@@ -82,12 +82,11 @@ def advice(comment: Comment) -> str | None:
         return _ALERTS
     if guessed_format(lines):
         return f"a table of figures that is not read. Check these with `speedstats try`:{_settings(comment)}"
-    if not _TOPIC.search(comment.body):
-        return None
-    if sum(bool(_VALUE.search(line)) for line in lines) > 1 or "ns/op" in comment.body:
-        return "figures that are not read. Declare a [[format]] with a `table` or a `pattern`."
-    if any(map(_DIFFERENCE.search, lines)):
-        return "only differences. They cannot be read, because a history needs the figures themselves."
+    if _TOPIC.search(comment.body) and any(map(_FIGURE.search, lines)):
+        return (
+            "figures that are not read. Declare a [[format]] with a `table` or a `pattern`, unless they are "
+            "only differences: a history needs the figures themselves."
+        )
     return None
 
 

@@ -44,7 +44,7 @@ def from_file(
 def from_pull(
     repo: str | None, pr: int, api_url: str, db: Path, settings: Settings | None
 ) -> tuple[list[Comment], Parser]:
-    """From the database if it has the pull request, so that trying a format needs no network."""
+    """Gets a pull request's comments, from the database if it has them, so that no network is needed."""
     parser = _parser(db, settings)
     if db.exists():
         with file.opened(db) as con:
@@ -127,7 +127,7 @@ def _why_not(comment: Comment, parser: Parser) -> str:
 
 
 def _near_misses(comment: Comment, parser: Parser) -> Iterator[str]:
-    """For the author of a format that does not work yet: what each one makes of the text, and what might."""
+    """Shows someone who is writing a format what each one makes of the text, and what might read it."""
     is_trusted = comment.pasted or parser.is_bot(comment.author)
     for number, spec in enumerate(parser.settings.formats if is_trusted else (), 1):
         for run in declared.parse(plain_lines(comment.body), spec):

@@ -12,7 +12,7 @@ from msgspec import ValidationError, convert
 
 from ingest.formats.results import tools
 from ingest.formats.results.data_js import read_entry
-from ingest.formats.results.layouts import Json, Layout, commit_of, joined, objects_at, value_at
+from ingest.formats.results.layouts import Json, JsonLayout, commit_of, joined, objects_at, value_at
 from ingest.formats.results.rows import Row, run_of
 from ingest.model import Remark, Run, Statistic, moment
 
@@ -29,13 +29,13 @@ class Tool(NamedTuple):
 
 
 def _pytest_facts(file: Any) -> Json:
-    version = str(value_at(file, "machine_info.python_version") or "").rpartition(".")[0]
+    python = tools.python_name(value_at(file, "machine_info.python_version"))
     cpu = value_at(file, "machine_info.cpu.brand_raw|machine_info.cpu.brand")
     return {
         "commit": commit_of(value_at(file, "commit_info.id"), value_at(file, "commit_info.time")),
         "dirty": value_at(file, "commit_info.dirty") is True,
         "measured_at": moment(value_at(file, "datetime")),
-        "runner": joined(value_at(file, "machine_info.system"), version and f"Python {version}", cpu),
+        "runner": joined(value_at(file, "machine_info.system"), python, cpu),
     }
 
 
@@ -43,32 +43,32 @@ def _read_list(data: Any, _statistic: Statistic) -> Run:
     return run_of(row for row in convert(data, list[Row], strict=False) if row.value is not None)
 
 
-_PYTEST = Layout(
+_PYTEST = JsonLayout(
     benchmarks="benchmarks", name=("fullname",), unit="s",
     mean="stats.mean", median="stats.median", min="stats.min", spread="stats.stddev", facts=_pytest_facts,
 )  # fmt: skip
-_HYPERFINE = Layout(
+_HYPERFINE = JsonLayout(
     benchmarks="results", name=("command",), unit="s",
     mean="mean", median="median", min="min", spread="stddev",
     variant=lambda each: joined(*(f"{k}={v}" for k, v in convert(each.get("parameters", {}), Json).items())),
-    failed=lambda each: not set(convert(each.get("exit_codes", []), list[float | None], strict=False)) <= {0},
+    failed=lambda each: any(code != 0 for code in convert(each.get("exit_codes", []), list)),
 )  # fmt: skip
-_DOTNET = Layout(
+_DOTNET = JsonLayout(
     benchmarks="Benchmarks", name=("FullName",), unit="ns",
     mean="Statistics.Mean", median="Statistics.Median", min="Statistics.Min",
     spread="Statistics.StandardDeviation", memory="Memory.BytesAllocatedPerOperation",
     variant=lambda each: _GENERATED_JOB_NAME.sub("Job", str(each.get("DisplayInfo")).partition(": ")[2]),
     facts=lambda file: {"runner": joined(value_at(file, "HostEnvironmentInfo.ProcessorName"))},
 )  # fmt: skip
-_VITEST = Layout(
+_VITEST = JsonLayout(
     benchmarks="files.groups.benchmarks", name=("fullName", "name"), unit="ms",
     mean="mean", median="median", min="min", spread="sd",
 )  # fmt: skip
 
 
 def _tinybench(path: str) -> Tool:
-    """tinybench writes no file itself, so its users' scripts put its results in several places."""
-    layout = Layout(
+    """Describes tinybench's results at this path. It writes no file, so scripts put them in several."""
+    layout = JsonLayout(
         benchmarks=path, name=("name",), unit="ms",
         mean="latency.mean|mean", median="latency.p50", min="latency.min|min", spread="latency.sd|sd",
         failed=lambda each: bool(each.get("error") or each.get("aborted")),
@@ -122,11 +122,10 @@ def read_result(content: bytes, statistic: Statistic, runner: str | None) -> Run
     """
     if CATCH2.match(content[:1000].decode(errors="replace")):
         try:
-            return replace(
-                tools.read_catch2(ElementTree.fromstring(content.decode().lstrip())), runner=runner
-            )
+            root = ElementTree.fromstring(content.decode().lstrip())
         except ElementTree.ParseError as error:
             return Run(warnings=(Remark(1, str(error), "Catch2's XML is cut off or has other text in it"),))
+        return replace(tools.read_catch2(root), runner=runner)
     try:
         data = decoded_json(content)
     except (ValueError, RecursionError):

@@ -46,7 +46,7 @@ class _HistoryEntry(msgspec.Struct):
 
 def read_entry(data: Any, statistic: Statistic) -> Run:
     entry = msgspec.convert(data, _HistoryEntry, strict=False)
-    facts = {
+    facts: dict[str, Any] = {
         "suite": None if entry.suite == UNNAMED_SUITE else entry.suite and shortened(entry.suite),
         "commit": _commit(entry.commit) if entry.commit else None,
         "measured_at": moment(entry.date),

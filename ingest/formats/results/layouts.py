@@ -17,7 +17,7 @@ Json = dict[str, Any]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Layout:
+class JsonLayout:
     """`benchmarks` is the path to the benchmarks, and the other paths start from one of them."""
 
     benchmarks: str
@@ -34,21 +34,20 @@ class Layout:
 
     def __call__(self, data: Any, statistic: Statistic) -> Run:
         found = objects_at(data, self.benchmarks)
-        names = [
-            " > ".join(str(part) for path in self.name if (part := value_at(each, path))) for each in found
-        ]
-        if not all(names):
-            raise ValidationError(f"a benchmark has no `{self.name[-1]}`")
+        names = list(map(self._name, found))
         uses, rows = Counter(names), []
         for name, each in zip(names, found, strict=True):
-            whole_name = joined(name, self.variant(each)) if uses[name] > 1 else name
+            row = {"name": joined(name, self.variant(each)) if uses[name] > 1 else name}
             value = None if self.failed(each) else value_at(each, f"{getattr(self, statistic)}|{self.mean}")
-            rows.append(
-                {"name": whole_name, "value": value, "unit": self.unit, "range": value_at(each, self.spread)}
-            )
+            rows.append(row | {"value": value, "unit": self.unit, "range": value_at(each, self.spread)})
             if value is not None and (memory := value_at(each, self.memory)) is not None:
-                rows.append({"name": whole_name, "value": memory, "unit": "B/op"})
+                rows.append(row | {"value": memory, "unit": "B/op"})
         return run_of(convert(rows, list[Row]), **self.facts(data))
+
+    def _name(self, benchmark: Json) -> str:
+        if not value_at(benchmark, self.name[-1]):
+            raise ValidationError(f"a benchmark has no `{self.name[-1]}`")
+        return " > ".join(str(part) for path in self.name if (part := value_at(benchmark, path)))
 
 
 def objects_at(data: Any, path: str) -> list[Json]:
@@ -79,9 +78,5 @@ def joined(*parts: object) -> str | None:
 
 
 def commit_of(sha: object, date: object) -> Commit | None:
-    """Outside a repository, tools write words such as `unversioned` in place of a hash."""
-    return (
-        Commit(sha, committed_at=moment(date))
-        if isinstance(sha, str) and COMMIT_HASH.fullmatch(sha)
-        else None
-    )
+    """Makes a commit of a hash. Outside a repository, tools write words such as `unversioned` there."""
+    return Commit(str(sha), committed_at=moment(date)) if COMMIT_HASH.fullmatch(str(sha)) else None

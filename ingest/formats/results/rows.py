@@ -155,7 +155,7 @@ def _described(
 
 
 def _as_stated(unit: Unit, worse: int | None) -> Unit:
-    """A direction that a file states wins over the unit's. A rate is stored as a time, which reverses it."""
+    """Applies the direction that a file states. A rate is stored as a time, which reverses it."""
     return unit._replace(worse=-worse if unit.rate else worse) if worse else unit
 
 

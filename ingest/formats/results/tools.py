@@ -1,18 +1,18 @@
-"""Reads the tools whose files take more than a `Layout` to describe."""
+"""Reads the tools whose files take more than a `JsonLayout` to describe."""
 
 import re
 import statistics
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import compress, product
+from itertools import compress, islice, product
 from typing import Any
 from xml.etree.ElementTree import Element
 
 from msgspec import Struct, ValidationError, convert
 
 from ingest.formats import declared
-from ingest.formats.results.layouts import commit_of, joined, objects_at, value_at
+from ingest.formats.results.layouts import Json, commit_of, joined, objects_at, value_at
 from ingest.formats.results.rows import Number, Row, run_of, run_of_columns
 from ingest.formats.units import asv_unit
 from ingest.model import Remark, Run, Statistic, is_time, moment
@@ -78,10 +78,9 @@ def _asv_names(name: str, parameters: tuple[tuple[str, ...], ...], most: int) ->
     """Gives the name of each combination of parameters, in the order of the values, and their unit."""
     if len(parameters) > _MOST_ASV_PARAMETERS:
         raise ValidationError(f"{name} has more than the limit of {_MOST_ASV_PARAMETERS} parameters")
-    combinations = (chosen for _, chosen in zip(range(most), product(*parameters), strict=False))
-    return [f"{name}({', '.join(each)})" if each else name for each in combinations], asv_unit(
-        name
-    ) or "value"
+    combinations = islice(product(*parameters), most)
+    names = [f"{name}({', '.join(each)})" if each else name for each in combinations]
+    return names, asv_unit(name) or "value"
 
 
 class _GoogleRow(Struct):
@@ -159,16 +158,11 @@ def jmh_settings(parameters: dict[str, str], threads: str, mode: str) -> list[st
 
 
 def read_pyperf(data: Any, statistic: Statistic) -> Run:
-    """pyperf keeps each fact at the highest of three levels that shares it: suite, benchmark or process."""
-    rows, facts = [], {}
+    """Reads pyperf, which moves the facts that all benchmarks share, even a lone one's name, to the top."""
+    rows: list[Row] = []
+    facts: Json = {}
     for each in objects_at(data, "benchmarks"):
-        levels = [data, each, *objects_at(each, "runs")[:1]]
-        facts = {
-            key: fact
-            for level in levels
-            for own in objects_at(level, "metadata")
-            for key, fact in own.items()
-        }
+        facts = convert(value_at(data, "metadata") or {}, Json) | convert(each.get("metadata", {}), Json)
         processes = convert([run.get("values", []) for run in objects_at(each, "runs")], list[list[float]])
         values = [value for process in processes for value in process]
         unit = convert(facts.get("unit", "second"), str)
@@ -177,7 +171,13 @@ def read_pyperf(data: Any, statistic: Statistic) -> Run:
             row.value, row.range = _SUMMARIES[statistic](values), statistics.pstdev(values)
         rows.append(row)
     commit = commit_of(facts.get("commit_id"), facts.get("commit_date"))  # which pyperformance adds
-    return run_of(rows, commit=commit, runner=joined(facts.get("cpu_model_name")))
+    runner = joined(python_name(facts.get("python_version")), facts.get("cpu_model_name"))
+    return run_of(rows, commit=commit, runner=runner)
+
+
+def python_name(version: object) -> str | None:
+    found = re.match(r"\d+\.\d+", str(version))
+    return found and f"Python {found[0]}"
 
 
 class _BencherVariant(Struct):
@@ -186,7 +186,7 @@ class _BencherVariant(Struct):
 
 
 def read_bencher(data: Any, statistic: Statistic) -> Run:
-    """In version 0 a benchmark has its measures. In version 1 it has a list of them, each with parameters."""
+    """Reads version 0, where a benchmark has measures, and 1, where it has variants with parameters."""
     rows = []
     for name, said in convert(data, dict[str, Any]).items():
         for each in convert(said if isinstance(said, list) else [{"measures": said}], list[_BencherVariant]):
@@ -199,7 +199,7 @@ def read_bencher(data: Any, statistic: Statistic) -> Run:
 
 
 def read_go_events(data: Any, _statistic: Statistic) -> Run:
-    """`go test -json` holds the usual text in pieces, which may end within a line and mix the packages."""
+    """Joins up the text of `go test -json`, whose pieces may end within a line and mix the packages."""
     pieces = defaultdict(list)
     for event in objects_at(data, ""):
         pieces[str(event.get("Package"))].append(convert(event.get("Output", ""), str))
@@ -219,7 +219,7 @@ def read_go_events(data: Any, _statistic: Statistic) -> Run:
 
 
 def read_catch2(root: Element) -> Run:
-    """Catch2 gives nanoseconds. A benchmark's section is its test case and the `SECTION`s around it."""
+    """Reads Catch2's XML. A benchmark's section is its test case and the `SECTION`s around it."""
     rows = []
     for case in root.iter("TestCase"):
         passed = case.find("OverallResult[@success='false']") is None

@@ -1,7 +1,7 @@
 import pytest
 
-from ingest.formats.cells import plain
 from ingest.formats.figures import UnreadableError, figure, figures, measurement
+from ingest.formats.markup import plain
 from ingest.formats.units import HIGHER, LOWER, unit_of
 from ingest.model import Benchmark
 

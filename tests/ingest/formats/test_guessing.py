@@ -38,6 +38,7 @@ def test_a_plain_table_of_names_and_times_is_read_as_a_guess(rows, expected):
         ["Benchmark | Linux | macOS", "lex | 9 ms | 10 ms"],
         ["Benchmark | a1b2c3d | d4e5f6a | Change", "lex | 9 ms | 10 ms | +11%"],
         ["Benchmark | Time", "lex | 10"],
+        ["Benchmark | Max threads | Time", "lex | 1 | 10 ms", "lex | 8 | 2 ms"],
         ["Job | Duration", "build | 3m 10s"],
         ["Tests | Passed | Time", "unit | 120 | 31 s"],
         ["File | Size", "app.js | 31 kB"],

@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from ingest.errors import SpeedstatsError
-from ingest.formats.cells import plain
+from ingest.formats.markup import plain
 from ingest.formats.parsing import Parser, parse
 from ingest.model import REPORT_MARKER, Listing
 from ingest.settings import settings_from

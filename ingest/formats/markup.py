@@ -1,12 +1,36 @@
-"""Finds the tables in a comment: Markdown, HTML, drawn in a box, or aligned by tabs or by spaces."""
+"""Finds the tables in a comment, and takes the markup out of a cell or a heading.
 
+A table may be Markdown, HTML, drawn in a box, or aligned by tabs or by spaces. This is not a Markdown parser
+on purpose: bots do not escape names such as `2*3*4`, `sort<int>` and `Model.__init__`, and stored histories
+go by the names that these rules give.
+"""
+
+import html
 import re
 from bisect import bisect
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
 
 from ingest.limits import MAX_PATTERN_LINE_CHARS
+
+_MAX_CELL_CHARS = 1000
+
+_ADDRESS = re.compile(r'(?<=\]\()https?://[^\s()]++| href="[^"]*+"')
+_CODE = re.compile(r"(`+)(.+?)\1")
+_LINK = re.compile(r"(!?)\[((?:[^\[\]]|\[[^\[\]]*\])*+)\]\((?:[^()]|\([^()]*\))*+\)")
+_TAG = re.compile(
+    r"</?(?:a|b|i|em|strong|code|tt|kbd|span|sub|sup|small|img|p|div|g-emoji|ins)(?:\s[^<>]*)?/?>"
+)
+_BREAK = re.compile(r"<br\s*/?>")
+_STRONG = re.compile(r"(?<![\w*])(\*{1,3})(?=\S)([^*]+?)\1(?![\w*])")
+_WHOLLY_UNDERSCORED = re.compile(r"^(_{1,2})([^_](?:.*[^_])?)\1$")
+_ESCAPED = re.compile(r"\\([!-/:-@\[-`{-~])")
+_EMOJI = re.compile(
+    r"[\u2190-\u21ff\u2300-\u23ff\u25a0-\u27bf\u2b00-\u2bff\U0001f000-\U0001faff\u200d]|(?<![\w:]):[a-z_+-][\w+-]*:(?![\w:])"
+)
+_NO_MARKUP = re.compile(r"(?!_)[\wµ .,%/±+()-]*+", re.ASCII)
 
 _PIPE = re.compile(r"(?<!\\)\|")
 _RULE_CELL = re.compile(r":?-+:?")
@@ -19,23 +43,41 @@ _PHRASE = re.compile(r"\S++(?: \S++)*+")
 _ROW_START = re.compile(r"<t[rdh]\b", re.IGNORECASE)
 
 
+def plain(cell: str) -> str:
+    """Gives the cell as GitHub shows it, without emoji. Code keeps its characters."""
+    if len(cell) > _MAX_CELL_CHARS:
+        cell = _ADDRESS.sub("", cell)[:_MAX_CELL_CHARS]
+    return " ".join((cell if _NO_MARKUP.fullmatch(cell.lstrip()) else _without_markup(cell)).split())
+
+
+@lru_cache(maxsize=4096)  # names and headings come again in every comment
+def _without_markup(cell: str) -> str:
+    parts = _CODE.split(cell)
+    text = "\0".join(part.replace("\0", "") for part in parts[::3])
+    text = _LINK.sub(lambda link: "\0" * link[2].count("\0") if link[1] else link[2], text)
+    text = _STRONG.sub(r"\2", _EMOJI.sub(" ", _TAG.sub("", _BREAK.sub(" ", text))))
+    text = html.unescape(_ESCAPED.sub(r"\1", _WHOLLY_UNDERSCORED.sub(r"\2", text.strip())))
+    code = iter(parts[2::3])
+    return re.sub("\0", lambda _: next(code, ""), text)
+
+
 @dataclass(frozen=True)
-class Row:
+class TableRow:
     """Its cells still have their markup."""
 
     line_number: int
     cells: tuple[str, ...]
 
 
-def tables(lines: Sequence[str]) -> list[list[Row]]:
-    """Each table's rows, headings included, in the comment's order."""
+def tables(lines: Sequence[str]) -> list[list[TableRow]]:
+    """Gives each table's rows, headings included, in the comment's order."""
     found = [*_text_tables(lines), *_html_tables(lines)]
     return sorted((rows for rows in found if rows), key=lambda rows: rows[0].line_number)
 
 
-def aligned_tables(lines: Sequence[str], is_head: Callable[[list[str]], bool]) -> Iterator[list[Row]]:
-    """Tables with two spaces or more between columns. Prose can look so too, hence `is_head`."""
-    rows: list[Row] = []
+def aligned_tables(lines: Sequence[str], is_head: Callable[[list[str]], bool]) -> Iterator[list[TableRow]]:
+    """Finds tables with two spaces or more between columns. `is_head` tells them from prose."""
+    rows: list[TableRow] = []
     gaps: list[float] = []
     for number, line in enumerate([*lines, ""], 1):
         if _DASHES.fullmatch(line):
@@ -45,7 +87,7 @@ def aligned_tables(lines: Sequence[str], is_head: Callable[[list[str]], bool]) -
         if not cells or (not (rows and any(map(str.isdigit, line))) and is_head(cells)):
             if len(rows) > 1:
                 yield rows
-            rows = [Row(number, tuple(cells))] if cells else []
+            rows = [TableRow(number, tuple(cells))] if cells else []
             gaps = [(left.end() + right.start()) / 2 for left, right in pairwise(phrases)]
         elif rows:
             if len(cells) != len(gaps) + 1:  # a cell is blank, or has spaces within: go by what is above it
@@ -53,11 +95,11 @@ def aligned_tables(lines: Sequence[str], is_head: Callable[[list[str]], bool]) -
                 for phrase in phrases[1:]:
                     columns[bisect(gaps, (phrase.start() + phrase.end()) / 2)].append(phrase[0])
                 cells = list(map(" ".join, columns))
-            rows.append(Row(number, tuple(cells)))
+            rows.append(TableRow(number, tuple(cells)))
 
 
-def _text_tables(lines: Sequence[str]) -> Iterator[list[Row]]:
-    rows: list[Row] = []
+def _text_tables(lines: Sequence[str]) -> Iterator[list[TableRow]]:
+    rows: list[TableRow] = []
     for number, line in enumerate(lines, 1):
         if _BOX_RULE.fullmatch(line):
             continue
@@ -66,7 +108,7 @@ def _text_tables(lines: Sequence[str]) -> Iterator[list[Row]]:
             yield rows
             rows = []
         elif not all(_RULE_CELL.fullmatch(cell) for cell in cells):
-            rows.append(Row(number, cells))
+            rows.append(TableRow(number, cells))
         elif len(rows) > 1:  # the row above a rule heads a new table
             yield rows[:-1]
             rows = rows[-1:]
@@ -82,8 +124,8 @@ def _cells(line: str) -> tuple[str, ...]:
     return tuple(cell.strip().replace(r"\|", "|") for cell in (cells if cells[-1] else cells[:-1]))
 
 
-def _html_tables(lines: Sequence[str]) -> Iterator[list[Row]]:
-    """The parser is shown only the tables' own tags, each with its line. All else stays the cells' text."""
+def _html_tables(lines: Sequence[str]) -> Iterator[list[TableRow]]:
+    """Finds HTML tables. The parser sees only their own tags, so all else stays the text of the cells."""
     if not any(map(_TABLE_TAG.search, lines)):
         return
     from selectolax.lexbor import LexborHTMLParser
@@ -95,5 +137,5 @@ def _html_tables(lines: Sequence[str]) -> Iterator[list[Row]]:
         for row in (row for section in table.iter() for row in section.iter()):
             if cells := list(row.iter()):
                 number = row.attributes.get("line") or cells[0].attributes.get("line") or 1
-                rows.append(Row(int(number), tuple(" ".join(c.text(deep=False).split()) for c in cells)))
+                rows.append(TableRow(int(number), tuple(" ".join(c.text(deep=False).split()) for c in cells)))
         yield rows

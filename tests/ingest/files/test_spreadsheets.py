@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from ingest.errors import SpeedstatsError
-from ingest.files import tables
+from ingest.files import spreadsheets
 from ingest.files.contents import read_contents
 from ingest.formats.parsing import Parser
 from ingest.settings import Settings
@@ -102,9 +102,13 @@ def test_a_column_that_counts_repeats_or_tells_nothing_apart_is_none():
     assert sections("benchmark,Trial,Size,value,unit,Min (ms)\na,1,9,5,ms,4\na,2,9,6,ms,3") == [[None, None]]
 
 
-def test_a_column_that_may_be_either_gets_a_warning():
-    [run], [warning] = read("benchmark,value,unit,energy\na,5,ms,1.25\na,6,ms,1.75")
-    assert (len(run.measurements), "differ in the column 'energy'" in warning) == (2, True)
+@pytest.mark.parametrize(
+    "text",
+    ["benchmark,value,unit,energy\na,5,ms,1.25\na,6,ms,1.75", "benchmark,Samples,value\na,9,5 ms\na,20,6 ms"],
+)
+def test_a_column_that_may_be_either_gets_a_warning(text):
+    [run], [warning] = read(text)
+    assert (len(run.measurements), "differ in the column" in warning) == (2, True)
 
 
 JMH = """"Benchmark","Mode","Threads","Samples","Score","Score Error (99.9%)","Unit","Param: size"
@@ -141,6 +145,6 @@ def test_jmhs_csv_keeps_its_parameters_modes_and_threads():
     ids=range(13),
 )
 def test_what_is_unclear_is_refused_with_its_cause(monkeypatch, text, cause):
-    monkeypatch.setattr(tables, "MAX_TABLE_ROWS", 4)
+    monkeypatch.setattr(spreadsheets, "MAX_TABLE_ROWS", 4)
     with pytest.raises(SpeedstatsError, match=cause):
         read(text)

@@ -30,7 +30,7 @@ _HASH_AS_NUMBER = re.compile(r"\d(?:[.,]\d+)?E\+\d+")
 
 
 def from_csv(text: str, warn: Warn) -> pl.DataFrame | None:
-    """Gives None if none of the first lines is the heading of such a table."""
+    """Reads CSV, or gives None if none of its first lines is the heading of such a table."""
     text = re.sub(r"\r\n?", "\n", text) if "\r" in text else text
     filled = (line for line in re.finditer(".+", text) if line[0].strip(f"{_DELIMITERS} "))
     for line in islice(filled, _MOST_TITLE_LINES):
@@ -77,13 +77,12 @@ def from_parquet(data: bytes, warn: Warn) -> pl.DataFrame:
     try:
         table = pl.scan_parquet(io.BytesIO(data))
         _check_length(table.select(pl.len()).collect().item())
-        schema = table.collect_schema()
-        headings = [name for name, kind in schema.items() if not kind.is_nested() and kind != pl.Binary]
-        if not is_table(headings := headings[:_MOST_COLUMNS]):
-            raise not_figures(schema.names())
-        cells = table.select(
-            pl.nth([schema.names().index(name) for name in headings]).cast(pl.String)
-        ).collect()
+        kinds = list(table.collect_schema().items())[:_MOST_COLUMNS]
+        places = [at for at, (_, kind) in enumerate(kinds) if not kind.is_nested() and kind != pl.Binary]
+        headings = [kinds[at][0] for at in places]
+        if not is_table(headings):
+            raise not_figures(headings)
+        cells = table.select(pl.nth(places).cast(pl.String)).collect()
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         cause = str(error).partition("\n")[0]
         raise SpeedstatsError(
@@ -94,7 +93,7 @@ def from_parquet(data: bytes, warn: Warn) -> pl.DataFrame:
 
 
 def from_json(data: object, warn: Warn) -> pl.DataFrame | None:
-    """Gives None unless it is a list of such rows."""
+    """Reads a list of objects, or gives None if they are not such rows."""
     if not isinstance(data, list) or not all(isinstance(each, dict) for each in data):
         return None
     headings = list({key: None for each in data for key in each})[:_MOST_COLUMNS]
@@ -129,9 +128,8 @@ def _figures(
     if (beyond := str(len(headings))) in rows.columns:
         fault = "has more cells than the heading. Put text with a comma in quotes."
         _refuse(rows, pl.col(beyond).is_not_null(), fault)
-    _refuse(
-        rows, pl.col("name").is_null(), "has a value but names no benchmark. Fill it in, or remove the line."
-    )
+    fault = "has a value but names no benchmark. Fill it in, or remove the line."
+    _refuse(rows, pl.col("name").is_null(), fault)
     if unit:
         rows = rows.with_columns(unit=pl.coalesce("^unit$", pl.lit(unit)))
     rows = with_parameters(_respelled(rows, point_is_usual), headings, places, warn)
@@ -143,14 +141,10 @@ def _respelled(rows: pl.DataFrame, point_is_usual: bool) -> pl.DataFrame:
     if "time_of_day" in rows.columns:
         time = pl.when(pl.col("time_of_day").str.contains(r"^\d\d?:\d\d")).then("time_of_day")
         rows = rows.with_columns(date=pl.coalesce(pl.col("date") + " " + time, "date"))
-    for column, rewrite in {
-        "unit": _in_ascii,
-        "commit": _commit,
-        "pr": _pull_number,
-        "repo": repo_name,
-    }.items():
-        if column in rows.columns:
-            rows = _rewritten(rows, column, rewrite)
+    rewrites: dict[str, Callable[[str], str]]
+    rewrites = {"unit": _in_ascii, "commit": _commit, "pr": _pull_number, "repo": repo_name}
+    for column in (each for each in rewrites if each in rows.columns):
+        rows = _rewritten(rows, column, rewrites[column])
     for column in (each for each in _NUMBER_COLUMNS if each in rows.columns):
         if not (point_is_usual and rows[column].str.contains(_PLAIN_NUMBER).all()):
             rows = _rewritten(rows, column, _in_ascii)
