@@ -1,6 +1,6 @@
 """Where do we stand, and what needs attention?"""
 
-from speedstats.answers.findings import open_findings
+from speedstats.answers.findings import findings, open_findings
 from speedstats.answers.public import comparisons_table
 from speedstats.answers.summary import summarise
 from speedstats.charts.heat import overview_map
@@ -25,7 +25,7 @@ display.controls(filters.runner_switch(history, summary))
 display.show(overview.headline_tiles(history, summary, waiting))
 
 attention = overview.attention(history, selection, summary, waiting)
-changes = overview.recent_changes(history, context.notes, selection)
+changes = overview.recent_changes(history, findings(history, context.notes, selection), waiting)
 if by_size := versus_by_size(history, summary, display.chart_px(0.55)):
     words, picture = display.beside(0.45)
     with words:

@@ -22,9 +22,9 @@ benchmarks = selection.benchmarks(history)
 filters.stop_if_empty(benchmarks, history)
 
 rows, pages = query.paged(summary.largest_first(), MAX_PANELS)
-view = chosen_view(history, benchmarks, filters.runner_switch(history, summary), large=False)
+view = chosen_view(history, benchmarks, filters.runner_switch(history, summary), pages, large=False)
 chart = trends(history, selection, replace(summary, rows=rows), view, context.notes, display.chart_px())
-display.controls(pages)
 display.chart(chart or filters.nothing_selected(history))
+display.controls(pages)
 changes = [finding for finding in findings(history, context.notes, selection) if finding.kind != Topic.SLOWER]
 display.show(cards.listing(history, "Changes in this period", changes, most=40))

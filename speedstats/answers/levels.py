@@ -152,9 +152,11 @@ def levels_between(history: History, selection: Selection, period: Period) -> pl
 
 
 def _is_stale(history: History, levels: pl.DataFrame, merge: int) -> pl.Series:
-    """Tell which of some `levels_at` a merge date from long before the last run up to that merge."""
+    """Tell which of some `levels_at` a merge are of a benchmark that had stopped running by then."""
     latest = runs_in(history, Period(-1, merge)).select(pl.max("placed_at")).to_series()
-    return (latest - levels["placed_at"] > _RETIREMENT).fill_null(False)
+    ends = history.expectations.group_by("family").agg(pl.max("until"))
+    until = levels.join(ends, on="family", how="left", maintain_order="left")["until"]
+    return ((latest - levels["placed_at"] > _RETIREMENT) | (until < latest)).fill_null(False)
 
 
 def change_pct(before: pl.Expr, after: pl.Expr) -> pl.Expr:

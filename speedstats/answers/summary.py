@@ -1,16 +1,24 @@
 """How each benchmark changed over a period, and the headline figures that sum up exactly those rows."""
 
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cached_property
 from typing import TypeVar
 
 import polars as pl
 
-from speedstats.answers.levels import Period, levels_at, levels_between, on_one_runner, period_of
-from speedstats.answers.quantities import day, listed, moved, shown_pct, signed
+from speedstats.answers.levels import (
+    Period,
+    has_line,
+    levels_at,
+    levels_between,
+    on_one_runner,
+    period_of,
+    runs_in,
+)
+from speedstats.answers.quantities import day, listed, moved, shown_pct, signed, span
 from speedstats.answers.selection import NO_RUNNER, Selection
-from speedstats.history.frames import History, Kind, Row
+from speedstats.history.frames import SERIES, History, Kind, Row
 
 COMPARE = (
     "benchmark", "runner", "metric", "before", "after", "unit", "change_pct", "relative_speed_before",
@@ -18,6 +26,7 @@ COMPARE = (
 )  # fmt: skip
 NOTABLE_PCT = 1  # a benchmark counts as better or worse from this change on
 
+_LONG_PAUSE = timedelta(days=90)
 _SAMPLES = 36  # of a sparkline
 _SPEED_AFTER = pl.col("relative_speed_after")
 _HARM = pl.col("change_pct") * pl.col("worse")
@@ -149,6 +158,30 @@ def tell_machine(row: Row) -> str:
     rest = _without_machine(row["change_pct"], row["machine_pct"])
     machine, code = (signed(shown_pct(pct, row["rate"])) for pct in (row["machine_pct"], rest))
     return f"The runner itself accounts for {machine}, which leaves {code} for the code."
+
+
+def tell_possible_swap(history: History, summary: Summary) -> str:
+    """Say if the period has a change that may be the runner's, where nothing can tell."""
+    is_within = pl.col("merge").is_between(summary.period.start + 1, summary.period.end)
+    changes = history.changes.filter("like_machine", is_within, pl.col("kind") != Kind.ENVIRONMENT)
+    changes = changes.join(summary.rows, on=SERIES, how="semi", nulls_equal=True)
+    days = listed(dict.fromkeys(map(day, changes["merged_at"].drop_nulls().sort())), 3)
+    when = f" on {days}" if days else ""
+    return f"Nearly all moved at once{when}, so the runner may have changed." if len(changes) else ""
+
+
+def tell_doubts(history: History, summary: Summary) -> list[str]:
+    """Say what a reader must know to trust a summary's figures, and to read their signs."""
+    said = []
+    times = runs_in(history, Period(-1, summary.period.end)).group_by("merge").agg(pl.max("placed_at"))
+    pause = times.sort("merge")["placed_at"].diff()[-1]
+    if not has_line(history):
+        said.append("These are single runs: too few commits were measured to tell a change from noise.")
+    elif pause and pause > _LONG_PAUSE:
+        said.append(f"The last commit was measured after {span(pause)} without a run.")
+    if 0 < summary.compared["rate"].count() < len(summary.compared):
+        said.append("A rate falls as it gets slower.")
+    return said
 
 
 def tell_runners(summary: Summary) -> str:

@@ -12,12 +12,12 @@ from ingest.errors import SpeedstatsError
 from ingest.text import counted
 from speedstats.answers.facts import is_commit, patch_of, require_patch
 from speedstats.answers.findings import GUESSED_ORDER, Finding, Topic, findings
-from speedstats.answers.levels import Period, has_line, levels_between, runs_in
+from speedstats.answers.levels import Period, levels_between, runs_in
 from speedstats.answers.names import branch_name, named
 from speedstats.answers.quantities import agreeing, day, listed
 from speedstats.answers.selection import NO_RUNNER, Selection
 from speedstats.answers.summary import COMPARE as COMPARE
-from speedstats.answers.summary import Summary, public_rows, summary_of
+from speedstats.answers.summary import Summary, public_rows, summary_of, tell_doubts
 from speedstats.history.frames import History, pr_patch
 from speedstats.history.notes import Note
 
@@ -104,8 +104,7 @@ def tell_limits(history: History, comparison: Comparison) -> list[str]:
     others = set(summary.every_runner.drop_nulls("change_pct")["runner"].fill_null(NO_RUNNER))
     if others := others - set(summary.runners):
         said.append(f"The CSV also has the figures of {listed(sorted(others))}.")
-    if not has_line(history):
-        said.append("These are single runs: too few commits were measured to tell a change from noise.")
+    said += tell_doubts(history, summary)
     if start.is_first:
         said.append(f"Nothing was measured that early, so this starts at {start.name}.")
     return [*said, GUESSED_ORDER] if history.merges["guessed"][start.merge : end.merge + 1].any() else said

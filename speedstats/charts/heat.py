@@ -13,7 +13,7 @@ from speedstats.answers.levels import change_pct, levels_at, runs_in
 from speedstats.answers.names import families_of, reference_name, short, with_kinds
 from speedstats.answers.quantities import against, change_of, figure_of, moved, time_ratio
 from speedstats.answers.short_names import short_names
-from speedstats.answers.summary import Summary, tell_runners
+from speedstats.answers.summary import Summary, tell_doubts, tell_runners
 from speedstats.charts import style
 from speedstats.charts.style import Chart, Key, Spec, plain, tint
 from speedstats.history.coverage import expected_in
@@ -21,7 +21,7 @@ from speedstats.history.frames import History, Row
 
 _MAX_ROWS, _MAX_COLUMNS = 20, 20
 _ROW_PX = 24
-_PERIODS = (  # each with its length in days, and its name
+_PERIODS = (  # each with its length in days, and how its last day names it
     ("1d", 1, "%F"),
     ("1w", 7, "%F"),
     ("1mo", 30.5, "%b %Y"),
@@ -88,7 +88,7 @@ def with_periods(runs: pl.DataFrame, history: History, most: int = _MAX_COLUMNS)
     days = (times[-1] - times[0]) / timedelta(days=1)
     every, _, pattern = next(period for period in _PERIODS if days / period[1] < most)
     runs = runs.drop_nulls("placed_at").with_columns(part=pl.col("placed_at").dt.truncate(every))
-    names = runs.select(pl.col("part").unique()).with_columns(column=pl.col("part").dt.strftime(pattern))
+    names = runs.group_by("part").agg(column=pl.max("placed_at").dt.strftime(pattern))
     return runs.join(names, on="part", maintain_order="left")
 
 
@@ -132,7 +132,7 @@ def overview_map(history: History, summary: Summary, width: int) -> Chart:
             relative_speed="relative_speed", change_pct="change_pct",
         ),
         "over-time",
-        note,
+        " ".join([note, *tell_doubts(history, summary)]),
     )  # fmt: skip
 
 

@@ -140,7 +140,8 @@ def _title(history: History, benchmarks: pl.DataFrame, show: Show) -> str:
     way = ways.get(worse.item(0, 0), "") if worse.n_unique() == 1 else ""
     units = benchmarks.select(pl.coalesce("rate", "unit").unique()).to_series()
     is_unsaid = len(units) == 1 and units[0] not in ("ms", "B", "", benchmarks["metric"][0])
-    return figure_name(benchmarks) + (f" in {units[0]}" if is_unsaid else "") + way
+    name = figure_name(benchmarks).replace("Result", "Each in its own unit")
+    return name + (f" in {units[0]}" if is_unsaid else "") + way
 
 
 def _panels(families: list[str], summary: Summary, rows: TrendRows, setting: _Setting) -> list[Panel]:

@@ -1,6 +1,6 @@
 """The headline figures of a period, its list of benchmarks, and what needs attention."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from itertools import islice
 
 import polars as pl
@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 from ingest.text import counted
 from speedstats.answers.addresses import address
-from speedstats.answers.findings import Finding, Topic, findings, tally
+from speedstats.answers.findings import Finding, Topic, tally
 from speedstats.answers.health import problems
 from speedstats.answers.levels import has_line
 from speedstats.answers.names import branch_name, describe, named, reference_name, subject_name
@@ -19,8 +19,10 @@ from speedstats.answers.summary import (
     Summary,
     sampled,
     tell_dates,
+    tell_doubts,
     tell_machine,
     tell_overall,
+    tell_possible_swap,
     tell_runners,
 )
 from speedstats.answers.versus import lags
@@ -28,7 +30,6 @@ from speedstats.charts.panels import MAX_PANELS
 from speedstats.charts.style import REFERENCE
 from speedstats.charts.trend_rows import Show
 from speedstats.history.frames import History, Row
-from speedstats.history.notes import Note
 from speedstats.outputs import columns as col
 from speedstats.outputs.cards import brief
 from speedstats.outputs.elements import Tone, card, element, link, section, sentence, tag, tile, tiles
@@ -113,7 +114,8 @@ def change_tiles(history: History, summary: Summary) -> Iterator[Markup]:
         yield tile(
             "Average change",
             tell_overall(overall),
-            f"of {what}{tell_runners(summary)}, {tell_dates(summary)}. {tell_machine(overall)}",
+            f"of {what}{tell_runners(summary)}, {tell_dates(summary)}. "
+            f"{tell_machine(overall) or tell_possible_swap(history, summary)}",
             tone=_tone(history, overall),
             trend=sparkline((trend["level"] * (-1 if overall["rate"] else 1)).to_list(), least_span=_FLAT),
         )
@@ -192,8 +194,7 @@ def benchmark_list(history: History, summary: Summary, rows: pl.DataFrame, pages
         said += " One that began later counts from its first run."
     if retired := summary.every_runner["family"].n_unique() - len(summary.rows):
         said += f" Trends has {retired:,} more that no longer run."
-    if not has_line(history):
-        said += " These are single runs, so noise counts too."
+    said = " ".join([said, *tell_doubts(history, summary)])
     table = level_table(history, rows, ("Before", "After"), trend)
     return card(section("Benchmarks", said), table.html(), element("div", pages, look="controls"))
 
@@ -223,10 +224,14 @@ def _item(*content: str) -> Markup:
     return element("div", element("p", *map(sentence, content)), look="finding")
 
 
-def recent_changes(history: History, notes: Mapping[str, Note], selection: Selection) -> Markup:
-    """Show the last few changes of the selected period, or nothing if it has none."""
-    changes = [finding for finding in findings(history, notes, selection) if finding.kind != Topic.SLOWER]
+def recent_changes(history: History, found: list[Finding], waiting: list[Finding]) -> Markup:
+    """Show the last few changes among a period's findings, but for those that `attention` shows."""
+    shown = {(finding.key, finding.kind) for finding in waiting[:_ATTENTION_ITEMS]}
+    changes = [each for each in found if each.kind != Topic.SLOWER and (each.key, each.kind) not in shown]
     latest = sorted(changes, key=lambda finding: finding.last_merge or 0, reverse=True)[:_RECENT_CHANGES]
-    heading = section("Latest changes", aside=link("Trends", address("trends"), "onward"))
+    heading = section(
+        "Other recent changes" if shown else "Recent changes",
+        aside=link("Trends", address("trends"), "onward"),
+    )
     briefs = element("div", *(brief(history, finding) for finding in latest), look="across")
     return card(heading, briefs) if latest else Markup()

@@ -8,7 +8,13 @@ from speedstats.answers.findings import Finding, summary
 from speedstats.answers.names import reference_name, subject_name
 from speedstats.answers.quantities import against, capitalised, time_ratio
 from speedstats.answers.selection import Selection
-from speedstats.answers.summary import NOTABLE_PCT, tell_machine, tell_overall, tell_runners
+from speedstats.answers.summary import (
+    NOTABLE_PCT,
+    tell_machine,
+    tell_overall,
+    tell_possible_swap,
+    tell_runners,
+)
 from speedstats.answers.two_points import Comparison, findings_between, tell_limits, tell_period
 from speedstats.history.frames import History, Kind
 from speedstats.outputs import columns as col
@@ -65,7 +71,7 @@ def render_comparison(history: History, comparison: Comparison, selection: Selec
     if overall := told.overall:
         over = f"{counted(len(told.averaged), 'benchmark')}{tell_runners(told)}"
         headline = f"**{md.text(f'{capitalised(tell_overall(overall))} on average over {over}.')}** "
-        said.insert(0, tell_machine(overall))
+        said.insert(0, tell_machine(overall) or tell_possible_swap(history, told))
 
     largest = told.largest_first().filter(pl.col("change_pct").abs() >= NOTABLE_PCT).head(_UNFOLDED)
     is_listed = pl.col("series").is_in(largest["series"].implode())

@@ -44,7 +44,7 @@ def render_snapshot(history: History, notes: Mapping[str, Note], query: Mapping[
     summary = summarise(history, selection).still_running()
     if summary.rows.is_empty():
         raise SpeedstatsError("There are no results to show. Widen any filters, or bring in some runs first.")
-    waiting = open_findings(history, notes, selection)
+    found, waiting = findings(history, notes, selection), open_findings(history, notes, selection)
     largest = replace(summary, rows=summary.largest_first().head(MAX_PANELS))
     views = (View(show=show, by_date=not history.is_short) for show in (Show.VALUE, Show.RELATIVE))
     drawers: list[Callable[[int], Chart | None]] = [
@@ -62,12 +62,12 @@ def render_snapshot(history: History, notes: Mapping[str, Note], query: Mapping[
         tiles=overview.headline_tiles(history, summary, waiting),
         attention=pair(
             overview.attention(history, selection, summary, waiting),
-            overview.recent_changes(history, notes, selection),
+            overview.recent_changes(history, found, waiting),
         ),
         headings=[chart_heading(drawn[-1]) for drawn in charts],
         lists=[
             overview.benchmark_list(history, summary, summary.rows),
-            cards.listing(history, "All findings", findings(history, notes, selection), most=MAX_ROWS),
+            cards.listing(history, "All findings", found, most=MAX_ROWS),
         ],
         figures=[[chart.figure for chart in drawn] for drawn in charts],
         urls={

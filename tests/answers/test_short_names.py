@@ -17,3 +17,10 @@ def test_what_differs_is_what_shows(names):
     cut = short_names(names, 24)
     assert len(set(cut)) == len(names)
     assert max(map(len, cut)) <= 24
+
+
+def test_gos_package_and_unit_go_unless_they_tell_two_names_apart():
+    names = [
+        f"Benchmark_{name} (github.com/acme/web/{package}) - ns/op" for name, package in ("Aa", "Ba", "Bb")
+    ]
+    assert short_names(names, 60) == ["Benchmark_A", *names[1:]]

@@ -82,8 +82,7 @@ def test_the_sample_from_its_first_screen_through_every_switch(visit):
     expect(page.locator(CHART).first).to_be_in_viewport(ratio=1)
     assert len(downloaded(page, "Download CSV")) == 227 and not misplaced(page)
 
-    page.get_by_role("button", name="Change", exact=True).click()
-    page.get_by_role("button", name="Change", exact=True).click()
+    page.get_by_role("button", name="Time against PyTorch, after").dblclick()
     page.locator("tbody a").first.click()
     heading(page, "resnet50, DDP, batch 1")
     assert "Bundled sample" in download(page, "SVG").path().read_text(encoding="utf-8")
@@ -103,7 +102,7 @@ def test_the_sample_from_its_first_screen_through_every_switch(visit):
 
     go_to(page, "Trends")
     page.get_by_role("button", name="Filter").click()
-    page.get_by_role("combobox", name="Mode").click()
+    page.get_by_role("combobox", name="Mode", exact=True).click()
     page.get_by_role("option", name="DDP", exact=True).click()
     page.keyboard.press("Tab")
     page.get_by_label("From PR").press_sequentially("8000")
@@ -237,4 +236,6 @@ def test_a_snapshot_takes_filters_and_works_with_no_server(page, cli, story, db)
     expect(page.get_by_text("Only: batch 1 and 2")).to_be_visible()
     expect(page.get_by_text("batch 16")).to_have_count(0)
     expect(page.locator("tbody").last).to_contain_text("</script> =SUM(1,2)")
-    expect(link(page, f"#{culprit}")).to_have_attribute("href", f"https://github.com/{REPO}/pull/{culprit}")
+    expect(link(page, re.compile(f"^#{culprit} "))).to_have_attribute(
+        "href", f"https://github.com/{REPO}/pull/{culprit}"
+    )
