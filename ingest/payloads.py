@@ -27,7 +27,7 @@ _HOUR_ONLY = re.compile(r"\d{4}-\d\d-\d\dT\d\dZ")
 
 
 def records(item: Json) -> Iterator[PullRequest | Comment]:
-    """What an exported object holds: a comment, a pull request, or a pull request with its comments."""
+    """Reads an exported object: a comment, a pull request, or a pull request with its comments."""
     threads = [item[key] for key in ("comments", "reviews") if isinstance(item.get(key), list)]
     if threads or "number" in item or "title" in item:
         inner = [entry for thread in threads for entry in thread if isinstance(entry, dict)]
@@ -64,7 +64,7 @@ def pull(item: Json, repo: str, pr: int = UNKNOWN_PR) -> PullRequest:
 
 
 def comment(item: Json, repo: str = UNKNOWN_REPO, pr: int = UNKNOWN_PR) -> Comment:
-    """`repo` and `pr`, where given, go before what the object's addresses say."""
+    """Reads a comment. `repo` and `pr`, where given, go before what the object's addresses say."""
     said_repo, said_pr = _thread(item) or (UNKNOWN_REPO, UNKNOWN_PR)
     body, url = _text(item, "body") or "", _web_address(item)
     if len(body) > MAX_COMMENT_CHARS:
@@ -86,14 +86,14 @@ def comment(item: Json, repo: str = UNKNOWN_REPO, pr: int = UNKNOWN_PR) -> Comme
 
 
 def revisions(node: Json, edited: Comment) -> Iterator[Comment]:
-    """Each text that GraphQL says a comment has had, oldest first."""
+    """Gives each text that GraphQL says a comment has had, oldest first."""
     for edit in reversed(_child(node, "userContentEdits").get("nodes") or ()):
         if edit and not edit.get("deletedAt") and (at := _time(edit, "editedAt")):
             yield replace(edited, body=_text(edit, "diff") or "", updated_at=at)
 
 
 def release(item: Json, repo: str) -> tuple[datetime, Release] | None:
-    """When it was published, and the release; None for a draft. `created_at` is its commit's date."""
+    """Gives the time of publication and the release, or None for a draft. `created_at` dates its commit."""
     name, published_at = _text(item, "tag_name"), _time(item, "published_at")
     if not name or not published_at:
         return None
@@ -102,7 +102,7 @@ def release(item: Json, repo: str) -> tuple[datetime, Release] | None:
 
 
 def tag(item: Json) -> tuple[str | None, str | None]:
-    """Its name and its commit."""
+    """Gives a tag's name and its commit."""
     return _text(item, "name"), _text(_child(item, "commit"), "sha")
 
 

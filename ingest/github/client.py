@@ -1,4 +1,4 @@
-"""One request to GitHub, with its redirects, rate limits and passing failures dealt with."""
+"""Makes requests to GitHub, and deals with redirects, rate limits and passing failures."""
 
 import math
 import time
@@ -96,7 +96,7 @@ class GitHub:
         return data
 
     def nodes(self, query: str, ids: list[str], retry: bool) -> list[Json]:
-        """GraphQL's object for each id, and an empty one for what has been deleted."""
+        """Gives GraphQL's object for each id, and an empty one for what has been deleted."""
         url = f"{self.api_url.removesuffix('/v3')}/graphql"
         reply = self._call("POST", url, {"query": query, "variables": {"ids": ids}}, dict, retry)[0]
         errors = [each for each in reply.get("errors") or () if each.get("type") != "NOT_FOUND"]
@@ -106,7 +106,7 @@ class GitHub:
         return [node or {} for node in nodes]
 
     def not_ahead(self, mark: datetime) -> datetime:
-        """A mark to resume from. One record dated in the future must not hide those that come before then."""
+        """Holds back a time to resume from, so that a record dated in the future hides no earlier one."""
         return min(mark, self._began - OVERLAP) if self._began else mark
 
     def page(self, url: str, retry: bool = True) -> Page:
@@ -119,7 +119,7 @@ class GitHub:
         return Page([item for item in items if isinstance(item, dict)], link, last, _size(url))
 
     def pages(self, url: str | None) -> Iterator[Page]:
-        """A page that keeps timing out may come if it is smaller."""
+        """Follows a list to its end. A page that keeps timing out is asked for again in smaller parts."""
         visited, retry = set(), True
         while url:
             if url in visited:
@@ -245,7 +245,7 @@ def _number(header: str | None) -> float | None:
 
 
 def _smaller(url: str) -> str | None:
-    """The address of a shorter page that starts at the same row."""
+    """Gives the address of a shorter page that starts at the same row."""
     path, _, text = url.partition("?")
     query = dict(parse_qsl(text))
     size = _size(url)

@@ -28,7 +28,7 @@ class CommentList:
         self._inclusive = False  # GitHub's docs have said both "after" and "at or after" of `since`
 
     def pages(self, start: datetime | None) -> Iterator[list[Comment]]:
-        """The comments updated at or after `start`, least recently updated first. Some come twice."""
+        """Gives the comments updated at or after `start`, least recently updated first. Some come twice."""
         since = start and start - _SECOND
         while True:
             page = self._first_page(since)
@@ -38,12 +38,12 @@ class CommentList:
                 return
             self._inclusive |= comments[0].updated_at == since
             later = self._after(comments, since)
-            since = later or (yield from self._through_crowd(since, page))
+            since = later or (yield from self._through_ties(since, page))
             if since is None:
                 return
 
     def _after(self, comments: list[Comment], since: datetime | None) -> datetime | None:
-        """The `since` that continues from these comments; None if it would bring the same page again."""
+        """Gives the `since` that continues from these comments, or None if it would repeat the page."""
         last = comments[-1].updated_at if comments else None
         later = last and (last if self._inclusive else last - _SECOND)
         return later if later and (since is None or later > since) else None
@@ -61,7 +61,7 @@ class CommentList:
                     raise ListError from error
                 self._size, retry = self._size // 2, False
 
-    def _through_crowd(
+    def _through_ties(
         self, since: datetime | None, page: Page
     ) -> Generator[list[Comment], None, datetime | None]:
         """Pages by offset past more than a page of comments with one timestamp, and gives the next `since`.
@@ -115,7 +115,7 @@ class CommentList:
 
 
 def _overlapping_page(offset: int, size: int) -> tuple[int, int]:
-    """The length and number of the page that starts before `offset` and reaches furthest past it."""
+    """Gives the length and number of the page that starts before `offset` and reaches furthest past it."""
     choices = [(length, (offset - 1) // length + 1) for length in range(size, 0, -1)]
     length, number = max(choices, key=lambda choice: choice[0] * choice[1])
     return (length, number) if length * number > offset else (size, offset // size + 1)

@@ -43,7 +43,7 @@ def walk_comments(hub: GitHub, repo: str, cursor: Cursor, prs: Collection[int]) 
 
 
 def thread(hub: GitHub, repo: str, pr: int, cursor: Cursor) -> Step:
-    """All the comments of one pull request. If GitHub denies that it exists, nothing counts as deleted."""
+    """Reads all of a pull request's comments. If GitHub denies that it exists, none counts as deleted."""
     comments = listed(hub, f"issues/{pr}/comments", repo, pr)
     if comments is None:
         return Step(cursor)

@@ -16,7 +16,7 @@ _QUERY = """query($ids: [ID!]!) { nodes(ids: $ids) {
 
 
 def earlier_texts(hub: GitHub, comments: Sequence[Comment]) -> Iterator[list[Comment]]:
-    """Batch by batch: the comments marked as read, and each of their revisions as a dated comment."""
+    """Gives, batch by batch, the comments marked as read and each of their revisions as a dated comment."""
     if not hub.has_token:
         raise SpeedstatsError("GitHub shows them only to a token. Put one in GH_TOKEN.")
     size = BATCH

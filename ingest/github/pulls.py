@@ -31,7 +31,7 @@ def walk_pulls(hub: GitHub, repo: str, cursor: Cursor) -> Walk:
 
 
 def one_pull(hub: GitHub, repo: str, pr: int) -> PullRequest | None:
-    """None if the number is an issue's, or nobody's."""
+    """Reads a pull request, or gives None if the number is an issue's or unused."""
     try:
         return payloads.pull(hub.object(f"/repos/{repo}/pulls/{pr}"), repo, pr)
     except RefusedError as error:
@@ -41,7 +41,7 @@ def one_pull(hub: GitHub, repo: str, pr: int) -> PullRequest | None:
 
 
 def _walk_all(hub: GitHub, repo: str, cursor: Cursor, highest: int) -> Walk:
-    """In order of creation, which no edit disturbs. `highest` is a number that the list must reach."""
+    """Walks in order of creation, which no edit disturbs. The list must reach the number `highest`."""
     reached = read = 0
     start = cursor.pulls_page or 1
     for pulls, _ in _pages(hub, repo, sort="created", direction="asc", page=start):
@@ -64,7 +64,7 @@ def _walk_all(hub: GitHub, repo: str, cursor: Cursor, highest: int) -> Walk:
 
 
 def _pages(hub: GitHub, repo: str, **query: object) -> Iterator[tuple[list[PullRequest], bool]]:
-    """Each page, and whether it is surely the last: a cap can end the list without saying so."""
+    """Gives each page, and whether it is surely the last: a cap can end the list without saying so."""
     url = hub.url(f"/repos/{repo}/pulls", state="all", per_page=PAGE_SIZE, **query)
     try:
         for number, page in enumerate(hub.pages(url)):

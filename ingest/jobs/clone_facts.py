@@ -13,7 +13,7 @@ from ingest.store import file
 from ingest.store.repos import Repo, github_url
 from ingest.store.writer import Writer
 
-NO_BRANCH = "detached HEAD"  # git allows no such name
+_NO_BRANCH = "detached HEAD"  # git allows no such name
 
 
 def in_clone(hashes: Iterable[str]) -> dict[str, str]:
@@ -24,15 +24,27 @@ def in_clone(hashes: Iterable[str]) -> dict[str, str]:
     return {sha: full for sha, (kind, _, full) in found if kind == "commit" and full.startswith(sha)}
 
 
-def default_branch(repo: Repo | None) -> str | None:
+def locate(writer: Writer, repo: str, commits: Collection[str], trusted: bool) -> dict[str, str | None]:
+    """Gives the branch of each newly measured commit that the clone has, with None for the default one.
+
+    It also adds their facts to the writer. If `trusted`, all are taken to be of the default branch.
+    """
+    if not (full_hashes := in_clone(commits)):
+        return {}
+    default = _default_branch(writer.repos.setdefault(repo, Repo(repo, "files")))
+    others = _other_branches(full_hashes.values(), default) if default and not trusted else {}
+    fill_from_clone(writer, repo, {*full_hashes.values()} - others.keys())
+    return {sha: others.get(full) for sha, full in full_hashes.items()}
+
+
+def _default_branch(repo: Repo) -> str | None:
     """GitHub's word goes before the clone's guess, and that before what an earlier clone said."""
-    stored = repo.default_branch if repo else None
-    if repo and stored and repo.origin == "github" and _tips(stored):
-        return stored
-    return git.default_branch() or stored
+    if repo.default_branch and repo.origin == "github" and _tips(repo.default_branch):
+        return repo.default_branch
+    return git.default_branch() or repo.default_branch
 
 
-def other_branches(commits: Collection[str], default: str) -> dict[str, str]:
+def _other_branches(commits: Collection[str], default: str) -> dict[str, str]:
     """Names a branch for each of these commits of the clone that the default branch does not contain."""
     outside = set(_lines(["rev-list", "--stdin"], [*commits, *(f"^{tip}" for tip in _tips(default))]))
     branches = {}
@@ -43,35 +55,32 @@ def other_branches(commits: Collection[str], default: str) -> dict[str, str]:
         if names := local + remote:
             branches[sha] = names[0]
         elif git.ask("rev-parse", "--is-shallow-repository") != "true":  # else the link may just be cut off
-            branches[sha] = NO_BRANCH
+            branches[sha] = _NO_BRANCH
     return branches
 
 
 def fill_from_clone(writer: Writer, repo: str, new: Collection[str] = ()) -> None:
     """Adds the default branch's commits from the first measured one to the last, unless they are stored.
 
-    `new` has the commits of the default branch that are measured in what is yet to be published.
+    `new` has the full hashes of those that are measured in what is yet to be published.
     """
     stored = [sha for (sha,) in file.query(writer.db, "SELECT commit FROM commits WHERE repo = ?", repo)]
-    measured = in_clone([*stored, *new])
-    if not measured:
+    if not (measured := {*in_clone(stored).values(), *new}):
         return
-    branch = default_branch(writer.repos[repo])
+    branch = _default_branch(writer.repos[repo])
     if branch and writer.repos[repo].origin != "github":
         writer.repos[repo] = replace(writer.repos[repo], default_branch=branch)
     # The branch here may be ahead of the remote's, or behind it.
     chains = [_lines(["rev-list", "--first-parent", tip]) for tip in (_tips(branch) if branch else ["HEAD"])]
-    wanted = set(measured.values())
-    chain = max(chains, key=lambda chain: len(wanted.intersection(chain)), default=[])
+    chain = max(chains, key=lambda chain: len(measured.intersection(chain)), default=[])
     known = {sha for (sha,) in file.query(writer.db, "SELECT commit FROM seen_commits WHERE repo = ?", repo)}
 
-    places = [place for place, sha in enumerate(chain) if sha in wanted]
-    missing = (
-        [place for place in range(places[0], places[-1] + 1) if chain[place] not in known] if places else []
-    )
+    places = [place for place, sha in enumerate(chain) if sha in measured]
+    span = range(places[0], places[-1] + 1) if places else ()
+    missing = [place for place in span if chain[place] not in known]
     commits = git.first_parent_log(chain[missing[0]], limit=missing[-1] - missing[0] + 1) if missing else []
     # A commit that a merge brought in, or that a shallow clone cannot link, still has its title and date.
-    for sha in {measured[sha] for sha in new if sha in measured}.difference(chain, known):
+    for sha in set(new).difference(chain, known):
         commits += git.first_parent_log(sha, limit=1)
     writer.batch.commits.extend(_facts(repo, commit) for commit in commits if commit.sha not in known)
 

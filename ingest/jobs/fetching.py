@@ -1,8 +1,9 @@
-"""The ingestion job: brings a database up to date with a repository on GitHub."""
+"""Brings a database up to date with a repository on GitHub."""
 
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
@@ -54,7 +55,7 @@ class Fetched:
 
 
 def fetch(hub: GitHub, writer: Writer, request: Request, report: Callable[[Step], None]) -> Fetched:
-    """Whatever stops it, what was fetched is published, with the reason that the history is incomplete."""
+    """Fetches and stores. Whatever stops it, what it got is published with the reason that it is not all."""
     usual_interval = sys.getswitchinterval()
     sys.setswitchinterval(_SWITCH_INTERVAL_S)
     hub.spare_reserve_after = None if request.prs else hub.requests + _EVERYDAY_REQUESTS
@@ -88,11 +89,12 @@ def _fetch(hub: GitHub, writer: Writer, request: Request, report: Callable[[Step
         steps = everything_new(hub, name, _start(before, request), dict(known), with_reviews)
     try:
         _store(_publishing(steps, hub, writer), writer, before, request, watch)
-        knows_where = settings.formats or posted_in
-        if changed and not knows_where and _finds_runs_in_reviews(hub, writer, name, changed):
-            return _fetch(hub, writer, replace(request, full=False), report)
     except ReserveError:
         return Fetched(name, remarks, paused=True)
+    knows_where = settings.formats or posted_in
+    with suppress(ReserveError):
+        if changed and not knows_where and _finds_runs_in_reviews(hub, writer, name, changed):
+            return _fetch(hub, writer, replace(request, full=False), report)
     return Fetched(name, remarks + _recover_edits(hub, writer, name, request.prs), paused=False)
 
 
@@ -189,14 +191,13 @@ def _publishing(steps: Iterator[Step], hub: GitHub, writer: Writer) -> Iterator[
 
 
 def _start(repo: Repo, request: Request) -> Cursor:
-    """The saved cursor, if it covers what is asked for and has not fallen behind it."""
+    """Gives the saved cursor if it covers what is asked for and has not fallen behind it, else a new one."""
     if request.full:
         return Cursor(floor_at=request.since)
     saved, since = Cursor.from_json(repo.cursor), request.since
     covers = saved.floor_at is None or (since is not None and saved.floor_at <= since)
-    begun = (
-        since is None or repo.complete or saved.floor_at or (saved.comments_at and saved.comments_at >= since)
-    )
+    has_reached = since is None or (saved.comments_at and saved.comments_at >= since)
+    begun = has_reached or repo.complete or saved.floor_at
     return saved if covers and begun else Cursor(floor_at=since)
 
 
@@ -205,7 +206,7 @@ def _marked(repo: Repo, now: datetime, problem: str | None) -> Repo:
 
 
 def _identify(hub: GitHub, writer: Writer, asked: str) -> Repo:
-    """The repository's row, under the name that GitHub has for it now."""
+    """Gives the repository's row, under the name that GitHub has for it now."""
     name, github_id, default_branch = look_up(hub, asked)
     for stored in list(writer.repos.values()):
         named = stored.repo.casefold() in (asked.casefold(), name.casefold())
@@ -216,9 +217,9 @@ def _identify(hub: GitHub, writer: Writer, asked: str) -> Repo:
                 f"The {stored.repo} in this database is another repository than the one at {hub.api_url}. "
                 "Check --api-url, or choose another database with --db."
             )
-        if stored.repo != name and (
-            named or (stored.github_id == github_id and leads_to(hub, stored.repo, name))
-        ):
+        if stored.repo == name:
+            continue
+        if named or (stored.github_id == github_id and leads_to(hub, stored.repo, name)):
             writer.rename(stored.repo, name)
             writer.publish()
     repo = writer.repos.get(name, Repo(name, "github"))

@@ -27,6 +27,8 @@ _WARNINGS_SHOWN = 20  # for each file; `status` has the rest
 _UNDATED = "Some results have no date, so they count as the newest, in this order. --date gives one."
 _UNNAMED = f"The results name no repository, so they are filed under {NEUTRAL_REPO}. --repo names yours."
 _NO_RUNS = "no comment in it holds results in a known format. `speedstats try` shows why, and what to do."
+_OFF_BRANCH = "{} is not on the default branch, so it is filed under {}. For a pull request, give --pr."
+_GUESSED = "no format knows its table, so its columns are a guess. `speedstats try` shows what was read."
 _DATED_HISTORIES = "SELECT DISTINCT repo FROM commits WHERE commit LIKE '____-__-__%'"
 
 _File = tuple[Source, Contents]
@@ -82,7 +84,9 @@ def import_sources(
         if not (files := _placed(files, given, writer, result)):
             return result
         report("Storing the files")
-        _add(files, given, writer, result)
+        result.warnings += _ask_the_clone(files, given, writer)
+        for source, contents in files:
+            writer.add(contents.records, name=source.name, revive=not given.trusted)
         repos = sorted({writer.stored_name(name) for _, contents in files for name in repos_named(contents)})
         writer.publish()
     if repos == [NEUTRAL_REPO] and not before.runs:
@@ -162,46 +166,34 @@ def _placed(files: list[_File], given: Given, writer: Writer, result: ImportResu
     return passed
 
 
-def _add(files: list[_File], given: Given, writer: Writer, result: ImportResult) -> None:
-    """Hands the records to the writer, with what the clone knows of the commits that they measure."""
+def _ask_the_clone(files: list[_File], given: Given, writer: Writer) -> list[str]:
+    """Moves the results of other branches' commits to those branches, and gives what to warn of."""
     runs = {
         each: run
         for _, contents in files
         for each in contents.results
-        for run in writer.parser.runs_of_file(each.content, each.runner)[:1]
+        for run in writer.parser.runs_of_file(each.content, each.runner)
         if not (each.pr or each.branch)
     }
     commits = {each: run.commit.sha if run.commit else each.commit or "" for each, run in runs.items()}
-    full_hashes = clone_facts.in_clone(commits.values())
-    local = {each: full_hashes[sha] for each, sha in commits.items() if sha in full_hashes}
-    repos = {each.repo for each in local}
-    branches: dict[str, str] = {}
-    for repo in () if given.trusted else repos:
-        if default := clone_facts.default_branch(writer.repos.get(writer.stored_name(repo))):
-            branches |= clone_facts.other_branches(
-                {sha for each, sha in local.items() if each.repo == repo}, default
-            )
-    for sha, branch in list(branches.items())[:_WARNINGS_SHOWN]:
-        result.warnings.append(
-            f"{sha[:7]} is not on the default branch, so it is filed under {branch}. If it is a pull "
-            "request's commit, give that with --pr."
-        )
-    for source, contents in files:
+    branches: dict[str, str | None] = {}  # of the commits that the clone has
+    for repo in {each.repo for each in commits}:
+        hashes = {sha for each, sha in commits.items() if each.repo == repo}
+        branches |= clone_facts.locate(writer, writer.stored_name(repo), hashes, given.trusted)
+    for _, contents in files:
         contents.results = [
-            replace(each, branch=branches[local[each]]) if local.get(each) in branches else each
+            replace(each, branch=branches.get(commits[each])) if each in commits else each
             for each in contents.results
         ]
-        writer.add(contents.records, name=source.name, revive=not given.trusted)
-    for repo in repos:
-        on_default = [sha for each, sha in local.items() if each.repo == repo and sha not in branches]
-        if (stored := writer.stored_name(repo)) in writer.repos:
-            clone_facts.fill_from_clone(writer, stored, on_default)
-    if not all(each in local or _is_dated(each, run) for each, run in runs.items()):
-        result.warnings.append(_UNDATED)
-
-
-def _is_dated(result: ResultFile, run: Run) -> bool:
-    return bool(result.measured_at or run.measured_at or (run.commit and run.commit.committed_at))
+    warnings = [_OFF_BRANCH.format(sha[:7], branch) for sha, branch in branches.items() if branch]
+    dates = (
+        commits[each] in branches
+        or each.measured_at
+        or run.measured_at
+        or (run.commit and run.commit.committed_at)
+        for each, run in runs.items()
+    )
+    return warnings[:_WARNINGS_SHOWN] + ([] if all(dates) else [_UNDATED])
 
 
 def _check_results(contents: Contents, writer: Writer) -> list[str]:
@@ -227,6 +219,7 @@ def _check_results(contents: Contents, writer: Writer) -> list[str]:
             f"{'it does' if len(lost) == len(runs) else some} not say which commit was measured. Give it "
             "with --commit, or a pull request with --pr."
         )
+    contents.warnings += [_GUESSED] if any(run.guessed for _, run in runs) else []
     if units := {unit for _, run in runs for unit in _units_with_no_direction(run)}:
         contents.warnings.append(
             f"it does not say whether more is better in {', '.join(sorted(units)[:5])}, so those figures are "
@@ -255,11 +248,12 @@ def _owner(result: ResultFile, run: Run) -> str:
 
 def _check_comments(contents: Contents, parser: Parser) -> list[str]:
     """Refuses comments with no place, and pasted text with no figures. Gives their warnings."""
-    found, problems, strangers = 0, [], set()
+    found, is_guess, problems, strangers = 0, False, [], set()
     for comment in contents.comments:
         content = parser(comment)
         found += content is not None
         if isinstance(content, Reading):
+            is_guess |= any(run.guessed for run in content.runs)
             problems += [
                 f"PR {comment.pr}, line {w.line_number}: {w.reason}: {w.line}" for w in content.warnings
             ]
@@ -272,6 +266,7 @@ def _check_comments(contents: Contents, parser: Parser) -> list[str]:
             "it does not show which pull request it is from. Give the number with --pr"
             + (", or the commit that was measured with --commit." if contents.pasted else ".")
         )
+    contents.warnings += [_GUESSED] if is_guess else []
     if strangers and not found:
         names = ", ".join(sorted(strangers)[:5])
         contents.warnings.append(f"results posted by {names} are not read, unless `authors` names them.")

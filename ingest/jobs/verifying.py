@@ -19,11 +19,11 @@ from ingest.store.reading import read_sources
 from ingest.text import counted
 
 _NEWEST, _BUSIEST, _AT_RANDOM = 5, 5, 15  # even without a token, an hour's quota covers them
-_MEND = "`speedstats ingest --full` reads everything again."
+_REMEDY = "`speedstats ingest --full` reads everything again."
 
 
 def spot_check(db: Path, settings: Settings | None, api_url: str) -> Iterator[str]:
-    """What it finds, line by line. It ends with an error unless all that it asked about is stored."""
+    """Gives what it finds, line by line. It ends with an error unless all that it asked about is stored."""
     fetched = {each.repo: each.fetched_at for each in read_sources(db, settings) if each.origin == "github"}
     if not fetched:
         raise SpeedstatsError("Nothing here was fetched from GitHub. Run `speedstats ingest` first.")
@@ -38,7 +38,7 @@ def spot_check(db: Path, settings: Settings | None, api_url: str) -> Iterator[st
                 whole &= is_whole
                 yield f"  {line}"
     if not whole:
-        raise SpeedstatsError(f"The stored history is not whole. {_MEND}")
+        raise SpeedstatsError(f"The stored history is incomplete. {_REMEDY}")
 
 
 def _findings(
@@ -49,7 +49,7 @@ def _findings(
     ids: dict[int, list[int]],
 ) -> Iterator[tuple[bool, str]]:
     def is_due(at: datetime | None) -> bool:
-        """Whether the last fetch could have seen it."""
+        """Says whether the last fetch could have seen it."""
         return not at or not fetched_at or at < fetched_at
 
     total, later = _count_pulls(hub, repo), 0
@@ -82,7 +82,7 @@ def _findings(
 
 
 def _sample(updated: dict[int, datetime], ids: dict[int, list[int]]) -> list[int]:
-    """A walk that breaks loses the newest, and paging loses the busiest. The rest differ each time."""
+    """Picks the newest, which a broken fetch loses; the busiest, which paging loses; and some at random."""
     chosen = {
         *sorted(updated, key=updated.__getitem__)[-_NEWEST:],
         *sorted(updated, key=lambda pr: len(ids.get(pr, ())))[-_BUSIEST:],
@@ -92,7 +92,7 @@ def _sample(updated: dict[int, datetime], ids: dict[int, list[int]]) -> list[int
 
 
 def _count_pulls(hub: GitHub, repo: str) -> int | None:
-    """With one to a page, the number of the last page."""
+    """Asks for one to a page, so that the number of the last page is their count."""
     page = hub.page(hub.url(f"/repos/{repo}/pulls", state="all", per_page=1))
     if not page.next_url:
         return len(page.items)
@@ -101,7 +101,7 @@ def _count_pulls(hub: GitHub, repo: str) -> int | None:
 
 
 def _count_comments(hub: GitHub, repo: str, pr: int) -> int | None:
-    """None if the pull request has been removed."""
+    """Gives None if the pull request has been removed."""
     try:
         return int(hub.object(f"/repos/{repo}/pulls/{pr}").get("comments", -1))
     except RefusedError as error:

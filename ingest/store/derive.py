@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 from duckdb import DuckDBPyConnection
 
@@ -18,8 +19,10 @@ from ingest.store.comment_history import newest_facts, read_comments
 from ingest.store.duplicates import Entry, merged
 from ingest.store.records import Seen, Thread, append, choose, load
 from ingest.store.repos import github_url
-from ingest.store.run_rows import RunRows
 from ingest.store.schema import DERIVED
+
+if TYPE_CHECKING:
+    from ingest.store.run_rows import RunRows
 
 _PULLS_AT_ONCE = 2000  # bounds the comments that are in memory together
 _SHORTEST_HASH = 7
@@ -42,6 +45,8 @@ def refresh(
     """Derives these pull requests again. Number 0 stands for the commits whose files have changed."""
     if not threads:
         return
+    from ingest.store.run_rows import RunRows  # it needs Polars, which a fetch with no news can do without
+
     rows = RunRows(con)
     pulls = sorted(thread for thread in threads if thread[1] != NO_PR)
     for start in range(0, len(pulls), _PULLS_AT_ONCE):
@@ -146,7 +151,7 @@ def _with_full_hashes(entries: list[Entry]) -> list[Entry]:
     return entries
 
 
-def _add_pull(rows: RunRows, pull: PullRequest, entries: list[Entry]) -> None:
+def _add_pull(rows: "RunRows", pull: PullRequest, entries: list[Entry]) -> None:
     comment_urls = [entry.comment.url if entry.comment else None for entry in entries]
     pages = [url.partition("#")[0] for url in comment_urls if url]
     pull_url = rows.link(pull.repo, pull.url, *pages, github_url(pull.repo, f"pull/{pull.pr}"))
@@ -169,7 +174,7 @@ def _add_pull(rows: RunRows, pull: PullRequest, entries: list[Entry]) -> None:
             run_id += len(entry.runs)
 
 
-def _add_commit(rows: RunRows, repo: str, prefix: str, files: list[_CommitFile]) -> None:
+def _add_commit(rows: "RunRows", repo: str, prefix: str, files: list[_CommitFile]) -> None:
     if not prefix or not files:
         return
     first_arrival, branches = files[0][0], [branch for _, branch, _ in files]

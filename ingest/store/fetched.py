@@ -12,19 +12,19 @@ _WITH_RUNS = "SELECT repo, github_id FROM seen_comments SEMI JOIN runs USING (re
 
 
 def pull_updates(db: Path, repo: str) -> dict[int, datetime]:
-    """When each pull request last changed."""
+    """Says when each pull request last changed."""
     query = "SELECT pr, coalesce(max(updated_at), 'epoch') FROM seen_pulls WHERE repo = ? GROUP BY pr"
     return dict(file.query(db, query, repo))
 
 
 def run_sources(db: Path, repo: str) -> set[str]:
-    """Where on GitHub its runs were posted: in `comments`, in `reviews`, both or neither."""
+    """Says where on GitHub its runs were posted: in `comments`, in `reviews`, both or neither."""
     query = f"SELECT DISTINCT if(github_id < 0, 'reviews', 'comments') FROM ({_WITH_RUNS}) WHERE repo = ?"
     return {source for (source,) in file.query(db, f"{query} AND github_id IS NOT NULL", repo)}
 
 
 def maybe_edited(db: Path, repo: str, prs: Collection[int]) -> list[Comment]:
-    """Texts of comments with runs whose history is unread, newest first. A review hides its edits."""
+    """Lists the comments with runs whose edits are unread, newest first. Any review may have some."""
     clause = f"""
         SEMI JOIN ({_WITH_RUNS}) USING (repo, github_id)
         WHERE repo = ? AND node_id IS NOT NULL AND edits_read IS NULL
@@ -36,7 +36,7 @@ def maybe_edited(db: Path, repo: str, prs: Collection[int]) -> list[Comment]:
 
 
 def comment_ids(db: Path, repo: str) -> dict[int, list[int]]:
-    """GitHub's ids of each pull request's comments, without reviews and what is known to be deleted."""
+    """Gives the ids of each pull request's comments, without reviews and what is known to be deleted."""
     query = """
         SELECT pr, list(DISTINCT github_id) FROM seen_comments
         ANTI JOIN deleted_comments USING (repo, github_id) WHERE repo = ? AND github_id > 0 GROUP BY pr
