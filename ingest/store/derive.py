@@ -51,16 +51,18 @@ def refresh(
     pulls = sorted(thread for thread in threads if thread[1] != NO_PR)
     for start in range(0, len(pulls), _PULLS_AT_ONCE):
         choose(con, "repo VARCHAR, pr BIGINT", pulls[start : start + _PULLS_AT_ONCE])
+        rows.delete_chosen("pr", "pulls", "notices")
         for done, (pull, entries) in enumerate(_chosen_pulls(con, parser), start):
             report(f"Storing the runs of pull request {done + 1:,} of {len(pulls):,}")
             _add_pull(rows, pull, entries)
-        rows.replace_chosen("pr", "pulls", "notices")
+        rows.flush()
     for repo in sorted(repo for repo, pr in threads if pr == NO_PR):
         commits = _changed_commits(con, parser, repo, report)
+        rows.delete_chosen("prefix", "commits")
         for done, (prefix, files) in enumerate(commits.items()):
             report(f"Storing the runs of commit {done + 1:,} of {len(commits):,}")
             _add_commit(rows, repo, prefix, files)
-        rows.replace_chosen("prefix", "commits")
+        rows.flush()
 
 
 def _chosen_pulls(con: DuckDBPyConnection, parser: Parser) -> Iterator[tuple[PullRequest, list[Entry]]]:

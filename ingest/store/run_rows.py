@@ -16,16 +16,21 @@ _description = attrgetter(
     "name", "family", "qualifiers", "model", "mode", "batch_size", "world_size", "num_workers", "metric",
     "unit", "worse", "rate", "section", "version",
 )  # fmt: skip
+_FIGURES_AT_ONCE = 200_000  # bounds the frames that are in memory together
 
 
 class RunRows:
-    """Nothing reaches the tables before `replace_chosen`."""
+    """Replaces the derived rows of the pull requests or commits in the table `chosen`.
+
+    Call `delete_chosen`, then add their rows, then `flush`.
+    """
 
     def __init__(self, con: DuckDBPyConnection) -> None:
         self.tables: dict[str, list[Row]] = defaultdict(list)  # the rows of all but `runs` and `measurements`
         self._con = con
         self._runs: list[Row] = []
         self._measurements: list[Sequence[Measurement]] = []  # of each of those runs
+        self._figures = 0  # how many those are
         self._simulated = {row[0] for row in con.sql("FROM repos WHERE origin = 'simulated'").fetchall()}
         benchmarks = con.sql("FROM benchmarks").fetchall()
         self._benchmark_ids: dict[Row, int] = {row[1:]: row[0] for row in benchmarks}
@@ -45,23 +50,28 @@ class RunRows:
                 run.subject, run.reference, run.only_changes, entry.key, run.heading, from_file,
             ))  # fmt: skip
             self._measurements.append(run.measurements)
+            self._figures += len(run.measurements)
             self.tables["warnings"] += [
                 (repo, run_id, each.line_number, each.line, each.reason, each.family) for each in run.warnings
             ]
+        if self._figures >= _FIGURES_AT_ONCE:
+            self.flush()
 
-    def replace_chosen(self, column: str, *own_tables: str) -> None:
-        """Writes what was added, in place of the rows that the table `chosen` picks by `column`."""
+    def delete_chosen(self, column: str, *own_tables: str) -> None:
+        """Deletes the runs that `chosen` picks by this column, and its rows of the other tables."""
         old_runs = f"(SELECT repo, run_id FROM runs JOIN chosen USING (repo, {column}))"
         for table in ("measurements", "warnings"):
             self._delete(table, old_runs, "run_id")
         for table in ("runs", *own_tables):
             self._delete(table, "chosen", column)
-        hashes = self._write_measurements() if any(self._measurements) else {}
+
+    def flush(self) -> None:
+        hashes = self._write_measurements() if self._figures else {}
         self.tables["runs"] = [(*row, *hashes.get(at, (None, None))) for at, row in enumerate(self._runs)]
         for table, rows in self.tables.items():
             append(self._con, table, rows)
         self.tables.clear()
-        self._runs, self._measurements = [], []
+        self._runs, self._measurements, self._figures = [], [], 0
 
     def _delete(self, table: str, chosen: str, column: str) -> None:
         same = f"t.repo = c.repo AND t.{column} = c.{column}"
@@ -74,7 +84,8 @@ class RunRows:
         ids = pl.Series(list(map(self._id_of, benchmarks)))
         # Ids are given anew when the tables are rebuilt, so the hashes rest on the descriptions.
         descriptions = pl.Series([repr(_description(each)) for each in benchmarks]).hash()
-        rows = figures.drop("run", "benchmark").with_columns(
+        unused = [column.name for column in figures if column.null_count() == len(column)]
+        rows = figures.drop("run", "benchmark", *unused).with_columns(
             *owners[figures["run"]], benchmark_id=ids.gather(figures["benchmark"])
         )
         self._con.register("figures", rows)

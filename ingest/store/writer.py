@@ -194,6 +194,7 @@ class Writer:
             derive.rebuild(con, self.parser, None, report)
         else:
             derive.refresh(con, self.parser, threads, report)
+        report(f"Writing {self.db.name}")
         changed |= file.remember(con, self.parser.settings)
         con.commit()
         return any((changed, stale, threads, batch.commits, forgotten))
@@ -219,12 +220,11 @@ class Writer:
     def _write(self, batch: Batch, repos: dict[str, Repo], report: Report) -> None:
         if not repos:
             return  # an empty file would only hide the sample
-        report(f"Writing {self.db.name}")
+        report("Storing what is new")
         with file.draft_of(self.db) as draft:
             with file.copied(self.db, draft) as con:
                 changed = self.apply(con, batch, repos, report)
                 totals = _totals(con)
-                report(f"Writing {self.db.name}")
             if changed:
                 file.publish(draft, self.db)
         self.totals = totals
