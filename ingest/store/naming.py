@@ -34,7 +34,9 @@ _CONTINUED_SUITES = """
 WITH filed AS (
     SELECT repo, suite, lineup, commit FROM runs WHERE from_file
 ), members AS (
-    FROM (SELECT DISTINCT repo, suite, lineup FROM filed) JOIN lineups USING (repo, lineup)
+    SELECT repo, suite, lineup, benchmark FROM (SELECT DISTINCT repo, suite, lineup FROM filed)
+    SEMI JOIN (SELECT repo FROM filed GROUP BY repo HAVING count(suite) NOT IN (0, count(*))) USING (repo)
+    JOIN lineups USING (repo, lineup) JOIN benchmarks USING (benchmark_id)
 ), successors AS (
     SELECT repo, suite FROM filed
     LEFT JOIN (SELECT DISTINCT repo, commit, 1 AS shared FROM filed WHERE suite ISNULL) USING (repo, commit)
@@ -42,8 +44,8 @@ WITH filed AS (
 )
 SELECT repo, lineup, suite FROM (
     SELECT repo, lineup, min(named.suite) AS suite
-    FROM (SELECT DISTINCT repo, suite, benchmark_id FROM members WHERE suite NOTNULL) named
-    JOIN (FROM members WHERE suite ISNULL) USING (repo, benchmark_id)
+    FROM (SELECT DISTINCT repo, suite, benchmark FROM members WHERE suite NOTNULL) named
+    JOIN (FROM members WHERE suite ISNULL) USING (repo, benchmark)
     GROUP BY ALL HAVING count(DISTINCT named.suite) = 1
 ) SEMI JOIN successors USING (repo, suite)
 """
@@ -55,18 +57,24 @@ FROM runs LEFT JOIN suite_headings h USING (repo, heading) LEFT JOIN continued_s
 
 # Of a benchmark's versions, the one that the default branch measured last has the plain name.
 _BENCHMARK_NAMES = """
-WITH last_runs AS (
-    SELECT repo, suite, lineup,
-        max((pr = 0 AND branch ISNULL, coalesce(committed_at, posted_at, 'infinity'), run_id)) AS last_run
-    FROM job_runs LEFT JOIN commits USING (repo, prefix, commit) GROUP BY ALL
+WITH uses AS (
+    SELECT repo, suite, lineup, dense_rank() OVER (ORDER BY repo, suite) AS job,
+        row_number() OVER (ORDER BY min(run_id)) AS first_use,
+        row_number() OVER (
+            ORDER BY max((pr = 0 AND branch ISNULL, coalesce(committed_at, posted_at, 'infinity'), run_id))
+        ) AS last_use
+    FROM job_runs LEFT JOIN commits USING (repo, prefix, commit) GROUP BY repo, suite, lineup
 ), measured AS (
-    SELECT repo, suite, benchmark_id, max(last_run) AS last_run
-    FROM last_runs JOIN lineups USING (repo, lineup) GROUP BY ALL
+    SELECT * EXCLUDE (job) FROM (SELECT DISTINCT job, repo, suite FROM uses) JOIN (
+        SELECT job, benchmark_id, min((first_use << 32) + position) AS first_printed,
+            max(last_use) AS last_use
+        FROM uses JOIN lineups USING (repo, lineup) GROUP BY ALL
+    ) USING (job)
 ), qualified AS (
-    SELECT * EXCLUDE (last_run), family AS printed_family, nullif(concat_ws(', ',
+    SELECT *, family AS printed_family, nullif(concat_ws(', ',
         CASE WHEN count(DISTINCT section) OVER namesakes > 1 THEN section END,
         CASE WHEN count(DISTINCT coalesce(suite, '')) OVER namesakes > 1 THEN suite END,
-        CASE WHEN version != arg_max(version, last_run) OVER namesakes THEN 'version ' || version END
+        CASE WHEN version != arg_max(version, last_use) OVER namesakes THEN 'version ' || version END
     ), '') AS more
     FROM measured JOIN benchmarks USING (benchmark_id) WINDOW namesakes AS (PARTITION BY repo, family)
 )

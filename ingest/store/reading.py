@@ -90,17 +90,9 @@ ORDER BY pr NULLS FIRST, on_branch, if(on_branch, posted_at, NULL), run_id
 # A row for each benchmark of each suite, in the order in which they were first printed. `row` is its place
 # in `Stored.benchmarks`, which several share if they have one name.
 _NAMED = """
-WITH firsts AS (
-    SELECT suite, benchmark_id, min((first_run, position)) AS first
-    FROM (SELECT suite, lineup, min(run_id) AS first_run FROM job_runs GROUP BY ALL)
-    JOIN lineups USING (lineup) GROUP BY ALL
-), named AS (
-    SELECT n.*, first, min(first) OVER (PARTITION BY benchmark) AS first_of_name
-    FROM benchmark_names n
-    JOIN firsts f ON n.benchmark_id = f.benchmark_id AND n.suite IS NOT DISTINCT FROM f.suite
-)
-SELECT * EXCLUDE (first, first_of_name), (dense_rank() OVER (ORDER BY first_of_name) - 1)::UINTEGER AS row
-FROM named ORDER BY first
+SELECT *, (dense_rank() OVER (ORDER BY name_printed) - 1)::UINTEGER AS row
+FROM (SELECT *, min(first_printed) OVER (PARTITION BY benchmark) AS name_printed FROM benchmark_names)
+ORDER BY first_printed
 """
 _WARNINGS = """
 SELECT w.* REPLACE (coalesce(n.family, w.family) AS family)

@@ -77,7 +77,8 @@ def names_after(db, *files):
 
 
 def test_a_tools_own_files_continue_the_one_suite_of_a_data_js(db):
-    history = data_js(Rust=[entry(0), entry(1), entry(2)])
+    as_a_rate = {"name": "parse", "value": 500, "unit": "iter/sec"}
+    history = data_js(Python=[entry(n, "Tidy up", as_a_rate) for n in range(3)])
     assert names_after(db, (history, None), (json.dumps(TOOLS["list"]), SHA[2])) == ["parse"] * 4
 
 
