@@ -174,7 +174,8 @@ def headline(history: History, verdict: Assessment) -> str:
     if verdict.silent:
         said.append(f"Nothing ran on {listed(map(runner_name, verdict.silent))}.")
     elif verdict.missing and len(rows):
-        said.append(f"{len(verdict.missing):,} of {counted(len(verdict.expected), 'benchmark')} did not run.")
+        lacking = f"{len(verdict.missing):,} of {counted(len(verdict.expected), 'benchmark')} did not run."
+        said.insert(0 if verdict.standing == Standing.CANNOT_TELL else 1, lacking)
     if (rows["against"] == Against.NEAREST).any():
         said.append("Judged loosely, against another runner's or branch's history.")
     return " ".join(said)

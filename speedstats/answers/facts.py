@@ -1,6 +1,7 @@
 """Look up what a history knows of a patch, or of the benchmark, run and patch that a row names."""
 
 from collections.abc import Callable
+from datetime import datetime
 from functools import wraps
 from typing import TypeVar
 
@@ -73,6 +74,12 @@ def main_runners(history: History) -> list[str | None]:
     """List the busiest runner, and those with at least half as many runs, as in a matrix."""
     counts = history.runs.drop_nulls("suite_id")["runner"].value_counts()["count"]
     return history.runners[: len(counts.filter(2 * counts >= counts.max()))] if len(counts) else []
+
+
+def retired_families(history: History, at: datetime | None) -> set[str]:
+    """List the benchmarks that runs were once expected to have, and at some time no longer are."""
+    ends = history.expectations.group_by("family").agg(pl.max("until"))
+    return set(ends.filter(pl.col("until") < at)["family"]) if at else set()
 
 
 def is_seldom(history: History) -> pl.Expr:

@@ -255,8 +255,9 @@ def outcome(finding: Finding) -> str:
     """Say what became of a regression."""
     fixers = patch_list(finding.fixed_by, 3)
     if finding.retired:
-        return f"Fixed by {fixers}." if fixers else "It has not been measured on that runner for half a year."
-    today = f" Today it measures {figure_of(finding.row, 'now')}." if finding.now is not None else ""
+        return f"Fixed by {fixers}." if fixers else "It is no longer measured there."
+    latest = figure_of(finding.row, "now")
+    today = "" if latest in ("–", figure_of(finding.row, "after")) else f" The latest figure is {latest}."
     if not finding.lasting:
         gone = "Your settings tolerate it." if finding.passed_by else "It has gone away since."
         return (f"Fixed by {fixers}." if fixers else gone) + today
@@ -284,8 +285,6 @@ def _doubts(finding: Finding) -> Iterator[str]:
         yield f"Any of {len(candidates):,} commits may be the cause, such as {likeliest}."
     elif len(candidates) > 1:
         yield f"The cause may also be {patch_list(candidates[1:], last='or')}."
-    elif finding.contiguous is False:
-        yield "Commits just before it may not have been measured."
 
 
 def _state_of_slower(history: History, finding: Finding) -> str:

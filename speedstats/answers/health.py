@@ -7,7 +7,7 @@ from datetime import datetime
 import polars as pl
 
 from ingest.text import counted
-from speedstats.answers.facts import bare, kept, with_facts
+from speedstats.answers.facts import bare, kept, retired_families, with_facts
 from speedstats.answers.names import describe_families, name_of, named
 from speedstats.answers.quantities import day, figure_of, on_day
 from speedstats.answers.selection import NO_RUNNER, Selection
@@ -38,7 +38,7 @@ def latest_rows(history: History, selection: Selection) -> pl.DataFrame:
 
 
 def _latest_runs(history: History, selection: Selection) -> pl.DataFrame:
-    runs = selection.runs(history).drop_nulls("suite_id").filter(is_recent())
+    runs = selection.runs(history).drop_nulls("suite_id").filter(is_recent().any().over(_JOB))
     runs = runs.with_columns(age=pl.int_range(pl.len()).reverse().over(_JOB))
     return runs.filter(pl.col("age") < LATEST_RUNS)
 
@@ -51,8 +51,9 @@ def noise_table(history: History, rows: pl.DataFrame) -> pl.DataFrame:
     """Give each benchmark's latest baseline and noise, and the slowdown that one run and two can confirm."""
     latest = _on_busiest_runner(rows.drop_nulls("noise_pct")).sort("place").unique("benchmark", keep="last")
     latest = latest.select("benchmark", "runner", "baseline", "noise_pct")
-    latest = with_facts(history, latest, "metric", "unit", "rate", "one_run_pct", "two_runs_pct")
-    return latest.sort(-pl.col("noise_pct"), "benchmark")
+    latest = with_facts(history, latest, "family", "metric", "unit", "rate", "one_run_pct", "two_runs_pct")
+    is_retired = pl.col("family").is_in(retired_families(history, rows["placed_at"].sort().last()))
+    return latest.filter(~is_retired).drop("family").sort(-pl.col("noise_pct"), "benchmark")
 
 
 def tell_detectable(noise: pl.DataFrame) -> str:
@@ -61,9 +62,7 @@ def tell_detectable(noise: pl.DataFrame) -> str:
     one, two = noise.filter(is_time | ~is_time.any()).select(pl.median("one_run_pct", "two_runs_pct")).row(0)
     if one is None or two is None:
         return "There are too few runs to say how small a slowdown can be detected."
-    return (
-        f"In a typical benchmark, one run is called slower from {one:,.1f}%, and two runs from {two:,.1f}%."
-    )
+    return f"In a typical benchmark, two runs detect a slowdown of {two:,.1f}%, and one run {one:,.1f}%."
 
 
 def limit_table(history: History, rows: pl.DataFrame) -> pl.DataFrame:
@@ -127,15 +126,14 @@ def _problems(history: History, selection: Selection) -> list[Problem]:
 def _missing(history: History, runs: pl.DataFrame, chosen: set[str], flaky: set[str]) -> Iterator[Problem]:
     """Find the outages that touch some runs, and what else their latest lacks."""
     first_at, last_at = runs["sorted_at"][0], runs["sorted_at"][-1]
-    periods = history.expectations.filter(pl.col("until") >= last_at if last_at else True)
-    expected, told = set(periods["family"]), set(flaky)
+    dropped, told = retired_families(history, last_at), set(flaky)
     touches = (
         ((pl.col("since") <= last_at) & (pl.col("until") >= first_at)).fill_null(True) if last_at else True
     )
     for outage in history.outages.filter(touches).iter_rows(named=True):
         goes_on = not outage["until_patch"] or bool(last_at and outage["until"] and outage["until"] > last_at)
         lacking = [name for name in outage["families"] if name in chosen]
-        retired = [name for name in lacking if not outage["until_patch"] and name not in expected]
+        retired = [name for name in lacking if not outage["until_patch"] and name in dropped]
         start = named(outage["since_patch"]) + on_day(outage["since"])
         key = f"missing {bare(outage['since_patch'])} {outage['since_run']}"
         if missing := [name for name in lacking if name not in retired]:

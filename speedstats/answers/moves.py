@@ -6,7 +6,7 @@ from enum import StrEnum
 import polars as pl
 
 from ingest.store.columns import TIME
-from speedstats.answers.facts import is_moot, is_seldom, kept, with_facts
+from speedstats.answers.facts import is_moot, is_seldom, kept, retired_families, with_facts
 from speedstats.answers.levels import level_index, levels_at
 from speedstats.history.frames import CHANGES, SERIES, SLOWER, History, Kind, Verdict
 
@@ -38,7 +38,7 @@ def moves(history: History) -> pl.DataFrame:
     rows = pl.concat(
         [_changes(history), _drifts(history), _slower(history), optional], how="diagonal_relaxed"
     )
-    rows = with_facts(history, rows, "worse", "metric", "unit", "rate").with_columns(
+    rows = with_facts(history, rows, "worse", "family", "metric", "unit", "rate").with_columns(
         pl.col("like_machine", "is_past").fill_null(False),
         number=pl.struct("patch", "topic", "way", "span").rank("dense"),
     )
@@ -60,7 +60,10 @@ def _with_today(history: History, rows: pl.DataFrame) -> pl.DataFrame:
     )
     rows = rows.join(today, on=SERIES, how="left", nulls_equal=True, maintain_order="left")
     rows = rows.join(later, on=[*SERIES, "number"], how="left", nulls_equal=True, maintain_order="left")
-    return rows.with_columns(pl.col("retired").fill_null(False), pl.col("runner_factor").fill_null(1))
+    is_dropped = pl.col("family").is_in(retired_families(history, history.newest_at))
+    return rows.with_columns(
+        pl.col("retired").fill_null(False) | is_dropped, pl.col("runner_factor").fill_null(1)
+    )
 
 
 def _with_lost(history: History, rows: pl.DataFrame) -> pl.DataFrame:

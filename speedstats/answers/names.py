@@ -23,7 +23,8 @@ VERDICTS: dict[str, str] = {
 }
 _NOT_TIMES: dict[str, str] = {Verdict.REGRESSED: "worse", Verdict.IMPROVED: "better"}
 SHORT_HASH = 7
-HOME = r"^(?:\S+\.py::|(?:[a-z]\w*\.){3,})"  # a pytest file, or a Java package
+# Where a benchmark lives: a pytest file or a Java package before its name, or a Go package after it.
+HOME = r"^(?:\S+\.py::|(?:[a-z]\w*\.){3,})| \(\w+\.\w+/\S+\)(?: - ns/op)?$"
 
 
 def verdict_name(row: Row) -> str:

@@ -58,7 +58,7 @@ def _evidence(history: History, verdict: Assessment, alike: pl.DataFrame) -> Ite
         meaning = "That points to the runner." if lead["verdict"] == Verdict.ENVIRONMENT else ""
         how = moved(lead | {"change_pct": control})
         yield (
-            f"{capitalised(reference_name(history))} was {how} in the same run. "
+            f"{capitalised(reference_name(history))} was {how} in {'that benchmark' if len(alike) == 1 else 'the median of these'}. "
             + (meaning or ("That is within its own noise." if follows else "So it was not the runner."))
         )
     if lead["verdict"] != Verdict.ENVIRONMENT and not lead["on_branch"]:

@@ -31,7 +31,7 @@ from speedstats.history.frames import History, Kind, Row
 from speedstats.history.notes import Note
 from speedstats.outputs import columns as col
 from speedstats.outputs import markdown as md
-from speedstats.outputs.elements import Tone, card, element, link, quiet, section, sentence, tag
+from speedstats.outputs.elements import Tone, card, element, folded, link, quiet, section, sentence, tag
 from speedstats.outputs.sparklines import before_and_after
 from speedstats.outputs.tables import Table
 
@@ -40,7 +40,7 @@ _ISSUE_ROWS = 25
 
 
 def brief(history: History, finding: Finding) -> Markup:
-    words = _heading(finding, 48), element("p", sentence(gist(history, finding))), _status(history, finding)
+    words = _heading(finding, 48), element("p", sentence(gist(history, finding))), _status(finding)
     return element("div", element("div", *words), _picture(history, finding), look="finding")
 
 
@@ -50,16 +50,14 @@ def full(history: History, finding: Finding) -> Markup:
         links.append(link(*diff, target="_blank"))
     if len(finding.benchmarks) > 1:
         links.append(link(f"All {len(finding.benchmarks):,} benchmarks", _page_of(finding)))
-    command = bisect_line(history, finding) if finding.is_open else None
+    command = bisect_line(history, finding) if finding.way == Kind.REGRESSION else None
     words = element(
         "div",
         _heading(finding, 110),
         element("p", sentence(gist(history, finding))),
         quiet(" ".join(details(history, finding))),
-        quiet("To find the commit: ", element("code", Markup.escape(command), look="whole"))
-        if command
-        else "",
-        _status(history, finding, *links),
+        folded("Find the commit", element("code", Markup.escape(command), look="whole")) if command else "",
+        _status(finding, *links),
     )
     return element("div", words, _picture(history, finding), look="finding full")
 
@@ -88,7 +86,7 @@ def listing(
         col.benchmark(heading="Largest change in"),
         col.change(),
         col.number("Benchmarks", "count"),
-        col.custom("Status", "finding", lambda row: _status(history, row["finding"]), "long"),
+        col.custom("Status", "finding", lambda row: _status(row["finding"]), "long"),
         most=most,
     )
     return card(section(heading), table.html()) if found else Markup()
@@ -102,7 +100,7 @@ def moves_table(history: History, rows: pl.DataFrame, most: int = _ISSUE_ROWS) -
             ends = row["first_merge"], row["last_merge"]
             row["address"] = evidence_address(history, row["benchmark"], row["runner"], *ends)
     figures = col.figure("Before", "before"), col.figure("After", "after"), col.change()
-    return Table(linked, col.benchmark(), *figures, col.figure("Today", "now"), most=most)
+    return Table(linked, col.benchmark(), *figures, col.figure("Latest", "now"), most=most)
 
 
 def status_line(note: Note, subject: str, *before: str, reopened: bool = False) -> Markup:
@@ -144,7 +142,7 @@ def _tone(finding: Finding) -> Tone:
     return "good" if finding.way == Kind.IMPROVEMENT else "bad" if finding.is_open else "plain"
 
 
-def _status(history: History, finding: Finding, *before: str) -> Markup:
+def _status(finding: Finding, *before: str) -> Markup:
     subject = f"{kind_of(finding)}, {culprit(finding, 60)}"
     return status_line(finding.note, subject, *before, reopened=finding.reopened)
 

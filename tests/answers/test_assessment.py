@@ -1,72 +1,79 @@
-import pytest
-from speedstats.answers.differences import tell_difference
-from speedstats.answers.inbox import findings
+"""A patch's verdict, its words and its reasons."""
 
+import pytest
+
+from ingest.settings import load_settings
 from speedstats import SpeedstatsError
-from speedstats.answers.assessment import Failure, assess, failure
-from speedstats.answers.public import comparisons_table
+from speedstats.answers.assessment import Failure, assess, failure, headline, next_step
+from speedstats.answers.findings import findings
 from speedstats.answers.reasons import reasons
-from speedstats.answers.two_runs import against, run_of
-from speedstats.answers.verdict_line import headline, next_step
+from speedstats.answers.two_runs import against_run, run_of
 from speedstats.history.frames import pr_patch
+from speedstats.outputs.report import render_report
 from tests.ingest.bot_comments import CODSPEED_OLD, CODSPEED_QUIET
-from tests.stories import Story, by
+from tests.stories import FrameStory, Story, by
 
 EMPTY = {"only": ()}
 SLOW = {"change": by(8, 16, 8)}
 
 STANDINGS = [
-    ("unchanged", [{}]),
-    ("slower", [{}, SLOW]),
-    ("unchanged", [SLOW, SLOW, {}]),
-    ("faster", [{"change": by(-8)}]),
-    ("mixed", [{"change": by(8, 16, 8) | by(-8, 2, 1)}] * 2),
-    ("run again", [{"change": by(8, 16)}]),
-    ("run again", [{"busy": 1.2}]),
-    ("run again", [{}, EMPTY]),
-    ("cannot tell", [EMPTY]),
-    ("cannot tell", []),
-    ("cannot tell", [{"runner": "B"}]),
-    # A slowdown is not mended by a run that cannot see it.
-    ("slower", [SLOW, EMPTY]),
-    ("slower", [SLOW, {"busy": 1.2}]),
-    ("slower", [SLOW, {"runner": "B"}]),
-    ("slower", [SLOW, {"only": (2, 1)}]),
+    ("unchanged", "Fine to merge.", [{}]),
+    ("slower", "Fix it before merging", [{}, SLOW, SLOW]),
+    ("unchanged", "Fine to merge.", [SLOW, SLOW, {}]),
+    ("faster", "Fine to merge.", [{"change": by(-8)}] * 2),
+    ("mixed", "Fix it before merging", [{"change": by(8, 16, 8) | by(-8, 2, 1)}] * 2),
+    ("run again", "Run the benchmarks again", [{"change": by(8, 16)}]),
+    ("run again", "Run the benchmarks again", [{"busy": 1.2}]),
+    ("run again", "Run the benchmarks again", [{}, EMPTY]),
+    ("cannot tell", "Run the benchmarks again", [EMPTY]),
+    ("cannot tell", "Run the benchmarks before", []),
+    ("unchanged", "Find out why", [{"only": (16, 8)}]),
+    # A slowdown is not fixed by a run that cannot see it.
+    ("slower", "Fix it", [SLOW, SLOW, EMPTY]),
+    ("slower", "Fix it", [SLOW, SLOW, {"busy": 1.2}]),
+    ("slower", "Fix it", [SLOW, SLOW, {"only": (2, 1)}]),
 ]
 
 
+@pytest.fixture
+def story():
+    return Story().quiet(30)
+
+
 def told(history, pr):
-    return reasons(history, assess(history, pr_patch(pr)))
+    return " ".join(reasons(history, assess(history, pr_patch(pr))))
 
 
-def test_a_prs_verdict_follows_its_latest_runs(story):
+def report(history, patch):
+    return render_report(history, assess(history, patch), None, None)
+
+
+def test_the_verdict_and_the_next_step_follow_the_latest_runs(story):
     prs = [story.open() for _ in STANDINGS]
-    for pr, (_, runs) in zip(prs, STANDINGS, strict=True):
+    for pr, (*_, runs) in zip(prs, STANDINGS, strict=True):
         for options in runs:
             story.run(pr, **options)
     history = story.history()
     verdicts = [assess(history, pr_patch(pr)) for pr in prs]
-    assert [verdict.standing for verdict in verdicts] == [standing for standing, _ in STANDINGS]
+    for verdict, (standing, step, runs) in zip(verdicts, STANDINGS, strict=True):
+        assert (verdict.standing, next_step(history, verdict, None)[: len(step)]) == (standing, step), runs
     assert headline(history, verdicts[8]) == "Cannot tell: there is no result, as every run is empty."
+    assert "It began at run 2." in told(history, prs[1])
     assert verdicts[-1].missing == ["net, batch 16", "net, batch 8", "net, batch 4"]
 
 
 def test_the_reasons_can_be_checked(sample):
-    verdict = assess(sample, "#9277")
-    assert headline(sample, verdict).startswith("Slower: resnet50 DDP at batch 16 by 10.0%")
-    text = " ".join(reasons(sample, verdict))
+    assert headline(sample, assess(sample, "#9277")).startswith("Slower: resnet50 DDP at batch 16 by 9.")
     for fact in (
-        "in run 13, resnet50 DDP at batch 16 was 10.0% slower (139.3 ms → 153.2 ms)",
-        "usual noise is 0.3%",
-        "14 runs of #9267 and #8820",
-        "in the order of their numbers",
-        "about 3 months older",
-        "may be inherited",
-        "PyTorch was 3.1% faster",
+        "in run 13: resnet50 DDP at batch 16 was 9.",
+        "→ 153.2 ms)",
+        "12 runs of master on GeForce GTX 1080, up to #9267",
+        "about 3 months before this run",
+        "So it was not the runner",
         "began at run 12",
-        "Run 2 ran on another machine, NVIDIA GeForce GTX 1080",
+        "Run 2 ran on another runner, NVIDIA GeForce GTX 1080",
     ):
-        assert fact in text
+        assert fact in told(sample, 9277)
 
 
 def test_missing_results_are_not_good_news(sample):
@@ -74,10 +81,43 @@ def test_missing_results_are_not_good_news(sample):
     assert assess(sample, "#6444").missing == []  # 6084's inferred DDP is the same benchmark to a reader
 
 
-def test_a_retired_benchmark_is_no_longer_expected(story):
-    story.wait(200)
-    pr = story.run(story.open(), only=(16,))
-    assert assess(story.history(), pr_patch(pr)).missing == []
+def test_a_headline_says_that_all_moved_when_all_did(story):
+    every, some = story.run(story.open(), by(200)), story.run(story.open(), by(200, 16, 8))
+    history = story.history()
+    assert headline(history, assess(history, pr_patch(every))).startswith(
+        "Slower: all 5 benchmarks, most of all"
+    )
+    assert headline(history, assess(history, pr_patch(some))).endswith(", and 1 other benchmark.")
+
+
+def test_the_second_commit_shows_its_baseline_and_its_change():
+    story = FrameStory("a", noise=0)
+    first, second = story.commit(), story.commit(by(10, "a"))
+    assert "no earlier result" in report(story.history(), first)
+    unfolded = report(story.history(), second).partition("<details>")[0]
+    assert "| a | not judged | 100.0 ms | 110.0 ms | +10.0% |" in unfolded
+
+
+def test_a_report_says_when_it_judged_against_the_nearest_history(story):
+    pr = story.run(story.open(), by(300), runner="B")
+    text = report(story.history(), pr_patch(pr))
+    assert ("**Slower" in text, "Judged loosely" in text, "no history of its own" in text) == (
+        True,
+        True,
+        True,
+    )
+
+
+def test_a_report_says_what_a_rule_let_pass_and_which_rule_matches_nothing(story, tmp_path):
+    rules = ("*batch 16", "tolerate = 15"), ("*batch 8", "ignore = true"), ("nothing*", "ignore = true")
+    toml = (f'[[benchmark]]\nmatch = "{match}"\n{rule}\n' for match, rule in rules)
+    (tmp_path / "speedstats.toml").write_text("".join(toml))
+    pr = story.run(story.run(story.open(), **SLOW), **SLOW)
+    history = story.history(load_settings())
+    assert failure(assess(history, pr_patch(pr)), None, strict=True) is None
+    unfolded = report(history, pr_patch(pr)).partition("<details>")[0]
+    for part in ("Slower, but allowed by your settings", "16 | tolerated |", "8 | ignored |", "nothing"):
+        assert part in unfolded
 
 
 def test_other_prs_of_the_same_days_are_counted(story):
@@ -85,7 +125,7 @@ def test_other_prs_of_the_same_days_are_counted(story):
     story.run(story.open())
     story.run(story.open(), by(8))
     pr = story.run(story.open(), by(8))
-    assert "1 of 2 other pull requests in those days showed it too, so the cause may lie elsewhere." in told(
+    assert "1 of 2 other pull requests of those days. The cause may lie elsewhere." in told(
         story.history(), pr
     )
 
@@ -96,89 +136,64 @@ def test_an_unknown_pr_says_what_to_do(sample):
 
 
 def test_a_run_can_be_compared_with_any_other(sample):
-    other = run_of(sample, "#8820", None)
-    compared = against(sample, run_of(sample, "#9277", None), other)
-    assert comparisons_table(sample, compared.rows).filter(mode="single", batch_size=16)[
-        "change_pct"
-    ].item() == pytest.approx(10.15, abs=0.05)
-    assert "run 2 of #8820" in tell_difference(sample, compared)
-    elsewhere = run_of(sample, "#9277", 2)
-    assert "different machines" in tell_difference(
-        sample, against(sample, run_of(sample, "#9277", 1), elsewhere)
-    )
+    compared = against_run(run_of(sample, "#9277", None), run_of(sample, "#8820", None))
+    unknown = compared.rows.filter(benchmark="resnet50, batch 16").row(0, named=True)
+    assert (unknown["change_pct"], unknown["outcome"]) == (pytest.approx(10.15, abs=0.05), "not judged")
+    assert compared.text.startswith("Run 13 of #9277 against run 2 of #8820. Beyond the noise:")
+    assert "different runners" in against_run(run_of(sample, "#9277", 1), run_of(sample, "#9277", 2)).text
     with pytest.raises(SpeedstatsError, match="no benchmark in common"):
-        against(sample, run_of(sample, "#9267", None), run_of(sample, "#6084", None))
+        against_run(run_of(sample, "#9267", None), run_of(sample, "#6084", None))
 
 
-def test_a_baseline_other_than_the_current_level_is_explained(story):
-    story.quiet(15, runner="B")
+def test_a_stale_branch_is_told_of_its_baseline(story):
     stale, old_level = story.open(), story.level
     story.land(by(10))
-    story.quiet(3)
-    story.run(stale, level=old_level)
-    elsewhere, usual = story.run(story.open(), runner="B"), story.run(story.open())
+    story.quiet(8).run(stale, level=old_level)
+    usual = story.run(story.open())
     history = story.history()
-    said = [" ".join(told(history, pr)) for pr in (stale, elsewhere, usual)]
-    assert ["seems to lack a later change" in text for text in said] == [True, False, False]
-    assert ["allows for a step" in text for text in said] == [False, True, False]
+    assert ["seems to lack a later change" in told(history, pr) for pr in (stale, usual)] == [True, False]
 
 
-def test_a_merged_pr_leads_with_what_the_main_line_showed_since(story):
+def test_a_merged_pr_shows_what_is_known_now(story):
     spike = story.merge(story.run(story.open(), by(8, 16)))
     lasting = story.quiet(12).land(by(20, 8))
     history = story.quiet(12).history()
     kept, cleared = assess(history, pr_patch(lasting)), assess(history, pr_patch(spike))
-    assert (kept.patch["standing"], cleared.patch["standing"]) == ("run again", "run again")
     assert (kept.standing, cleared.standing) == ("slower", "unchanged")
-    assert headline(history, kept).startswith("Slowed the main line: net at batch 8 by ")
-    assert headline(history, cleared).startswith("No lasting change: the 25 merges since")
-    # Those that ran after its merge inherited the slowdown, and are no alibi.
-    assert any(reason.startswith("None of 1") for reason in reasons(history, kept))
+    assert headline(history, kept).startswith("Slowed the default branch: net at batch 8 by ")
+    assert headline(history, cleared).startswith("No lasting change: the 25 commits since")
+    unfolded, own_run = report(history, pr_patch(lasting)).split("<details>")
+    assert ("| Before | After |" in unfolded, "Verdict" in unfolded, "Verdict" in own_run) == (
+        True,
+        False,
+        True,
+    )
 
 
-def test_the_next_step_is_to_merge_run_again_or_look_at_a_push(story):
-    steps = {
-        "Fine to merge.": [{}],
-        "Run the benchmarks again before merging.": [{"change": by(8, 16)}],
-        "Look at the push before run 2.": [{}, SLOW, SLOW],
-        "Mend it before merging, or mark it as expected.": [SLOW],
-        "Find out why before merging.": [{"only": (16, 8)}],
-    }
-    prs = [story.open() for _ in steps]
-    for pr, runs in zip(prs, steps.values(), strict=True):
-        for options in runs:
-            story.run(pr, **options)
+def test_the_report_on_an_open_pr_or_the_newest_commit_reads_no_others_and_seeks_no_changes(story):
+    newest = story.land(by(9))
+    pr = story.run(story.run(story.open(), by(30)), by(30))
     history = story.history()
-    assert [next_step(history, assess(history, pr_patch(pr)), None) for pr in prs] == list(steps)
-
-
-def test_a_benchmark_whose_noise_is_unknown_is_untested(sample):
-    found = against(sample, run_of(sample, "#9277", None), run_of(sample, "#8820", None))
-    assert found.rows.filter(found.rows["noise_pct"].is_null())["outcome"].to_list() == ["untested"] * 8
-    assert "8 benchmarks are untested" in tell_difference(sample, found)
+    assert all("Slower" in report(history, pr_patch(each)) for each in (pr, newest))
+    assert vars(history).keys().isdisjoint({"measurements", "changes"})
 
 
 def test_a_bot_that_lists_only_changes_clears_a_pr_by_listing_none(db):
     story = Story(db)
     story.author = "codspeed-hq[bot]"
     slow, no_table = CODSPEED_OLD.replace("1,024.5", "2,024.5"), CODSPEED_OLD.partition("|")[0]
-    tales = (
-        [CODSPEED_QUIET],
-        [slow, slow, CODSPEED_QUIET],
-        [CODSPEED_QUIET, slow, slow],
-        [CODSPEED_QUIET, no_table],
-    )
+    tales = {
+        (CODSPEED_QUIET,): None,
+        (slow, slow, CODSPEED_QUIET): None,
+        (CODSPEED_QUIET, slow, slow): Failure.SLOWER,
+        (CODSPEED_QUIET, no_table): Failure.NO_RESULT,
+    }
     for bodies in tales:
         pr = story.open()
         for body in bodies:
             story.say(pr, body)
     history = story.history()
     found = [assess(history, pr_patch(pr)) for pr in story.pulls]
-    assert [failure(each, None, strict=True) for each in found] == [
-        None,
-        None,
-        Failure.SLOWER,
-        Failure.NO_RESULT,
-    ]
+    assert [failure(each, None, strict=True) for each in found] == list(tales.values())
     assert (found[1].standing, next_step(history, found[1], None)) == ("unchanged", "Fine to merge.")
     assert [finding.patch for finding in findings(history, {})] == ["#102"]

@@ -2,11 +2,9 @@
 
 import json
 
-from speedstats.answers.inbox import findings
-from speedstats.answers.moves import Topic
-from speedstats.answers.statuses import mark
+from speedstats.answers.findings import Topic, findings, set_status
 from speedstats.history.notes import Note, read_notes
-from tests.stories import REPO, by
+from tests.stories import REPO, Story, by
 
 
 def test_what_comes_after_a_status_can_reopen_its_finding(cli, story, db):
@@ -25,12 +23,12 @@ def test_what_comes_after_a_status_can_reopen_its_finding(cli, story, db):
 
     history = story.history()
     for pr, (_, status, later, _) in zip(prs, cases, strict=True):
-        mark(db, history, f"#{pr}", status, "")
+        set_status(db, history, f"#{pr}", status, "")
         story.run(story.run(pr, later), later)
     assert opened(history) == {}
     assert set(opened(story.history())) == {pr for pr, case in zip(prs, cases, strict=True) if case[-1]}
     cli("report", "--pr", prs[0], "--check")
-    assert "clearly worse" in cli("report", "--pr", prs[1], "--check", status=3).stdout
+    assert "later runs show more of it" in cli("report", "--pr", prs[1], "--check", status=3).stdout
     story.merge(prs[-1], by(10))
     assert opened(story.quiet(10).history())[prs[-1]] == Topic.REGRESSION
 
@@ -47,7 +45,8 @@ def test_a_note_of_format_1_covers_the_runs_before_it(cli, story, db):
         cli("report", "--pr", pr, "--check", status=status)
 
 
-def test_a_note_follows_its_finding_to_another_culprit(story):
+def test_a_note_follows_its_finding_to_another_culprit():
+    story = Story().quiet(30)
     pr = story.land(by(10, 16, 8))
     history = story.quiet(12).history()
     seen = {"net, batch 16": 10.0, "net, batch 8": 10.0}
@@ -58,7 +57,33 @@ def test_a_note_follows_its_finding_to_another_culprit(story):
         (Note(f"#{pr - 20}", "expected", seen=seen, was_culprit=True), False),
     ):
         (finding,) = findings(history, {note.key: note})
-        assert (finding.note == note, finding.is_open) == (follows, not follows)
+        assert (finding.key, finding.is_open) == (f"#{pr}", not follows)
+
+
+def test_note_sets_each_finding_of_a_commit_by_itself_and_again(cli, story, db):
+    pr = story.land(by(20, 16, 8) | by(-20, 2, 1))
+    history = story.quiet(12).history()
+
+    def marked():
+        return {
+            f.kind: (f.note.status, f.note.note) for f in findings(history, read_notes(db, history.source))
+        }
+
+    cli("note", "--pr", pr, "--kind", "improvement", "--status", "not real", "--text", "A cache")
+    assert marked() == {"regression": ("new", ""), "improvement": ("not real", "A cache")}
+    cli("report", "--pr", pr, "--check", status=3)
+    cli("note", "--pr", pr, "--status", "expected")
+    cli("note", "--pr", pr, "--kind", "improvement", "--status", "new")
+    assert marked() == {"regression": ("expected", ""), "improvement": ("new", "A cache")}
+    assert "no drift at" in cli("note", "--pr", pr, "--kind", "drift", "--status", "new", status=1).stderr
+
+
+def test_a_status_can_be_set_before_the_runs_arrive(cli, story):
+    story.save()
+    assert "nothing of #130 is stored" in cli("note", "--pr", 130, "--status", "expected").stderr
+    story.run(story.run(story.open(), by(20)), by(20))
+    story.save()
+    assert "Slower" in cli("report", "--pr", 130, "--check").stdout
 
 
 def test_a_note_that_is_no_text_is_refused(cli):

@@ -7,8 +7,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from types import SimpleNamespace
 
 import pytest
-from speedstats.answers.headings import HEALTH
-from speedstats.answers.inbox import findings
+from speedstats.answers.findings import findings
 from speedstats.outputs.issue import render_issue
 
 from ingest.settings import Settings
@@ -51,7 +50,7 @@ def hook(pauses):
 
 @pytest.fixture
 def week(db):
-    """#130 slowed the main line a month ago, #139 this week, and #148 is open and slower."""
+    """#130 slowed the default branch a month ago, #139 this week, and #148 is open and slower."""
     story = Story(db, start=datetime.now(UTC) - timedelta(days=36)).quiet(30)
     story.land(by(9))
     story.quiet(8).wait(26)
@@ -63,7 +62,7 @@ def week(db):
 def test_the_digest_has_the_periods_news(cli, week):
     text = cli("digest").stdout
     assert "Regression, `#139`" in text
-    assert "Slower PR, `#148`" in text
+    assert "Regression in a pull request, `#148`" in text
     assert "Missing for 8 runs" in text
     assert "#130" not in text
     assert "#130" in cli("digest", "--since", "6w").stdout
@@ -76,7 +75,7 @@ def test_what_began_earlier_is_news_when_it_shows(cli, story):
     since = story.now.isoformat()
     story.quiet(6, only=(16, 8, 4, 2)).save()
     text = cli("digest", "--since", since).stdout
-    assert ("Regression, `#130`" in text, "Missing since `#130`" in text) == (True, True)
+    assert ("Regression, `#130`" in text, "from `#130`" in text) == (True, True)
 
 
 def test_a_quiet_period_says_how_old_the_data_is(cli):
@@ -159,8 +158,7 @@ def test_a_finding_is_a_ready_issue(week):
         "| net, batch 16 |",
         "| net, batch 8 |",
         "/pull/139)",
-        "perf.example/pull_request?pr=139",
-        "usual noise",
+        "perf.example/benchmark?benchmark=net",
     ):
         assert part in body
     assert "@someone" not in body

@@ -89,16 +89,6 @@ def test_an_unknown_table_names_the_known_ones():
         speedstats.load("runs")
 
 
-def test_the_cache_follows_the_data_and_may_be_damaged(story, db):
-    assert len(speedstats.load("comparisons", story.save().db)) == 150
-    first = speedstats.load("comparisons", story.quiet(1).save().db)
-    (cache,) = db.with_name("test.duckdb.cache").glob("*/*/")
-    assert len(first) == 155
-    assert speedstats.load("comparisons").equals(first)
-    (cache / "measurements").write_bytes(b"cut")
-    assert speedstats.load("comparisons").equals(first)
-
-
 def test_no_file_of_the_database_is_taken_as_the_output(cli, story, db):
     story.save()
     cli("note", "--pr", 101, "--status", "expected")

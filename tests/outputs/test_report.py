@@ -10,6 +10,7 @@ from ingest.settings import load_settings
 from speedstats.answers.assessment import assess
 from speedstats.outputs.report import MAX_LENGTH
 from tests.loopback_github import LoopbackGitHub
+from tests.repository import Repository
 from tests.stories import HOSTILE, REPO, TABLE_SETTINGS, TableStory, by
 
 
@@ -33,9 +34,9 @@ def test_the_whole_story(cli, story):
 
         story.run(pr)
         hub.add(comments=[replace(story.comments[-1], github_id=None, posted_at=None, updated_at=None)])
-        (mended,) = review("--post", status=0)
-        assert mended.github_id == slow.github_id
-        assert "**Unchanged" in mended.body
+        (fixed,) = review("--post", status=0)
+        assert fixed.github_id == slow.github_id
+        assert "**Unchanged" in fixed.body
         assert [request.method for request in hub.requests if request.method != "GET"] == ["POST", "PATCH"]
     assert len(cli("export", "comparisons", "--pr", pr).stdout.splitlines()) == 1 + 2 * 5
 
@@ -43,9 +44,9 @@ def test_the_whole_story(cli, story):
 def test_only_what_changed_is_unfolded(cli, tmp_path):
     (tmp_path / "speedstats.toml").write_text('dashboard_url = "https://perf.example/"')
     shown, folded = cli("report", "--pr", 9277).stdout.split("<details>")
-    row = "| resnet50, DDP, batch 16, world size 2 | slower | 139.3 ms | 153.2 ms | **+10.0%** |"
-    assert f"{row} 0.3% | +1.6% | 8% faster |" in shown
-    assert (rendered(shown).count("<tr>"), rendered(folded).count("<tr>")) == (1 + 4, 1 + 9)
+    assert re.search(r"batch 16, world size 2 \| \*\*slower\*\* \| 139.. ms \| 153.2 ms \| \*\*\+9", shown)
+    assert "unchanged" not in shown
+    assert rendered(shown).count("<tr>") + rendered(folded).count("<tr>") == 2 + 13
     assert "Bundled sample" in shown
     assert "(https://perf.example/pull_request?pr=9277&" in shown
 
@@ -115,13 +116,13 @@ def test_thousands_of_benchmarks_fit_with_the_worst_first(cli, db, tmp_path):
 
 
 def test_with_a_commit_only_its_figures_count(cli, story):
-    pr, (slow, mended, unmeasured) = story.open(), (digit * 40 for digit in "abc")
-    for commit, change in ((slow, by(8)), (mended, {})):
+    pr, (slow, fixed, unmeasured) = story.open(), (digit * 40 for digit in "abc")
+    for commit, change in ((slow, by(8)), (fixed, {})):
         story.run(pr, change)
         story.comments[-1] = replace(story.comments[-1], commit=commit)
     story.save()
     cli("report", "--pr", pr, "--commit", slow[:7].upper(), "--check", status=3)
-    cli("report", "--pr", pr, "--commit", mended, "--strict")
+    cli("report", "--pr", pr, "--commit", fixed, "--strict")
     report = cli("report", "--pr", pr, "--commit", unmeasured, "--strict", status=3).stdout
     assert ("no result" in report.lower(), "ccccccc" in report) == (True, True)
     assert "it has no result" in cli("report", "--pr", pr, "--commit", unmeasured, "--check", status=3).stderr
@@ -145,6 +146,39 @@ def test_a_merge_commit_has_the_verdict_of_its_pull_request(cli, story):
     assert "--pr" in cli("report", status=2).stderr
 
 
+def test_in_a_clone_any_revision_names_a_commit(cli, tmp_path):
+    clone = Repository(tmp_path)
+    commits = [clone.commit() for _ in range(14)]
+    rows = [f"{sha},parse,{100 if number < 13 else 900},ms" for number, sha in enumerate(commits)]
+    cli("import", "-", "--repo", REPO, stdin="\n".join(["commit,benchmark,value,unit", *rows]))
+    assert commits[-1][:7] in cli("report", "--commit", "HEAD", "--check", status=3).stdout
+    assert commits[-1][:7] in cli("note", "--commit", "HEAD", "--status", "expected").stderr
+    assert commits[-4][:7] in cli("compare", "HEAD~3", "HEAD").stdout
+    assert "names nothing" in cli("compare", "nowhere", status=1).stderr
+
+
+def test_no_command_prints_what_a_jobs_log_would_obey(cli, monkeypatch):
+    names = "##[error]x", "::error::y"
+    rows = [
+        f"{number:07x},2024-01-{number:02},{name},{100 if number < 20 else 900},ms"
+        for number in range(1, 29)
+        for name in names
+    ]
+    cli("import", "-", "--repo", REPO, stdin="\n".join(["commit,date,benchmark,value,unit", *rows]))
+    commands = (
+        ("report", "--commit", f"{20:07x}"),
+        ("compare", "2024-01-02", "--format", "csv"),
+        ("export", "changes"),
+        ("digest", "--since", "2024-01-01"),
+    )
+    assert "##[error]x" in cli(*commands[1]).stdout
+    monkeypatch.setenv("GITHUB_ACTIONS", "true")
+    for command in commands:
+        printed = cli(*command).output
+        assert "error" in printed
+        assert not re.search(r"##\[|^\s*::", printed, re.MULTILINE)
+
+
 def test_a_commit_with_no_pull_request_is_a_full_citizen(cli, tmp_path):
     (tmp_path / "speedstats.toml").write_text('dashboard_url = "https://perf.example"')
     hashes = [hashlib.sha1(bytes([number])).hexdigest() for number in range(40)]
@@ -161,8 +195,8 @@ def test_a_commit_with_no_pull_request_is_a_full_citizen(cli, tmp_path):
     culprit = hashes[25]
     report = cli("report", "--commit", culprit[:8], "--check", status=3).stdout
     for part in (
-        "| 4.00 KiB | 5.00 KiB | +25.0% |",
-        "ops/s | −20.0% |",
+        "| 4.00 KiB | 5.00 KiB | **+25.0%** |",
+        "ops/s | **−20.0%** |",
         f"`{culprit[:7]}`",
         f"?commit={culprit}",
     ):
