@@ -13,7 +13,8 @@ const MEANINGS = {
 function statusForm(note, statuses, send) {
   const source = document.querySelector("[data-source]").dataset.source;
   const id = `speedstats draft ${source} ${note.key}`;
-  const draft = JSON.parse(localStorage.getItem(id)) ?? { status: note.status, text: note.text, shown: note.text };
+  const kept = JSON.parse(localStorage.getItem(id));
+  const draft = kept ?? { status: note.status, text: note.text, shown: note.text };
   const dialog = Object.assign(document.createElement("dialog"), { className: "view" });
   dialog.innerHTML = `<form method="dialog">
     <h2></h2>
@@ -22,7 +23,8 @@ function statusForm(note, statuses, send) {
     </fieldset>
     <p class="quiet"></p>
     <textarea name="text" rows="5" aria-label="Note" placeholder="Note"></textarea>
-    <footer><button value="save">Save</button><button value="close" formnovalidate>Close</button></footer>
+    <footer><button value="save">Save</button><button value="close" formnovalidate>Close</button>
+      <button value="discard" formnovalidate>Discard changes</button></footer>
   </form>`;
   const form = dialog.firstChild, { status, text } = form.elements;
   const explain = () => (form.querySelector("p").textContent = MEANINGS[status.value] ?? "");
@@ -30,11 +32,15 @@ function statusForm(note, statuses, send) {
   form.querySelector("h2").textContent = note.subject;
   [status.value, text.value] = [draft.status, draft.text];
   explain();
-  form.oninput = () => (explain(), keep());
-  form.onsubmit = ({ submitter }) => {
-    if (submitter.value === "save") send({ id, key: note.key, shown: draft.shown, status: status.value, text: text.value });
+  const discard = form.querySelector("[value=discard]");
+  discard.hidden = !kept;
+  form.oninput = () => (explain(), keep(), (discard.hidden = false));
+  dialog.onclose = () => {
+    if (dialog.returnValue === "discard") localStorage.removeItem(id);
+    else if (!discard.hidden) keep(); // again, as another tab may have saved its own meanwhile
+    if (dialog.returnValue === "save") send({ id, key: note.key, shown: draft.shown, status: status.value, text: text.value });
+    dialog.remove();
   };
-  dialog.onclose = () => dialog.remove();
   document.querySelector("[data-testid=stApp]").append(dialog);
   dialog.showModal();
 }

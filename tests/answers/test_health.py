@@ -19,7 +19,7 @@ def noise_of(history):
 def test_the_samples_health(sample):
     limit, outage, runner = health.problems(sample)
     assert [problem.is_current for problem in (limit, outage, runner)] == [True, False, False]
-    assert "time limit for resnet50 DDP at batch 16 failed in 22 of its last 22 runs" in limit.text
+    assert "time limit for resnet50 DDP at batch 16 failed in 24 of its last 24 runs" in limit.text
     assert outage.text.startswith("Missing for 21 runs, from #9267 on 2022-10-18 until #9277")
     assert "NVIDIA GeForce GTX 1080" in runner.text
 

@@ -68,10 +68,3 @@ def visit(server, page):
     logged = len(server.output())
     yield open_path
     assert "Traceback" not in server.output()[logged:], server.output()[logged:]
-
-
-@pytest.fixture
-def dashboard(server, visit):
-    from contextlib import nullcontext
-
-    return lambda path="": visit(path) and nullcontext(server)

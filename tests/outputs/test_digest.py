@@ -8,12 +8,12 @@ from types import SimpleNamespace
 
 import pytest
 from speedstats.answers.findings import findings
-from speedstats.outputs.issue import render_issue
 
 from ingest.settings import Settings
 from speedstats import SpeedstatsError
 from speedstats.outputs import webhook
-from speedstats.outputs.digest import Item
+from speedstats.outputs.cards import render_issue
+from speedstats.outputs.digest import HEALTH, Item
 from tests.loopback_github import LoopbackGitHub
 from tests.stories import HOSTILE, REPO, Story, by
 

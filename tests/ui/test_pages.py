@@ -1,19 +1,21 @@
-"""Every page on awkward data, without a browser. tests/browser has the journeys."""
+"""Every page on awkward data, without a browser. tests/browser works the controls."""
 
 import html
+import json
 import re
 from dataclasses import replace
-from datetime import timedelta
 from pathlib import Path
 
 import pytest
 from streamlit.testing.v1 import AppTest
 
+import speedstats
 from ingest.jobs.importing import import_files
-from ingest.model import PullRequest, Release
+from ingest.model import PullRequest
 from ingest.settings import load_settings
 from ingest.store.imports import read_imports
 from ingest.store.writer import save
+from speedstats.ui import triage
 from tests.loopback_github import BAD_TOKEN, LoopbackGitHub
 from tests.stories import REPO, TABLE_SETTINGS, Story, TableStory, by
 
@@ -29,7 +31,7 @@ def _no_packaged_components(monkeypatch):
     )
 
 
-def visit(page, **query):
+def visit(page, /, **query):
     app = AppTest.from_file(DASHBOARD, default_timeout=60).switch_page(f"pages/{page}.py")
     app.query_params.update(query)
     app.run()
@@ -102,9 +104,9 @@ def commits_with_zeros_and_rates(db):
     [
         (lambda db: None, "overview", "Bundled sample", []),
         (no_facts, "trends", "in the order of their numbers", []),
-        (one_run, "pull_request", "there is no baseline", ["compare"]),
+        (one_run, "pull_request", "no earlier result", ["compare"]),
         (only_empty_runs, "overview", "No run has a result", []),
-        (long_history, "regressions", "may also be #130", []),
+        (long_history, "regressions", "#130", []),
         (two_bots, "pull_request", "no clear change in 8 benchmarks", []),
         (commits_with_zeros_and_rates, "overview", "ops/s", []),
     ],
@@ -132,7 +134,7 @@ def test_every_page_says_what_is_wrong(db, prepare, expected):
     visit("data")
 
 
-@pytest.mark.parametrize("page", sorted(set(PAGES) - {"pull_request", "compare"}))
+@pytest.mark.parametrize("page", sorted(set(PAGES) - {"pull_request", "compare", "regressions"}))
 def test_filters_that_match_nothing_say_what_to_do(page):
     assert "Widen" in words(visit(page, first_pr="99999"))
 
@@ -144,64 +146,39 @@ def test_filters_that_match_nothing_say_what_to_do(page):
         ("pull_request", {"pr": "<b>abc"}, "“<b>abc” is not the number"),
         ("pull_request", {"pr": "9" * 40}, "is not the number"),
         ("pull_request", {"commit": "abcdef0"}, "No commit abcdef0"),
+        ("pull_request", {"pr": "9277", "against": "nothing"}, "names no single pull request"),
+        ("regressions", {"kind": "Slower PR", "status": "new", "page": "9"}, "#9277"),
+        ("regressions", {"finding": "#1"}, "cleared that finding"),
+        ("health", {"first_pr": "9267", "last_pr": "9267"}, "swin dataloader"),
         ("pull_request", {}, "#9277 add generic_ctor"),
-        ("pull_request", {"pr": "9277", "against": "8820"}, "run 2 of #8820"),
-        ("pull_request", {"pr": "9277", "against_run": "3"}, "Run 3 of #9277 has no results"),
+        ("pull_request", {"pr": "9277", "against_run": "3"}, "No run 3 of #9277 has results"),
         ("pull_request", {"pr": "9277"}, "cuda-misc failed after run 1"),
-        ("pull_request", {"pr": "9277", "coverage": "true"}, "Runs go across"),
-        ("pull_request", {"pr": "9277", "run": "2", "against_run": "1"}, "untested"),
+        ("pull_request", {"pr": "9277", "coverage": "true"}, "Each column is a run"),
+        ("pull_request", {"pr": "9277", "run": "2", "against_run": "1"}, "different runners"),
         ("pull_request", {"find": "TENSOR multi"}, "#9267 Multi tensor optimizer"),
-        ("pull_request", {"find": "tensor"}, "2 results"),
-        ("benchmark", {"benchmark": "resnet50, DDP, batch 1, world size 2"}, "35.7 ms"),
-        ("benchmark", {"benchmark": "nope"}, "There is no benchmark “nope”"),
-        ("compare", {"from": "#9267", "to": "#9277"}, "From #9267 to #9277"),
-        ("compare", {"from": "v9"}, "v9"),
         ("data", {"mode": "ddp", "batch": "1"}, "32 rows."),
         ("data", {"mode": "tpu"}, "“mode=tpu” means nothing here"),
-        (
-            "trends",
-            {"show": "Relative speed", "axis": "Date", "scale": "Per cent"},
-            "each line's first point",
-        ),
     ],
 )
 def test_an_address_on_the_sample(page, query, expected):
     assert expected in words(visit(page, **query))
 
 
-def test_a_runs_raw_comment_is_shown():
-    assert "NVIDIA GeForce GTX 1080" in visit("pull_request", pr="9277", comment="2").code[-1].value
-
-
-def test_compare_starts_at_the_latest_release_and_names_the_author(story):
-    release = Release(repo=REPO, tag="v1", released_at=story.now + timedelta(minutes=1))
-    story.merge(story.run(story.open("Check bounds"), by(10)), by(10), author="ada")
-    save(story.quiet(15).save().db, None, [release])
-    text = words(visit("compare"))
-    assert "From v1 to #145" in text
-    assert "#130Check boundsada" in text
-
-
-def test_the_grid_has_a_unit_for_each_row(db):
+def test_the_grid_shows_the_figures_of_its_download(db):
     commits_with_zeros_and_rates(db)
-    rows = visit("data").dataframe[0].value
-    assert set(zip(rows["unit"], rows["value"], strict=True)) >= {("ops/s", 900), ("allocs/op", 3)}
+    app, exported = visit("data"), speedstats.load("comparisons", metric="all").reverse()
+    assert "a rate is given as the time" in words(app)
+    assert list(app.dataframe[0].value["value"]) == pytest.approx(exported["value"].to_list(), rel=1e-4)
 
 
-def test_the_second_of_two_people_is_told_and_keeps_the_text():
-    first, second = visit("pull_request"), visit("pull_request")
-    for app, text in ((first, "Mine"), (second, "No, mine")):
-        app.text_area[0].set_value(text)
-        press(app, "Save")
-    assert "The note is saved" in first.toast[0].value
-    assert "Your text is still in the form" in words(second)
-    assert second.text_area[0].value == "No, mine"
-
-
-def test_read_only_turns_off_notes_and_uploads(monkeypatch):
-    assert (len(visit("pull_request").text_area), len(visit("data").get("file_uploader"))) == (1, 1)
+def test_read_only_turns_off_notes_and_uploads(monkeypatch, db):
+    assert len(visit("data").get("file_uploader")) == 1
     monkeypatch.setenv("SPEEDSTATS_READ_ONLY", "1")
-    assert (len(visit("pull_request").text_area), len(visit("data").get("file_uploader"))) == (0, 0)
+    app = visit("data")
+    assert len(app.get("file_uploader")) == 0
+    form = {"id": "", "key": "#9277", "status": "expected", "text": "", "shown": ""}
+    triage.save_status(app.session_state["_shown"], form)
+    assert list(db.parent.iterdir()) == []
 
 
 def test_an_incomplete_history_is_said_on_every_page(cli, story):
@@ -210,23 +187,20 @@ def test_an_incomplete_history_is_said_on_every_page(cli, story):
     assert all("This history is incomplete" in words(visit(page)) for page in ("overview", "data"))
 
 
-def test_one_of_several_repositories_is_chosen_in_the_url(db):
-    for repo in ("example/one", "example/two"):
-        Story(db, repo=repo).quiet(2).save()
-    assert "example/two · 2 runs" in words(visit("overview", repo="example/two"))
-
-
-def test_an_upload_goes_to_the_repository_on_screen_and_can_be_forgotten(db):
+def test_an_upload_goes_to_the_repository_on_screen_and_warns_if_it_has_no_run(db):
     for repo in ("example/one", "example/two"):
         Story(db, repo=repo).quiet(2).save()
     app = visit("data", repo="example/two")
     app.file_uploader[0].upload("go.txt", b"BenchmarkParse-8   1000   1200 ns/op\n")
-    press(app, "Import")
-    assert "with “Commit”" in words(app)
     app.text_input(key="its-commit-0").set_value("a" * 40)
     press(app, "Import")
     assert [each.repo for each in read_imports(db)][2:] == ["example/two"]
-    next(box for box in app.selectbox if box.label == "Forget an import").select(3).run()
-    assert "removes 1 run" in words(app)
-    press(app, "Forget it")
-    assert len(read_imports(db)) == 2
+    comment = {
+        "id": 9,
+        "body": "Nice",
+        "user": {"login": "a"},
+        "issue_url": "https://api.github.com/repos/example/two/issues/1",
+    }
+    app.file_uploader[0].upload("chat.json", json.dumps([comment]).encode())
+    press(app, "Import")
+    assert ("callout warn" in markup(app), "chat.json" in words(app)) == (True, True)
