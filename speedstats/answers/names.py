@@ -24,7 +24,7 @@ VERDICTS: dict[str, str] = {
 _NOT_TIMES: dict[str, str] = {Verdict.REGRESSED: "worse", Verdict.IMPROVED: "better"}
 SHORT_HASH = 7
 # Where a benchmark lives: a pytest file or a Java package before its name, or a Go package after it.
-HOME = r"^(?:\S+\.py::|(?:[a-z]\w*\.){3,})| \(\w+\.\w+/\S+\)(?: - ns/op)?$"
+HOME = r"^(?:\S+\.py::|(?:[a-z]\w*\.){3,})| \([\w.-]+\.\w+/[^)]*\)| - ns/op$"
 
 
 def verdict_name(row: Row) -> str:
@@ -117,7 +117,7 @@ def _spoken(history: History, benchmark: Row) -> str:
     """Put a benchmark's metric in brackets, and drop its file or package unless another has its name."""
     name = benchmark["family"]
     tail = re.sub(HOME, "", name)
-    if tail != name and (history.benchmarks["family"].unique().str.replace(HOME, "") == tail).sum() == 1:
+    if tail != name and (history.benchmarks["family"].unique().str.replace_all(HOME, "") == tail).sum() == 1:
         name = tail
     metric = benchmark["metric"]
     head, has_metric, suite = name.rpartition(f", {metric}")

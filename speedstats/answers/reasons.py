@@ -54,13 +54,16 @@ def _evidence(history: History, verdict: Assessment, alike: pl.DataFrame) -> Ite
     if lead["verdict"] in (Verdict.UNCHANGED, Verdict.NO_BASELINE) or not lead["change_pct"]:
         return
     if control is not None:
-        follows = control / alike.select(pl.median("change_pct")).item() > _SHOWS
-        meaning = "That points to the runner." if lead["verdict"] == Verdict.ENVIRONMENT else ""
         how = moved(lead | {"change_pct": control})
-        yield (
-            f"{capitalised(reference_name(history))} was {how} in {'that benchmark' if len(alike) == 1 else 'the median of these'}. "
-            + (meaning or ("That is within its own noise." if follows else "So it was not the runner."))
+        where = (
+            "in that benchmark" if len(alike) == 1 else f"in the median of these {len(alike):,} benchmarks"
         )
+        if lead["verdict"] == Verdict.ENVIRONMENT:
+            meaning = "That points to the runner."
+        else:
+            follows = control / lead["change_pct"] > _SHOWS
+            meaning = "That is within its own noise." if follows else "So it was not the runner."
+        yield f"{capitalised(reference_name(history))} was {how} {where}. {meaning}"
     if lead["verdict"] != Verdict.ENVIRONMENT and not lead["on_branch"]:
         yield from _onset(verdict, lead) if has_runs else ()
         yield from _other_pulls(history, verdict, lead)

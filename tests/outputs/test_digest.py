@@ -7,10 +7,10 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from types import SimpleNamespace
 
 import pytest
-from speedstats.answers.findings import findings
 
 from ingest.settings import Settings
 from speedstats import SpeedstatsError
+from speedstats.answers.findings import findings
 from speedstats.outputs import webhook
 from speedstats.outputs.cards import render_issue
 from speedstats.outputs.digest import HEALTH, Item
