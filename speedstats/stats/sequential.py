@@ -17,6 +17,7 @@ ERROR_RATE = 0.05  # is shared out over all benchmarks and looks
 POOLED_FREEDOM = 10.0  # the most degrees of freedom that a benchmark borrows from its suite
 LEANING = 3.5  # standard errors: a change this far from zero is measured further
 
+LEAST_LEAD = 4  # a change needs this many more pairs for it than against it
 LEAST_PAIRS = 3
 
 Floats = NDArray[np.float64]
@@ -55,7 +56,9 @@ def paired_test(ratios: Floats, resolution: Floats | float = 0.0, margin: float 
     # An all-clear needs them all to pass at one look, so a wide suite has fewer chances to pass by luck.
     miss_rate = ERROR_RATE * min(1, benchmarks / pairs)
     size = np.abs(change)
-    changed = (size > NEGLIGIBLE) & (size > error * _critical_t(alarm_rate, freedom))
+    # On a runner that flips between two speeds, a few pairs can agree closely by luck.
+    lead = (np.sign(ratios) * np.sign(change)).sum(axis=0)
+    changed = (size > error * _critical_t(alarm_rate, freedom)) & (size > NEGLIGIBLE) & (lead >= LEAST_LEAD)
     half_width = np.maximum(error * _critical_t(miss_rate, freedom), resolution / 2)
     limit = math.log1p(margin)
     is_leaning = size > np.clip(LEANING * error, NEGLIGIBLE, limit / 2)

@@ -48,6 +48,12 @@ def test_repeated_looks_catch_ten_per_cent_and_rarely_cry_wolf(runner):
     assert covered >= 88
 
 
+def test_a_runner_with_two_speeds_rarely_raises_an_alarm():
+    rng = np.random.default_rng(7)
+    sides = 0.5 * rng.integers(2, size=(2, 300, 8, 1)) + rng.normal(0, 0.01, (2, 300, 8, 1))
+    assert np.mean([looked_until_decided(ratios).changed[0] for ratios in sides[1] - sides[0]]) <= 0.03
+
+
 def test_a_spike_neither_makes_a_change_nor_hides_one():
     quiet = np.array([0.01, -0.01, 2.3, 0.0, 0.005, -0.005])
     test = paired_test(np.column_stack([quiet, 0.2 - quiet]))
