@@ -6,7 +6,7 @@ from speedstats.answers.addresses import address
 from speedstats.answers.findings import Topic, findings
 from speedstats.answers.names import families_of, with_kinds
 from speedstats.answers.summary import summarise
-from speedstats.charts.trends import large_trend
+from speedstats.charts.trends import trends
 from speedstats.outputs import cards
 from speedstats.outputs.elements import choice, link
 from speedstats.outputs.overview import benchmark_tiles
@@ -26,7 +26,7 @@ if len(summary.rows):
 view = chosen_view(
     history, selection.benchmarks(history), filters.runner_switch(history, summary), large=True
 )
-chart = large_trend(history, selection, summary, view, context.notes, display.chart_px())
+chart = trends(summary, selection, view, context.notes, display.chart_px())
 display.chart(chart or filters.nothing_selected(history))
 changes = [finding for finding in findings(history, context.notes, selection) if finding.kind != Topic.SLOWER]
 display.show(cards.listing(history, "Its changes in this period", changes))

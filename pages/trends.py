@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from speedstats.answers.findings import Topic, findings
 from speedstats.answers.names import branch_name
-from speedstats.answers.summary import summarise, tell_dates, tell_runners
+from speedstats.answers.summary import summarise
 from speedstats.charts.panels import MAX_PANELS
 from speedstats.charts.trends import trends
 from speedstats.outputs import cards
@@ -14,7 +14,7 @@ from speedstats.ui.trend_controls import chosen_view
 context = router.begin()
 history = context.history
 summary = summarise(history, filters.asked(history))
-subtitle = f"The runs of {branch_name(history)}{tell_runners(summary)}, {tell_dates(summary)}."
+subtitle = f"The runs of {branch_name(history)}{summary.where}, {summary.when}."
 selection = filters.heading(
     history, "Trends", f"{subtitle} Click a name for more." if len(summary.rows) else ""
 )
@@ -23,7 +23,7 @@ filters.stop_if_empty(benchmarks, history)
 
 rows, pages = query.paged(summary.largest_first(), MAX_PANELS)
 view = chosen_view(history, benchmarks, filters.runner_switch(history, summary), pages, large=False)
-chart = trends(history, selection, replace(summary, rows=rows), view, context.notes, display.chart_px())
+chart = trends(replace(summary, rows=rows), selection, view, context.notes, display.chart_px())
 display.chart(chart or filters.nothing_selected(history))
 display.controls(pages)
 changes = [finding for finding in findings(history, context.notes, selection) if finding.kind != Topic.SLOWER]

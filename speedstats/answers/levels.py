@@ -120,7 +120,8 @@ def levels_between(history: History, selection: Selection, period: Period) -> pl
     A row has `before`, `after`, `change_pct` (infinite from zero), the relative speeds, and `machine_pct`,
     the part of the change that is the machine's. `first_at` and `last_at` date the two levels. A series
     that `is_new` had no level at the start, and is compared with its first; one that `is_retired` has
-    none at the end, and is compared at its last. One that never `ran` in the period has no change.
+    none at the end, and is compared at its last. It has no change if it never `ran` in the period,
+    or if both levels are those of one commit.
     """
     index = level_index(history)
     series = selection.at_any_time().narrow(index.series, history, "").select("series", "runner", "family")
@@ -138,16 +139,19 @@ def levels_between(history: History, selection: Selection, period: Period) -> pl
     speed = pl.when(pl.col("level") > 0).then(pl.col("reference_level") / pl.col("level"))
     rows = start.select(
         *("series", "runner", "family", "ran", "is_new", "is_retired"),
-        first_merge="merge", first_patch="patch", first_at="placed_at",
+        first_merge="merge", first_measured="measured_merge", first_patch="patch", first_at="placed_at",
         before="level", relative_speed_before=speed,
     ).hstack(
         end.select(
-            "benchmark", "patch", "reference_level",
+            "benchmark", "patch", "measured_merge", "reference_level",
             last_at="placed_at", after="level", relative_speed_after=speed,
         )
     )  # fmt: skip
     rows = rows.filter(pl.col("ran") | ~pl.col("is_new"))
-    rows = rows.with_columns(change_pct=pl.when("ran").then(change_pct(pl.col("before"), pl.col("after"))))
+    has_change = pl.col("first_measured") != pl.col("measured_merge")
+    rows = rows.with_columns(
+        change_pct=pl.when(has_change).then(change_pct(pl.col("before"), pl.col("after")))
+    )
     return with_facts(history, _with_machine(history, rows, period.end), "metric", "unit", "rate", "worse")
 
 

@@ -125,10 +125,6 @@ def against_range(low: float, high: float, reference: str | None = None) -> str:
     return most if most.startswith(least) else f"{least} to {most}"
 
 
-def ratio(value: float | None) -> str:
-    return "–" if value is None else f"{value:.2f}"
-
-
 def day(moment: datetime | None) -> str:
     return "date unknown" if moment is None else f"{moment:%Y-%m-%d}"
 

@@ -1,9 +1,8 @@
 """How each benchmark changed over a period, and the headline figures that sum up exactly those rows."""
 
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import timedelta
 from functools import cached_property
-from typing import TypeVar
 
 import polars as pl
 
@@ -16,7 +15,7 @@ from speedstats.answers.levels import (
     period_of,
     runs_in,
 )
-from speedstats.answers.quantities import day, listed, moved, shown_pct, signed, span
+from speedstats.answers.quantities import day, listed, moved, on_day, shown_pct, signed, span
 from speedstats.answers.selection import NO_RUNNER, Selection
 from speedstats.history.frames import SERIES, History, Kind, Row
 
@@ -30,14 +29,14 @@ _LONG_PAUSE = timedelta(days=90)
 _SAMPLES = 36  # of a sparkline
 _SPEED_AFTER = pl.col("relative_speed_after")
 _HARM = pl.col("change_pct") * pl.col("worse")
-_Change = TypeVar("_Change", float, pl.Expr)
 
 
 @dataclass(frozen=True)
 class Summary:
+    history: History
     period: Period
-    # A row of `levels_between` for each benchmark, the worst first. Its `kind` says whether it is notably
-    # better or worse, or would not be without the machine.
+    # A row of `levels_between` for each benchmark, the worst first. Its `kind` is null unless the change
+    # is notable, and more than that between two single runs.
     rows: pl.DataFrame
     every_runner: pl.DataFrame  # the same, and the rows of the other runners
 
@@ -53,17 +52,19 @@ class Summary:
 
     @cached_property
     def overall(self) -> Row | None:
-        """The geometric mean of the changes, as a row with `change_pct`, `machine_pct`, `unit` and `rate`."""
+        """The geometric mean of the changes, as a row that can be written like the others."""
         rows = self.averaged
         if rows.is_empty():
             return None
         is_uniform = rows["unit"].n_unique() == 1
         logs = (pl.col("change_pct", "machine_pct") / 100).log1p() * (1 if is_uniform else pl.col("worse"))
-        return rows.select((logs.mean().exp() - 1) * 100).row(0, named=True) | {
-            "unit": rows["unit"][0] if is_uniform else None,
-            "rate": None if rows["rate"].has_nulls() else rows["rate"][0],
-            "worse": rows["worse"][0] if is_uniform else 1,
-        }
+        overall = rows.select(
+            (logs.mean().exp() - 1) * 100,
+            unit=pl.when(is_uniform).then(pl.first("unit")),
+            rate=pl.when(not rows["rate"].has_nulls()).then(pl.first("rate")),
+            worse=pl.first("worse") if is_uniform else 1,
+        )
+        return overall.with_columns(kind=pl.when(has_line(self.history)).then(_kind())).row(0, named=True)
 
     @property
     def worse(self) -> pl.DataFrame:
@@ -88,9 +89,51 @@ class Summary:
         return self.rows["runner"].fill_null(NO_RUNNER).unique().sort().to_list()
 
     @property
-    def dates(self) -> tuple[datetime | None, datetime | None]:
-        """When the first and the last of the levels were measured."""
-        return self.rows.select(pl.min("first_at"), pl.max("last_at")).row(0)
+    def where(self) -> str:
+        """The runners for a sentence, as in " on GPU A". It is empty if no run names one."""
+        return f" on {listed(self.runners, 3)}" if self.every_runner["runner"].count() else ""
+
+    @property
+    def when(self) -> str:
+        """The dates of the first and the last level, for a sentence."""
+        first, last = self.rows.select(pl.min("first_at"), pl.max("last_at")).row(0)
+        return f"from {day(first)} to {day(last)}" if first and last else "from the first run to the last"
+
+    @property
+    def machine_note(self) -> str:
+        """A sentence on the machine's part of the overall change, or on what may be its part."""
+        if said := self.overall and tell_machine(self.overall):
+            return said
+        is_within = pl.col("merge").is_between(self.period.start + 1, self.period.end)
+        changes = self.history.changes.filter("like_machine", is_within, pl.col("kind") != Kind.ENVIRONMENT)
+        times = changes.join(self.rows, on=SERIES, how="semi", nulls_equal=True)["merged_at"].sort()
+        return (
+            f"Nearly all moved at once{on_day(times[-1])}, so the runner may have changed."
+            if len(times)
+            else ""
+        )
+
+    @cached_property
+    def caveats(self) -> list[str]:
+        """What a reader must know to trust the figures, and to read their signs."""
+        said = []
+        times = runs_in(self.history, Period(-1, self.period.end)).group_by("merge").agg(pl.max("placed_at"))
+        pause = times.sort("merge")["placed_at"].diff()[-1]
+        if not has_line(self.history):
+            said.append("These are single runs: too few commits were measured to tell a change from noise.")
+        elif pause and pause > _LONG_PAUSE:
+            said.append(f"The last commit was measured after {span(pause)} without a run.")
+        if 0 < self.compared["rate"].count() < len(self.compared):
+            said.append("A rate falls as it gets slower.")
+        return said
+
+    def sampled(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Look up the levels of some of the rows at evenly spaced merges, from each one's `before` on."""
+        step = (self.period.end - self.period.start) / _SAMPLES
+        merges = pl.Series("merge", sorted({round(self.period.end - n * step) for n in range(_SAMPLES + 1)}))
+        facts = rows.select("series", "before", "rate", "first_merge")
+        grid = merges.to_frame().join(facts, how="cross", maintain_order="left")
+        return levels_at(self.history, grid.filter(pl.col("merge") >= pl.col("first_merge")))
 
     def still_running(self) -> "Summary":
         """Leave out the benchmarks that were retired, unless all were."""
@@ -110,33 +153,22 @@ def summarise(history: History, selection: Selection) -> Summary:
 
 def summary_of(history: History, levels: pl.DataFrame, period: Period) -> Summary:
     """Rank some rows of `levels_between`, and choose a runner for each benchmark."""
-    change, without_machine = (
-        pl.col("change_pct"),
-        _without_machine(pl.col("change_pct"), pl.col("machine_pct")),
-    )
-    kind = (
+    levels = levels.with_columns(kind=pl.when(has_line(history)).then(_kind()))
+    harm = pl.col("change_pct") * pl.col("worse").fill_null(1)
+    frames = on_one_runner(history, levels, period), levels
+    return Summary(history, period, *(rows.sort(-harm, "series", nulls_last=True) for rows in frames))
+
+
+def _kind() -> pl.Expr:
+    """Tell whether a change is notably worse or better, or would not be without the machine's part."""
+    change = pl.col("change_pct")
+    without_machine = 100 * ((100 + change) / (100 + pl.col("machine_pct")) - 1)
+    return (
         pl.when(change.abs() < NOTABLE_PCT).then(None)
         .when(without_machine * change.sign() < NOTABLE_PCT).then(pl.lit(Kind.ENVIRONMENT.value))
         .when(_HARM > 0).then(pl.lit(Kind.REGRESSION.value))
         .when(_HARM < 0).then(pl.lit(Kind.IMPROVEMENT.value))
     )  # fmt: skip
-    levels = levels.with_columns(kind=kind)
-    harm = change * pl.col("worse").fill_null(1)
-    frames = on_one_runner(history, levels, period), levels
-    return Summary(period, *(rows.sort(-harm, "series", nulls_last=True) for rows in frames))
-
-
-def _without_machine(change: _Change, machine: _Change) -> _Change:
-    return 100 * ((100 + change) / (100 + machine) - 1)
-
-
-def sampled(history: History, rows: pl.DataFrame, period: Period) -> pl.DataFrame:
-    """Look up the levels of a summary's rows at evenly spaced merges, from each one's `before` on."""
-    step = (period.end - period.start) / _SAMPLES
-    merges = pl.Series("merge", sorted({round(period.end - n * step) for n in range(_SAMPLES + 1)}))
-    grid = rows.select("series", "before", "first_merge").join(merges.to_frame(), how="cross")
-    levels = levels_at(history, grid.filter(pl.col("merge") >= pl.col("first_merge")))
-    return levels.sort("merge", "series")
 
 
 def public_rows(rows: pl.DataFrame) -> pl.DataFrame:
@@ -155,41 +187,6 @@ def tell_machine(row: Row) -> str:
     """Say which part of a row's change is the machine's, if any is."""
     if abs(row["machine_pct"]) < NOTABLE_PCT or row["change_pct"] is None:
         return ""
-    rest = _without_machine(row["change_pct"], row["machine_pct"])
+    rest = 100 * ((100 + row["change_pct"]) / (100 + row["machine_pct"]) - 1)
     machine, code = (signed(shown_pct(pct, row["rate"])) for pct in (row["machine_pct"], rest))
     return f"The runner itself accounts for {machine}, which leaves {code} for the code."
-
-
-def tell_possible_swap(history: History, summary: Summary) -> str:
-    """Say if the period has a change that may be the runner's, where nothing can tell."""
-    is_within = pl.col("merge").is_between(summary.period.start + 1, summary.period.end)
-    changes = history.changes.filter("like_machine", is_within, pl.col("kind") != Kind.ENVIRONMENT)
-    changes = changes.join(summary.rows, on=SERIES, how="semi", nulls_equal=True)
-    days = listed(dict.fromkeys(map(day, changes["merged_at"].drop_nulls().sort())), 3)
-    when = f" on {days}" if days else ""
-    return f"Nearly all moved at once{when}, so the runner may have changed." if len(changes) else ""
-
-
-def tell_doubts(history: History, summary: Summary) -> list[str]:
-    """Say what a reader must know to trust a summary's figures, and to read their signs."""
-    said = []
-    times = runs_in(history, Period(-1, summary.period.end)).group_by("merge").agg(pl.max("placed_at"))
-    pause = times.sort("merge")["placed_at"].diff()[-1]
-    if not has_line(history):
-        said.append("These are single runs: too few commits were measured to tell a change from noise.")
-    elif pause and pause > _LONG_PAUSE:
-        said.append(f"The last commit was measured after {span(pause)} without a run.")
-    if 0 < summary.compared["rate"].count() < len(summary.compared):
-        said.append("A rate falls as it gets slower.")
-    return said
-
-
-def tell_runners(summary: Summary) -> str:
-    """Name the runners of a summary's rows, as in " on GPU A". Say nothing if no run names one."""
-    is_named = summary.every_runner["runner"].count() > 0
-    return f" on {listed(summary.runners, 3)}" if is_named else ""
-
-
-def tell_dates(summary: Summary) -> str:
-    first, last = summary.dates
-    return f"from {day(first)} to {day(last)}" if first and last else "from the first run to the last"

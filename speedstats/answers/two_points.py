@@ -17,7 +17,7 @@ from speedstats.answers.names import branch_name, named
 from speedstats.answers.quantities import agreeing, day, listed
 from speedstats.answers.selection import NO_RUNNER, Selection
 from speedstats.answers.summary import COMPARE as COMPARE
-from speedstats.answers.summary import Summary, public_rows, summary_of, tell_doubts
+from speedstats.answers.summary import Summary, public_rows, summary_of
 from speedstats.history.frames import History, pr_patch
 from speedstats.history.notes import Note
 
@@ -104,7 +104,7 @@ def tell_limits(history: History, comparison: Comparison) -> list[str]:
     others = set(summary.every_runner.drop_nulls("change_pct")["runner"].fill_null(NO_RUNNER))
     if others := others - set(summary.runners):
         said.append(f"The CSV also has the figures of {listed(sorted(others))}.")
-    said += tell_doubts(history, summary)
+    said += summary.caveats
     if start.is_first:
         said.append(f"Nothing was measured that early, so this starts at {start.name}.")
     return [*said, GUESSED_ORDER] if history.merges["guessed"][start.merge : end.merge + 1].any() else said

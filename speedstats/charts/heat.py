@@ -13,7 +13,7 @@ from speedstats.answers.levels import change_pct, levels_at, runs_in
 from speedstats.answers.names import families_of, reference_name, short, with_kinds
 from speedstats.answers.quantities import against, change_of, figure_of, moved, time_ratio
 from speedstats.answers.short_names import short_names
-from speedstats.answers.summary import Summary, tell_doubts, tell_runners
+from speedstats.answers.summary import Summary
 from speedstats.charts import style
 from speedstats.charts.style import Chart, Key, Spec, plain, tint
 from speedstats.history.coverage import expected_in
@@ -121,7 +121,7 @@ def overview_map(history: History, summary: Summary, width: int) -> Chart:
     than = f"than {reference_name(history) if is_relative else 'at the start'}"
     worse, better = ("Slower", "Faster") if (rows["metric"] == "time").all() else ("Worse", "Better")
     keys = [Key(f"{worse} {than}", bad, "square"), Key(f"{better} {than}", good, "square")]
-    note = f"Where each benchmark stood{tell_runners(summary)} at the end of each column."
+    note = f"Where each benchmark stood{summary.where} at the end of each column."
     if count > len(rows):
         note += f" These are the {len(rows)} of {count:,} with the largest change."
     return Chart(
@@ -132,7 +132,7 @@ def overview_map(history: History, summary: Summary, width: int) -> Chart:
             relative_speed="relative_speed", change_pct="change_pct",
         ),
         "over-time",
-        " ".join([note, *tell_doubts(history, summary)]),
+        " ".join([note, *summary.caveats]),
     )  # fmt: skip
 
 

@@ -9,16 +9,18 @@ from enum import StrEnum
 import polars as pl
 
 from speedstats.answers.facts import with_facts
-from speedstats.answers.levels import Period, has_line, runs_of
+from speedstats.answers.levels import has_line, runs_of
 from speedstats.answers.names import short
 from speedstats.answers.quantities import scale_for
 from speedstats.answers.scaling import IMAGES_A_STEP
 from speedstats.answers.selection import Selection
+from speedstats.answers.summary import Summary
 from speedstats.charts.style import GRID, Spec, with_hovers
 from speedstats.history.frames import History
 from speedstats.history.notes import Note
 
-_FEW_PATCHES = 12  # up to here, each has a shaded column of its own
+_SMALL_DOTS, _LARGE_DOTS = 60, 600  # in a panel
+_FEW_PATCHES = 12  # up to here, each has a column of its own
 _DATE_PX, _PATCH_PX = 84, 56  # room for a label
 _ZOOM_STOPS = 300
 _GAP, _GAP_RUNS = timedelta(days=45), 10  # no line crosses a pause this long, and as long as that many runs
@@ -43,6 +45,7 @@ class Scale(StrEnum):
 
 @dataclass(frozen=True, kw_only=True)
 class View:
+    is_large: bool = False  # one benchmark on every runner, with its runs and each change by name
     show: Show = Show.VALUE
     scale: Scale = Scale.LINEAR
     by_date: bool = True
@@ -72,16 +75,12 @@ class TrendRows:
 
 
 def trend_rows(
-    history: History,
-    selection: Selection,
-    levels: pl.DataFrame,
-    period: Period,
-    view: View,
-    notes: Mapping[str, Note],
-    most_dots: int,
+    summary: Summary, selection: Selection, view: View, notes: Mapping[str, Note]
 ) -> TrendRows | None:
-    """Place some rows of `levels_between` and their runs. Return None if there is nothing to draw."""
-    main = _drawable(history, runs_of(history, levels["series"], period), view)
+    """Place a summary's rows and their runs. Return None if there is nothing to draw."""
+    history, levels = summary.history, summary.every_runner if view.is_large else summary.rows
+    most_dots = _LARGE_DOTS if view.is_large or history.is_short else _SMALL_DOTS
+    main = _drawable(history, runs_of(history, levels["series"], summary.period), view)
     has_levels = has_line(history) and len(main) > 0
     runs = main
     if view.branches or history.is_short or not has_levels:
@@ -94,7 +93,9 @@ def trend_rows(
     placed = history.runs.filter(is_drawn)
     axis = _time_axis(history, placed, by_date=view.by_date)
     is_sparse = len(runs) <= most_dots * runs["family"].n_unique()
-    runs = runs if view.runs or view.branches or is_sparse or not has_levels else runs.clear()
+    runs = (
+        runs if view.is_large or view.runs or view.branches or is_sparse or not has_levels else runs.clear()
+    )
 
     stride = (pl.len() - 1) // most_dots + 1
     dots = runs.sort("place").filter((pl.int_range(pl.len()) % stride == 0).over("family"))

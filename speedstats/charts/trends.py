@@ -13,7 +13,7 @@ from speedstats.answers.findings import LIKELY_CULPRIT
 from speedstats.answers.levels import level_index
 from speedstats.answers.names import families_of, reference_name, short, subject_name, with_kinds
 from speedstats.answers.public import comparisons_table
-from speedstats.answers.quantities import capitalised, change_of, day, figure_of, from_to, time_ratio
+from speedstats.answers.quantities import capitalised, change_of, day, figure_of, from_to, on_day, time_ratio
 from speedstats.answers.selection import NO_RUNNER, Selection
 from speedstats.answers.summary import Summary
 from speedstats.charts import style
@@ -24,7 +24,6 @@ from speedstats.history.frames import SERIES, History, Kind, Row
 from speedstats.history.notes import Note
 
 _SMALL_FLAGS, _LARGE_FLAGS = 3, 60  # the largest changes, which a panel marks and tries to label
-_SMALL_DOTS, _LARGE_DOTS = 60, 600
 _SPIKES = 0.02  # this share of the runs at each end may lie off the scale, so that they do not flatten it
 _TITLE_CHARACTERS = 24
 _CHANGE_NAMES = {
@@ -42,7 +41,6 @@ class _Setting:
     view: View
     axis: TimeAxis
     notes: Mapping[str, Note]
-    is_large: bool
     keys: dict[Key, None]  # each panel adds those of its marks, so that the legend has all and no others
 
     def explain(self, name: str, colour: str, symbol: str = "line") -> None:
@@ -50,62 +48,29 @@ class _Setting:
 
 
 def trends(
-    history: History,
-    selection: Selection,
-    summary: Summary,
-    view: View,
-    notes: Mapping[str, Note],
-    width: int,
+    summary: Summary, selection: Selection, view: View, notes: Mapping[str, Note], width: int
 ) -> Chart | None:
     """Draw a panel for each row of a summary, which should be cut to one page. None if all are empty."""
+    history = summary.history
     families = summary.rows["family"].to_list() or _unmerged_families(history, selection)
     selection = replace(selection, families=families)
-    most_dots = _LARGE_DOTS // 3 if history.is_short else _SMALL_DOTS
-    rows = trend_rows(history, selection, summary.rows, summary.period, view, notes, most_dots)
+    rows = trend_rows(summary, selection, view, notes)
     if rows is None:
         return None
-    return _chart(selection, summary, rows, _Setting(history, view, rows.axis, notes, False, {}), width)
-
-
-def large_trend(
-    history: History,
-    selection: Selection,
-    summary: Summary,
-    view: View,
-    notes: Mapping[str, Note],
-    width: int,
-) -> Chart | None:
-    """Draw the one benchmark of a selection with its runs, on every runner, and name each change."""
-    view = replace(view, runs=True)
-    rows = trend_rows(history, selection, summary.every_runner, summary.period, view, notes, _LARGE_DOTS)
-    if rows is None:
-        return None
-    return _chart(selection, summary, rows, _Setting(history, view, rows.axis, notes, True, {}), width)
-
-
-def _unmerged_families(history: History, selection: Selection) -> list[str]:
-    families = with_facts(history, selection.measurements(history).select("benchmark"), "family")["family"]
-    return families.unique(maintain_order=True)[:MAX_PANELS].to_list()
-
-
-def _chart(selection: Selection, summary: Summary, rows: TrendRows, setting: _Setting, width: int) -> Chart:
-    history, view = setting.history, setting.view
-    panels, count = (
-        _panels(list(selection.families), summary, rows, setting),
-        summary.every_runner["family"].n_unique(),
-    )
+    setting = _Setting(history, view, rows.axis, notes, keys={})
     title = _title(history, selection.benchmarks(history), view.show)
-    name = selection.families[0] if setting.is_large else "trends"
+    name = families[0] if view.is_large else "trends"
     figure = small_multiples(
-        panels,
+        _panels(families, summary, rows, setting),
         rows.axis.spec,
         list(setting.keys),
         width,
-        plot_px=(340 if width > 600 else 260) if setting.is_large else 115,
-        tiers=4 if setting.is_large else 1,
+        plot_px=(340 if width > 600 else 260) if view.is_large else 115,
+        tiers=4 if view.is_large else 1,
         days=rows.axis.days,
-        title=f"{name} · {title}" if setting.is_large else title,
+        title=f"{name} · {title}" if view.is_large else title,
     )
+    count, is_guessed = summary.every_runner["family"].n_unique(), history.merges["guessed"].any()
     said = {
         "Drag sideways to zoom in, and double-click to zoom out.": rows.axis.days is not None,
         "Click a dot to open its run.": len(rows.dots),
@@ -113,14 +78,19 @@ def _chart(selection: Selection, summary: Summary, rows: TrendRows, setting: _Se
         f"{len(rows.dots):,} of {rows.runs:,} runs are drawn.": len(rows.dots) < rows.runs,
         "Per cent is against the start of each line.": view.scale == Scale.PERCENT,
         "The runner's noise is removed from each run.": view.steady,
-        "Pull requests with no known date are in the order of their numbers.": history.merges[
-            "guessed"
-        ].any(),
+        "Pull requests with no known date are in the order of their numbers.": is_guessed,
     }
     note = " ".join(sentence for sentence, applies in said.items() if applies)
-    return Chart(
-        title, figure, lambda: comparisons_table(history, selection.measurements(history)), name, note
-    )
+    return Chart(title, figure, lambda: selected_table(history, selection), name, note)
+
+
+def selected_table(history: History, selection: Selection) -> pl.DataFrame:
+    return comparisons_table(history, selection.measurements(history))
+
+
+def _unmerged_families(history: History, selection: Selection) -> list[str]:
+    families = with_facts(history, selection.measurements(history).select("benchmark"), "family")["family"]
+    return families.unique(maintain_order=True)[:MAX_PANELS].to_list()
 
 
 def figure_name(benchmarks: pl.DataFrame) -> str:
@@ -145,22 +115,16 @@ def _title(history: History, benchmarks: pl.DataFrame, show: Show) -> str:
 
 
 def _panels(families: list[str], summary: Summary, rows: TrendRows, setting: _Setting) -> list[Panel]:
-    """Benchmarks with sizes go in their own order, which shows the pattern, and others in the summary's."""
+    """Make the panels. Those of benchmarks with sizes go in the order of these, which shows the pattern."""
     history = setting.history
     known = families_of(with_kinds(history.benchmarks.filter(pl.col("family").is_in(families))))
     columns = {} if known["size"].has_nulls() else dict(known["family", "kind"].rows())
     levels = {row["family"]: row for row in summary.rows.iter_rows(named=True)}
-    lines, dots, changes = (
-        frame.partition_by("family", as_dict=True)
-        for frame in (rows.line, rows.dots, _changes(history, summary))
-    )
+    changes = _changes(history, summary)
     return [
-        replace(
-            _panel(line, dots.get(key, rows.dots.clear()), changes.get(key), levels.get(family), setting),
-            column=columns.get(family),
-        )
+        replace(_panel(family, rows, changes, levels.get(family), setting), column=columns.get(family))
         for family in columns or families
-        if (line := lines.get(key := (family,))) is not None
+        if family in rows.line["family"]
     ]
 
 
@@ -176,9 +140,10 @@ def _changes(history: History, summary: Summary) -> pl.DataFrame:
 
 
 def _panel(
-    line: pl.DataFrame, dots: pl.DataFrame, changes: pl.DataFrame | None, level: Row | None, setting: _Setting
+    family: str, rows: TrendRows, changes: pl.DataFrame, level: Row | None, setting: _Setting
 ) -> Panel:
-    family, unit = line["family"][0], line["shown_in"][0]
+    line, dots, changes = (frame.filter(family=family) for frame in (rows.line, rows.dots, changes))
+    unit = line["shown_in"][0]
     lead = (level or line.row(0, named=True))["runner"]
     drawn = {*line["runner"].unique(), *dots["runner"].unique()}
     others = [runner for runner in setting.history.runners if runner in drawn and runner != lead]
@@ -187,14 +152,12 @@ def _panel(
     at_par = setting.view.show == Show.RELATIVE and unit != "%"
 
     usual = [dots["y"].quantile(share) for share in (_SPIKES, 1 - _SPIKES)] + [1.0] * at_par
-    heights = pl.concat(
-        [line["y"], own["low"], own["high"], own["control"], pl.Series(usual, dtype=pl.Float64)]
-    )
+    heights = pl.concat([line["y"], *own["low", "high", "control"], pl.Series(usual, dtype=pl.Float64)])
     low, high = heights.drop_nulls().sort().gather([0, -1]) if heights.count() else (0, 0)
     reach = 0.25 * max(high - low, 0.04 * abs(high))
 
-    most = _LARGE_FLAGS if setting.is_large else _SMALL_FLAGS
-    steps = list(_on_line(own, changes.head(most))) if changes is not None and len(own) else []
+    most = _LARGE_FLAGS if setting.view.is_large else _SMALL_FLAGS
+    steps = list(_on_line(own, changes.head(most))) if len(own) else []
     traces = [
         *_lines(line, own, colours, setting),
         *_dots(dots, (low - reach, high + reach), colours, setting),
@@ -206,7 +169,7 @@ def _panel(
     traces += _not_run(setting.axis.columns, set(dots["patch"]), (low + high) / 2)
     y_axis = value_axis(heights, unit, log=setting.view.scale == Scale.LOG)
     flags = [_flag(step, setting) for step in steps]
-    if setting.is_large:  # the page has its name and its figures
+    if setting.view.is_large:  # the page has its name and its figures
         return Panel("", traces, y_axis, flags=flags)
     return Panel(family, traces, y_axis, benchmark_address(family), _aside(level, own, setting.view), flags)
 
@@ -240,7 +203,7 @@ def _lines(
     date = "%{x|%Y-%m-%d}<br>" if axis.days == [] else ""
     hover = date + "%{y:,.4~r} " + plain(line["shown_in"][0]).replace("%", "&#37;") + "<extra></extra>"
     opens = {"hoverinfo": "all", "hovertemplate": hover, "meta": benchmark_address(line["family"][0])}
-    opens = {} if setting.is_large or axis.columns else opens  # there the dots take the clicks
+    opens = {} if setting.view.is_large or axis.columns else opens  # there the dots take the clicks
 
     def drawn(rows: pl.DataFrame, column: str, colour: str, width: float) -> Spec:
         x, y = zip(*_pieces(rows, axis, column), strict=True)
@@ -255,7 +218,7 @@ def _lines(
         yield drawn(own, "control", style.REFERENCE, 1.2)
     name = subject_name(history) if history.has_reference else "Level" if has_band else "Runs in order"
     for runner, colour in colours.items():
-        where = f" on {runner or NO_RUNNER}" if len(colours) > 1 and setting.is_large else ""
+        where = f" on {runner or NO_RUNNER}" if len(colours) > 1 and setting.view.is_large else ""
         if colour == style.SUBJECT:
             setting.explain(name + where, colour)
         elif list(colours).index(runner) <= len(style.OTHERS):
@@ -325,7 +288,7 @@ def _change_marks(line: pl.DataFrame, steps: list[Row], setting: _Setting) -> It
     if rings:
         rows = pl.DataFrame(rings)
         look = {"symbol": "circle-open", "color": rows["colour"].to_list(), "line": {"width": 1.5}}
-        yield style.points(rows, look | {"size": 9 if setting.is_large else 6})
+        yield style.points(rows, look | {"size": 9 if setting.view.is_large else 6})
 
 
 def _cause(step: Row) -> tuple[str, str]:
@@ -344,18 +307,13 @@ def _flag(step: Row, setting: _Setting) -> Flag:
     size = change_of(step) if setting.view.show != Show.THROUGHPUT else change_of(step | {"rate": "images/s"})
     cause += " ✎" if step["patch"] in setting.notes else ""
     wordings = [[f"{size} {cause}"]]
-    if setting.is_large:
+    if setting.view.is_large:
         wordings = [[f"{size} {cause}", shortened(detail, _TITLE_CHARACTERS) or " "], [size, cause]]
-    link = step["patch"] and patch_address(step["patch"])
-    return Flag(
-        step["x"], size, wordings, style.KIND_COLOURS[step["kind"]], _hover(step, setting.notes), link
-    )
+    link, colour = step["patch"] and patch_address(step["patch"]), style.KIND_COLOURS[step["kind"]]
+    return Flag(step["x"], size, wordings, colour, _hover(step, setting.notes), link)
 
 
 def _hover(step: Row, notes: Mapping[str, Note]) -> str:
     cause, detail = _cause(step)
-    when = f" on {day(step['merged_at'])}" if step["merged_at"] else ""
-    figures = f"{change_of(step)}{when}: {plain(from_to(step))}"
-    return f"<b>{capitalised(cause) if ' ' in cause else cause}</b> {plain(detail, 50)}<br>{figures}" + (
-        style.note_hover(notes.get(step["patch"]))
-    )
+    figures = f"{change_of(step)}{on_day(step['merged_at'])}: {plain(from_to(step))}"
+    return f"<b>{cause}</b> {plain(detail, 50)}<br>{figures}{style.note_hover(notes.get(step['patch']))}"

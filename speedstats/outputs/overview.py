@@ -14,45 +14,32 @@ from speedstats.answers.levels import has_line
 from speedstats.answers.names import branch_name, describe, named, reference_name, subject_name
 from speedstats.answers.quantities import against, capitalised, change_of, day, figure_of, time_ratio
 from speedstats.answers.selection import Selection
-from speedstats.answers.summary import (
-    NOTABLE_PCT,
-    Summary,
-    sampled,
-    tell_dates,
-    tell_doubts,
-    tell_machine,
-    tell_overall,
-    tell_possible_swap,
-    tell_runners,
-)
+from speedstats.answers.summary import NOTABLE_PCT, Summary, tell_overall
 from speedstats.answers.versus import lags
 from speedstats.charts.panels import MAX_PANELS
 from speedstats.charts.style import REFERENCE
 from speedstats.charts.trend_rows import Show
-from speedstats.history.frames import History, Row
+from speedstats.history.frames import History, Kind, Row
 from speedstats.outputs import columns as col
 from speedstats.outputs.cards import brief
 from speedstats.outputs.elements import Tone, card, element, link, section, sentence, tag, tile, tiles
 from speedstats.outputs.sparklines import sparkline
 from speedstats.outputs.tables import Table
 
-_ATTENTION_ITEMS, _RECENT_CHANGES = 4, 3
+_ATTENTION_ITEMS = 4
 _FLAT = 0.1  # a sparkline spans at least this share of its level
 
 
 def overview_title(history: History) -> str:
-    return (
-        f"{subject_name(history)} against {reference_name(history)}"
-        if history.has_reference
-        else history.repo
-    )
+    if history.has_reference:
+        return f"{subject_name(history)} against {reference_name(history)}"
+    return history.repo
 
 
 def headline_tiles(history: History, summary: Summary, waiting: list[Finding]) -> Markup:
     """Sum up the period, against the reference if there is one, and count the findings that are open."""
-    own = (
-        _reference_tiles(history, summary, summary.speed) if summary.speed else change_tiles(history, summary)
-    )
+    speed, has_prs = summary.speed, history.patches["pr"].count() > 0
+    own = _reference_tiles(history, summary, speed) if speed else change_tiles(summary)
     slower = sum(finding.kind == Topic.SLOWER for finding in waiting)
     lasting = len(waiting) - slower
     is_known = has_line(history) or lasting
@@ -66,9 +53,9 @@ def headline_tiles(history: History, summary: Summary, waiting: list[Finding]) -
             to=address("regressions", kind=["Regression", "Drift"]),
         ),
         tile(
-            "Slower pull requests" if history.patches["pr"].count() else "Slower recent commits",
+            "Slower pull requests" if has_prs else "Slower recent commits",
             f"{slower:,}",
-            "open, or only just merged" if history.patches["pr"].count() else "too new to tell if it lasts",
+            "open, or only just merged" if has_prs else "too new to tell if it lasts",
             tone="bad" if slower else "plain",
             to=address("regressions", kind="Slower PR"),
         ),
@@ -79,16 +66,12 @@ def _reference_tiles(history: History, summary: Summary, speed: float) -> Iterat
     rows = summary.rows.drop_nulls("relative_speed_after")
     reference, behind, to = reference_name(history), summary.behind, address("trends", show=Show.RELATIVE)
     ratio = pl.col("level") / pl.col("reference_level")
-    trend = (
-        sampled(history, rows, summary.period)
-        .drop_nulls("reference_level")
-        .group_by("merge", maintain_order=True)
-    )
+    trend = summary.sampled(rows).drop_nulls("reference_level").group_by("merge", maintain_order=True)
     ratios, counts = trend.agg(mean=ratio.log().mean().exp(), behind=(ratio > 1).sum())["mean", "behind"]
     yield tile(
         f"Overall {'slower' if speed < 1 else 'faster'} than {reference}",
         against(speed),
-        f"{counted(len(rows), 'benchmark')}{tell_runners(summary)}",
+        f"{counted(len(rows), 'benchmark')}{summary.where}",
         tone="warn" if speed < 1 else "plain",
         trend=sparkline(ratios.to_list(), least_span=_FLAT),
         to=to,
@@ -103,20 +86,19 @@ def _reference_tiles(history: History, summary: Summary, speed: float) -> Iterat
     )
 
 
-def change_tiles(history: History, summary: Summary) -> Iterator[Markup]:
+def change_tiles(summary: Summary) -> Iterator[Markup]:
     """Give the average change of a summary's rows, and count those that are worse and better."""
     rows, is_time = summary.compared, (summary.compared["metric"] == "time").all()
     if overall := summary.overall:
         averaged = summary.averaged
         growth = (pl.col("level") / pl.col("before")).log().sum() / len(averaged)
-        trend = sampled(history, averaged, summary.period).group_by("merge", maintain_order=True).agg(growth)
+        trend = summary.sampled(averaged).group_by("merge", maintain_order=True).agg(growth)
         what = counted(len(averaged), "benchmark" if len(averaged) == len(rows) else "time")
         yield tile(
             "Average change",
             tell_overall(overall),
-            f"of {what}{tell_runners(summary)}, {tell_dates(summary)}. "
-            f"{tell_machine(overall) or tell_possible_swap(history, summary)}",
-            tone=_tone(history, overall),
+            f"of {what}{summary.where}, {summary.when}. {summary.machine_note}",
+            tone=col.tone_of(overall),
             trend=sparkline((trend["level"] * (-1 if overall["rate"] else 1)).to_list(), least_span=_FLAT),
         )
     worse, better = ("slower", "faster") if is_time else ("worse", "better")
@@ -124,16 +106,8 @@ def change_tiles(history: History, summary: Summary) -> Iterator[Markup]:
         f"Benchmarks {worse}",
         f"{len(summary.worse):,} of {len(rows):,}",
         f"by {NOTABLE_PCT}% or more, and {len(summary.better):,} {better}",
-        tone="bad" if has_line(history) and "regression" in summary.worse["kind"] else "plain",
+        tone="bad" if Kind.REGRESSION in summary.worse["kind"] else "plain",
     )
-
-
-def _tone(history: History, row: Row) -> Tone:
-    """Colour a change only if it is notable, with or without the runner's part, and more than single runs."""
-    if not has_line(history) or row["change_pct"] is None or not row["worse"]:
-        return "plain"
-    harms = [row["worse"] * pct for pct in (row["change_pct"], row["change_pct"] - row["machine_pct"])]
-    return "bad" if min(harms) >= NOTABLE_PCT else "good" if max(harms) <= -NOTABLE_PCT else "plain"
 
 
 def benchmark_tiles(history: History, summary: Summary) -> Markup:
@@ -141,12 +115,12 @@ def benchmark_tiles(history: History, summary: Summary) -> Markup:
     row, reference = summary.rows.row(0, named=True), reference_name(history)
     when = f"On {day(row['last_at'])}" if row["last_at"] else "Latest"
     each = [
-        tile(when, figure_of(row, "after"), f"at {named(row['patch'])}{tell_runners(summary)}"),
+        tile(when, figure_of(row, "after"), f"at {named(row['patch'])}{summary.where}"),
         tile(
             f"Change since {day(row['first_at']) if row['first_at'] else named(row['first_patch'])}",
             change_of(row),
-            f"from {figure_of(row, 'before')}. {tell_machine(row)}",
-            tone=_tone(history, row),
+            f"from {figure_of(row, 'before')}. {summary.machine_note}",
+            tone=col.tone_of(row),
         ),
     ]
     if speed := row["relative_speed_after"]:
@@ -158,14 +132,10 @@ def benchmark_tiles(history: History, summary: Summary) -> Markup:
 
 def level_table(history: History, rows: pl.DataFrame, headings: tuple[str, str], *more: col.Column) -> Table:
     """Set some rows of a summary under the names of their two ends. `more` follows the change."""
-    machine = pl.col("machine_pct")
-    rows = rows.with_columns(
-        pl.when(has_line(history)).then("kind"),
-        pl.when(machine.abs() >= NOTABLE_PCT, pl.col("change_pct").is_not_null()).then(machine),
-    )
+    is_notable = (pl.col("machine_pct").abs() >= NOTABLE_PCT) & pl.col("change_pct").is_not_null()
     against = f"Time against {reference_name(history)}"
     return Table(
-        rows,
+        rows.with_columns(pl.when(is_notable).then("machine_pct")),
         col.benchmark("family"),
         col.change(),
         *more,
@@ -180,58 +150,40 @@ def level_table(history: History, rows: pl.DataFrame, headings: tuple[str, str],
 def benchmark_list(history: History, summary: Summary, rows: pl.DataFrame, pages: str = "") -> Markup:
     """List one page of a summary's rows, each with its trend."""
     shown = pl.when(pl.col("rate").is_null()).then("level").otherwise(1 / pl.col("level"))
-    levels = sampled(history, rows, summary.period).join(
-        rows.select("series", "rate"), on="series", maintain_order="left"
-    )
-    rows = rows.join(
-        levels.group_by("series").agg(trend=shown), on="series", how="left", maintain_order="left"
-    )
-    trend = col.custom(
-        "Trend", "trend", lambda row: sparkline(row["trend"], least_span=_FLAT * row["trend"][-1]), "picture"
-    )
-    said = f"The change{tell_runners(summary)} {tell_dates(summary)}, the worst first."
+    trends = summary.sampled(rows).group_by("series").agg(trend=shown)
+    rows = rows.join(trends, on="series", how="left", maintain_order="left")
+    said = f"The change{summary.where} {summary.when}, the worst first."
     if summary.rows["first_merge"].n_unique() > 1:
         said += " One that began later counts from its first run."
     if retired := summary.every_runner["family"].n_unique() - len(summary.rows):
         said += f" Trends has {retired:,} more that no longer run."
-    said = " ".join([said, *tell_doubts(history, summary)])
-    table = level_table(history, rows, ("Before", "After"), trend)
+    said = " ".join([said, *summary.caveats])
+    table = level_table(history, rows, ("Before", "After"), col.custom("Trend", "trend", _trend, "picture"))
     return card(section("Benchmarks", said), table.html(), element("div", pages, look="controls"))
+
+
+def _trend(row: Row) -> Markup:
+    return sparkline(row["trend"], least_span=_FLAT * row["trend"][-1])
 
 
 def attention(history: History, selection: Selection, summary: Summary, waiting: list[Finding]) -> Markup:
     """List the open findings; in the room that they leave, where the subject is behind; and one problem."""
     more = len(waiting) - _ATTENTION_ITEMS
-    onward = link(
-        f"{more:,} more" if more > 0 else "All findings", address("regressions"), "onward" * (more <= 0)
-    )
-    items = [brief(history, finding) for finding in waiting[:_ATTENTION_ITEMS]] or [
-        _item(tally(history, waiting))
-    ]
+    onward = link("All findings", address("regressions"), "onward")
+    if more > 0:
+        onward = link(f"{more:,} more", address("regressions"))
+    items = [brief(history, finding) for finding in waiting[:_ATTENTION_ITEMS]]
+    if not waiting:
+        items.append(_item(tally(history, waiting)))
     for lag in islice(lags(history, summary), max(0, -more)):
         trend = address("trends", benchmark=lag.families[:MAX_PANELS], show=Show.RELATIVE)
         label = tag("Behind", "warn") if lag.is_current else tag("Earlier")
         items.append(_item(label, lag.text, " ", link("See the trend", trend, "onward")))
     if current := [problem for problem in problems(history, selection.at_any_time()) if problem.is_current]:
-        rest = f"{len(current) - 1:,} more" if current[1:] else "Details"
-        items.append(
-            _item(tag("Health", "warn"), current[0].text, " ", link(rest, address("health"), "onward"))
-        )
+        rest = link(f"{len(current) - 1:,} more" if current[1:] else "Details", address("health"), "onward")
+        items.append(_item(tag("Health", "warn"), current[0].text, " ", rest))
     return card(section("Needs attention", aside=onward), *items)
 
 
 def _item(*content: str) -> Markup:
     return element("div", element("p", *map(sentence, content)), look="finding")
-
-
-def recent_changes(history: History, found: list[Finding], waiting: list[Finding]) -> Markup:
-    """Show the last few changes among a period's findings, but for those that `attention` shows."""
-    shown = {(finding.key, finding.kind) for finding in waiting[:_ATTENTION_ITEMS]}
-    changes = [each for each in found if each.kind != Topic.SLOWER and (each.key, each.kind) not in shown]
-    latest = sorted(changes, key=lambda finding: finding.last_merge or 0, reverse=True)[:_RECENT_CHANGES]
-    heading = section(
-        "Other recent changes" if shown else "Recent changes",
-        aside=link("Trends", address("trends"), "onward"),
-    )
-    briefs = element("div", *(brief(history, finding) for finding in latest), look="across")
-    return card(heading, briefs) if latest else Markup()

@@ -8,13 +8,7 @@ from speedstats.answers.findings import Finding, summary
 from speedstats.answers.names import reference_name, subject_name
 from speedstats.answers.quantities import against, capitalised, time_ratio
 from speedstats.answers.selection import Selection
-from speedstats.answers.summary import (
-    NOTABLE_PCT,
-    tell_machine,
-    tell_overall,
-    tell_possible_swap,
-    tell_runners,
-)
+from speedstats.answers.summary import NOTABLE_PCT, tell_overall
 from speedstats.answers.two_points import Comparison, findings_between, tell_limits, tell_period
 from speedstats.history.frames import History, Kind
 from speedstats.outputs import columns as col
@@ -39,7 +33,7 @@ def _speeds(comparison: Comparison) -> tuple[float | None, float | None]:
 def comparison_tiles(history: History, comparison: Comparison) -> Markup:
     if comparison.summary.compared.is_empty():
         return Markup()
-    each = list(change_tiles(history, comparison.summary))
+    each = list(change_tiles(comparison.summary))
     before, after = _speeds(comparison)
     if after:
         was = f"on average, and {time_ratio(before)} before"
@@ -50,7 +44,7 @@ def comparison_tiles(history: History, comparison: Comparison) -> Markup:
 def comparison_list(history: History, comparison: Comparison, rows: pl.DataFrame, pages: str) -> Markup:
     """List one page of a comparison's rows."""
     start, end = comparison.start.name, comparison.end.name
-    title = f"From {start} to {end}{tell_runners(comparison.summary)}"
+    title = f"From {start} to {end}{comparison.summary.where}"
     return card(
         section(title, " ".join([tell_period(comparison), *tell_limits(history, comparison)])),
         level_table(history, rows, (capitalised(start), capitalised(end)), col.bar()).html(),
@@ -69,9 +63,9 @@ def render_comparison(history: History, comparison: Comparison, selection: Selec
         said.insert(0, f"{subject_name(history)} went from {then} to {time_ratio(after)}.")
     headline = ""
     if overall := told.overall:
-        over = f"{counted(len(told.averaged), 'benchmark')}{tell_runners(told)}"
+        over = f"{counted(len(told.averaged), 'benchmark')}{told.where}"
         headline = f"**{md.text(f'{capitalised(tell_overall(overall))} on average over {over}.')}** "
-        said.insert(0, tell_machine(overall) or tell_possible_swap(history, told))
+        said.insert(0, told.machine_note)
 
     largest = told.largest_first().filter(pl.col("change_pct").abs() >= NOTABLE_PCT).head(_UNFOLDED)
     is_listed = pl.col("series").is_in(largest["series"].implode())

@@ -25,7 +25,7 @@ from speedstats.charts.trends import trends
 from speedstats.history.frames import History
 from speedstats.history.notes import Note
 from speedstats.outputs import cards, overview
-from speedstats.outputs.elements import chart_heading, pair
+from speedstats.outputs.elements import chart_heading
 from speedstats.outputs.source import source_line
 from speedstats.outputs.tables import MAX_ROWS
 
@@ -50,7 +50,7 @@ def render_snapshot(history: History, notes: Mapping[str, Note], query: Mapping[
     drawers: list[Callable[[int], Chart | None]] = [
         partial(versus_by_size, history, summary),
         partial(overview_map, history, summary),
-        *(partial(trends, history, selection, largest, view, notes) for view in views),
+        *(partial(trends, largest, selection, view, notes) for view in views),
     ]
     charts = [drawn for draw in drawers if (drawn := list(filter(None, map(draw, _WIDTHS))))]
     urls = history.patches.select("patch", "url").drop_nulls().rows()
@@ -60,10 +60,7 @@ def render_snapshot(history: History, notes: Mapping[str, Note], query: Mapping[
         source=source_line(history, live=False),
         filters=list(selection.describe().values()),
         tiles=overview.headline_tiles(history, summary, waiting),
-        attention=pair(
-            overview.attention(history, selection, summary, waiting),
-            overview.recent_changes(history, found, waiting),
-        ),
+        attention=overview.attention(history, selection, summary, waiting),
         headings=[chart_heading(drawn[-1]) for drawn in charts],
         lists=[
             overview.benchmark_list(history, summary, summary.rows),

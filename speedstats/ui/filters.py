@@ -45,7 +45,7 @@ def heading(
     benchmarks: bool = True,
     period: bool = True,
     search: bool = True,
-    download: Callable[[Selection], pl.DataFrame] | None = None,
+    download: Callable[[History, Selection], pl.DataFrame] | None = None,
 ) -> Selection:
     """Draw a page's title with the filters that apply to it, and return what they select."""
     off = (*_OF_BENCHMARKS * (not benchmarks), *_OF_PERIOD * (not period))
@@ -65,7 +65,7 @@ def heading(
                 if st.form_submit_button("Apply", type="primary"):
                     query.go(**chosen)
             if download:
-                display.download("Download CSV", lambda: download(selection), "measurements")
+                display.download("Download CSV", lambda: download(history, selection), "measurements")
     display.controls(*_chips(selection))
     for name, value in unknown:
         without = query.here(**{name: [each for each in st.query_params.get_all(name) if each != value]})

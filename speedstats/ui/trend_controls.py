@@ -39,6 +39,6 @@ def chosen_view(history: History, benchmarks: pl.DataFrame, *more: str, large: b
         *more,
     )
     return View(
-        show=show, scale=scale, by_date=axis == "Date", runs=runs, branches=branches, reference=reference,
-        steady=steady,
+        is_large=large, show=show, scale=scale, by_date=axis == "Date", runs=runs, branches=branches,
+        reference=reference, steady=steady,
     )  # fmt: skip

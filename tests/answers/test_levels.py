@@ -12,11 +12,11 @@ import pytest
 
 from speedstats.answers.quantities import change_of, figure_of
 from speedstats.answers.selection import Selection
-from speedstats.answers.summary import NOTABLE_PCT, sampled, summarise, tell_overall
+from speedstats.answers.summary import NOTABLE_PCT, summarise, tell_overall
 from speedstats.answers.two_points import compare, compare_table
 from speedstats.charts.heat import overview_map
 from speedstats.charts.trend_rows import Scale, View
-from speedstats.charts.trends import large_trend, trends
+from speedstats.charts.trends import trends
 from speedstats.outputs.overview import benchmark_list, benchmark_tiles, headline_tiles
 from speedstats.outputs.release_notes import comparison_list, render_comparison
 from tests.stories import FrameStory, by
@@ -62,7 +62,9 @@ def changes(rows, key="family"):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_headline_can_be_recomputed_from_its_rows(seed):
     for history, _, summary in random_selections(seed):
-        rows = summary.rows.to_dicts()
+        rows = summary.compared.to_dicts()
+        if not rows:
+            continue
         factor = geometric_mean(row["after"] / row["before"] for row in rows)
         slower = sum(100 * (row["after"] / row["before"] - 1) >= NOTABLE_PCT for row in rows)
         assert summary.overall["change_pct"] == pytest.approx(100 * (factor - 1), abs=1e-6)
@@ -72,7 +74,7 @@ def test_a_headline_can_be_recomputed_from_its_rows(seed):
         assert (
             all(row["runner"] in summary.runners for row in rows) and " and ".join(summary.runners) in tiles
         )
-        assert table.count("<tr>") == 1 + len(rows) == 1 + len({row["family"] for row in rows})
+        assert table.count("<tr>") == 1 + summary.rows["family"].n_unique()
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -100,13 +102,13 @@ def test_a_benchmark_has_the_same_change_on_every_page_and_in_compare(seed):
         assert f">{written}<" in benchmark_list(history, summary, summary.rows)
         assert f">{written}<" in benchmark_tiles(history, alone)
         assert f">{figure_of(row, 'after')}<" in benchmark_tiles(history, alone)
-        labels = trends(history, selection, summary, View(), {}, 1300).figure["layout"]["annotations"]
+        labels = trends(summary, selection, View(), {}, 1300).figure["layout"]["annotations"]
         assert f"{figure_of(row, 'after')} ({written})" in [label["text"] for label in labels]
         cells = overview_map(history, summary, 1300).rows().filter(benchmark=family)
         assert cells["change_pct"][-1] == pytest.approx(row["change_pct"])
-        trend = sampled(history, alone.rows, alone.period)["level"]
+        trend = alone.sampled(alone.rows)["level"]
         assert (trend[-1] == row["after"]) and (row["is_new"] or trend[0] == row["before"])
-        traces = large_trend(history, one, alone, View(scale=Scale.PERCENT), {}, 1300).figure["data"]
+        traces = trends(alone, one, View(is_large=True, scale=Scale.PERCENT), {}, 1300).figure["data"]
         line = next(trace for trace in traces if trace.get("line", {}).get("width") == 2)
         shown = row["before"] / row["after"] if row["rate"] else row["after"] / row["before"]
         assert line["y"][-1] == pytest.approx(100 * (shown - 1), abs=0.01, rel=1e-4)

@@ -116,7 +116,7 @@ def test_the_sample_from_its_first_screen_through_every_switch(visit):
     resize(page, 390)
     press(page, "DDP ✕", "scaling")
     go_to(page, "Overview")
-    expect(page.locator("tbody tr", has_text="8 workers").get_by_text("1.75×")).to_be_visible()
+    expect(page.locator("tbody tr", has_text="8 workers").get_by_text("1.75×").last).to_be_visible()
     assert not misplaced(page)
 
 

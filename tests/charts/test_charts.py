@@ -11,7 +11,7 @@ from speedstats.answers.selection import Selection
 from speedstats.answers.summary import summarise
 from speedstats.charts import heat, runs, sizes, style
 from speedstats.charts.trend_rows import Scale, Show, View
-from speedstats.charts.trends import large_trend, trends
+from speedstats.charts.trends import trends
 from speedstats.history.frames import pr_patch
 from speedstats.history.notes import Note
 from tests.stories import HOSTILE, REPO, FrameStory, Story, by
@@ -21,8 +21,10 @@ ONE = Selection(families=["net, batch 16"])
 A = Selection(families=["a"])
 
 
-def drawn(history, selection=A, draw=large_trend, notes=None, width=1300, **view):
-    return draw(history, selection, summarise(history, selection), View(**view), notes or {}, width)
+def drawn(history, selection=A, is_large=True, notes=None, width=1300, **view):
+    return trends(
+        summarise(history, selection), selection, View(is_large=is_large, **view), notes or {}, width
+    )
 
 
 def labels(chart):
@@ -57,9 +59,11 @@ def test_every_chart_is_valid_plotly_keeps_text_as_text_and_has_rows():
     history, patch = story.quiet(15).history(), pr_patch(pr)
     notes, summary = {patch: Note(patch, "expected", HOSTILE)}, summarise(history, ALL)
     charts = [
-        drawn(history, ONE, draw, notes, show=show, scale=scale, by_date=scale != Scale.LOG, branches=True)
+        drawn(
+            history, ONE, is_large, notes, show=show, scale=scale, by_date=scale != Scale.LOG, branches=True
+        )
         for show, scale in zip(Show, Scale, strict=True)
-        for draw in (trends, large_trend)
+        for is_large in (False, True)
     ]
     for chart in [
         *charts,
@@ -77,7 +81,7 @@ def test_every_chart_is_valid_plotly_keeps_text_as_text_and_has_rows():
 
 
 def test_on_the_sample_each_pull_request_stands_apart_and_a_pytorch_dot_opens_its_run(sample):
-    chart = drawn(sample, Selection(families=["resnet50, batch 1"]), trends, by_date=False)
+    chart = drawn(sample, Selection(families=["resnet50, batch 1"]), is_large=False, by_date=False)
     assert [(int(piece[0]), len(piece)) for piece in pieces(level_line(chart))] == [
         (0, 5),
         (1, 2),
@@ -156,8 +160,8 @@ def test_the_heat_map_knows_which_way_is_better_and_names_quarters(worse):
 
 def test_a_thinned_chart_says_so_and_a_short_period_is_whole():
     history = FrameStory("a").quiet(130).history()
-    assert "44 of 130 runs are drawn" in drawn(history, draw=trends, runs=True).note
-    recent = drawn(history, replace(A, since=date(2023, 1, 15)), trends)
+    assert "44 of 130 runs are drawn" in drawn(history, is_large=False, runs=True).note
+    recent = drawn(history, replace(A, since=date(2023, 1, 15)), is_large=False)
     assert dots(recent) and "are drawn" not in recent.note
 
 
@@ -168,6 +172,6 @@ def test_a_benchmark_that_was_never_merged_is_drawn_by_its_runs():
 
 
 def test_a_narrow_chart_carries_a_wide_one_for_saving(sample):
-    narrow = drawn(sample, ALL, trends, width=350).figure["layout"]
+    narrow = drawn(sample, ALL, is_large=False, width=350).figure["layout"]
     slide = json.loads(narrow["meta"])["slide"]["layout"]
     assert [len(layout["grid"]["subplots"][0]) for layout in (narrow, slide)] == [1, 3]
