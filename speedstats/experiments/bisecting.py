@@ -5,6 +5,7 @@ good. So a measurement is repeated only where doubt remains, and a wrong turn is
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -44,9 +45,7 @@ def commits_between(good: str, bad: str) -> list[git.GitCommit]:
     if not later:
         raise SpeedstatsError(f"{bad} does not come after {good}. Name the earlier commit first.")
     if (start := later[0].parent) != first:
-        advice = (
-            f"Start from {start[:7]}" if start and git.resolve(start) else "Fetch the history between them"
-        )
+        advice = f"Start from {start[:7]}" if start and git.resolve(start) else "Fetch more history"
         raise SpeedstatsError(f"The first parents of {bad} do not lead to {good}. {advice}.")
     return [*git.first_parent_log(first, limit=1), *later]
 
@@ -80,21 +79,19 @@ def bisect(count: int, run: Callable[[int], Observations], benchmark: str | None
         likeliest = int(np.diff(by_now).argmax())
         span = int(usable[likeliest]), int(usable[likeliest + 1])
         chance = by_now[likeliest + 1] - by_now[likeliest]
-        doubt = int(usable[by_now <= 0.025][-1]), int(usable[by_now >= 0.975][0])
+        doubt = int(usable[by_now <= 0.025][-1]), int(usable[by_now >= 0.975][0])  # has 95% of the chances
 
         if chance >= _SURE and (step := _shown_step([pair for at, pair in timed if at == span], overall)):
             return Bisection(span, overall, step, skipped, runs)
         if len(timed) >= len(end_pairs) + _MAX_SEARCH_PAIRS:
-            # One favourite that does not show the change is only what is left of a wrong assumption.
+            # If the only favourite does not show the change itself, there may be no single culprit at all.
             return Bisection((0, count - 1) if doubt == span else doubt, overall, None, skipped, runs)
 
         show(f"Run {runs + 1}: {name} moved in one of about {doubt[1] - doubt[0]:,} commits")
         # A favourite is timed against its parent, which tests it from both sides at once.
         probe = span if chance >= 0.5 else (0, _midpoint(usable, by_now, list(skipped)))
-        try:
+        with suppress(UnmeasurableError):  # that commit is now among the skipped
             timed.append((probe, time_pair(len(timed), *(partial(figure_at, at) for at in probe))))
-        except UnmeasurableError:
-            continue
 
 
 def _compare_ends(
@@ -106,7 +103,7 @@ def _compare_ends(
         show(f"Run {2 * number + 1}: comparing the two ends")
         old, new = time_pair(number, good, bad)
         shared = [name for name in new if name in old and new[name].is_comparable(old[name])]
-        wanted = [name for name in shared if benchmark in (None, name)]
+        wanted = shared if benchmark is None else _named(benchmark, shared)
         if not wanted:
             raise SpeedstatsError(
                 f"Both ends must have {'a benchmark in common' if benchmark is None else repr(benchmark)}. "
@@ -123,6 +120,13 @@ def _compare_ends(
         f"{change_of(vars(found[0]))}{'' if benchmark else ', and no other by more'}. Check the range, and "
         "that the command measures the code of the tree that it runs in."
     )
+
+
+def _named(benchmark: str, names: Sequence[str]) -> list[str]:
+    """Finds a benchmark, whose name in a history may also have its suite: `parse, Linux` is `parse` here."""
+    parts = set(benchmark.split(", "))
+    fitting = [name for name in names if parts.issuperset(name.split(", "))]
+    return sorted(fitting, key=lambda name: (name == benchmark, len(name)))[-1:]
 
 
 def _shown_step(pairs: Sequence[Pair], overall: Estimate) -> Estimate | None:

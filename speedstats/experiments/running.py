@@ -137,9 +137,9 @@ def _kept_aside(results: Path, spare: Path) -> Iterator[None]:
         raise SpeedstatsError(
             f"{results} is not a plain file. Give --results the file that the command writes."
         )
+    if results.exists():
+        shutil.move(results, spare)
     try:
-        if results.exists():
-            shutil.move(results, spare)
         yield
     finally:
         if spare.exists():

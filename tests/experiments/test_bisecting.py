@@ -53,6 +53,7 @@ def test_broken_commits_before_the_culprit_remain_candidates():
 def test_it_follows_the_largest_change_unless_told_otherwise():
     assert search({20: 1.5}, other=1.2).span == (19, 20)
     assert search({20: 1.5}, other=1.2, benchmark="b").span == (4, 5)
+    assert search({20: 1.5}, other=1.2, benchmark="b, Linux").span == (4, 5)
     with pytest.raises(SpeedstatsError, match=r"must have 'c'\. They share a and b"):
         search({20: 1.5}, benchmark="c")
 
