@@ -6,7 +6,7 @@ import pytest
 
 from speedstats.answers.addresses import FILTERS
 from speedstats.answers.public import CHANGES, COMPARISONS, DRIFTS
-from speedstats.answers.two_points import COMPARE
+from speedstats.answers.summary import COMPARE
 from speedstats.cli import main
 from speedstats.history.notes import notes_table
 
