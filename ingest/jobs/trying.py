@@ -78,14 +78,14 @@ def explain(comments: Sequence[Comment | ResultFile], parser: Parser) -> Iterato
     ready = set()
     files = (each for each in comments if isinstance(each, ResultFile))
     if runs := [run for each in files for run in parser.runs_of_file(each.content, each.runner)]:
-        yield f"A result file with {counted(len(runs), 'run')}, of which the last has:"
+        yield f"A result file with {counted(len(runs), 'run')}" + (". The last has:" if runs[1:] else ":")
         yield from _run_lines(runs[-1])
     for number, comment in enumerate((each for each in comments if isinstance(each, Comment)), 1):
         title = f"Comment {number}" + (f" by {comment.author}" if comment.author else "")
         content = parser(comment)
         if isinstance(content, Reading):
             for run in content.runs:
-                yield f"{title}: a run with {counted(len(run.measurements), 'comparison')}"
+                yield f"{title}: a run with {counted(len(run.measurements), 'measurement')}"
                 yield from _run_lines(run)
             ready.add(how_it_was_read(content.format, comment))
         elif isinstance(content, Notice):

@@ -231,7 +231,7 @@ def test_try_takes_a_pull_request_from_github_or_from_the_database(cli, db, tmp_
     comments = [comment(1, table, author="perf-bot"), comment(1, table, 1, author="dev")]
     with LoopbackGitHub([pull(1)], comments) as hub:
         fetched = cli("try", "--pr", 1, "--api-url", hub.url).stdout
-        assert "by perf-bot: a run with 1 comparison" in fetched
+        assert "by perf-bot: a run with 1 measurement" in fetched
         assert "by dev: skipped, because its author is not in `authors`, though it has results" in fetched
         assert not db.exists()
         save(db, None, [], comments)
