@@ -140,7 +140,7 @@ def _carry_over(gate: Gate, pr: int) -> State:
 
 
 def _judge_own(gate: Gate, job: Job, pulls: Pulls, results: Sequence[str]) -> Rulings:
-    update_for_pulls(gate, list(pulls), needs_shared_history=bool(results))
+    update_for_pulls(gate, list(pulls), has_results=bool(results))
     pushes = gate.beside_db("pushes")
     rulings = _judge(gate, job, pulls, pushes, results)
     if results and not gate.trigger.may_post:
@@ -175,7 +175,7 @@ def _judge_forwarded(gate: Gate, pulls: Pulls) -> State:
             measured = replay(samples.read_bytes(), gate.settings)
             return {pr: by_measurement(measured, labels, strict=gate.strict) for pr, labels in pulls.items()}
         if not clean.exists():
-            update_for_pulls(gate, list(pulls), needs_shared_history=True)
+            update_for_pulls(gate, list(pulls), has_results=True)
             shutil.copy(gate.db, clean)
         shutil.copy(clean, gate.db)  # each job is judged without the others' figures, as in its own workflow
         return _judge(gate, job, pulls, folder / "pushes")

@@ -10,12 +10,13 @@ from pathlib import Path
 from ingest import git
 from ingest.errors import SpeedstatsError
 from ingest.github.client import GitHub
+from ingest.github.pulls import one_pull
 from ingest.jobs.fetching import PAUSED, Request, fetch
 from ingest.jobs.options import say
 from ingest.settings import Settings
-from ingest.store.writer import writing
+from ingest.store.writer import save, writing
 from speedstats.gate.trigger import Trigger
-from speedstats.sync.data_branch import GitSetting, PushRefusedError
+from speedstats.sync.data_branch import BRANCH, GitSetting, PushRefusedError
 from speedstats.sync.exchange import exchanging
 
 # What a pull request's job fetches if no history was saved. All of it could use up the shared quota.
@@ -46,16 +47,17 @@ class Gate:
         return [(key, ""), (key, f"Authorization: basic {basic}")]
 
 
-def update_for_pulls(gate: Gate, prs: list[int], *, needs_shared_history: bool) -> None:
+def update_for_pulls(gate: Gate, prs: list[int], *, has_results: bool) -> None:
     """Only reads the shared history, since a stranger may have started the job."""
     repo, had_history = gate.trigger.repo, gate.db.exists()
-    if not sync_history(gate, write=False) and needs_shared_history and not had_history:
-        raise SpeedstatsError(
-            "Neither the cache nor the branch speedstats-data could be read. Run this again."
-        )
-    floor = None if had_history else (gate.trigger.began_at or datetime.now(UTC)) - _WITHOUT_HISTORY
-    # GitHub's lists of what changed lag, and never show an edited review.
-    fetch_news(gate, Request(repo, since=floor), Request(repo, prs=prs))
+    if not sync_history(gate, write=False) and has_results and not had_history:
+        raise SpeedstatsError(f"Neither the cache nor the branch {BRANCH} could be read. Run this again.")
+    if had_history or not has_results:
+        floor = None if had_history else (gate.trigger.began_at or datetime.now(UTC)) - _WITHOUT_HISTORY
+        # GitHub's lists of what changed lag, and never show an edited review.
+        fetch_news(gate, Request(repo, since=floor), Request(repo, prs=prs))
+    else:  # the branch had the whole history, and only these pull requests' titles and bases are lacking
+        save(gate.db, gate.settings, filter(None, (one_pull(gate.hub, repo, pr) for pr in prs)))
 
 
 def sync_history(gate: Gate, *, write: bool) -> bool:

@@ -93,7 +93,7 @@ class Project:
         self.dev.git("switch", "-C", branch, *([branch] if self.dev.git("branch", "--list", branch) else []))
         sha = self.dev.commit(files)
         self.dev.git("push", "origin", branch)
-        committed = {"timestamp": self.dev.git("log", "-1", "--format=%cI")}
+        committed = {"timestamp": datetime.now(UTC).isoformat()}
         return Event("push", {"head_commit": committed}, f"refs/heads/{branch}", sha)
 
     def pull_request(self, files, pr=7, base="main", fork=False):
