@@ -14,6 +14,7 @@ import pytest
 from ingest import git
 from ingest.errors import SpeedstatsError
 from ingest.model import Comment
+from ingest.store.file import query
 from ingest.store.writer import save
 from speedstats.sync.data_branch import BRANCH, DataBranch
 from tests.repository import Repository
@@ -43,7 +44,7 @@ class Team:
         return list(csv.DictReader(io.StringIO(self.run(person, "export", name).stdout.lstrip("\ufeff"))))
 
     def figures(self, person):
-        return [int(float(row["value"])) for row in self.table(person, "comparisons")]
+        return [ms for (ms,) in query(self.folder / f"{person}.duckdb", "SELECT subject_ms FROM comparisons")]
 
     def sync(self, *people):
         return [self.run(person, "sync").stderr for person in people][-1]

@@ -3,7 +3,7 @@
 import os
 import shutil
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,25 +14,20 @@ from ingest.errors import SpeedstatsError
 from ingest.github.auth import find_token
 from ingest.github.client import GitHub
 from ingest.github.progress import progress
-from ingest.github.pulls import one_pull
 from ingest.jobs.fetching import Request
 from ingest.jobs.options import Command, api_url_option, config_option, db_option, say
 from ingest.jobs.placing import Given, checked
 from ingest.settings import Settings
-from ingest.text import inert, shortened
-from speedstats.answers.escaping import to_markdown
 from speedstats.commands import CHECK_FAILED
 from speedstats.experiments.measuring import replay
+from speedstats.gate.announcing import announce, carry_over
 from speedstats.gate.heads import Pulls, open_pulls_at
-from speedstats.gate.joint_comment import post_section
-from speedstats.gate.joint_status import JobResult, State, report_result, set_status, statuses_of, worst
+from speedstats.gate.joint_status import State, set_status, worst
 from speedstats.gate.pushes import import_pushes
-from speedstats.gate.rulings import Ruling, by_history, by_measurement, measure_against_base
+from speedstats.gate.rulings import Rulings, by_history, by_measurement, measure_against_base
 from speedstats.gate.trigger import read_trigger
 from speedstats.gate.updating import Gate, fetch_news, set_output, sync_history, update_for_pulls
 from speedstats.gate.workflow_jobs import BOT, MAX_JOBS, Job, forward, forwarded, this_job
-
-Rulings = dict[int, Ruling]  # by pull request
 
 
 @click.command("gate", cls=Command)
@@ -83,17 +78,15 @@ def gate_command(
         if not trigger.ran:
             say("The benchmarks' workflow was skipped or cancelled, so the status stays as it is.")
             return
+        pulls = {} if trigger.on_default_branch else open_pulls_at(hub, trigger.repo, trigger.commit)
         if trigger.queued_pr:
-            state = _carry_over(gate, trigger.queued_pr)
-        elif pulls := {} if trigger.on_default_branch else open_pulls_at(hub, trigger.repo, trigger.commit):
-            if forks:
-                state = _judge_forwarded(gate, pulls)
-            elif command:
-                state = _announce(
-                    gate, job, pulls, partial(_measure, gate, job, pulls, command, results, setup)
-                )
-            else:
-                state = _announce(gate, job, pulls, partial(_judge_own, gate, job, pulls, results))
+            state = carry_over(gate, trigger.queued_pr)
+        elif pulls and forks:
+            state = _judge_forwarded(gate, pulls)
+        elif pulls and command:
+            state = announce(gate, job, pulls, lambda: _measure(gate, job, pulls, command, results, setup))
+        elif pulls:
+            state = announce(gate, job, pulls, lambda: _judge_own(gate, job, pulls, results))
         elif not command and (trigger.on_default_branch or (trigger.branch and results)):
             _keep_history(gate, job, results)
             return
@@ -126,19 +119,6 @@ def _given(gate: Gate, job: Job) -> Given:
     )
 
 
-def _carry_over(gate: Gate, pr: int) -> State:
-    """A queue's commit also holds other people's changes, so it takes the status of its own pull request."""
-    hub, repo = gate.hub, gate.trigger.repo
-    pull = one_pull(hub, repo, pr)
-    status = next(statuses_of(hub, repo, pull.head_commit), None) if pull and pull.head_commit else None
-    state, line = State.ERROR, f"The head of #{pr} has no verdict."
-    if status and status["state"] != State.PENDING:
-        state, line = State(status["state"]), f"#{pr}: {status['description'] or ''}"
-    set_status(hub, gate.trigger, state, line, gate.trigger.job_url)
-    say(f"{gate.trigger.commit[:7]}: {state}. {line}")
-    return state
-
-
 def _judge_own(gate: Gate, job: Job, pulls: Pulls, results: Sequence[str]) -> Rulings:
     update_for_pulls(gate, list(pulls), has_results=bool(results))
     pushes = gate.beside_db("pushes")
@@ -163,7 +143,7 @@ def _measure(
     measured = measure_against_base(gate, command, Path(results[0]) if results else None, setup)
     if not gate.trigger.may_post:
         forward(job, gate.beside_db("forward"), measured.samples)
-    return {pr: by_measurement(measured, labels, strict=gate.strict) for pr, labels in pulls.items()}
+    return by_measurement(measured, pulls, strict=gate.strict)
 
 
 def _judge_forwarded(gate: Gate, pulls: Pulls) -> State:
@@ -172,8 +152,7 @@ def _judge_forwarded(gate: Gate, pulls: Pulls) -> State:
 
     def judge(job: Job, folder: Path) -> Rulings:
         if (samples := folder / "samples.json").is_file():
-            measured = replay(samples.read_bytes(), gate.settings)
-            return {pr: by_measurement(measured, labels, strict=gate.strict) for pr, labels in pulls.items()}
+            return by_measurement(replay(samples.read_bytes(), gate.settings), pulls, strict=gate.strict)
         if not clean.exists():
             update_for_pulls(gate, list(pulls), has_results=True)
             shutil.copy(gate.db, clean)
@@ -186,43 +165,6 @@ def _judge_forwarded(gate: Gate, pulls: Pulls) -> State:
         set_status(gate.hub, gate.trigger, State.ERROR, f"Not judged: {error}", gate.trigger.job_url)
         raise
     try:
-        return worst([_announce(gate, job, pulls, partial(judge, job, folder)) for job, folder in jobs])
+        return worst([announce(gate, job, pulls, partial(judge, job, folder)) for job, folder in jobs])
     finally:
         clean.unlink(missing_ok=True)
-
-
-def _announce(gate: Gate, job: Job, pulls: Pulls, judge: Callable[[], Rulings]) -> State:
-    """Judges, and tells the outcome, even an error, in the status, the comment and the job's summary."""
-    if not gate.trigger.may_post:
-        say("A fork's `pull_request` job may not post or set a status. A `workflow_run` job may.")
-    _publish(gate, job, dict.fromkeys(pulls, Ruling(State.PENDING, "Judging")))  # a crash leaves no green
-    try:
-        rulings = judge()
-    except SpeedstatsError as error:
-        line = f"Not judged: {error}"
-        _publish(gate, job, dict.fromkeys(pulls, Ruling(State.ERROR, line, to_markdown(shortened(line)))))
-        raise
-    return _publish(gate, job, rulings)
-
-
-def _publish(gate: Gate, job: Job, rulings: Rulings) -> State:
-    hub, trigger = gate.hub, gate.trigger
-    state = worst([ruling.state for ruling in rulings.values()])
-    line = next(ruling.line for ruling in rulings.values() if ruling.state == state)
-    result = JobResult(
-        job.id, job.name, job.expected, state, shortened(line.partition(":")[0], 40), trigger.job_url
-    )
-    say(f"{trigger.commit[:7]}: {state}. {line}")
-    reports = {pr: ruling.report for pr, ruling in rulings.items() if ruling.report}
-    sys.stdout.buffer.write(inert("".join(reports.values())).encode())
-    if not trigger.may_post:
-        return state
-    report_result(hub, trigger, result, line)
-    for pr, report in reports.items():
-        try:
-            pull = one_pull(hub, trigger.repo, pr)
-            if pull and pull.head_commit == trigger.commit:  # or a later push's job owns the comment
-                post_section(hub, trigger, pr, result, report)
-        except SpeedstatsError as error:  # the status and the job's summary still carry the verdict
-            say(f"Warning: {error}")
-    return state

@@ -28,24 +28,27 @@ def post_section(hub: GitHub, trigger: Trigger, pr: int, own: JobResult, report:
 
 
 def joint_comment(results: Sequence[JobResult], sections: dict[str, str], commit: str) -> str:
-    """A job whose section is not there yet, was overwritten or does not fit, has its summary and a link."""
+    """Joins the sections. A job whose own is not there, or does not fit, gets its summary and a link."""
     is_matrix = len(results) > 1 or results[0].expected > 1
-    blocks = [f"**{to_markdown(joint_status(results)[1])}**"] if is_matrix else []
-    for result in results:
-        heading = f"### {to_markdown(result.name)}\n\n" if is_matrix else ""
-        blocks.append(f"{heading}{to_markdown(result.summary)}. {markdown_link('See the job', result.url)}.")
+    top = f"{REPORT_MARKER}\n**{to_markdown(joint_status(results)[1])}**" if is_matrix else REPORT_MARKER
+    headings = {each: f"### {to_markdown(each.name)}\n\n" if is_matrix else "" for each in results}
+    bodies = {
+        each: f"{to_markdown(each.summary)}. {markdown_link('See the job', each.url)}." for each in results
+    }
 
-    room = MAX_LENGTH - len("\n\n".join([REPORT_MARKER, *blocks]).encode())
-    for place, result in enumerate(results, start=int(is_matrix)):  # the worst get their room first
+    def joined(bodies: dict[JobResult, str]) -> str:
+        return "\n\n".join([top, *(headings[each] + bodies[each] for each in results)]) + "\n"
+
+    for result in results:  # the worst get their room first
         opening = _opening(result, commit)
-        heading = blocks[place].rpartition("\n")[0] + "\n" if is_matrix else ""
-        whole = sections.get(opening, "")
-        for text in filter(None, (whole, whole.partition("\n\n<details>")[0])):
-            block = f"{heading}{opening}\n{text}\n<!-- end of job -->"
-            if len(block.encode()) <= room:
-                blocks[place], room = block, room - len(block.encode())
+        report = sections.get(opening, "")
+        without_details = report.partition("\n\n<details>")[0]
+        for text in filter(None, (report, without_details)):
+            fuller = bodies | {result: f"{opening}\n{text}\n<!-- end of job -->"}
+            if len(joined(fuller).encode()) <= MAX_LENGTH:
+                bodies = fuller
                 break
-    return "\n\n".join([REPORT_MARKER, *blocks]) + "\n"
+    return joined(bodies)
 
 
 def _opening(result: JobResult, commit: str) -> str:

@@ -69,9 +69,8 @@ def report_result(hub: GitHub, trigger: Trigger, own: JobResult, description: st
         results = _latest(statuses, own)
         is_alone = len(results) == 1 and own.expected <= 1
         state, text = (own.state, description) if is_alone else joint_status(results)
-        if is_logged and (
-            is_alone or (statuses[0]["state"], statuses[0]["description"]) == (state, _fit(text))
-        ):
+        shown = [(each["state"], each["description"]) for each in statuses[:1]]
+        if is_logged and (is_alone or shown == [(state, _fit(text))]):
             return
         set_status(hub, trigger, state, text, link)
         is_logged = True

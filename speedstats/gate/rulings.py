@@ -7,11 +7,10 @@ from pathlib import Path
 
 from ingest import git
 from ingest.errors import SpeedstatsError
-from speedstats.answers.assessment import Failure, assess, failure
-from speedstats.answers.verdict_line import headline
+from speedstats.answers.assessment import Failure, assess, failure, headline
 from speedstats.experiments.measuring import Measured, measure
 from speedstats.experiments.running import BenchmarkCommand
-from speedstats.gate.heads import is_test_merge, labelled_at
+from speedstats.gate.heads import Pulls, is_test_merge, labelled_at
 from speedstats.gate.joint_status import State
 from speedstats.gate.updating import Gate
 from speedstats.history.cache import load_history
@@ -35,10 +34,14 @@ class Ruling:
     report: str = ""
 
 
+Rulings = dict[int, Ruling]  # by pull request
+
+
 def by_history(gate: Gate, pr: int, labels: list[str], *, one_of_several: bool) -> Ruling:
-    """A job that is one of several has only its own figures, so those of the others are not missing."""
+    """Judges the head against the history. A job that is one of several does not lack the others' figures."""
     history = load_history(gate.db, gate.settings, gate.trigger.repo)
     patch, head = pr_patch(pr), gate.trigger.commit
+    # A bot may name the test merge that CI checked out, in place of the head.
     named = history.runs.filter(patch=patch).sort("run")["commit"].drop_nulls().last()
     is_other = isinstance(named, str) and not head.startswith(named)
     measured = str(named) if is_other and is_test_merge(gate.hub, history.repo, str(named), head) else head
@@ -61,12 +64,11 @@ def by_history(gate: Gate, pr: int, labels: list[str], *, one_of_several: bool) 
     return Ruling(State.SUCCESS, f"Marked {note.status}. {line}" if note and is_excused else line, report)
 
 
-def by_measurement(measured: Measured, labels: list[str], *, strict: bool) -> Ruling:
-    if measured.slower and EXPECTED_LABEL in labels:
-        line = f"Marked {Status.EXPECTED}. {measured.headline}"
-        return Ruling(State.SUCCESS, line, f"{_HAS_LABEL}\n\n{measured.markdown}")
+def by_measurement(measured: Measured, pulls: Pulls, *, strict: bool) -> Rulings:
     fails = measured.slower or (strict and (measured.undecided or bool(measured.missing)))
-    return Ruling(State.FAILURE if fails else State.SUCCESS, measured.headline, measured.markdown)
+    plain = Ruling(State.FAILURE if fails else State.SUCCESS, measured.headline, measured.markdown)
+    excused = Ruling(State.SUCCESS, f"Marked expected. {plain.line}", f"{_HAS_LABEL}\n\n{plain.report}")
+    return {pr: excused if measured.slower and EXPECTED_LABEL in pulls[pr] else plain for pr in pulls}
 
 
 def measure_against_base(gate: Gate, script: str, results: Path | None, setup: str | None) -> Measured:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Annotated
 
 import msgspec
+from msgspec.structs import replace
 
 from ingest.errors import SpeedstatsError
 from ingest.store.records import digest
@@ -57,9 +58,10 @@ def forwarded(inbox: Path) -> list[tuple[Job, Path]]:
     if not (paths := sorted(inbox.glob("*/job.json"))[:MAX_JOBS]):
         raise SpeedstatsError("The fork's workflow uploaded no figures. Its log says why.")
     try:
-        return [(msgspec.json.decode(path.read_bytes(), type=Job), path.parent) for path in paths]
+        jobs = {path.parent: msgspec.json.decode(path.read_bytes(), type=Job) for path in paths}
     except ValueError as error:
         raise SpeedstatsError(f"What the fork's workflow uploaded is damaged: {error}.") from error
+    return [(replace(job, expected=max(job.expected, len(jobs))), folder) for folder, job in jobs.items()]
 
 
 def _values(node: object) -> list[str]:

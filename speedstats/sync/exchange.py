@@ -15,6 +15,7 @@ from typing import TypeVar
 
 from ingest.jobs.clone_facts import fill_from_clone
 from ingest.limits import MIB
+from ingest.progress import progress_line
 from ingest.settings import Settings
 from ingest.store.repos import Repo, find_repo
 from ingest.store.sharing import FileId, file_ids, forgotten_ids, load_files
@@ -66,10 +67,10 @@ class Exchange:
         self._shared: dict[str, dict[FileId, str]] = defaultdict(dict)  # the branch's paths, by folder and id
 
     def receive(self) -> Transfer:
-        """A damaged record is left out and named, and the rest are stored."""
+        """Stores what the database lacks. A damaged record is left out and named."""
         self.branch.fetch()
         received = Transfer()
-        with writing(self.db, self.settings) as writer:
+        with progress_line() as show, writing(self.db, self.settings, report=show) as writer:
             self.repos = list(writer.repos.values())
             for path in self.branch.paths:
                 if parsed := parse_path(path):
@@ -144,7 +145,7 @@ class Exchange:
         return records
 
     def _stored_name(self, name: str) -> str:
-        """The branch may have a repository in another case, or under a former name."""
+        """Returns the database's name for a repository, which the branch may have under a former one."""
         repo = find_repo(self.repos, name)
         return repo.repo if repo else name
 

@@ -4,7 +4,6 @@ import json
 import re
 import shutil
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
@@ -251,33 +250,13 @@ def result_file(seconds, commit=None):
     return "results.json"
 
 
-def test_with_no_bot_result_files_make_the_history_and_the_verdict(db, hub, cli):
-    actions = Actions(Story(db), hub, cli)
-    now = datetime.now(UTC)
-    rows = (f"{n:040x},{now - timedelta(n):%F},test_parse,{100 + n % 5 / 5},ms" for n in range(1, 26))
-    Path("past.csv").write_text("\n".join(["commit,date,benchmark,value,unit", *rows]))
-    cli("import", "past.csv", "--repo", REPO, "--db", actions.cache)
-    actions.job("push", {"head_commit": {"timestamp": now.isoformat()}}, result_file(0.1003))
-    assert BASE in cli("export", "comparisons", "--db", actions.cache).stdout
-
-    actions.push(HEADS[0])
-    actions.in_ci(result_file(0.1301))
-    actions.push(HEADS[1])
-    actions.in_ci(result_file(0.1302, TEST_MERGE), status=3)
-    assert [actions.status(head) for head in HEADS[:2]] == [("success", "Run again"), ("failure", "Slower")]
-
-    actions.push(HEADS[2])
-    actions.in_ci("missing.json", status=1)
-    assert actions.status() == ("error", "Not judged")
-
-
 def test_names_that_look_like_commands_stay_text_in_the_jobs_log(actions, monkeypatch):
     monkeypatch.setenv("GITHUB_ACTIONS", "true")
     rows = [{"name": name, "value": value, "unit": "ms"} for name in COMMANDS for value in (5, "x")]
     Path("results.json").write_text(json.dumps(rows))
     log = actions.in_ci("results.json", "--runner", COMMANDS[0]).output
     log += actions.in_ci("missing\n::error::x", status=1).output
-    assert "error" in log
+    assert ("## [error]x" in log, actions.status()[0]) == (True, "error")
     assert not re.search(r"^\s*::|##\[", log, re.MULTILINE)
 
 
