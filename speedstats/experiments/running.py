@@ -61,6 +61,7 @@ class Workspace:
     def __init__(self, command: BenchmarkCommand, settings: Settings | None) -> None:
         self._command, self._settings, self._clone = command, settings, clone_root()
         self._folders: dict[str | None, Path] = {}
+        self._warned: set[str] = set()
         self._cleanup = ExitStack()
 
     def __enter__(self) -> "Workspace":
@@ -107,13 +108,21 @@ class Workspace:
         return folder
 
     def _read(self, contents: Sequence[bytes], complaint: str, streams: Sequence[bytes]) -> Observations:
-        """Reads the first of the contents that has figures."""
+        """Reads the first of the contents that has figures, and gives each kind of warning once."""
         refusals = []
         for content in contents:
             try:
-                return observations_of(read_figures(content, self._settings))
+                run = read_figures(content, self._settings)
             except SpeedstatsError as refusal:
                 refusals.append(refusal)
+                continue
+            doubts = {each.reason: f"{each.reason}: {shortened(each.line)}" for each in run.warnings[:5]}
+            if run.guessed:
+                doubts["guess"] = "no format knows this table, so its columns are a guess."
+            for reason in sorted(doubts.keys() - self._warned):
+                say(f"Warning: {doubts[reason]}")
+            self._warned.update(doubts)
+            return observations_of(run)
         hint = "" if self._command.results else " If it writes a file, name that with --results."
         raise _failure(f"{complaint}: {refusals[0]}{hint}", streams)
 

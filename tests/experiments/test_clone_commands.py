@@ -124,6 +124,12 @@ def test_it_warns_of_an_editable_install_unless_the_command_avoids_it(clone, tmp
     assert "Warning" not in speedstats("measure", "--", "env", "PYTHONPATH=src", *PRINT[1:]).stderr
 
 
+def test_a_guessed_table_and_a_line_that_was_not_read_are_told_once(clone):
+    table = "Benchmark|Time\n---|---\na|10.01 ms\nb|20.01 ms\nc|30.01 ms\nd|<1 ms"
+    done = speedstats("measure", "--", "echo", table)
+    assert (done.exit_code, done.stderr.count("a guess"), done.stderr.count("<1 ms")) == (0, 1, 1)
+
+
 def test_max_runs_says_what_was_not_decided(clone):
     done = speedstats("measure", "--check", "--max-runs", "4", *PRINT)
     assert done.exit_code == 0
