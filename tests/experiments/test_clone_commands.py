@@ -127,7 +127,7 @@ def test_it_warns_of_an_editable_install_unless_the_command_avoids_it(clone, tmp
 def test_a_guessed_table_and_a_line_that_was_not_read_are_told_once(clone):
     table = "|Benchmark|Time|\n|---|---|\n|a|10.01 ms|\n|b|20.01 ms|\n|c|30.01 ms|\n|d|<1 ms|"
     done = speedstats("measure", "--", "echo", table)
-    assert (done.exit_code, done.stderr.count("a guess"), done.stderr.count("<1 ms")) == (0, 1, 1)
+    assert (done.exit_code, done.stderr.count("a guess"), done.stderr.count("|d|")) == (0, 1, 1)
 
 
 def test_max_runs_says_what_was_not_decided(clone):
