@@ -64,45 +64,50 @@ class Analyser:
     on_progress: OnProgress | None = None
 
     def history(self) -> History:
-        saved = self.folder.load("index", _Index)
-        is_current = saved is not None and saved.version == self.source.version
-        index, contents = (saved, {}) if saved and is_current else self._judged(self.folder)
-        segments = Segments(self.folder, index.timeline, contents, lambda: self._judged_again(index))
-        if not is_current:
-            index = _with_standings(index, segments, saved.standings if saved else None)
-            self._save(index, saved or index)
-        details = Details(
-            segments, index.version, index.frames["runs"], index.frames["patches"], self.on_progress
-        )
+        index = self.folder.load("index", _Index)
+        contents: dict[str, bytes] = {}
+        if index is None or index.version != self.source.version:
+            with showing(self.on_progress) as report:
+                index, contents = self._updated(index, report)
+        runs, patches = index.frames["runs"], index.frames["patches"]
+        details = Details(self._segments(index, contents), index.version, runs, patches, self.on_progress)
         return History(self.source, details, index.unmatched_rules, **index.frames)
 
-    def _judged(self, checkpoints: CacheFolder) -> tuple[_Index, dict[str, bytes]]:
-        """Judge what follows the latest checkpoint. Return an index with no standings, and new segments."""
-        with showing(self.on_progress) as report:
-            report("Reading the history", 0)
-            with self.open_stored() as (stored, read):  # briefly: on Windows, a reader holds up the writer
-                layout = lay_out(stored, read, self.source.rules)
-                backlog = judging.backlog_of(layout.timeline, layout.read, checkpoints)
-            contents, detectable = judging.judge(layout.timeline, backlog, self.folder, report)
-        benchmarks = layout.frames["benchmarks"].join(
-            detectable, on="benchmark", how="left", maintain_order="left"
+    def _updated(self, previous: _Index | None, report: OnProgress) -> tuple[_Index, dict[str, bytes]]:
+        index, contents = self._judged(self.folder, report)
+        report("Summing up the verdicts", 1)
+        index = _with_standings(
+            index, self._segments(index, contents), previous.standings if previous else None
         )
-        unmatched = unmatched_rules(stored.benchmarks, self.source.rules)
-        frames = layout.frames | {"benchmarks": benchmarks}
-        return _Index(stored.version, frames, unmatched, layout.timeline.outline()), contents
-
-    def _judged_again(self, damaged: _Index) -> dict[str, bytes]:
-        index, contents = self._judged(CacheFolder())
-        if not index.timeline.segments.equals(damaged.timeline.segments):
-            raise SpeedstatsError("The database changed while it was being read. Try again.")
-        return contents
-
-    def _save(self, index: _Index, previous: _Index) -> None:
         self.folder.save("index", index)
         # Another process may still be reading the previous version's segments.
-        in_use = map(judging.segment_name, previous.timeline.segments["digest"])
+        in_use = map(judging.segment_name, (previous or index).timeline.segments["digest"])
         self.folder.keep_only({"index", "searched", *judging.lasting_files(index.timeline), *in_use})
         self.folder.remove_older_versions()
+        return index, contents
+
+    def _judged(self, checkpoints: CacheFolder, report: OnProgress) -> tuple[_Index, dict[str, bytes]]:
+        """Judge what follows the latest checkpoint. Return an index with no standings, and new segments."""
+        report("Reading the history", 0)
+        with self.open_stored() as (stored, read):  # briefly: on Windows, a reader holds up the writer
+            layout = lay_out(stored, read, self.source.rules)
+            backlog = judging.backlog_of(layout.timeline, layout.read, checkpoints)
+        contents, detectable = judging.judge(layout.timeline, backlog, self.folder, report)
+        benchmarks = layout.frames["benchmarks"]
+        benchmarks = benchmarks.join(detectable, on="benchmark", how="left", maintain_order="left")
+        frames = layout.frames | {"benchmarks": benchmarks}
+        unmatched = unmatched_rules(stored.benchmarks, self.source.rules)
+        return _Index(stored.version, frames, unmatched, layout.timeline.outline()), contents
+
+    def _segments(self, index: _Index, contents: dict[str, bytes]) -> Segments:
+        def judge_again() -> dict[str, bytes]:
+            with showing(self.on_progress) as report:
+                fresh, contents = self._judged(CacheFolder(), report)
+            if not fresh.timeline.segments.equals(index.timeline.segments):
+                raise SpeedstatsError("The database changed while it was being read. Try again.")
+            return contents
+
+        return Segments(self.folder, index.timeline, contents, judge_again)
 
 
 def _with_standings(index: _Index, segments: Segments, saved: pl.DataFrame | None) -> _Index:

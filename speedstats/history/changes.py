@@ -150,9 +150,8 @@ def _drifts(drifts: list[Drift], merges: pl.DataFrame) -> pl.DataFrame:
 def _moves(moves: Moves, findings: pl.DataFrame, jobs: list[_Job], columns: pl.DataFrame) -> pl.DataFrame:
     """Make a row for each benchmark that a finding moved, in the order of the findings."""
     numbers = [jobs[job].numbers[column] for job, column in zip(moves.job, moves.column, strict=True)]
-    facts = columns.select("number", "benchmark", "worse", "ignored", "tolerate")[
-        np.array(numbers, dtype=np.int64)
-    ]
+    facts = columns.select("number", "benchmark", "worse", "ignored", "tolerate")[np.array(numbers, int)]
+    rows = pl.DataFrame(vars(moves), nan_to_null=True).hstack(facts).hstack(findings[moves.finding])
     before, after = pl.col("before"), pl.col("after")
     kind = (
         pl.when("environment").then(pl.lit(Kind.ENVIRONMENT))
@@ -160,10 +159,7 @@ def _moves(moves: Moves, findings: pl.DataFrame, jobs: list[_Job], columns: pl.D
         .otherwise(pl.lit(Kind.IMPROVEMENT))
     )  # fmt: skip
     return (
-        pl.concat(
-            [pl.DataFrame(vars(moves), nan_to_null=True), facts, findings[moves.finding]], how="horizontal"
-        )
-        .sort("finding", "job", "number")
+        rows.sort("finding", "job", "number")
         .with_columns(
             kind=kind,
             runner=pl.lit(pl.Series([job.runner for job in jobs], dtype=pl.String)).gather("job"),

@@ -22,7 +22,7 @@ def showing(on_progress: OnProgress | None) -> Iterator[Callable[[str, float], N
     with progress_line() as show:
 
         def report(stage: str, share: float) -> None:
-            show(f"{stage}: {share:.0%}" if share else stage)
+            show(f"{stage}: {share:.0%}" if 0 < share < 1 else stage)
             if on_progress:
                 on_progress(stage, share)
 
@@ -31,7 +31,7 @@ def showing(on_progress: OnProgress | None) -> Iterator[Callable[[str, float], N
 
 @dataclass(frozen=True)
 class Details:
-    """The methods take all the runs of some patches. `History` is their public face."""
+    """Reads and detects on behalf of a `History`. Each method takes all the runs of some patches."""
 
     segments: Segments
     version: str
@@ -44,9 +44,8 @@ class Details:
         name = f"detected-{self.version}"
         if not (found := self.segments.folder.load(name, dict[str, pl.DataFrame])):
             with showing(self.on_progress) as report:
-                found = find_changes(
-                    self.segments, self.runs, self.patches, partial(report, "Finding changes")
-                )
+                on_share = partial(report, "Finding changes")
+                found = find_changes(self.segments, self.runs, self.patches, on_share)
             self.segments.folder.save(name, found)
         return found
 
@@ -56,7 +55,10 @@ class Details:
         return conformed(with_deciding(rows.collect()), schema)
 
     def measurements_with_levels(self, runs: pl.DataFrame) -> pl.DataFrame:
-        levels, rows = self.detected["levels"], self.measurements(runs)
+        levels = self.detected["levels"]
+        with showing(self.on_progress) as report:
+            report("Reading the figures", 1)
+            rows = self.measurements(runs)
         levels = rows.select("position").join(levels, on="position", how="left", maintain_order="left")
         rows = rows.with_columns(levels).with_columns(luck=pl.coalesce("fitted_luck", "luck"))
         return conformed(rows, MEASUREMENTS)

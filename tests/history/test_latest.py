@@ -37,7 +37,7 @@ def test_a_viewer_who_must_wait_is_told_how_far_the_analysis_is(story, monkeypat
     story.save()
     stages = set()
     assert newest(lambda stage, _: stages.add(stage))[1].done()
-    assert {"Reading the history", "Judging the runs"} <= stages
+    assert {"Reading the history", "Finding changes"} <= stages
 
 
 def test_a_damaged_database_is_an_error_only_until_it_is_mended(story, db):
