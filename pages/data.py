@@ -3,12 +3,12 @@
 import streamlit as st
 
 from ingest.text import counted
-from speedstats.answers.public import changes_table, comparisons_table, drifts_table
+from speedstats.answers.public import TABLES, selected
 from speedstats.history.notes import notes_table
 from speedstats.outputs.elements import callout, quiet
 from speedstats.ui import display, filters, ingestion, query, router
 
-TABLES = {"comparisons": "Measurements", "changes": "Changes", "drifts": "Gradual changes"}
+LABELS = {"comparisons": "Measurements", "changes": "Changes", "drifts": "Gradual changes"}
 FORMATS = {"csv": "CSV", "json": "JSON", "parquet": "Parquet"}
 SHOWN = 20_000  # rows on the page; a download has them all
 
@@ -17,17 +17,12 @@ history = context.history
 selection = filters.heading(history, "Data")
 
 if len(history.runs):
-    name, others = query.switch("table", TABLES)
+    name, others = query.switch("table", LABELS)
     display.controls(others)
-    select, as_table = {
-        "comparisons": (selection.measurements, comparisons_table),
-        "changes": (selection.changes, changes_table),
-        "drifts": (selection.drifts, drifts_table),
-    }[name]
-    rows = select(history)
+    rows, as_table = selected(history, selection, name), TABLES[name]
     if rows.is_empty():
         advice = " for these filters. Widen them" if selection.describe() else ""
-        display.show(callout(f"There are no {TABLES[name].lower()}{advice}."))
+        display.show(callout(f"There are no {LABELS[name].lower()}{advice}."))
     else:
         table = as_table(history, rows.tail(SHOWN))
         count = counted(len(table), "row")

@@ -4,7 +4,7 @@ import streamlit as st
 
 from ingest.errors import SpeedstatsError
 from ingest.store.reading import read_bodies
-from speedstats.answers.assessment import assess
+from speedstats.answers.assessment import assess, with_lasting_changes
 from speedstats.answers.facts import bare, own_rows, with_facts
 from speedstats.answers.findings import Topic, findings
 from speedstats.answers.public import comparisons_table
@@ -60,8 +60,8 @@ if len(verdict.rows) and view == "Against batch size":
     for workload in of_run(history, run_of(history, patch, pull_choice.chosen_run(verdict))):
         display.chart(by_size(history, workload, display.chart_px()))
 elif len(verdict.rows):
-    every = view == "Run by run"
-    display.chart(run_by_run(history, verdict.rows, context.notes, display.chart_px(), every=every))
+    every, rows = view == "Run by run", with_lasting_changes(verdict)
+    display.chart(run_by_run(history, rows, context.notes, display.chart_px(), every=every))
 
 if len(verdict.rows) or verdict.aftermath.caused:
     with display.card("changes"):
@@ -80,7 +80,8 @@ each_run, offer = query.toggle("coverage", "What each run measured")
 display.show(verdicts.coverage(history, verdict, offer), checkup.unreadable(history, runs))
 display.chart(coverage_map(history, patch, display.chart_px()) if each_run else None)
 
-display.controls(pull_choice.run_choice("comment", "Show the raw text of run", runs, "None", fewest=1))
+comments = runs.filter(from_file=False)
+display.controls(pull_choice.run_choice("comment", "Show the raw text of run", comments, "None", fewest=1))
 for run_id in runs.filter(run=query.number("comment") or 0)["run_id"][:1]:
     bodies = read_bodies(context.db, context.settings, history.repo, [run_id])
     st.code(bodies.get(run_id, "This run came from a file of results, and has no text."), language=None)

@@ -10,7 +10,7 @@ from ingest.text import counted
 from speedstats.answers.facts import is_commit, is_moot, main_runners, own_rows, require_patch, with_facts
 from speedstats.answers.findings import Finding, Topic, findings, outcome, rows_of
 from speedstats.answers.moves import CONFIRMING_MERGES, changes_by, merges_since
-from speedstats.answers.names import branch_name, name_of, named, runner_name
+from speedstats.answers.names import branch_name, is_time, name_of, named, runner_name
 from speedstats.answers.quantities import agreeing, extent, listed, moved
 from speedstats.answers.statuses import harms_of, is_outgrown
 from speedstats.history.coverage import missing_of
@@ -124,6 +124,19 @@ def worst_first(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.sort(order, nulls_last=True, maintain_order=True)
 
 
+def with_lasting_changes(verdict: Assessment) -> pl.DataFrame:
+    """Give the deciding rows, with the lasting change in place of one run's wherever that is known."""
+    rows = verdict.rows
+    for finding in verdict.aftermath.caused:
+        lasting = rows_of(verdict.history, finding).select("benchmark", "change_pct")
+        rows = rows.update(lasting, on="benchmark")
+    return (
+        rows.sort(-(pl.col("change_pct") * pl.col("worse")), nulls_last=True)
+        if verdict.aftermath.harm
+        else rows
+    )
+
+
 def _aftermath(history: History, patch: Row, rows: pl.DataFrame) -> Aftermath:
     name = patch["patch"]
     found = findings(history, {}) if len(changes_by(history, name)) else []
@@ -215,8 +228,8 @@ def _caused(history: History, verdict: Assessment, finding: Finding) -> str:
     verbs = ("Slowed", "Worsened") if finding.way == Kind.REGRESSION else ("Sped up", "Improved")
     what = _what_moved(history, verdict, finding.row, finding.benchmarks)
     if finding.contiguous is False:
-        return f"{_DIRECTIONS[finding.way][finding.unit != 'ms']} from this commit on: {what}."
-    return f"{verbs[finding.unit != 'ms']} {branch_name(history)}: {what}."
+        return f"{_DIRECTIONS[finding.way][not is_time(finding.row)]} from this commit on: {what}."
+    return f"{verbs[not is_time(finding.row)]} {branch_name(history)}: {what}."
 
 
 def _of_no_result(verdict: Assessment) -> str:
@@ -236,7 +249,7 @@ def _of_runs(history: History, verdict: Assessment) -> str:
             return []
         largest = group.row(0, named=True)
         what = _what_moved(history, verdict, largest, group["benchmark"].to_list())
-        return [f"{words[largest['unit'] != 'ms']}{remark}: {what}."]
+        return [f"{words[not is_time(largest)]}{remark}: {what}."]
 
     worse, better = _DIRECTIONS[Kind.REGRESSION], _DIRECTIONS[Kind.IMPROVEMENT]
     allowed = tell(worse, rows.drop_nulls("passed_by"), ", but allowed by your settings")
@@ -264,7 +277,7 @@ def _doubt(history: History, verdict: Assessment) -> str:
     if len(suspects):
         row = suspects.row(0, named=True)
         what = _what_moved(history, verdict, row, list(suspects["benchmark"]))
-        return f"this may be noise, but it looks {'slower' if row['unit'] == 'ms' else 'worse'}: {what}."
+        return f"this may be noise, but it looks {'slower' if is_time(row) else 'worse'}: {what}."
     if (verdict.rows["verdict"] == Verdict.ENVIRONMENT).any():
         return "the runner was unusually slow or fast."
     return f"the latest run, number {verdict.patch['runs']}, is empty."

@@ -19,24 +19,20 @@ _LIVE = re.compile(r"@|(?<=GH)-(?=\d)|:(?=//|[\w+-]+:)|(?<=www)\.", re.IGNORECAS
 
 
 def to_html(text: str, link_to: Callable[[str], str | None] | None = None) -> Markup:
-    """With `link_to`, "#123" and the hash of "commit 74473d7" become links. `Markup` stays as it is."""
+    """Escape text, but not `Markup`. With `link_to`, "#123" and "commit 74473d7" become links."""
     if isinstance(text, Markup):
         return text
 
     def linked(found: re.Match[str]) -> str:
         url = link_to and link_to(found[0])
-        return anchor(found[0], url) if url else found[0]
+        return f'<a href="{html.escape(url)}">{found[0]}</a>' if url else found[0]
 
     escaped = html.escape(printable(text), quote=False)  # an escaped quote, &#39;, would look like a PR
     return Markup(_COMMAND.sub(r"<code>\1</code>", _PATCH.sub(linked, escaped)))
 
 
-def anchor(text: str, url: str) -> Markup:
-    return Markup('<a href="{}" target="_self">{}</a>').format(url, to_html(text))
-
-
 def to_markdown(text: str, link_to: Callable[[str], str | None] | None = None) -> str:
-    """One line for GitHub that cannot break a table, format or notify. It links only as `to_html` does."""
+    """Write one line for GitHub that cannot break a table, format or notify. It links only as `to_html` does."""
 
     def linked(found: re.Match[str]) -> str:
         url = link_to and link_to(found[0])

@@ -87,11 +87,6 @@ def is_seldom(history: History) -> pl.Expr:
     return ~pl.col("runner").fill_null("").is_in([runner or "" for runner in main_runners(history)])
 
 
-def is_echo(history: History) -> pl.Expr:
-    """Tell whether a row is of a seldom runner, while a main one has a row of the same benchmark."""
-    return is_seldom(history) & (~is_seldom(history)).any().over("benchmark")
-
-
 def is_moot(history: History) -> pl.Expr:
     """Tell whether a run of a bot that lists only changes has none to show, or was since edited.
 

@@ -57,13 +57,15 @@ class Finding:
     runner: str | None
     unit: str
     rate: str | None
+    worse: int
     before: float
     after: float
     now: float | None
     change_pct: float  # infinite from zero
     size: float  # of all its benchmarks together, as a sum of logarithms
     lost: float  # the part of that which is still lost today, or would be if it were merged
-    lasting: list[str]  # the benchmarks that lose it
+    harmed: int  # how many benchmarks it made worse
+    lasting: list[str]  # and those that still are
     fixed_by: list[str]  # the patches that undid it, in any benchmark
     passed_by: str | None  # a team's rule
     retired: bool
@@ -92,6 +94,12 @@ class Finding:
     def is_pinned_down(self) -> bool:
         """Whether just one patch can be the cause."""
         return len(self.candidates) == 1 and self.contiguous is not False
+
+    def mentions(self, words: str) -> bool:
+        """Tell whether each word is in one of its commits or benchmarks, or its title, author or note."""
+        parts = [*self.candidates, *self.benchmarks, self.title, self.author, self.note.note] if words else []
+        text = " ".join(filter(None, parts)).lower()
+        return all(word in text for word in words.lower().split())
 
 
 def findings(
@@ -126,7 +134,7 @@ def set_status(
 def rows_of(history: History, finding: Finding) -> pl.DataFrame:
     """Return a finding's rows of `moves`, one for each of its benchmarks, in their order."""
     rows = moves(history).filter(pl.col("benchmark").is_in(finding.benchmarks), number=finding.number)
-    return _speaking(history, rows).with_columns(kind=pl.col("way"))
+    return _speaking(history, rows)
 
 
 def _speaking(history: History, rows: pl.DataFrame) -> pl.DataFrame:
@@ -144,6 +152,7 @@ def _all_findings(history: History) -> list[Finding]:
 def _grouped(history: History, rows: pl.DataFrame) -> list[Finding]:
     together = {
         "benchmarks": pl.col("benchmark"),
+        "harmed": (pl.col("kind") == Kind.REGRESSION).sum(),
         "lasting": pl.col("benchmark").filter(pl.col("lost") > 0),
         "fixed_by": pl.col("recovered_by").drop_nulls().unique(maintain_order=True),
         "size": pl.sum("size"),
@@ -253,7 +262,7 @@ def summary(history: History, finding: Finding) -> str:
 
 def outcome(finding: Finding) -> str:
     """Say what became of a regression."""
-    fixers = patch_list(finding.fixed_by, 3)
+    fixers = patch_list(finding.fixed_by) if len(finding.fixed_by) <= 2 else "later commits"
     if finding.retired:
         return f"Fixed by {fixers}." if fixers else "It is no longer measured there."
     latest = figure_of(finding.row, "now")
@@ -261,8 +270,8 @@ def outcome(finding: Finding) -> str:
     if not finding.lasting:
         gone = "Your settings tolerate it." if finding.passed_by else "It has gone away since."
         return (f"Fixed by {fixers}." if fixers else gone) + today
-    if gone_count := len(finding.benchmarks) - len(finding.lasting):
-        share = f"{gone_count:,} of {len(finding.benchmarks):,} benchmarks"
+    if gone_count := finding.harmed - len(finding.lasting):
+        share = f"{gone_count:,} of {finding.harmed:,} benchmarks"
         return f"Fixed in {share}{f' by {fixers}' if fixers else ''}, but not in this one.{today}"
     return f"Not fixed.{today}"
 

@@ -31,8 +31,8 @@ class Topic(StrEnum):
 def moves(history: History) -> pl.DataFrame:
     """Gather all that moved. Rows that moved together share a `number`, and each group is one finding.
 
-    `topic` and `way` say what a row is, and it happened after `first_merge`, up to `last_merge`. `lost` is
-    what it still costs today, as a logarithm; that is 0 if it never cost anything, or no longer does.
+    `topic` and `way` say what a group is, and `kind` which way the row itself went. It happened after
+    `first_merge`, up to `last_merge`. `lost` is what it still costs today, as a logarithm, or else 0.
     """
     optional = pl.Schema({"since": TIME, "part_of": pl.String(), "is_past": pl.Boolean()}).to_frame()
     rows = pl.concat(
@@ -76,7 +76,7 @@ def _with_lost(history: History, rows: pl.DataFrame) -> pl.DataFrame:
     today = pl.when(pl.col("topic") != Topic.SLOWER).then(pl.col("now") / pl.col("runner_factor"))
     left = pl.min_horizontal(harm(after), harm(today))
     is_over = (
-        (pl.col("way") != Kind.REGRESSION)
+        (pl.col("kind") != Kind.REGRESSION)
         | pl.any_horizontal("is_past", "retired", pl.col("recovered_by", "passed_by").is_not_null())
         | ((left < _UNDONE * harm(after)) & (left < _STILL_LARGE))
     )
@@ -108,25 +108,24 @@ def _changes(history: History) -> pl.DataFrame:
         .group_by("patch", "kind")
         .agg(first_merge=pl.min("merge") - 1, last_merge=pl.max("merge"))
     )
-    # Where everything moved at once, whatever went the other way is part of the same event.
+    # Where everything moved at once, that is one event, and a regression if anything got worse.
     kind, is_wide = pl.col("kind").cast(pl.String), pl.col("like_machine")
-    way = pl.when(is_wide).then(kind.mode().max().over("patch", "like_machine")).otherwise(kind)
+    way = pl.when(is_wide).then(kind.max().over("patch", "like_machine")).otherwise(kind)
     return (
         history.changes.join(dated_merges(history).drop("patch", "pr"), on="merge", maintain_order="left")
         .join(ranges, on=["patch", "kind"], how="left", maintain_order="left")
-        .with_columns(last_merge=pl.max_horizontal("last_merge", "merge"), topic=way, way=way)
-        .drop("kind")
+        .with_columns(last_merge=pl.max_horizontal("last_merge", "merge"), topic=way, way=way, kind=kind)
     )
 
 
 def _drifts(history: History) -> pl.DataFrame:
     """Name each drift after the commit in its middle."""
-    first, last = pl.col("first_merge"), pl.col("last_merge")
+    first, last, kind = pl.col("first_merge"), pl.col("last_merge"), pl.col("kind").cast(pl.String)
     return (
         history.drifts.with_columns(merge=(first + last + 1) // 2, span=last - first)
         .join(dated_merges(history).drop("at"), on="merge", maintain_order="left")
-        .with_columns(pl.col("kind").cast(pl.String), topic=pl.lit(Topic.DRIFT.value), chance=0.0)
-        .rename({"first_at": "since", "last_at": "at", "kind": "way"})
+        .with_columns(kind=kind, way=kind, topic=pl.lit(Topic.DRIFT.value), chance=0.0)
+        .rename({"first_at": "since", "last_at": "at"})
     )
 
 
@@ -147,6 +146,7 @@ def _slower(history: History) -> pl.DataFrame:
     is_settled = pl.col("later") >= CONFIRMING_MERGES
     return with_facts(history, rows, "state").with_columns(
         topic=pl.lit(Topic.SLOWER.value),
+        kind=pl.lit(Kind.REGRESSION.value),
         way=pl.lit(Kind.REGRESSION.value),
         candidates=pl.concat_list("patch"),
         chance=1.0,

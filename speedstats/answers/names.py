@@ -22,20 +22,25 @@ VERDICTS: dict[str, str] = {
     Verdict.NO_BASELINE: "not judged",
 }
 _NOT_TIMES: dict[str, str] = {Verdict.REGRESSED: "worse", Verdict.IMPROVED: "better"}
-SHORT_HASH = 7
+_SHORT_HASH = 7
 # Where a benchmark lives: a pytest file or a Java package before its name, or a Go package after it.
 HOME = r"^(?:\S+\.py::|(?:[a-z]\w*\.){3,})| \([\w.-]+\.\w+/[^)]*\)| - ns/op$"
 
 
+def is_time(row: Row) -> bool:
+    """Tell whether a row's benchmark gets slower and faster. Any other gets worse and better."""
+    return bool(row["unit"] == "ms" and row.get("worse") != -1)
+
+
 def verdict_name(row: Row) -> str:
-    """Word the verdict of a row that has its benchmark's `unit`. A size is not slower, but worse."""
+    """Word the verdict of a row that has its benchmark's `unit`."""
     if rule := row.get("passed_by"):
         return "ignored" if rule == "ignore" else "tolerated"
-    return (VERDICTS if row["unit"] == "ms" else VERDICTS | _NOT_TIMES)[row["verdict"]]
+    return (VERDICTS if is_time(row) else VERDICTS | _NOT_TIMES)[row["verdict"]]
 
 
 def short(patch: str) -> str:
-    return patch[:SHORT_HASH] if COMMIT_HASH.fullmatch(patch) else patch
+    return patch[:_SHORT_HASH] if COMMIT_HASH.fullmatch(patch) else patch
 
 
 def named(patch: str) -> str:

@@ -6,6 +6,7 @@ import polars as pl
 
 from ingest.errors import SpeedstatsError
 from speedstats.answers.facts import with_facts
+from speedstats.answers.selection import Selection
 from speedstats.history.frames import History
 
 COMPARISONS = (
@@ -35,7 +36,7 @@ _TIMES = {
 
 
 def published(history: History, rows: pl.DataFrame) -> pl.DataFrame:
-    """Any rows in public types, led by their repository. A time is given again in a column ending in _ms."""
+    """Give any rows public types, and their repository. A time comes again in a column ending in _ms."""
     rows = with_facts(history, rows, "metric", "unit")
     if "unit" in rows.columns:
         rows = rows.with_columns(
@@ -52,7 +53,7 @@ def published(history: History, rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def comparisons_table(history: History, rows: pl.DataFrame | None = None) -> pl.DataFrame:
-    """The `comparisons` table, or the part of it that `rows` of `history.measurements` are."""
+    """Publish some rows of `history.measurements`, by default all."""
     rows = published(history, _unfolded(history, history.measurements if rows is None else rows))
     sides = history.runs.select("run_id", "subject", "printed_runner", rival="reference")
     rows = rows.join(sides, on="run_id", maintain_order="left").with_columns(
@@ -64,37 +65,48 @@ def comparisons_table(history: History, rows: pl.DataFrame | None = None) -> pl.
     return with_facts(history, rows, *COMPARISONS).select(COMPARISONS)
 
 
-def changes_table(history: History, rows: pl.DataFrame | None = None) -> pl.DataFrame:
-    """The `changes` table, or the part of it that `rows` of `history.changes` are."""
-    rows = with_facts(history, history.changes if rows is None else rows, "title", "author")
+def changes_table(history: History, rows: pl.DataFrame) -> pl.DataFrame:
+    """Publish some rows of `history.changes`."""
+    rows = with_facts(history, rows, "title", "author")
     candidates = pl.col("candidates").list.join(" ").str.replace_all("#", "")
     return published(history, rows.with_columns(candidates)).select(CHANGES)
 
 
-def drifts_table(history: History, rows: pl.DataFrame | None = None) -> pl.DataFrame:
-    """The `drifts` table, or the part of it that `rows` of `history.drifts` are."""
-    return published(history, history.drifts if rows is None else rows).select(DRIFTS)
+def drifts_table(history: History, rows: pl.DataFrame) -> pl.DataFrame:
+    return published(history, rows).select(DRIFTS)
 
 
-TABLES: dict[str, Callable[[History], pl.DataFrame]] = {
+TABLES: dict[str, Callable[[History, pl.DataFrame], pl.DataFrame]] = {
     "comparisons": comparisons_table,
     "changes": changes_table,
     "drifts": drifts_table,
 }
 
 
+def selected(history: History, selection: Selection, name: str) -> pl.DataFrame:
+    """Select the rows that a public table is made from. A drift counts where it ends."""
+    if name == "comparisons":
+        return selection.measurements(history)
+    if name == "changes":
+        return selection.narrow(history.changes, history, "merged_at")
+    drifts = history.drifts.join(
+        history.merges.select("pr", last_merge="merge"), on="last_merge", maintain_order="left"
+    )
+    return selection.narrow(drifts, history, "last_at")
+
+
 def table_of(name: str, histories: Iterable[History], metric: str = TIME) -> pl.DataFrame:
-    """A public table over several repositories."""
+    """Publish a whole table over several repositories."""
     histories = list(histories)
     known = {ALL, TIME}.union(*(history.benchmarks["metric"] for history in histories))
     if metric not in known:
         raise SpeedstatsError(f"Nothing has the metric {metric!r}. Choose from: {', '.join(sorted(known))}.")
-    rows = pl.concat(TABLES[name](history) for history in histories)
+    rows = pl.concat(TABLES[name](history, selected(history, Selection(), name)) for history in histories)
     return rows if metric == ALL else rows.filter(metric=metric)
 
 
 def _unfolded(history: History, rows: pl.DataFrame) -> pl.DataFrame:
-    """A row for each printed figure. The repeats of a measurement share its baseline and verdict."""
+    """Make a row for each printed figure. The repeats of a measurement share its baseline and verdict."""
     if history.repeats.is_empty():
         return rows
     key = ["run_id", "benchmark"]

@@ -49,14 +49,14 @@ def full(history: History, finding: Finding) -> Markup:
     if diff := diff_link(history, finding):
         links.append(link(*diff, target="_blank"))
     if len(finding.benchmarks) > 1:
-        links.append(link(f"All {len(finding.benchmarks):,} benchmarks", _page_of(finding)))
-    command = bisect_line(history, finding) if finding.way == Kind.REGRESSION else None
+        links.append(link(f"Its {len(finding.benchmarks):,} benchmarks", _page_of(finding)))
+    if finding.way == Kind.REGRESSION and (command := bisect_line(history, finding)):
+        links.append(folded("Find the commit", element("code", Markup.escape(command), look="whole")))
     words = element(
         "div",
         _heading(finding, 110),
         element("p", sentence(gist(history, finding))),
         quiet(" ".join(details(history, finding))),
-        folded("Find the commit", element("code", Markup.escape(command), look="whole")) if command else "",
         _status(finding, *links),
     )
     return element("div", words, _picture(history, finding), look="finding full")
@@ -103,14 +103,14 @@ def moves_table(history: History, rows: pl.DataFrame, most: int = _ISSUE_ROWS) -
     return Table(linked, col.benchmark(), *figures, col.figure("Latest", "now"), most=most)
 
 
-def status_line(note: Note, subject: str, *before: str, reopened: bool = False) -> Markup:
+def status_line(note: Note, subject: str, *beside: str, reopened: bool = False) -> Markup:
     """Show a status and its note, with the button that navigation.js opens a form for."""
     facts = {"key": note.key, "subject": subject, "status": note.status, "text": note.note}
     label = "Edit status" if note.saved_at else "Set status"
     button = element("button", label, look="edit", data_note=json.dumps(facts))
     said = element("span", tell_note(note, reopened), look="quiet"), " ", note.note
     noted = element("p", *said, look="note") if note.saved_at else Markup()
-    return noted + element("p", *before, button, look="actions")
+    return noted + element("div", button, *beside, look="actions")
 
 
 def render_issue(history: History, finding: Finding, settings: Settings | None) -> tuple[str, str]:
@@ -142,9 +142,9 @@ def _tone(finding: Finding) -> Tone:
     return "good" if finding.way == Kind.IMPROVEMENT else "bad" if finding.is_open else "plain"
 
 
-def _status(finding: Finding, *before: str) -> Markup:
+def _status(finding: Finding, *beside: str) -> Markup:
     subject = f"{kind_of(finding)}, {culprit(finding, 60)}"
-    return status_line(finding.note, subject, *before, reopened=finding.reopened)
+    return status_line(finding.note, subject, *beside, reopened=finding.reopened)
 
 
 def _cause(history: History, finding: Finding, most: int) -> Markup:

@@ -113,7 +113,7 @@ def imports(context: Context) -> None:
             st.code("\n".join(found), language=None, wrap_lines=True)
         if told and not _why_not(context):
             chosen = st.selectbox(
-                "Forget an import", told, None, told.get, placeholder="Choose one", width=560
+                "Forget an import", told, None, told.__getitem__, placeholder="Choose one", width=560
             )
             if chosen is not None:
                 display.show(callout(_preview(context, source.version, chosen), "warn"))

@@ -1,15 +1,22 @@
-"""What a person can do with a finding: hand it over, and give it a status and a note."""
+"""What a person can do with a finding: look into it, hand it over, and give it a status and a note."""
 
 from collections.abc import Mapping
 
 import streamlit as st
 
 from ingest.errors import SpeedstatsError
-from speedstats.answers.findings import Finding, set_status
+from speedstats.answers.addresses import address
+from speedstats.answers.findings import Finding, findings, rows_of, set_status
+from speedstats.answers.public import published
+from speedstats.answers.selection import Selection
+from speedstats.answers.statuses import SAMPLE_NOTES
 from speedstats.history.notes import STATUSES
 from speedstats.outputs import cards
-from speedstats.ui import display
+from speedstats.outputs.elements import field, link, section
+from speedstats.ui import display, query
 from speedstats.ui.context import Context
+
+_PER_PAGE = 25
 
 
 def finding_card(context: Context, finding: Finding) -> None:
@@ -19,6 +26,24 @@ def finding_card(context: Context, finding: Finding) -> None:
     with display.card(f"finding-{finding.number}"):
         display.show(cards.full(context.history, finding))
         display.to_copy("Copy as an issue", issue, str(finding.number), bare=True)
+
+
+def one_finding(context: Context, key: str, words: str) -> None:
+    """Show a finding by itself, above those of its benchmarks that have all the `words`."""
+    history = context.history
+    finding = next((each for each in findings(history, context.notes) if each.key == key), None)
+    if finding is None:
+        raise SpeedstatsError("Later runs have moved or cleared that finding. Regressions lists today's.")
+    display.title("One finding", link("All findings", address("regressions")))
+    finding_card(context, finding)
+    rows = Selection(search=words).narrow(rows_of(history, finding), history, "at")
+    shown, pages = query.paged(rows, _PER_PAGE)
+    with display.card("benchmarks"):
+        display.show(section("Its benchmarks", "" if len(rows) else "None has those words."))
+        display.controls(field("find", words, "Search its benchmarks"), pages)
+        display.show(cards.moves_table(history, shown, _PER_PAGE).html())
+        figures = rows.select("benchmark", "runner", "before", "after", "change_pct")
+        display.download("Download CSV", lambda: published(history, figures), "finding")
 
 
 def save_status(context: Context, form: Mapping[str, str]) -> None:
@@ -34,7 +59,6 @@ def save_status(context: Context, form: Mapping[str, str]) -> None:
         return
     st.session_state["_saved"] = form["id"]
     if note.note != form["text"].strip():
-        st.session_state["_remark"] = (
-            "Someone else wrote a note on this meanwhile. Both texts are kept.",
-            "warn",
-        )
+        st.session_state["_remark"] = "Someone else wrote a note meanwhile. Both texts are kept.", "warn"
+    elif context.history.source.origin == "sample":
+        st.session_state["_remark"] = SAMPLE_NOTES, "plain"

@@ -106,7 +106,7 @@ def test_all_that_moves_at_once_is_one_finding_whichever_way_it_goes():
     history = with_frames(history, changes=history.changes.with_columns(like_machine=True))
     (finding,) = findings(history, {})
     assert (len(finding.benchmarks), len(finding.lasting)) == (10, 8)
-    assert "the runner may have changed" in summary(history, finding)
+    assert summary(history, finding).endswith("the runner may have changed. Not fixed.")
 
 
 def test_several_candidates_give_a_range_its_diff_and_the_line_that_bisects_it():

@@ -107,7 +107,7 @@ def test_working_through_findings(visit, page, db):
     expect(page.get_by_label("Kind")).to_have_value("")
     assert len(rows_of(page)) == 10
 
-    click(page, "All 30 benchmarks")
+    click(page, "Its 30 benchmarks")
     shows(page, "1 to 25 of 30")
     click(page, "Copy as an issue", "button")
     expect(page.get_by_test_id("stCode")).to_contain_text(f"slower since #{widest}")
