@@ -52,7 +52,7 @@ if not waiting and not closed:
 
 shown, pages = query.paged(waiting + closed if asked["status"] else waiting, CARDS)
 if waiting:
-    display.show(quiet("Open findings show in any period, ranked by what all their benchmarks still lose."))
+    display.show(quiet("Open in any period. What costs most today comes first, and pull requests last."))
 for finding in shown:
     triage.finding_card(context, finding)
 display.controls(pages)

@@ -213,7 +213,7 @@ def next_step(history: History, verdict: Assessment, note: Note | None) -> str:
 def _after_merge(verdict: Assessment) -> str:
     harm, suspected = verdict.aftermath.harm, verdict.aftermath.suspected
     if harm and not harm.lasting:
-        return outcome(harm)
+        return outcome(verdict.history, harm)
     if harm and harm.like_machine:
         return "Check whether the runner changed. If it did not, fix or revert this."
     if harm:

@@ -32,7 +32,7 @@ def to_html(text: str, link_to: Callable[[str], str | None] | None = None) -> Ma
 
 
 def to_markdown(text: str, link_to: Callable[[str], str | None] | None = None) -> str:
-    """Write one line for GitHub that cannot break a table, format or notify. It links only as `to_html` does."""
+    """Write a line for GitHub that cannot break a table, format or notify. It links as `to_html` does."""
 
     def linked(found: re.Match[str]) -> str:
         url = link_to and link_to(found[0])

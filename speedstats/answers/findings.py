@@ -115,7 +115,13 @@ def findings(
             harms = harms_of(history, rows.filter(pl.col("lost") > 0, number=finding.number))
             reopened = is_reopened(history, note, finding, harms)
         found.append(replace(finding, note=note, reopened=reopened))
-    return sorted(found, key=lambda f: (not f.is_open, f.way != Kind.REGRESSION, -f.lost, -f.size, f.number))
+    return sorted(found, key=_rank)
+
+
+def _rank(finding: Finding) -> tuple[float, ...]:
+    """An unmerged pull request costs nothing yet, so it comes after what is open on the branch."""
+    is_harmless, is_unmerged = finding.way != Kind.REGRESSION, finding.is_open and finding.merge is None
+    return not finding.is_open, is_harmless, is_unmerged, -finding.lost, -finding.size, finding.number
 
 
 def open_findings(history: History, notes: Mapping[str, Note], selection: Selection) -> list[Finding]:
@@ -248,9 +254,9 @@ def gist(history: History, finding: Finding) -> str:
 
 def details(history: History, finding: Finding) -> list[str]:
     """Tell the rest: how sure the cause is, and what became of it."""
-    said = [_state_of_slower(history, finding)] if finding.kind == Topic.SLOWER else [*_doubts(finding)]
-    if finding.kind != Topic.SLOWER and finding.way == Kind.REGRESSION:
-        said.append(outcome(finding))
+    said = [] if finding.kind == Topic.SLOWER else [*_doubts(finding)]
+    if finding.way == Kind.REGRESSION:
+        said.append(outcome(history, finding))
     return [*said, GUESSED_ORDER] if finding.guessed else said
 
 
@@ -260,8 +266,10 @@ def summary(history: History, finding: Finding) -> str:
     )
 
 
-def outcome(finding: Finding) -> str:
+def outcome(history: History, finding: Finding) -> str:
     """Say what became of a regression."""
+    if finding.kind == Topic.SLOWER:
+        return _state_of_slower(history, finding)
     fixers = patch_list(finding.fixed_by) if len(finding.fixed_by) <= 2 else "later commits"
     if finding.retired:
         return f"Fixed by {fixers}." if fixers else "It is no longer measured there."

@@ -62,7 +62,7 @@ def tell_detectable(noise: pl.DataFrame) -> str:
     one, two = noise.filter(is_time | ~is_time.any()).select(pl.median("one_run_pct", "two_runs_pct")).row(0)
     if one is None or two is None:
         return "There are too few runs to say how small a slowdown can be detected."
-    return f"In a typical benchmark, two runs detect a slowdown of {two:,.1f}%, and one run {one:,.1f}%."
+    return f"In a typical benchmark that moves alone, two runs detect {two:,.1f}%, and one run {one:,.1f}%."
 
 
 def limit_table(history: History, rows: pl.DataFrame) -> pl.DataFrame:

@@ -20,6 +20,7 @@ from speedstats.answers.findings import (
     diff_link,
     gist,
     kind_of,
+    outcome,
     rows_of,
 )
 from speedstats.answers.levels import Period, evidence_address, level_index, runs_of
@@ -78,6 +79,10 @@ def listing(
     def what(row: Row) -> col.Cell:
         return col.Cell(kind_of(row["finding"]), address=_page_of(row["finding"]))
 
+    def status(row: Row) -> Markup:
+        is_regression = row["way"] == Kind.REGRESSION
+        return quiet(outcome(history, row["finding"]) if is_regression else "") + _status(row["finding"])
+
     table = Table(
         rows,
         col.date("Date", "at"),
@@ -86,7 +91,7 @@ def listing(
         col.benchmark(heading="Largest change in"),
         col.change(),
         col.number("Benchmarks", "count"),
-        col.custom("Status", "finding", lambda row: _status(row["finding"]), "long"),
+        col.custom("Status", "finding", status, "long"),
         most=most,
     )
     return card(section(heading), table.html()) if found else Markup()

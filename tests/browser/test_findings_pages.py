@@ -135,7 +135,7 @@ def test_a_status_can_be_changed_wherever_it_shows_and_no_text_is_lost(visit, pa
     shows(page, "44 runs of 44 PRs")
     page.keyboard.press("Escape")
     page.reload()
-    expect(page.get_by_role("cell", name=re.compile("^Marked expected"))).to_contain_text(HOSTILE)
+    expect(page.get_by_role("cell", name="Marked expected")).to_contain_text(HOSTILE)
     click(page, "Edit status", "button")
     expect(page.get_by_role("textbox", name="Note")).to_have_value("Second")
     click(page, "Save", "button")
