@@ -17,7 +17,7 @@ from ingest.model import Comment, Notice, Reading, Run
 
 EARLIEST = datetime.min.replace(tzinfo=UTC)
 
-_Figure = tuple[str, int, str]  # the benchmark, which side was timed, and the value as our exports write it
+_Figure = tuple[str, str, int, str]  # the benchmark, its unit, the side, and the value as an export rounds it
 
 
 @dataclass(eq=False)
@@ -41,7 +41,7 @@ class Entry:
     def figures(self) -> KeysView[_Figure]:
         """Gives them as a set that keeps the printed order."""
         return {
-            (each.benchmark.model, side, f"{value:.10g}"): None
+            (each.benchmark.model, each.benchmark.unit, side, f"{value:.10g}"): None
             for run in self.runs
             for each in run.measurements
             for side, value in enumerate((each.value, each.reference, each.base))
