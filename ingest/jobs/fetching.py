@@ -66,9 +66,6 @@ def fetch(hub: GitHub, writer: Writer, request: Request, report: Callable[[Step]
         sys.setswitchinterval(usual_interval)
 
 
-sync = fetch
-
-
 def _fetch(hub: GitHub, writer: Writer, request: Request, report: Callable[[Step], None]) -> Fetched:
     before = _identify(hub, writer, request.repo)
     name, settings = before.repo, writer.parser.settings

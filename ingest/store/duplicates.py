@@ -2,7 +2,7 @@
 
 A source is a saved page, pasted text or a result file, none of which has GitHub's ids. One rule matches
 them all. Two entries are the same run if one has all the figures of the other, and they disagree on nothing
-that both state: the time, the commit, the runner or the suite. Within a source the match is one to one, so
+that both state: the time, the commit, the runner or the suite. Within a page the match is one to one, so
 two comments with equal figures stay two runs.
 """
 
@@ -49,26 +49,24 @@ class Entry:
         }.keys()
 
 
-_Matches = dict[Entry, Entry]  # from an entry of a source to the one that the history has for it
+_Matches = dict[Entry, Entry]  # from a new entry to the one that the history has for it
 
 
 def merged(history: list[Entry], sources: Collection[list[Entry]]) -> list[Entry]:
     """Adds the sources to a history, oldest first. A lone run with no date counts as the newest."""
-    undated = [source for source in sources if len(source) == 1 and not source[0].posted_at]
-    placeable = [source for source in sources if len(source) > 1 or source[0].posted_at]
+    pages = [source for source in sources if len(source) > 1]
+    lone = [source[0] for source in sources if len(source) == 1]
     # Comparing figures is the costly part of a large import, and most often there is nothing to compare.
     if len(sources) + bool(history) <= 1 or _have_runners_of_their_own([*history, *chain(*sources)]):
-        return [*by_date([*history, *chain(*placeable)]), *chain(*undated)]
-    index = _Index([history, *sources])
-    index.add(history)
-    # The fullest page goes first, because it knows most about the order.
-    for source in sorted(placeable, key=len, reverse=True):
-        history = _with_source(history, source, index)
-        history = by_date(history) if len(source) > 1 else history
-    history = by_date(history)
-    for source in undated:
-        history = _with_source(history, source, index)
-    return history
+        history = [*history, *chain(*pages)]
+    else:
+        index = _Index([history, *sources])
+        index.add(history)
+        for page in sorted(pages, key=len, reverse=True):  # the fullest knows most about the order
+            history = by_date(_with_page(history, page, index))
+        lone = _not_yet_known(lone, history, index)
+    dated = [entry for entry in lone if entry.posted_at]
+    return by_date(history + dated) + [entry for entry in lone if not entry.posted_at]
 
 
 def by_date(history: list[Entry]) -> list[Entry]:
@@ -101,21 +99,34 @@ class _Index:
         return {known: None for figure in shared for known in self._entries[figure]}
 
 
-def _with_source(history: list[Entry], source: list[Entry], index: _Index) -> list[Entry]:
-    """Adds the source's new entries, each next to the neighbours that it has there."""
-    matches = _match_by_figures(source, index)
-    if not all(entry.figures for entry in source):
-        matches |= _match_by_place(history, source, matches)
+def _not_yet_known(lone: list[Entry], history: list[Entry], index: _Index) -> list[Entry]:
+    """Gives the entries that repeat neither the history nor each other, in their first copies' order."""
+    kept: _Matches = {}
+    for entry in sorted(lone, key=lambda entry: -len(entry.figures)):  # a whole run before its parts
+        candidates = index.candidates(entry) if entry.figures else chain(history, kept.values())
+        same = (known for known in candidates if _is_same_run(known, entry, whole=not entry.figures))
+        kept[entry] = next(same, entry)
+        if kept[entry] is not entry:
+            _take_best(kept[entry], entry)
+        index.add([kept[entry]])
+    placed = set(history)
+    return [entry for entry in dict.fromkeys(map(kept.__getitem__, lone)) if entry not in placed]
+
+
+def _with_page(history: list[Entry], page: list[Entry], index: _Index) -> list[Entry]:
+    """Adds the page's new entries, each next to the neighbours that it has there."""
+    matches = _match_by_figures(page, index)
+    matches |= _match_by_place(history, page, matches)
     leading: list[Entry] = []  # the new entries before the first match
     following: dict[Entry, list[Entry]] = {}  # those after each match
     new = leading
-    for entry in source:
+    for entry in page:
         if known := matches.get(entry):
             _take_best(known, entry)
             new = following[known] = []
         else:
             new.append(entry)
-    index.add(matches.get(entry, entry) for entry in source)
+    index.add(matches.get(entry, entry) for entry in page)
     if not matches:
         return history + leading
     first = history.index(next(iter(following)))
@@ -123,12 +134,12 @@ def _with_source(history: list[Entry], source: list[Entry], index: _Index) -> li
     return [each for entry in history for each in (entry, *following.get(entry, ()))]
 
 
-def _match_by_figures(source: list[Entry], index: _Index) -> _Matches:
+def _match_by_figures(page: list[Entry], index: _Index) -> _Matches:
     """Pairs whole copies first, and then those that were cut off or filtered."""
     matches: _Matches = {}
     taken: set[Entry] = set()
     for whole in (True, False):
-        for entry in (entry for entry in source if entry not in matches):
+        for entry in (entry for entry in page if entry not in matches):
             free = (known for known in index.candidates(entry) if known not in taken)
             if known := next((known for known in free if _is_same_run(known, entry, whole)), None):
                 matches[entry] = known
@@ -136,14 +147,14 @@ def _match_by_figures(source: list[Entry], index: _Index) -> _Matches:
     return matches
 
 
-def _match_by_place(history: list[Entry], source: list[Entry], matches: _Matches) -> _Matches:
+def _match_by_place(history: list[Entry], page: list[Entry], matches: _Matches) -> _Matches:
     """Empty runs and notices all look alike, so each is sought only between its neighbours' matches."""
     places = {known: place for place, known in enumerate(history)}
     ends, end = {}, len(history)
-    for entry in reversed(source):
+    for entry in reversed(page):
         ends[entry] = end = places[matches[entry]] if entry in matches else end
     found, taken, start = {}, set(matches.values()), 0
-    for entry in source:
+    for entry in page:
         if not entry.figures:
             between = (known for known in history[start : ends[entry]] if known not in taken)
             if known := next((known for known in between if _is_same_run(known, entry, whole=True)), None):

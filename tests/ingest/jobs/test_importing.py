@@ -12,6 +12,7 @@ import pytest
 
 from ingest.errors import SpeedstatsError
 from ingest.files import contents, decoding, json_stream
+from ingest.jobs.forgetting import forget
 from ingest.jobs.importing import import_files
 from ingest.locations import sample_path
 from ingest.store.reading import read_stored
@@ -276,6 +277,7 @@ def test_a_filtered_export_adds_nothing_to_the_pages_that_it_came_from(db):
     for kept in (rows.filter(batch_size="1"), rows.filter(mode="ddp"), rows):
         outcome = load(db, kept.write_csv())
         assert (outcome.errors, outcome.new_runs) == ([], 0)
+    assert "32 runs stay" in forget(db, None, import_id=1)  # the parts join the whole; two runs were empty
 
 
 def test_an_upload_whose_files_may_belong_to_either_of_two_repositories_asks_which(db):

@@ -213,7 +213,7 @@ def test_a_file_that_cannot_be_used_is_refused_and_left_untouched(db, damage, ca
     damage(db)
     before = db.read_bytes()
     with pytest.raises(SpeedstatsError, match=cause):
-        read_tables(db, None)
+        read_tables(db, None).runs.head()
     with pytest.raises(SpeedstatsError, match=cause):
         save(db, None, [], [run(1, 110, 1)])
     assert db.read_bytes() == before
