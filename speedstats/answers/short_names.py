@@ -8,14 +8,13 @@ from os.path import commonprefix
 
 from speedstats.answers.names import HOME
 
-_CLUTTER = re.compile(HOME + r"| \([\w.-]+\.\w+/[^)]*\)| - ns/op$")  # Go adds its package and its unit
 _LAST_PART = re.compile(r"[^\W_]*$")
 _PART = re.compile(r"(?<=[\W_])[^\W_]")
 
 
 def short_names(names: Sequence[str], most: int) -> list[str]:
     """Cut each name to `most` characters. First its file or package goes, and then a start that it shares."""
-    cores = {name: _CLUTTER.sub("", name) for name in names}
+    cores = {name: re.sub(HOME, "", name) for name in names}
     uses = Counter(cores.values())
     names = [cores[name] if uses[cores[name]] == 1 else name for name in names]
     shared = dict.fromkeys(names, "")

@@ -16,7 +16,6 @@ from speedstats.answers.levels import Period, levels_between, runs_in
 from speedstats.answers.names import branch_name, named
 from speedstats.answers.quantities import agreeing, day, listed
 from speedstats.answers.selection import NO_RUNNER, Selection
-from speedstats.answers.summary import COMPARE as COMPARE
 from speedstats.answers.summary import Summary, public_rows, summary_of
 from speedstats.history.frames import History, pr_patch
 from speedstats.history.notes import Note

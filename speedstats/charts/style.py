@@ -114,7 +114,7 @@ def _legend_entry(key: Key) -> Spec:
 
 def _legend_px(keys: Sequence[Key], width: int) -> int:
     """Estimate a legend's height. One that needs several lines is set in columns of equal width."""
-    widths = [text_px(key.name[:40], 11) + 45 for key in keys]
+    widths = [text_px(key.name[:40], 10) + 43 for key in keys]
     per_line = len(keys) if sum(widths) <= width - 60 else max(1, (width - 60) // max(widths))
     return int(-(-len(keys) // per_line) * _LEGEND_LINE_PX + 10) if keys else 0
 

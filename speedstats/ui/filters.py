@@ -6,7 +6,6 @@ from typing import Any, NoReturn
 
 import polars as pl
 import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
 
 from ingest.errors import SpeedstatsError
 from ingest.model import MAX_PR
@@ -48,7 +47,7 @@ def heading(
     download: Callable[[History, Selection], pl.DataFrame] | None = None,
 ) -> Selection:
     """Draw a page's title with the filters that apply to it, and return what they select."""
-    off = (*_OF_BENCHMARKS * (not benchmarks), *_OF_PERIOD * (not period))
+    off = (*(() if benchmarks else _OF_BENCHMARKS), *(() if period else _OF_PERIOD))
     selection, unknown = _read(history, [name for name in FILTERS if name not in off])
     is_many = benchmarks and history.benchmarks["family"].n_unique() > MAX_PANELS
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
@@ -57,13 +56,7 @@ def heading(
         with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", width="content"):
             box = field("search", selection.search, "Search benchmarks") if search and is_many else ""
             display.controls(box, _periods(history, selection) if period else "", fit=True)
-            with _form():
-                chosen = _of_benchmarks(history, selection) if benchmarks else {}
-                runners = [name or NO_RUNNER for name in history.runners]
-                chosen["runner"] = _choice("Runner", runners, selection.runners)
-                chosen |= _of_period(history, selection) if period else {}
-                if st.form_submit_button("Apply", type="primary"):
-                    query.go(**chosen)
+            _form(history, selection, benchmarks=benchmarks, period=period)
             if download:
                 display.download("Download CSV", lambda: download(history, selection), "measurements")
     display.controls(*_chips(selection))
@@ -128,51 +121,59 @@ def _periods(history: History, selection: Selection) -> str:
     return query.links(each) if each[1:] else ""
 
 
-def _form() -> DeltaGenerator:
-    """Open the form. Its keys follow the address, so it closes once applied and holds no stale values."""
-    box = st.popover("Filter", icon=":material/filter_list:", key=f"filter{query.here()}")
-    return box.container(key="filters").form(f"filters{query.here()}", border=False)
+def _form(history: History, selection: Selection, *, benchmarks: bool, period: bool) -> None:
+    """Offer the filters that this history has, behind a button."""
+    box = st.popover("Filter", icon=":material/filter_list:", key=_key("form"))
+    with box.container(key="filters").form(_key("fields"), border=False):
+        if benchmarks:
+            _benchmark_fields(history, selection)
+        _choice("runner", "Runner", [name or NO_RUNNER for name in history.runners], selection.runners)
+        if period:
+            _period_fields(history, selection)
+        st.form_submit_button("Apply", type="primary", on_click=_apply, args=(_key(""), _span(history)))
 
 
-def _of_benchmarks(history: History, selection: Selection) -> dict[str, object]:
-    """Offer only the choices that this history has."""
+def _key(name: str) -> str:
+    """Key a widget by the address, so that the form closes once applied and holds no stale values."""
+    return f"filter{query.here()} {name}"
+
+
+def _apply(prefix: str, span: list[date]) -> None:
+    """Put the form's values in the address, before the page is drawn."""
+    chosen = {name: st.session_state[prefix + name] for name in FILTERS if prefix + name in st.session_state}
+    if len(days := chosen.get("dates", ())) > 1 and days[1] >= span[1]:
+        chosen["dates"] = days[0]  # so that later runs belong to it too
+    query.update(**chosen)
+
+
+def _benchmark_fields(history: History, selection: Selection) -> None:
     known = history.benchmarks
     families = families_of(with_kinds(known))["family"].to_list()
     models = known["model"].unique(maintain_order=True).to_list()
     modes = [label for mode, label in MODES.items() if mode in known["mode"]]
-    chosen: dict[str, object] = {}
-    chosen["model"] = _choice("Model", models if len(models) < len(families) else [], selection.models)
+    _choice("model", "Model", models if len(models) < len(families) else [], selection.models)
     with st.container(horizontal=True):
-        chosen["mode"] = _choice("Mode", modes, [MODES[mode] for mode in selection.modes])
-        chosen["batch"] = _choice(
-            "Batch size", sorted(set(known["batch_size"].drop_nulls())), selection.batch_sizes
-        )
-    return chosen | {"benchmark": _choice("Benchmark", families, selection.families)}
+        _choice("mode", "Mode", modes, [MODES[mode] for mode in selection.modes])
+        _choice("batch", "Batch size", sorted(set(known["batch_size"].drop_nulls())), selection.batch_sizes)
+    _choice("benchmark", "Benchmark", families, selection.families)
 
 
-def _of_period(history: History, selection: Selection) -> dict[str, object]:
-    chosen: dict[str, object] = {}
+def _period_fields(history: History, selection: Selection) -> None:
     with st.container(horizontal=True):
         if history.patches["pr"].count():
-            chosen["first_pr"] = st.number_input("From PR", 1, MAX_PR, selection.first_pr, width=110)
-            chosen["last_pr"] = st.number_input("To PR", 1, MAX_PR, selection.last_pr, width=110)
+            st.number_input("From PR", 1, MAX_PR, selection.first_pr, width=110, key=_key("first_pr"))
+            st.number_input("To PR", 1, MAX_PR, selection.last_pr, width=110, key=_key("last_pr"))
         if span := _span(history):
-            days: list[Any] = (
-                [selection.since, selection.until or max(span[1], selection.since)] if selection.since else []
-            )
-            picked = st.date_input(
-                "Dates", days, min(span + days), max(span + days), format="YYYY-MM-DD", width=260
-            )
-            chosen |= {} if list(picked) == days else {"dates": picked}
-    return chosen
+            since = selection.since
+            days: list[Any] = [since, selection.until or max(span[1], since)] if since else []
+            earliest, latest = min(span + days), max(span + days)
+            st.date_input("Dates", days, earliest, latest, _key("dates"), format="YYYY-MM-DD", width=260)
 
 
-def _choice(label: str, options: Sequence[Any], chosen: Sequence[Any]) -> Sequence[Any]:
-    if not 1 < len(options) <= MOST_CHOICES:
-        return chosen
-    return st.multiselect(
-        label, list(dict.fromkeys([*options, *chosen])), list(dict.fromkeys(chosen)), placeholder="All"
-    )
+def _choice(name: str, label: str, options: Sequence[Any], chosen: Sequence[Any]) -> None:
+    if 1 < len(options) <= MOST_CHOICES:
+        offered = list(dict.fromkeys([*options, *chosen]))
+        st.multiselect(label, offered, list(dict.fromkeys(chosen)), key=_key(name), placeholder="All")
 
 
 def _chips(selection: Selection) -> Iterator[str]:

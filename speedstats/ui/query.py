@@ -1,7 +1,7 @@
 """The address holds all of a page's state, so every view is a permalink and Back undoes one step."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, NoReturn, TypeVar
+from typing import Any, TypeVar
 from urllib.parse import urlencode
 
 import polars as pl
@@ -27,9 +27,8 @@ def here(**changes: object) -> str:
     return f"?{urlencode(_changed(changes), doseq=True)}"
 
 
-def go(**changes: object) -> NoReturn:
+def update(**changes: object) -> None:
     st.query_params.from_dict(_changed(changes))
-    st.rerun()
 
 
 def number(name: str) -> int | None:

@@ -148,6 +148,13 @@ def test_zooming_by_mouse_and_by_finger_and_a_slide_from_a_phone(visit, db):
     expect(page.locator(".legend")).to_contain_text("Unmerged run")
     link(page, "1M").click()
     expect(link(page, re.compile("^since 2023"))).to_be_visible()
+    page.get_by_role("button", name="Filter").click()
+    page.get_by_role("combobox", name="Runner").click()
+    page.get_by_role("option", name="A", exact=True).click()
+    page.keyboard.press("Tab")
+    page.get_by_role("button", name="Apply").click()
+    rests_at(page, "runner=A")
+    expect(link(page, re.compile("^since 2023"))).to_be_visible()
     press(page, "B", "runner=B")
     press(page, "Clear all", "/benchmark?branches=true")
 
