@@ -195,6 +195,20 @@ def test_a_damaged_record_is_named_and_the_rest_is_exchanged(team, damage):
     assert (team.figures("ann"), team.figures("bob")) == ([5, 6], [6])
 
 
+def test_a_branch_of_format_1_is_read(team):
+    record = {
+        "order": 1, "commit": sha(5), "measured_at": "2024-01-02T03:04:05Z", "runner": "linux",
+        "content": '[{"name": "parse", "value": 5, "unit": "ms"}]', "checksum": "3f1b05360c1306852c9b194f",
+    }  # fmt: skip
+    paths = ["results/example/engine/ab/ab01-0.json", "results/example/engine/cd/cd02-7.json"]
+    files = dict.fromkeys(paths, json.dumps(record)) | {"forgotten/example/engine/cd/cd02-7.json": "{}"}
+    team.clone.commit(files | {"format": "1\n"})
+    team.clone.git("push", "origin", f"HEAD:refs/heads/{BRANCH}")
+    assert "Sent nothing" in team.sync("new")
+    [row] = team.table("new", "comparisons")
+    assert (row["repo"], row["commit"], row["runner"], float(row["value"])) == (REPO, sha(5), "linux", 5)
+
+
 @pytest.mark.parametrize(("version", "advice"), [("2\n", "Upgrade speedstats"), ("A4", "rename the branch")])
 def test_a_branch_of_another_format_is_left_alone(team, version, advice):
     team.record("ann", 5)

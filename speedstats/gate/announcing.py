@@ -15,8 +15,6 @@ from speedstats.gate.rulings import Ruling, Rulings
 from speedstats.gate.updating import Gate
 from speedstats.gate.workflow_jobs import Job
 
-_MAX_SUMMARY = 40
-
 
 def carry_over(gate: Gate, pr: int) -> State:
     """A queue's commit also holds other people's changes, so it takes the status of its own pull request."""
@@ -35,12 +33,14 @@ def announce(gate: Gate, job: Job, pulls: Pulls, judge: Callable[[], Rulings]) -
     """Calls `judge` and tells the outcome, even if that is an error. Returns the job's own state."""
     if not gate.trigger.may_post:
         say("A fork's `pull_request` job may not post or set a status. A `workflow_run` job may.")
-    _publish(gate, job, dict.fromkeys(pulls, Ruling(State.PENDING, "Judging")))  # a crash leaves no green
+    # So that a crash leaves no earlier success in place.
+    _publish(gate, job, dict.fromkeys(pulls, Ruling(State.PENDING, "Judging", "Judging.")))
     try:
         rulings = judge()
     except SpeedstatsError as error:
         line = f"Not judged: {error}"
-        _publish(gate, job, dict.fromkeys(pulls, Ruling(State.ERROR, line, to_markdown(shortened(line)))))
+        failed = Ruling(State.ERROR, "Not judged", line, to_markdown(shortened(line)))
+        _publish(gate, job, dict.fromkeys(pulls, failed))
         raise
     return _publish(gate, job, rulings)
 
@@ -48,8 +48,7 @@ def announce(gate: Gate, job: Job, pulls: Pulls, judge: Callable[[], Rulings]) -
 def _publish(gate: Gate, job: Job, rulings: Rulings) -> State:
     hub, trigger = gate.hub, gate.trigger
     state = worst([ruling.state for ruling in rulings.values()])
-    line = next(ruling.line for ruling in rulings.values() if ruling.state == state)
-    summary = shortened(line.partition(":")[0], _MAX_SUMMARY)  # a headline starts with the verdict
+    line, summary = next((each.line, each.summary) for each in rulings.values() if each.state == state)
     result = JobResult(job.id, job.name, job.expected, state, summary, trigger.job_url)
     say(f"{trigger.commit[:7]}: {state}. {line}")
     reports = {pr: ruling.report for pr, ruling in rulings.items() if ruling.report}

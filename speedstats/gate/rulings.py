@@ -23,15 +23,17 @@ from speedstats.sync.data_branch import settings_as_environment
 EXPECTED_LABEL = "expected slowdown"
 
 _HAS_LABEL = f"It has the label “{EXPECTED_LABEL}”."
+_INCOMPLETE = ", with benchmarks missing"
 
 
 @dataclass(frozen=True)
 class Ruling:
-    """One job's verdict on one pull request: a line for the status, and a report in Markdown."""
+    """One job's verdict on one pull request."""
 
     state: State
-    line: str
-    report: str = ""
+    summary: str  # a word or two, for a status that lists several jobs
+    line: str  # for a status that is this job's alone
+    report: str = ""  # in Markdown
 
 
 Rulings = dict[int, Ruling]  # by pull request
@@ -56,18 +58,21 @@ def by_history(gate: Gate, pr: int, labels: list[str], *, one_of_several: bool) 
 
     line, report = headline(history, verdict), render_report(history, verdict, note, gate.settings)
     if failure(verdict, note, strict=True) == Failure.NO_RESULT:
-        return Ruling(State.ERROR, line, report)
+        return Ruling(State.ERROR, "No figures", line, report)
     cannot_tell = verdict.standing == Standing.CANNOT_TELL
-    if failure(verdict, note, strict=gate.strict) or (gate.strict and cannot_tell):
-        return Ruling(State.FAILURE, line, report)
-    is_excused = note and failure(verdict, None, strict=gate.strict)
-    return Ruling(State.SUCCESS, f"Marked {note.status}. {line}" if note and is_excused else line, report)
+    fails = failure(verdict, note, strict=gate.strict) or (gate.strict and cannot_tell)
+    summary = verdict.standing.capitalize() + (_INCOMPLETE if verdict.missing else "")
+    ruling = Ruling(State.FAILURE if fails else State.SUCCESS, summary, line, report)
+    is_excused = not fails and failure(verdict, None, strict=gate.strict)
+    return _excused(ruling, note.status) if note and is_excused else ruling
 
 
 def by_measurement(measured: Measured, pulls: Pulls, *, strict: bool) -> Rulings:
-    fails = measured.slower or (strict and (measured.undecided or bool(measured.missing)))
-    plain = Ruling(State.FAILURE if fails else State.SUCCESS, measured.headline, measured.markdown)
-    excused = Ruling(State.SUCCESS, f"Marked expected. {plain.line}", f"{_HAS_LABEL}\n\n{plain.report}")
+    fails = measured.slower or (strict and (measured.undecided or measured.missing))
+    summary = "Slower" if measured.slower else "Cannot tell" if measured.undecided else "Not slower"
+    summary += _INCOMPLETE if measured.missing else ""
+    plain = Ruling(State.FAILURE if fails else State.SUCCESS, summary, measured.headline, measured.markdown)
+    excused = replace(_excused(plain, Status.EXPECTED), report=f"{_HAS_LABEL}\n\n{plain.report}")
     return {pr: excused if measured.slower and EXPECTED_LABEL in pulls[pr] else plain for pr in pulls}
 
 
@@ -87,3 +92,7 @@ def measure_against_base(gate: Gate, script: str, results: Path | None, setup: s
         os.environ["LD_LIBRARY_PATH"] = os.environ.pop("JOB_LIBRARY_PATH")
     arguments = (shutil.which("bash") or "bash", "-eo", "pipefail", "-c", script)  # as for a step's `run`
     return measure(BenchmarkCommand(arguments, results, setup), base=parents[0], settings=gate.settings)
+
+
+def _excused(ruling: Ruling, status: str) -> Ruling:
+    return Ruling(State.SUCCESS, f"Marked {status}", f"Marked {status}. {ruling.line}", ruling.report)
