@@ -107,8 +107,23 @@ runs:
         ${WEBHOOK:+--webhook "$WEBHOOK"} >>"$GITHUB_STEP_SUMMARY"
 
     # No job that a stranger can start writes the history. A pull request's cache is seen by it alone.
-    - name: Save the history
+    # If another job saved a history meanwhile, that one stays, and the next job adds this job's last results to it.
+    - id: newest
+      name: Look for a newer history
       if: always() && steps.gate.outputs.keeps-history
+      uses: actions/cache/restore@v5
+      with:
+        path: .speedstats
+        lookup-only: true
+        key: speedstats-history-${{ steps.keys.outputs.runner }}-
+        restore-keys: |
+          speedstats-history-
+          speedstats-first-${{ steps.keys.outputs.runner }}-
+          speedstats-first-
+    - name: Save the history
+      if: >
+        always() && steps.gate.outputs.keeps-history
+        && steps.newest.outputs.cache-matched-key == steps.history.outputs.cache-matched-key
       uses: actions/cache/save@v5
       with:
         path: .speedstats

@@ -251,7 +251,8 @@ class PlayedJob:
         for scope, prefix in itertools.product((self.event.ref, self.event.base_ref, MAIN), prefixes):
             for saved_scope, path, key, folder in [] if self.cache_fails else reversed(self.project.caches):
                 if (saved_scope, path) == (scope, given["path"]) and key.startswith(prefix):
-                    shutil.copytree(folder, self.work / path, dirs_exist_ok=True)
+                    if not given.get("lookup-only"):
+                        shutil.copytree(folder, self.work / path, dirs_exist_ok=True)
                     return {"cache-matched-key": key}
         return {}
 

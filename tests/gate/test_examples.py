@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 from packaging.requirements import Requirement
 
+from ingest.store.file import query
 from ingest.store.sharing import file_ids
 from tests.gate.actions_runner import MAIN, REPO, ROOT, Event, Project
 from tests.loopback_github import LoopbackGitHub
@@ -97,6 +98,22 @@ def test_the_released_workflow_never_hides_a_longer_history_and_says_how_to_upgr
 
     project.run("results", project.push())
     assert len(project.shared()) == PAST + 3
+
+
+def test_without_write_access_each_job_of_a_matrix_keeps_its_runs_although_pushes_overlap(project):
+    read_only = Path("matrix.yml").resolve()
+    read_only.write_text(
+        (ROOT / "examples/matrix.yml").read_text().replace("contents: write", "contents: read")
+    )
+    project.overlap(project.jobs(read_only, project.push()))
+    slow, quick = (project.jobs(read_only, project.push())[0] for _ in range(2))
+    while not slow.log:  # until its gate has run, and it has yet to save
+        next(slow.steps)
+    quick.finish()
+    slow.finish()
+    last = [job.finish() for job in project.jobs(read_only, project.push())]
+    runners = [query(job.work / DB, "SELECT runner FROM runs") for job in last]
+    assert runners == [[("Python 3.12",)] * 4, [("Python 3.13",)] * 2]
 
 
 def test_with_no_cache_an_unreadable_branch_is_an_error_and_not_a_pass(project):
