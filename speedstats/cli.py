@@ -1,28 +1,35 @@
 """The `speedstats` command."""
 
+from pkgutil import resolve_name
+
 import click
 
 import ingest.jobs.command_line
 from speedstats.launch import dashboard, demo
 
+# Where each of the other commands is. Their libraries are slow to load, so only the one in use is imported.
+_LAZY_COMMANDS = {
+    "measure": "speedstats.experiments.clone_commands:measure",
+    "bisect": "speedstats.experiments.clone_commands:bisect",
+    "sync": "speedstats.sync.sync_command:sync",
+    "gate": "speedstats.gate.gate_command:gate_command",
+    "export": "speedstats.commands:export",
+    "report": "speedstats.commands:report",
+    "compare": "speedstats.commands:compare_points",
+    "note": "speedstats.commands:note",
+    "digest": "speedstats.commands:digest",
+    "snapshot": "speedstats.commands:snapshot",
+}
+
 
 class _Commands(click.Group):
-    """Loads most commands only when one is needed, because Polars and NumPy are slow to import."""
-
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.commands:
-            self.list_commands(ctx)
+        if cmd_name in _LAZY_COMMANDS:
+            self.add_command(resolve_name(_LAZY_COMMANDS[cmd_name]))
         return super().get_command(ctx, cmd_name)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        from speedstats.commands import COMMANDS
-        from speedstats.experiments.clone_commands import bisect, measure
-        from speedstats.gate.gate_command import gate_command
-        from speedstats.sync.sync_command import sync
-
-        for command in (measure, bisect, sync, *COMMANDS, gate_command):
-            self.add_command(command)
-        return list(self.commands)
+        return list(self.commands | _LAZY_COMMANDS)
 
 
 @click.group(

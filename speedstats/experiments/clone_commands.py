@@ -50,7 +50,7 @@ def measure(
     check: bool,
     settings: Settings | None,
 ) -> None:
-    """Say whether your change is slower, by running a benchmark command on it and on its base."""
+    """Say whether your change is slower than its base."""
     verdict = measuring.measure(BenchmarkCommand(arguments, results, setup), base, settings, max_runs)
     click.echo(verdict.markdown.encode(), nl=False)
     if check and verdict.slower:
@@ -78,7 +78,7 @@ def bisect(
     setup: str | None,
     settings: Settings | None,
 ) -> None:
-    """Find the commit after GOOD, and up to BAD, that moved a benchmark."""
+    """Find the commit in a range that changed a benchmark."""
     with (
         Workspace(BenchmarkCommand(arguments, results, setup), settings) as space,
         progress_line() as progress,
