@@ -107,7 +107,7 @@ runs:
         ${WEBHOOK:+--webhook "$WEBHOOK"} >>"$GITHUB_STEP_SUMMARY"
 
     # No job that a stranger can start writes the history. A pull request's cache is seen by it alone.
-    # If another job saved a history meanwhile, that one stays, and the next job adds this job's last results to it.
+    # If this runner's history was saved meanwhile, that stays, and the next job adds this job's results to it.
     - id: newest
       name: Look for a newer history
       if: always() && steps.gate.outputs.keeps-history
@@ -116,14 +116,11 @@ runs:
         path: .speedstats
         lookup-only: true
         key: speedstats-history-${{ steps.keys.outputs.runner }}-
-        restore-keys: |
-          speedstats-history-
-          speedstats-first-${{ steps.keys.outputs.runner }}-
-          speedstats-first-
     - name: Save the history
       if: >
         always() && steps.gate.outputs.keeps-history
-        && steps.newest.outputs.cache-matched-key == steps.history.outputs.cache-matched-key
+        && (!steps.newest.outputs.cache-matched-key
+        || steps.newest.outputs.cache-matched-key == steps.history.outputs.cache-matched-key)
       uses: actions/cache/save@v5
       with:
         path: .speedstats

@@ -247,7 +247,7 @@ class PlayedJob:
             self.env["VERSION"] = given["python-version"]
 
     def actions_cache_restore(self, given):
-        prefixes = [given["key"], *given["restore-keys"].split()]
+        prefixes = [given["key"], *given.get("restore-keys", "").split()]
         for scope, prefix in itertools.product((self.event.ref, self.event.base_ref, MAIN), prefixes):
             for saved_scope, path, key, folder in [] if self.cache_fails else reversed(self.project.caches):
                 if (saved_scope, path) == (scope, given["path"]) and key.startswith(prefix):

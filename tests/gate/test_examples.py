@@ -112,8 +112,9 @@ def test_without_write_access_each_job_of_a_matrix_keeps_its_runs_although_pushe
     quick.finish()
     slow.finish()
     last = [job.finish() for job in project.jobs(read_only, project.push())]
-    runners = [query(job.work / DB, "SELECT runner FROM runs") for job in last]
-    assert runners == [[("Python 3.12",)] * 4, [("Python 3.13",)] * 2]
+    count = "SELECT count(*) FROM runs WHERE runner = ?"
+    assert [query(job.work / DB, count, f"Python {job.env['VERSION']}") for job in last] == [[(4,)], [(2,)]]
+    assert len({key.split("-")[2] for _, _, key, _ in project.caches if "-history-" in key}) == 2
 
 
 def test_with_no_cache_an_unreadable_branch_is_an_error_and_not_a_pass(project):
