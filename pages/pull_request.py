@@ -6,14 +6,13 @@ from ingest.errors import SpeedstatsError
 from ingest.store.reading import read_bodies
 from speedstats.answers.assessment import assess, with_lasting_changes
 from speedstats.answers.facts import bare, own_rows, with_facts
-from speedstats.answers.findings import Topic, findings
+from speedstats.answers.findings import Topic, findings, note_of
 from speedstats.answers.public import comparisons_table
 from speedstats.answers.scaling import has_batches, of_run
 from speedstats.answers.two_runs import run_of
 from speedstats.charts.heat import coverage_map
 from speedstats.charts.runs import run_by_run
 from speedstats.charts.sizes import by_size
-from speedstats.history.notes import Note
 from speedstats.outputs import checkup, verdicts
 from speedstats.outputs.elements import callout, section
 from speedstats.outputs.report import render_chosen_run, render_report
@@ -27,7 +26,7 @@ with st.container(horizontal=True):
 patch = pull_choice.chosen_patch(history)
 verdict, runs = assess(history, patch), history.runs.filter(patch=patch)
 found = [f for f in findings(history, context.notes) if f.patch == patch and f.kind != Topic.DRIFT]
-note = next((f.note for f in found if f.key == patch), context.notes.get(patch, Note(patch)))
+note = note_of(history, context.notes, patch)
 try:
     chosen, refusal = pull_choice.chosen_comparison(history, verdict), ""
 except SpeedstatsError as error:

@@ -17,7 +17,7 @@ from ingest.jobs.options import PR_NUMBER, Command, api_url_option, say
 from ingest.text import counted
 from speedstats.answers.assessment import assess, failure
 from speedstats.answers.escaping import markdown_link, to_markdown
-from speedstats.answers.findings import findings, gist, set_status
+from speedstats.answers.findings import findings, gist, note_of, set_status
 from speedstats.answers.names import label_of, named
 from speedstats.answers.public import TABLES, TIME, table_of
 from speedstats.answers.quantities import capitalised, listed
@@ -103,7 +103,10 @@ def report(
     if post and label_of(history):
         raise SpeedstatsError(f"{label_of(history)} is never posted. Run `speedstats ingest` first.")
     patch = chosen_patch(history, pr, commit)
-    verdict, note = assess(history, patch, commit), read_notes(asked.db, history.source).get(patch)
+    verdict, note = (
+        assess(history, patch, commit),
+        note_of(history, read_notes(asked.db, history.source), patch),
+    )
     markdown = render_report(history, verdict, note, asked.settings)
     asked.write(markdown.encode())
     if post and pr:
@@ -177,9 +180,10 @@ def note(
         asked.refuse_sample("is not where this note belongs")
     history = asked.history()
     patch, notes = chosen_patch(history, pr, commit), read_notes(asked.db, history.source)
-    earlier = _note_on(history, notes, patch, kind) if kind else notes.get(patch, Note(patch))
+    earlier = _note_on(history, notes, patch, kind) if kind else note_of(history, notes, patch)
     set_status(asked.db, history, earlier.key, status, earlier.note if text is None else text)
-    say(f"{f'The {kind} at {named(patch)}' if kind else capitalised(named(patch))} is marked {status}.")
+    subject = f"The {kind} at {named(patch)}" if kind else capitalised(named(patch))
+    say(f"{subject} is marked {status}.")
     if not history.patch(patch):
         say(f"Warning: nothing of {patch} is stored here. The status covers its runs up to now.")
     if history.source.origin == "sample":
@@ -193,9 +197,7 @@ def _note_on(history: History, notes: dict[str, Note], patch: str, kind: str) ->
     if len(found) == 1:
         return found[0].note
     if not found:
-        raise SpeedstatsError(
-            f"There is no {kind} at {named(patch)}. The Regressions page lists all findings."
-        )
+        raise SpeedstatsError(f"There is no {kind} at {named(patch)}. The Regressions page lists them.")
     choices = (f"{split_key(finding.key)[0]}: {gist(history, finding)}" for finding in found)
     raise SpeedstatsError("\n".join([f"Several findings span {named(patch)}. Name one of these:", *choices]))
 
@@ -260,6 +262,3 @@ def snapshot(asked: Asked, output: Path, filters: tuple[str, ...]) -> None:
         raise click.BadParameter("write it as NAME=VALUE, such as mode=DDP.", param_hint="--filter")
     history = replace(asked, repo=asked.repo or query.get("repo", [None])[0]).history()
     asked.write(render_snapshot(history, read_notes(asked.db, history.source), query).encode(), output)
-
-
-COMMANDS = (export, report, compare_points, note, digest, snapshot)

@@ -18,7 +18,7 @@ from speedstats.history.frames import SLOWER, Against, History, Kind, Row, Stand
 from speedstats.history.notes import ACCEPTED, Note
 
 _RUN_FACTS = "posted_at", "sorted_at", "commit", "on_branch", "only_changes"
-_DIRECTIONS = {Kind.REGRESSION: ("Slower", "Worse"), Kind.IMPROVEMENT: ("Faster", "Better")}  # a time, or not
+_ALLOWED = ", but allowed by your settings"
 
 
 @dataclass(frozen=True)
@@ -27,12 +27,12 @@ class Aftermath:
 
     caused: list[Finding]  # the changes that it is blamed for, a regression first
     suspected: Finding | None  # a regression that it may have caused, though another is blamed
+    runner_change: Finding | None  # around its merge
     merges: int  # that have measured what its own runs flagged; 0 if they flagged nothing
 
     @property
     def harm(self) -> Finding | None:
-        is_harmful = (f for f in self.caused if f.way == Kind.REGRESSION and (f.lasting or not f.passed_by))
-        return next(is_harmful, None)
+        return next((f for f in self.caused if f.way == Kind.REGRESSION and not f.is_tolerated), None)
 
     @property
     def clears(self) -> bool:
@@ -87,7 +87,7 @@ def assess(
     own = with_facts(history, own_rows(history, patch), "family", "unit", "rate", "worse", *_RUN_FACTS)
     rows = worst_first(own.filter("deciding"))
     expected, missing = missing_of(history, patch)
-    aftermath = Aftermath([], None, 0) if commit and rows.is_empty() else _aftermath(whole, facts, rows)
+    aftermath = Aftermath([], None, None, 0) if commit and rows.is_empty() else _aftermath(whole, facts, rows)
     # A benchmark can be both measured and missing only if another runner should have had it too.
     lacks_runner = rows["family"].is_in(missing).any()
     return Assessment(
@@ -130,23 +130,21 @@ def with_lasting_changes(verdict: Assessment) -> pl.DataFrame:
     for finding in verdict.aftermath.caused:
         lasting = rows_of(verdict.history, finding).select("benchmark", "change_pct")
         rows = rows.update(lasting, on="benchmark")
-    return (
-        rows.sort(-(pl.col("change_pct") * pl.col("worse")), nulls_last=True)
-        if verdict.aftermath.harm
-        else rows
-    )
+    harm = pl.col("change_pct") * pl.col("worse")
+    return rows.sort(-harm, nulls_last=True) if verdict.aftermath.harm else rows
 
 
 def _aftermath(history: History, patch: Row, rows: pl.DataFrame) -> Aftermath:
     name = patch["patch"]
     found = findings(history, {}) if len(changes_by(history, name)) else []
-    found = [f for f in found if f.kind in (Topic.REGRESSION, Topic.IMPROVEMENT) and name in f.candidates]
+    found = [f for f in found if f.kind not in (Topic.SLOWER, Topic.DRIFT) and name in f.candidates]
     caused = [finding for finding in found if finding.patch == name and finding.blames]
     flagged = rows.filter(pl.col("verdict").is_in([Verdict.REGRESSED, Verdict.SUSPECT, Verdict.ENVIRONMENT]))
     is_followed = patch["merge"] is not None and (history.runs["merge"] > patch["merge"]).any()
     return Aftermath(
         caused,
         suspected=next((f for f in found if f.way == Kind.REGRESSION and f not in caused), None),
+        runner_change=next((f for f in found if f.way == Kind.ENVIRONMENT), None),
         merges=min(merges_since(history, flagged)["later"]) if is_followed and len(flagged) else 0,
     )
 
@@ -176,12 +174,12 @@ def _of_commit(history: History, patch: str, commit: str, since: datetime | None
 def headline(history: History, verdict: Assessment) -> str:
     """Say what happened, in a line that can stand alone as a commit's status."""
     aftermath, rows = verdict.aftermath, verdict.rows
-    if aftermath.caused and (aftermath.harm or verdict.standing == Standing.FASTER):
+    if aftermath.caused and (aftermath.harm or verdict.standing not in SLOWER):
         return " ".join(_caused(history, verdict, finding) for finding in aftermath.caused)
-    if aftermath.clears:
-        said = [
-            f"No lasting change: the {aftermath.merges:,} commits since do not show what its own run did."
-        ]
+    if aftermath.clears and aftermath.runner_change:
+        said = ["Not the code: the runner changed around this commit."]
+    elif aftermath.clears:
+        said = [f"No lasting change: the {aftermath.merges:,} commits since do not show what its run did."]
     else:
         said = [_of_runs(history, verdict) if len(rows) else _of_no_result(verdict)]
     if verdict.silent:
@@ -225,11 +223,16 @@ def _after_merge(verdict: Assessment) -> str:
 
 
 def _caused(history: History, verdict: Assessment, finding: Finding) -> str:
-    verbs = ("Slowed", "Worsened") if finding.way == Kind.REGRESSION else ("Sped up", "Improved")
+    where = "from this commit on" if finding.contiguous is False else f"on {branch_name(history)}"
     what = _what_moved(history, verdict, finding.row, finding.benchmarks)
-    if finding.contiguous is False:
-        return f"{_DIRECTIONS[finding.way][not is_time(finding.row)]} from this commit on: {what}."
-    return f"{verbs[not is_time(finding.row)]} {branch_name(history)}: {what}."
+    return (
+        f"{_direction(finding.way, finding.row)} {where}{_ALLOWED if finding.is_tolerated else ''}: {what}."
+    )
+
+
+def _direction(way: Kind, row: Row) -> str:
+    of_time, of_other = ("Slower", "Worse") if way == Kind.REGRESSION else ("Faster", "Better")
+    return of_time if is_time(row) else of_other
 
 
 def _of_no_result(verdict: Assessment) -> str:
@@ -244,20 +247,19 @@ def _of_no_result(verdict: Assessment) -> str:
 def _of_runs(history: History, verdict: Assessment) -> str:
     rows = verdict.rows
 
-    def tell(words: tuple[str, str], group: pl.DataFrame, remark: str = "") -> list[str]:
+    def tell(way: Kind, group: pl.DataFrame, remark: str = "") -> list[str]:
         if group.is_empty():
             return []
         largest = group.row(0, named=True)
         what = _what_moved(history, verdict, largest, group["benchmark"].to_list())
-        return [f"{words[not is_time(largest)]}{remark}: {what}."]
+        return [f"{_direction(way, largest)}{remark}: {what}."]
 
-    worse, better = _DIRECTIONS[Kind.REGRESSION], _DIRECTIONS[Kind.IMPROVEMENT]
-    allowed = tell(worse, rows.drop_nulls("passed_by"), ", but allowed by your settings")
+    allowed = tell(Kind.REGRESSION, rows.drop_nulls("passed_by"), _ALLOWED)
     if verdict.standing == Standing.RUN_AGAIN:
         is_past = verdict.patch["state"] in ("merged", "closed")
         return " ".join([f"{'Unclear' if is_past else 'Run again'}: {_doubt(history, verdict)}", *allowed])
     slower, faster = rows.filter(verdict=Verdict.REGRESSED), rows.filter(verdict=Verdict.IMPROVED)
-    if said := tell(worse, slower) + allowed + tell(better, faster):
+    if said := tell(Kind.REGRESSION, slower) + allowed + tell(Kind.IMPROVEMENT, faster):
         return " ".join(said)
     if unchanged := rows.filter(verdict=Verdict.UNCHANGED)["benchmark"].n_unique():
         unjudged = len(rows.filter(verdict=Verdict.NO_BASELINE))
@@ -277,7 +279,7 @@ def _doubt(history: History, verdict: Assessment) -> str:
     if len(suspects):
         row = suspects.row(0, named=True)
         what = _what_moved(history, verdict, row, list(suspects["benchmark"]))
-        return f"this may be noise, but it looks {'slower' if is_time(row) else 'worse'}: {what}."
+        return f"this may be noise, but it looks {_direction(Kind.REGRESSION, row).lower()}: {what}."
     if (verdict.rows["verdict"] == Verdict.ENVIRONMENT).any():
         return "the runner was unusually slow or fast."
     return f"the latest run, number {verdict.patch['runs']}, is empty."
@@ -291,10 +293,8 @@ def _what_moved(history: History, verdict: Assessment, largest: Row, benchmarks:
     """Write "parse by 9.7%, and 3 other benchmarks", or "all 8 benchmarks, most of all parse by 9.7%"."""
     how = moved(largest)
     size = f", {how}" if how.endswith("zero") else f" by {extent(largest)}"
-    lead, count = (
-        name_of(history, largest["benchmark"]) + on_runner(verdict, largest) + size,
-        len(set(benchmarks)),
-    )
+    lead = name_of(history, largest["benchmark"]) + on_runner(verdict, largest) + size
+    count = len(set(benchmarks))
     if count == 1:
         return lead
     if len(verdict.rows) and verdict.rows["benchmark"].is_in(benchmarks).all():

@@ -12,11 +12,11 @@ import polars as pl
 from ingest.model import COMMIT_HASH
 from ingest.text import counted
 from speedstats.answers.facts import kept, main_runners, require_patch, with_facts
-from speedstats.answers.moves import CONFIRMING_MERGES, moves
+from speedstats.answers.moves import CONFIRMING_MERGES, changes_by, moves
 from speedstats.answers.moves import Topic as Topic
 from speedstats.answers.names import branch_name, byline, name_of, named, patch_list, short
 from speedstats.answers.public import published
-from speedstats.answers.quantities import capitalised, day, figure_of, from_to, listed, moved
+from speedstats.answers.quantities import capitalised, day, figure_of, from_to, moved
 from speedstats.answers.selection import Selection
 from speedstats.answers.statuses import assign_notes, harms_of, is_reopened, mark
 from speedstats.history.frames import History, Kind, Row
@@ -48,7 +48,7 @@ class Finding:
     merge: int | None
     first_merge: int | None  # the last commit before it
     last_merge: int | None  # and the first that surely has all of it
-    guessed: bool | None  # the order of the merges is
+    guessed: bool | None  # it is not known which pull requests were merged, or when
     contiguous: bool | None  # False if commits may have been skipped before the culprit
     like_machine: bool
     one_digit: bool | None  # it moved by no more than its last printed digit
@@ -85,6 +85,10 @@ class Finding:
     @property
     def is_open(self) -> bool:
         return bool(self.lasting) and (self.reopened or self.note.status not in SETTLED)
+
+    @property
+    def is_tolerated(self) -> bool:
+        return self.passed_by is not None and not self.lasting
 
     @property
     def blames(self) -> bool:
@@ -127,6 +131,12 @@ def _rank(finding: Finding) -> tuple[float, ...]:
 def open_findings(history: History, notes: Mapping[str, Note], selection: Selection) -> list[Finding]:
     """List what is open in the selected benchmarks, whatever the selected period."""
     return [finding for finding in findings(history, notes, selection.at_any_time()) if finding.is_open]
+
+
+def note_of(history: History, notes: Mapping[str, Note], patch: str) -> Note:
+    """Give a patch's own note, or the one that followed a regression to it, or else an empty one."""
+    followed = findings(history, notes) if patch not in notes and len(changes_by(history, patch)) else []
+    return next((finding.note for finding in followed if finding.key == patch), notes.get(patch, Note(patch)))
 
 
 def set_status(
@@ -214,18 +224,15 @@ def bisect_line(history: History, finding: Finding) -> str | None:
     if finding.way == Kind.ENVIRONMENT or not (ends := commit_range(history, finding)):
         return None
     good, bad = (commit[:12] for commit in ends)
-    return shlex.join(
-        ["speedstats", "bisect", good, bad, "--benchmark", finding.benchmark, "--", "YOUR_COMMAND"]
-    )
+    return f"speedstats bisect {good} {bad} --benchmark {shlex.quote(finding.benchmark)} -- YOUR_COMMAND"
 
 
 def kind_of(finding: Finding) -> str:
     if finding.way == Kind.ENVIRONMENT:
         return "Runner change"
     if finding.kind == Topic.SLOWER:
-        return (
-            "Regression in a pull request" if finding.merge is None and finding.pr else "Possible regression"
-        )
+        is_unmerged = finding.merge is None and finding.pr is not None
+        return "Regression in a pull request" if is_unmerged else "Possible regression"
     if finding.kind == Topic.DRIFT:
         return f"Gradual {finding.way}"
     return capitalised(finding.way) + (" or runner change" if finding.like_machine else "")
@@ -261,9 +268,8 @@ def details(history: History, finding: Finding) -> list[str]:
 
 
 def summary(history: History, finding: Finding) -> str:
-    return " ".join(
-        [f"{capitalised(culprit(finding, 100))}:", gist(history, finding), *details(history, finding)]
-    )
+    cause = f"{capitalised(culprit(finding, 100))}:"
+    return " ".join([cause, gist(history, finding), *details(history, finding)])
 
 
 def outcome(history: History, finding: Finding) -> str:
@@ -323,11 +329,10 @@ def _state_of_slower(history: History, finding: Finding) -> str:
 def tally(history: History, found: list[Finding]) -> str:
     """Count the open findings in a sentence."""
     waiting = [finding for finding in found if finding.is_open]
-    unmerged = sum(finding.merge is None for finding in waiting)
-    places = {f"on {branch_name(history)}": len(waiting) - unmerged, "in pull requests": unmerged}
     if not waiting:
         return "No regression is open."
-    where = [
-        f"{count:,} {place}" if count < len(waiting) else place for place, count in places.items() if count
-    ]
-    return f"{counted(len(waiting), 'open regression')}{':' if len(where) > 1 else ''} {listed(where)}."
+    total, branch = counted(len(waiting), "open regression"), f"on {branch_name(history)}"
+    unmerged = sum(finding.merge is None for finding in waiting)
+    if unmerged in (0, len(waiting)):
+        return f"{total} {'in pull requests' if unmerged else branch}."
+    return f"{total}: {len(waiting) - unmerged:,} {branch} and {unmerged:,} in pull requests."

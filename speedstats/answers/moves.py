@@ -140,6 +140,8 @@ def _slower(history: History) -> pl.DataFrame:
     rows = rows.select(
         "patch", "pr", *SERIES, "change_pct", "noise_pct", before="baseline", after="value", at="placed_at"
     )
+    by_runner = history.changes.filter(kind=Kind.ENVIRONMENT).select("benchmark", patch="candidates")
+    rows = rows.join(by_runner.explode("patch"), on=["benchmark", "patch"], how="anti")
     suspects = regressions.select("benchmark", part_of="patch", patch="candidates").explode("patch")
     suspects = suspects.unique(["benchmark", "patch"], keep="first")
     rows = merges_since(history, rows.join(suspects, on=["benchmark", "patch"], how="left"))

@@ -52,7 +52,9 @@ def full(history: History, finding: Finding) -> Markup:
     if len(finding.benchmarks) > 1:
         links.append(link(f"Its {len(finding.benchmarks):,} benchmarks", _page_of(finding)))
     if finding.way == Kind.REGRESSION and (command := bisect_line(history, finding)):
-        links.append(folded("Find the commit", element("code", Markup.escape(command), look="whole")))
+        links.append(
+            folded("Find the commit", element("code", Markup.escape(printable(command)), look="whole"))
+        )
     words = element(
         "div",
         _heading(finding, 110),

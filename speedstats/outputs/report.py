@@ -70,10 +70,8 @@ def render_report(history: History, verdict: Assessment, note: Note | None, sett
     rows, aftermath = verdict.rows, verdict.aftermath
     is_outranked = bool(aftermath.caused or aftermath.clears)
     is_notable = ~pl.col("verdict").is_in([Verdict.UNCHANGED, Verdict.NO_BASELINE])
-    notable = rows.filter(
-        is_notable | pl.col("passed_by").is_not_null() | (verdict.standing == Standing.CANNOT_TELL)
-    )
-    shown = notable.head(0 if is_outranked else _UNFOLDED_ROWS)
+    is_notable |= pl.col("passed_by").is_not_null() | (verdict.standing == Standing.CANNOT_TELL)
+    shown = rows.filter(is_notable).head(0 if is_outranked else _UNFOLDED_ROWS)
     blocks += [moves_table(history, rows_of(history, finding)).markdown() for finding in aftermath.caused]
     blocks += [run_table(history, shown).markdown(), md.bullets(reasons(history, verdict))]
     if regression := aftermath.harm or aftermath.suspected:

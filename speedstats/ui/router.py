@@ -52,7 +52,7 @@ def route() -> None:
             with top:
                 _menu(page.url_path, context)
                 st.session_state["_watching"] = False  # the first call is part of drawing the page
-                st.fragment(_watch, run_every=1 if is_updating() else _WATCH_EVERY_S)(context)
+                st.fragment(_watch, run_every=1 if _is_behind() else _WATCH_EVERY_S)(context)
         if remark := st.session_state.pop("_remark", None):  # from a callback, which cannot draw in place
             display.show(element("div", callout(*remark), look="toast"))
         page.run()
@@ -107,34 +107,32 @@ def _run_script() -> None:
 
 def _menu(path: str, context: Context | None) -> None:
     """Draw the menu. One benchmark is reached from the others, and stands under Trends."""
-    hidden = (
-        {"benchmark"} if context and has_batches(context.history.benchmarks) else {"benchmark", "scaling"}
-    )
+    has_scaling = context and has_batches(context.history.benchmarks)
+    hidden = {"benchmark"} if has_scaling else {"benchmark", "scaling"}
     current = {"": "overview", "benchmark": "trends"}.get(path, path)
     pages = (
         link(title, address(name.replace("overview", "")), aria_current="page" if name == current else None)
         for name, title in _PAGES.items()
         if name not in hidden
     )
-    display.show(
-        element(
-            "nav",
-            link("speedstats", address(""), "brand"),
-            element("div", *pages),
-            data_width=display.page_px(),
-        )
-    )
+    brand = link("speedstats", address(""), "brand")
+    display.show(element("nav", brand, element("div", *pages), data_width=display.page_px()))
     if context and len(context.repos) > 1:
-        others = " ".join(st.query_params)  # another repository's filters would mean nothing
-        display.controls(
-            choice("repo", context.history.repo, "Repository", {r: r for r in context.repos}, others)
-        )
+        names = {name: name for name in context.repos}
+        filters = " ".join(st.query_params)  # which would mean nothing in another repository
+        display.controls(choice("repo", context.history.repo, "Repository", names, replaces=filters))
+
+
+def _is_behind() -> bool:
+    with suppress(SpeedstatsError):  # the page says what is wrong
+        return is_updating()
+    return False
 
 
 def _watch(context: Context | None) -> None:
     """Keep the age of the data true, and draw the page again when there is more, or an error has passed."""
     if context:
-        updating = element("p", "The data has changed. Updating…", look="updating") if is_updating() else ""
+        updating = element("p", "The data has changed. Updating…", look="updating") if _is_behind() else ""
         display.show(source_line(context.history), updating)
     with suppress(SpeedstatsError):  # the page says what is wrong
         if st.session_state["_watching"]:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ingest.settings import load_settings
+from ingest.settings import BenchmarkRule, Settings
 from speedstats import SpeedstatsError
 from speedstats.answers.assessment import Failure, assess, failure, headline, next_step
 from speedstats.answers.findings import findings
@@ -108,12 +108,14 @@ def test_a_report_says_when_it_judged_against_the_nearest_history(story):
     )
 
 
-def test_a_report_says_what_a_rule_let_pass_and_which_rule_matches_nothing(story, tmp_path):
-    rules = ("*batch 16", "tolerate = 15"), ("*batch 8", "ignore = true"), ("nothing*", "ignore = true")
-    toml = (f'[[benchmark]]\nmatch = "{match}"\n{rule}\n' for match, rule in rules)
-    (tmp_path / "speedstats.toml").write_text("".join(toml))
+def test_a_report_says_what_a_rule_let_pass_and_which_rule_matches_nothing(story):
+    rules = (
+        BenchmarkRule(match="*16", tolerate=15),
+        BenchmarkRule(match="*8", ignore=True),
+        BenchmarkRule(match="nothing", ignore=True),
+    )
     pr = story.run(story.run(story.open(), **SLOW), **SLOW)
-    history = story.history(load_settings())
+    history = story.history(Settings(rules=rules))
     assert failure(assess(history, pr_patch(pr)), None, strict=True) is None
     unfolded = report(history, pr_patch(pr)).partition("<details>")[0]
     for part in ("Slower, but allowed by your settings", "16 | tolerated |", "8 | ignored |", "nothing"):
@@ -160,7 +162,7 @@ def test_a_merged_pr_shows_what_is_known_now(story):
     history = story.quiet(12).history()
     kept, cleared = assess(history, pr_patch(lasting)), assess(history, pr_patch(spike))
     assert (kept.standing, cleared.standing) == ("slower", "unchanged")
-    assert headline(history, kept).startswith("Slowed the default branch: net at batch 8 by ")
+    assert headline(history, kept).startswith("Slower on the default branch: net at batch 8 by ")
     assert headline(history, cleared).startswith("No lasting change: the 25 commits since")
     unfolded, own_run = report(history, pr_patch(lasting)).split("<details>")
     assert ("| Before | After |" in unfolded, "Verdict" in unfolded, "Verdict" in own_run) == (
@@ -168,6 +170,23 @@ def test_a_merged_pr_shows_what_is_known_now(story):
         False,
         True,
     )
+
+
+def test_a_commit_at_which_the_runner_changed_is_not_said_to_be_unchanged(story):
+    story.machine["A"] = 1.3
+    pr = story.land()
+    history = story.quiet(20).history()
+    assert headline(history, assess(history, pr_patch(pr))).startswith("Not the code: the runner changed")
+    assert [finding.way for finding in findings(history, {})] == ["environment"]
+
+
+def test_a_tolerated_change_is_shown_and_passes(story):
+    pr = story.land(by(8, 16, 8))
+    history = story.quiet(15).history(Settings(rules=(BenchmarkRule(match="*", tolerate=15),)))
+    verdict = assess(history, pr_patch(pr))
+    assert headline(history, verdict).startswith("Slower on the default branch, but allowed by your settings")
+    assert failure(verdict, None, strict=True) is None
+    assert [finding.is_open for finding in findings(history, {})] == [False]
 
 
 def test_the_report_on_an_open_pr_or_the_newest_commit_reads_no_others_and_seeks_no_changes(story):

@@ -2,7 +2,7 @@
 
 import json
 
-from speedstats.answers.findings import Topic, findings, set_status
+from speedstats.answers.findings import Topic, findings, note_of, set_status
 from speedstats.history.notes import Note, read_notes
 from tests.stories import REPO, Story, by
 
@@ -58,6 +58,7 @@ def test_a_note_follows_its_finding_to_another_culprit():
     ):
         (finding,) = findings(history, {note.key: note})
         assert (finding.key, finding.is_open) == (f"#{pr}", not follows)
+        assert note_of(history, {note.key: note}, f"#{pr}") == finding.note
 
 
 def test_note_sets_each_finding_of_a_commit_by_itself_and_again(cli, story, db):

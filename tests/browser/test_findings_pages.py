@@ -51,6 +51,10 @@ def test_finding_a_pull_request(visit, page):
     expect(page.get_by_label(FIND)).to_have_value("9267")
     type_into(page, FIND, "")
     shows(page, "#9277 add generic_ctor")
+    page.get_by_text("Why", exact=True).click()
+    shows(page, "It began at run 12")
+    click(page, "What each run measured")
+    expect(page.locator(CHART)).to_have_count(2)
 
 
 def test_a_pull_requests_runs_views_and_report(visit, page):
@@ -67,6 +71,8 @@ def test_a_pull_requests_runs_views_and_report(visit, page):
     expect(page.get_by_text("against run")).to_have_count(1)  # the list's own label
     page.get_by_label("Run", exact=True).select_option("3")
     shows(page, "Run 3 of #9267 against its baseline")
+    click(page, "Every benchmark")
+    expect(page.locator(f"{CHART} .subplot")).to_have_count(5)
     click(page, "By batch size")
     shows(page, re.compile("run 3", re.IGNORECASE))
     page.get_by_label("Show the raw text of run").select_option("2")
@@ -90,7 +96,7 @@ def test_working_through_findings(visit, page, db):
     for number in range(9):
         story.land(by(20 + 5 * number, f"case_{number}"), title=f"Slow down {number}")
         story.quiet(1)
-    story.quiet(14).save(load_settings())
+    story.quiet(20).save(load_settings())
     visit("regressions")
     cards = page.locator(".finding.full")
     shows(page, "10 open regressions on main.")
@@ -114,15 +120,21 @@ def test_working_through_findings(visit, page, db):
     page.keyboard.press("Escape")
     type_into(page, "Search its benchmarks", "case_77")
     expect(page.locator("tbody tr")).to_have_count(1)
+    assert [row["benchmark"] for row in rows_of(page)] == ["case_77"]
     click(page, "case_77")
     expect(page.get_by_role("heading", name="case_77", level=1)).to_be_visible()
+    assert "dates=" in page.url
 
-    go_to(page, "Health")
+    visit("health")
     page.get_by_role("link", name="2", exact=True).click()
     shows(page, "26 to 50 of 80")
     page.get_by_role("button", name="Baseline").click()
     expect(page.locator("th[aria-sort=descending]")).to_have_text("Baseline")
     assert len(rows_of(page)) == 80
+    page.set_viewport_size({"width": 390, "height": 800})
+    for name in ("Regressions", "Data"):
+        go_to(page, name)
+        assert not misplaced(page)
 
 
 def test_a_status_can_be_changed_wherever_it_shows_and_no_text_is_lost(visit, page, cli, story):
@@ -173,11 +185,14 @@ def test_an_upload_replaces_the_sample_and_can_be_undone(visit, page, db):
     upload("go.txt", "BenchmarkParse-8   1000   1200 ns/op\n")
     expect(page.locator(".callout.bad")).to_contain_text("“Commit”")
     page.get_by_label("Commit", exact=True).fill("a" * 40)
+    page.get_by_label("Runner", exact=True).fill("B")
     click(page, "Import", "button")
     shows(page, "2 runs of 1 PR and 1 commit")
     expect(page.locator(".callout.bad")).to_have_count(0)
+    assert {row["runner"] for row in rows_of(page)} == {"A", "B"}
     click(page, "Undo this upload", "button")
     shows(page, "1 run of 1 PR")
+    assert download(page, "Parquet").path().read_bytes().startswith(b"PAR1")
     click(page, "Gradual changes")
     shows(page, "There are no gradual changes.")
 

@@ -11,7 +11,7 @@ from speedstats.answers.assessment import assess
 from speedstats.outputs.report import MAX_LENGTH
 from tests.loopback_github import LoopbackGitHub
 from tests.repository import Repository
-from tests.stories import HOSTILE, REPO, TABLE_SETTINGS, TableStory, by
+from tests.stories import HOSTILE, REPO, TABLE_SETTINGS, Story, TableStory, by
 
 
 def rendered(markdown):
@@ -128,7 +128,8 @@ def test_with_a_commit_only_its_figures_count(cli, story):
     assert "it has no result" in cli("report", "--pr", pr, "--commit", unmeasured, "--check", status=3).stderr
 
 
-def test_figures_that_name_no_commit_count_only_from_a_given_time(story):
+def test_figures_that_name_no_commit_count_only_from_a_given_time():
+    story = Story().quiet(30)
     pr = story.run(story.open(), by(8))
     pushed = story.now + timedelta(minutes=1)
     assert assess(story.history(), f"#{pr}", "a" * 40, pushed).rows.is_empty()
