@@ -11,9 +11,10 @@ import os
 import shutil
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
+from queue import Empty, SimpleQueue
 from typing import Any
 
 import duckdb
@@ -29,15 +30,31 @@ _OLDEST_CLIENT = "v1.0.0"  # people open the file with whichever DuckDB they hav
 _LOCKED = ("Could not set lock", "File is already open in", "being used by another process")
 _NO_MEMORY = "There is not enough memory. The database is unchanged; free some, and try again."
 _PASSING = (errno.ENOMEM, errno.EMFILE, errno.ENFILE, errno.ENOSPC, errno.ESTALE)  # no fault of the file
+_idle: SimpleQueue[DuckDBPyConnection] = SimpleQueue()  # starting an instance costs more than most queries
 
 
 @contextmanager
 def connect() -> Iterator[DuckDBPyConnection]:
-    """Opens a new instance in memory. Connecting to a path would share one that may show an older file."""
+    """Lends the caller an instance of DuckDB with nothing but an empty database `scratch`, in memory.
+
+    Files are attached to it. Connecting to a path would share an instance that may show an older file.
+    """
     try:
-        with duckdb.connect(config=dict(_CONFIG)) as con:
-            con.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
-            yield con
+        instance = _idle.get_nowait()
+    except Empty:
+        instance = duckdb.connect(config=dict(_CONFIG))
+    try:
+        with ExitStack() as unless_returned:
+            unless_returned.enter_context(instance)
+            with instance.cursor() as con:
+                con.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+                con.execute("ATTACH ':memory:' AS scratch; USE scratch")
+                yield con
+            instance.execute(
+                "DETACH scratch; DETACH DATABASE IF EXISTS stored; DETACH DATABASE IF EXISTS draft"
+            )
+            unless_returned.pop_all()
+        _idle.put(instance)
     except duckdb.OutOfMemoryException as error:
         raise SpeedstatsError(_NO_MEMORY) from error
     except RuntimeError as error:
@@ -52,7 +69,7 @@ def opened(db: Path) -> Iterator[DuckDBPyConnection]:
     with connect() as con:
         try:
             con.execute("ATTACH ? AS stored (TYPE duckdb, READ_ONLY)", [str(db)])
-            con.execute("SET search_path = 'memory.main,stored.main'")
+            con.execute("SET search_path = 'scratch.main,stored.main'")
             if (version := _format_version(con, db)) < FORMAT_VERSION:
                 _show_as_migrated(con, version)
             yield con
@@ -72,9 +89,9 @@ def _show_as_migrated(con: DuckDBPyConnection, version: int) -> None:
     """A reader may not migrate, so it gets today's tables in memory, as views where the file has them."""
     con.execute("".join(MIGRATIONS))
     tables = "SELECT table_name FROM duckdb_tables() WHERE database_name = "
-    for (name,) in con.sql(f"{tables} 'memory' INTERSECT {tables} 'stored'").fetchall():
-        con.execute(f"ALTER TABLE memory.{name} RENAME TO empty_{name}")
-        con.execute(f"CREATE VIEW {name} AS FROM memory.empty_{name} UNION ALL BY NAME FROM stored.{name}")
+    for (name,) in con.sql(f"{tables} 'scratch' INTERSECT {tables} 'stored'").fetchall():
+        con.execute(f"ALTER TABLE scratch.{name} RENAME TO empty_{name}")
+        con.execute(f"CREATE VIEW {name} AS FROM scratch.empty_{name} UNION ALL BY NAME FROM stored.{name}")
     if version == 1:
         con.execute(EARLIER_IMPORTS)
 

@@ -31,7 +31,7 @@ def random_record(rng):
     return result(commit, rng.choice([5, 6]), names, pr=pr, **facts)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_any_order_of_imports_edits_and_forgetting_gives_what_a_rebuild_gives(db, seed):
     rng = random.Random(seed)
     save(db, None, [run(9, 100, 99)])

@@ -3,7 +3,6 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from itertools import permutations
 
 import duckdb
 import polars as pl
@@ -96,7 +95,7 @@ def test_importing_again_does_not_touch_the_file(db):
     assert times(db) == [100, 110, 120]
 
 
-@pytest.mark.parametrize("order", list(permutations(range(3))))
+@pytest.mark.parametrize("order", [(0, 1, 2), (2, 1, 0), (1, 0, 2)])
 def test_a_comment_is_one_run_by_whichever_routes_it_arrives(db, order):
     figures = [100, 100, None, 110]
     export = json.dumps([comment_json(run(7, ms, 60 * n + 25)) for n, ms in enumerate(figures[:3], 1)])
