@@ -104,7 +104,8 @@ def moved(row: Row) -> str:
         return "up from zero"
     if pct <= -100:
         return "down to zero"
-    direction = _DIRECTIONS.get(row["unit"], ("lower", "higher"))[pct > 0]
+    unit = None if row.get("worse") == -1 else row["unit"]  # a time of which more is better is not "slower"
+    direction = _DIRECTIONS.get(unit or "", ("lower", "higher"))[pct > 0]
     return "unchanged" if extent(row) == "0.0%" else f"{extent(row)} {direction}"
 
 

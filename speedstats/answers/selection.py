@@ -54,14 +54,6 @@ class Selection:
     def measurements(self, history: History) -> pl.DataFrame:
         return self.narrow(history.measurements, history, "placed_at")
 
-    def changes(self, history: History) -> pl.DataFrame:
-        return self.narrow(history.changes, history, "merged_at")
-
-    def drifts(self, history: History) -> pl.DataFrame:
-        """Select drifts by where each ends."""
-        rows = history.drifts.join(history.merges.select("pr", last_merge="merge"), on="last_merge")
-        return self.narrow(rows, history, "last_at").drop("pr")
-
     def narrow(self, rows: pl.DataFrame, history: History, time: str) -> pl.DataFrame:
         """Keep those of `rows` that are selected, by their benchmark, runner, PR and the column `time`."""
         tests, names = self._run_tests(time), self.benchmarks(history)["benchmark"]

@@ -56,7 +56,7 @@ class Summary:
         rows = self.averaged
         if rows.is_empty():
             return None
-        is_uniform = rows["unit"].n_unique() == 1
+        is_uniform = rows.select("unit", "worse").n_unique() == 1
         logs = (pl.col("change_pct", "machine_pct") / 100).log1p() * (1 if is_uniform else pl.col("worse"))
         overall = rows.select(
             (logs.mean().exp() - 1) * 100,
@@ -65,6 +65,11 @@ class Summary:
             worse=pl.first("worse") if is_uniform else 1,
         )
         return overall.with_columns(kind=pl.when(has_line(self.history)).then(_kind())).row(0, named=True)
+
+    @property
+    def are_times(self) -> bool:
+        """Whether the rows can be called slower and faster."""
+        return len(self.rows.filter(unit="ms", worse=1)) == len(self.rows)
 
     @property
     def worse(self) -> pl.DataFrame:

@@ -119,7 +119,7 @@ def overview_map(history: History, summary: Summary, width: int) -> Chart:
     stops = [(0, good, 0.6), (0.42, good, 0.2), (0.5, style.NEUTRAL, 0.1), (0.58, bad, 0.3), (1, bad, 0.75)]
     look = {"colorscale": [[at, tint(colour, alpha)] for at, colour, alpha in stops], "zmin": -1, "zmax": 1}
     than = f"than {reference_name(history) if is_relative else 'at the start'}"
-    worse, better = ("Slower", "Faster") if (rows["metric"] == "time").all() else ("Worse", "Better")
+    worse, better = ("Slower", "Faster") if summary.are_times else ("Worse", "Better")
     keys = [Key(f"{worse} {than}", bad, "square"), Key(f"{better} {than}", good, "square")]
     note = f"Where each benchmark stood{summary.where} at the end of each column."
     if count > len(rows):

@@ -76,7 +76,7 @@ def small_multiples(
         height = max(plot_px, 200) if len(rows) == 1 else plot_px
         across = _X_AXIS | x_axis(plot_width)
         flags = [_flag_labels(panel.flags, across.get("range"), plot_width, tiers) for panel in panels]
-        flags_px = max((4 + label["height"] - label["ay"] for own in flags for label in own), default=0)
+        flags_px = max((_label_px(label["text"]) - label["ay"] for own in flags for label in own), default=0)
         aside_px = max(text_px(panel.aside, 13) for panel in panels)
         titles = short_names([panel.title for panel in panels], int((plot_width + 48 - aside_px) / 7))
 
@@ -154,7 +154,7 @@ def _flag_labels(flags: Sequence[Flag], ends: Any, width: float, tiers: int) -> 
     for flag in flags:
         pole = width * (flag.x - ends[0]) / (ends[1] - ends[0])
         for lines, tier, way in product(flag.wordings, reversed(range(tiers)), (1, -1)):
-            far_edge = pole + way * (8 + max(map(text_px, lines)))
+            far_edge = pole + way * (10 + max(map(text_px, lines)))
             spot = _Spot(tier, pole, *sorted((pole, far_edge)))
             if 0 <= far_edge <= width and not any(_collide(spot, other) for other, _, _ in placed):
                 placed.append((spot, flag, lines))
@@ -176,8 +176,12 @@ def _flag_label(spot: _Spot, flag: Flag, lines: list[str]) -> Spec:
         f'<b><span style="color:{flag.colour}">{flag.size}</span></b>',
         "<br>".join(map(plain, lines)),
     )
-    side, height = "left" if spot.left == spot.pole else "right", _LINE_PX * len(lines)
+    side = "left" if spot.left == spot.pole else "right"
     label = {"text": words.replace(flag.size, size, 1), "hovertext": flag.hover, "name": flag.link}
-    place = {"x": flag.x, "ax": 0, "ay": -spot.tier * (height + 4), "xanchor": side, "align": side}
+    place = {"x": flag.x, "ax": 0, "ay": -spot.tier * _label_px(words), "xanchor": side, "align": side}
     arrow = {"showarrow": spot.tier > 0, "arrowhead": 0, "arrowwidth": 1, "arrowcolor": _POLE_COLOUR}
-    return label | place | arrow | {"height": height}
+    return label | place | arrow
+
+
+def _label_px(text: str) -> int:
+    return 4 + _LINE_PX * (1 + text.count("<br>"))

@@ -69,6 +69,7 @@ def trends(
         tiers=4 if view.is_large else 1,
         days=rows.axis.days,
         title=f"{name} · {title}" if view.is_large else title,
+        where="" if view.is_large else summary.where,
     )
     count, is_guessed = summary.every_runner["family"].n_unique(), history.merges["guessed"].any()
     said = {

@@ -88,7 +88,7 @@ def _reference_tiles(history: History, summary: Summary, speed: float) -> Iterat
 
 def change_tiles(summary: Summary) -> Iterator[Markup]:
     """Give the average change of a summary's rows, and count those that are worse and better."""
-    rows, is_time = summary.compared, (summary.compared["metric"] == "time").all()
+    rows = summary.compared
     if overall := summary.overall:
         averaged = summary.averaged
         growth = (pl.col("level") / pl.col("before")).log().sum() / len(averaged)
@@ -101,7 +101,7 @@ def change_tiles(summary: Summary) -> Iterator[Markup]:
             tone=col.tone_of(overall),
             trend=sparkline((trend["level"] * (-1 if overall["rate"] else 1)).to_list(), least_span=_FLAT),
         )
-    worse, better = ("slower", "faster") if is_time else ("worse", "better")
+    worse, better = ("slower", "faster") if summary.are_times else ("worse", "better")
     yield tile(
         f"Benchmarks {worse}",
         f"{len(summary.worse):,} of {len(rows):,}",

@@ -18,19 +18,22 @@ function save(button) {
   const frame = button.closest("[class*=chart-frame]"), chart = frame.querySelector(".js-plotly-plot");
   const meta = JSON.parse(chart.layout.meta), { data, layout } = structuredClone(meta.slide) ?? chart;
   const title = meta.title ?? frame.querySelector("h2").textContent;
-  const source = document.querySelector("[data-source]").dataset.source;
+  const source = document.querySelector("[data-source]").dataset.source + (meta.where ?? "");
   const plain = (text) => new Option(text).innerHTML;
-  const room = { l: 24, r: 24, t: 84, b: 16 };
+  const room = { l: 24, r: 24, t: 92, b: 16 };
   const margin = { ...layout.margin };
   for (const side in room) margin[side] += room[side];
   const height = 9 * Math.ceil(Math.max(720, layout.height + room.t + room.b) / 9), width = (height * 16) / 9;
   const slide = {
     margin,
     paper_bgcolor: "white",
+    font: { ...layout.font, family: "Helvetica, Arial, sans-serif" }, // the page's own font does not travel
     legend: { ...layout.legend, x: (room.l - 8) / width, y: 1 - (room.t - 6) / height },
     title: {
-      ...{ x: room.l / width, y: 1, yanchor: "top", pad: { t: 26 }, font: { size: title.length > 100 ? 14 : 20 } },
-      ...{ text: `<b>${plain(title)}</b>`, subtitle: { text: plain(source), font: { size: 13 } } },
+      text: `<b>${plain(title)}</b><br><span style="font-size:13px">${plain(source)}</span>`,
+      font: { size: Math.min(20, (1.7 * width) / title.length) },
+      x: room.l / width,
+      y: 1 - 38 / height,
     },
   };
   const format = button.dataset.save, filename = title.toLowerCase().replace(/[^\p{L}\p{N}]+/gu, "-").slice(0, 80);

@@ -59,8 +59,8 @@ def toggle(name: str, label: str, *, default: bool = False) -> tuple[bool, Marku
 
 def paged(items: _Items, size: int) -> tuple[_Items, Markup]:
     """Return the page of `items` that is asked for, and links to the pages around it."""
-    last = -(-len(items) // size)
-    page = max(1, min(number("page") or 1, last))
+    last: int = -(-len(items) // size)
+    page: int = max(1, min(number("page") or 1, last))
     near = sorted({1, *range(max(1, page - 2), min(last, page + 2) + 1), last})
     first, stop = (page - 1) * size, min(page * size, len(items))
     count = element("span", f"{first + 1:,} to {stop:,} of {len(items):,}", look="quiet")

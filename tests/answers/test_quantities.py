@@ -48,6 +48,10 @@ def test_a_change_agrees_with_the_figures_as_they_are_shown(pct, unit, rate, sig
     assert (change_of(row), moved(row)) == (signed, words)
 
 
+def test_a_time_of_which_more_is_better_is_not_called_slower():
+    assert moved({"change_pct": 100, "unit": "ms", "rate": None, "worse": -1}) == "100% higher"
+
+
 def test_against_the_reference_it_is_a_ratio_of_times():
     assert against(22.4 / 39.1, "PyTorch") == "1.75× PyTorch's time"
     assert against(2.5) == "0.40× the time"
