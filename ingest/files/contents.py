@@ -12,9 +12,10 @@ from ingest.errors import SpeedstatsError
 from ingest.files import json_stream, spreadsheets
 from ingest.files.decoding import decoded, unpacked
 from ingest.files.headings import not_figures
-from ingest.files.histories import Part, split_data_js, split_table
+from ingest.files.histories import DATA_JS, Part, split_data_js, split_table
 from ingest.files.pages import read_page, visible_text
 from ingest.formats.results.catalogue import CATCH2, NAME_VALUE_LIST, TOOLS, decoded_json, tool_of
+from ingest.formats.results.layouts import objects_at
 from ingest.limits import (
     MAX_COMMENT_CHARS,
     MAX_FILE_RECORDS,
@@ -29,6 +30,9 @@ from ingest.text import without_log_marks
 _GH_LIST_CUT = 100  # `gh pr list` keeps this many comments of a pull request, and does not say so
 _PAGING_CAPS = (30_000, 40_000)  # where GitHub has been seen to end the list of a repository's comments
 _MAX_STRANGERS = 10_000  # objects in a row that are not GitHub's, before the file is given up
+# A `title` is not among these, since other programs' JSON often has one.
+_GITHUB_KEYS = {"number", "body", "comments", "reviews", "state", "url", "html_url", "mergedAt", "merged_at"}
+_GITHUB_ERROR_KEYS = {"message", "documentation_url", "status", "errors"}
 _PACKED = {
     b"PK\3\4": "a zip archive or an Excel workbook; unpack it, or save the sheet as CSV",
     b"\xd0\xcf\x11\xe0": "an Excel workbook; save the sheet as CSV",
@@ -45,7 +49,6 @@ _WHAT_IS_READ = (
     "the text that benchmark tools print, Catch2's XML, and the JSON of "
     f"{', '.join(dict.fromkeys(tool.name for tool in TOOLS))}."
 )
-_DATA_JS = re.compile(r"\s*+(?://[^\n]*+\s*+)*+window\.BENCHMARK_DATA\s*+=")
 
 _HEAD_CHARS = 2**16
 # No export of GitHub's has these keys, so only JSON with one of them is worth holding whole.
@@ -85,7 +88,7 @@ def read_contents(stream: IO[bytes], is_bot: Callable[[str], bool]) -> Contents:
     pieces = decoded(chain([first], data), warn)
     start = next(pieces, "")
     head, pieces = without_log_marks(start[:4096]), chain([start], pieces)
-    if _DATA_JS.match(head) or (_JSON.match(head) and head == start[:4096]):
+    if DATA_JS.match(head) or (_JSON.match(head) and head == start[:4096]):
         return _with_json(contents, start, pieces)
     whole = "".join(_up_to(MAX_TEXT_CHARS, pieces))
     if not whole.strip():
@@ -101,7 +104,7 @@ def read_contents(stream: IO[bytes], is_bot: Callable[[str], bool]) -> Contents:
 
 
 def _with_json(contents: Contents, start: str, pieces: Iterator[str]) -> Contents:
-    if _DATA_JS.match(start) or _RESULT_KEY.search(start, 0, _HEAD_CHARS):
+    if DATA_JS.match(start) or _RESULT_KEY.search(start, 0, _HEAD_CHARS):
         whole = "".join(_up_to(MAX_RESULT_CHARS, pieces))
         if (parts := _results_in_json(whole, contents.warnings.append)) is not None:
             return _with_parts(contents, parts)
@@ -146,8 +149,8 @@ def _read_export(contents: Contents, text: Iterator[str]) -> None:
     cut, strangers = [], 0
     try:
         for item in json_stream.objects(text):
-            records = list(payloads.records(item))
-            if not records and isinstance(item.get("message"), str):
+            records = [] if _GITHUB_KEYS.isdisjoint(item) else list(payloads.records(item))
+            if isinstance(item.get("message"), str) and item.keys() <= _GITHUB_ERROR_KEYS:
                 raise SpeedstatsError(
                     f"it stops at GitHub's error {item['message'][:200]!r}. Export it again."
                 )
@@ -183,11 +186,11 @@ def _read_export(contents: Contents, text: Iterator[str]) -> None:
 
 
 def _results_in_json(text: str, warn: spreadsheets.Warn) -> Iterable[Part] | None:
-    """Gives None if it is neither data.js nor the JSON of a tool or a table."""
+    """Reads data.js, or the JSON of a tool or a table. For any other JSON it gives None."""
     if "\\ud" in text or "\\uD" in text:  # JSON can spell half of a surrogate pair, which cannot be stored
         text = _HALF_PAIR.sub(lambda found: found[1] or "\ufffd", text)
     json_stream.check_depth(content := text.encode())
-    if _DATA_JS.match(text) or (_ACTION_JSON.search(text, 0, _HEAD_CHARS) and '"benches"' in text):
+    if DATA_JS.match(text) or (_ACTION_JSON.search(text, 0, _HEAD_CHARS) and '"benches"' in text):
         return split_data_js(text)
     try:
         data = decoded_json(content)
@@ -196,11 +199,8 @@ def _results_in_json(text: str, warn: spreadsheets.Warn) -> Iterable[Part] | Non
         data = data[0] if len(data) == 1 and tool_of(data[0]) else data
         content = json.dumps(data).encode()
     tool = tool_of(data)
-    if tool is NAME_VALUE_LIST and not all(
-        isinstance(row, dict) and row.keys() <= _LIST_KEYS for row in data
-    ):
-        tool = None
-    if tool:
+    is_plain_list = isinstance(data, list) and all(row.keys() <= _LIST_KEYS for row in objects_at(data, ""))
+    if tool and (tool is not NAME_VALUE_LIST or is_plain_list):
         return [ResultFile(repo=payloads.UNKNOWN_REPO, content=content)]
     rows = spreadsheets.from_json(data, warn)
     return None if rows is None else split_table(rows)

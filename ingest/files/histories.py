@@ -15,6 +15,7 @@ from ingest.model import NO_PR, PullRequest, ResultFile, moment
 from ingest.payloads import UNKNOWN_REPO
 from ingest.text import shortened
 
+DATA_JS = re.compile(r"\s*+(?://[^\n]*+\s*+)*+window\.BENCHMARK_DATA\s*+=")
 _REPO = re.compile(r"https?://[^/\s]+/(\w[\w.-]{0,99}/[\w.-]{1,100}?)(?:\.git)?/?", re.ASCII)
 # The action also runs on pull requests, and then gives such an address, with the title as the message.
 _ON_PULL = re.compile(r"(https?://\S{1,300}/pull/([1-9]\d{0,8}))/commits/")
@@ -33,8 +34,10 @@ class _EntryHead(msgspec.Struct):
 
 def split_data_js(text: str) -> Iterator[Part]:
     """Gives a record for each entry, which keeps all its fields and gains the name of its suite."""
+    assignment = DATA_JS.match(text)
+    start, end = assignment.end() if assignment else 0, max(text.rfind("}"), text.rfind("]")) + 1
     try:
-        whole = msgspec.json.decode(text[text.find("{") : text.rfind("}") + 1], type=msgspec.Raw)
+        whole = msgspec.json.decode(text[start:end], type=msgspec.Raw)
     except (msgspec.DecodeError, RecursionError) as error:
         raise SpeedstatsError(
             f"it looks like github-action-benchmark's history, but is cut off or damaged ({error}). "

@@ -63,7 +63,8 @@ def read_entry(data: Any, statistic: Statistic) -> Run:
     if entry.tool == "googlecpp":
         names = {row.name for row in rows}
         parts = [split_aggregate(row.name, names) for row in rows]
-        rows = [Row(name, row.value, row.unit) for row, (name, _) in zip(rows, parts, strict=True)]
+        # The action drops the mark of a benchmark that failed, and leaves its time of zero.
+        rows = [Row(name, row.value or None, row.unit) for row, (name, _) in zip(rows, parts, strict=True)]
         return run_of(google_rows(rows, [kind for _, kind in parts], statistic), **facts)
     return run_of(_go_rows(rows) if entry.tool == "go" else rows, **facts)
 

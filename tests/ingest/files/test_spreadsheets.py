@@ -121,6 +121,7 @@ JMH = """"Benchmark","Mode","Threads","Samples","Score","Score Error (99.9%)","U
 
 
 def test_jmhs_csv_keeps_its_parameters_modes_and_threads():
+    assert sections(JMH) == sections(JMH.replace(",", "\t"))
     assert sections(JMH) == [["size=10", "size=100", "size=10, 4 threads, thrpt", "avgt"]]
     assert [each.spread for each in read(JMH)[0][0].measurements[:2]] == [0.5, None]
 

@@ -108,6 +108,7 @@ FAILED = {
     "vitest": {"files": [{"filepath": "a.ts", "groups": [{"benchmarks": [{"name": "bad"}]}]}]},
     "tinybench": [{"name": "bad", "period": 1, "totalTime": 1, "mean": 1, "error": {"message": "no"}}],
     "go": [{"Action": "output", "Output": "--- FAIL: BenchmarkBad\n"}],
+    "google in data.js": entry(0, "x", {"name": "bad", "value": 0, "unit": "ns/iter"}, tool="googlecpp"),
     "asv": {"commit_hash": SHA[0], "results": {"time_bad": None}},
     "asv build": {"commit_hash": SHA[0], "results": {}},
 }
@@ -220,6 +221,7 @@ def test_a_stated_direction_wins_over_the_units(file, worse):
     [
         ({"results": [{"name": "a", "mean": 5}]}, "JSON with the keys results"),
         ({"context": {}, "benchmarks": [{"name": "a", "metrics": {}}]}, "JSON with the keys context"),
+        ({"title": "Nightly", "message": "done", "timings": [1]}, "JSON with the keys title, message"),
         ({"a": {"b": {"value": 1}}, "c": 2}, "JSON with the keys a, c"),
         ([{"period": 1, "totalTime": 1, "mean": 1}], "tinybench: a benchmark has no `name`"),
         ({"results": [timing("a", [])]}, "not the JSON of hyperfine"),
@@ -227,6 +229,7 @@ def test_a_stated_direction_wins_over_the_units(file, worse):
             json.dumps({"results": [timing("a", 1, more="X")]}).replace('"X"', "[" * 150 + "]" * 150),
             "limit of 100",
         ),
+        ('window.BENCHMARK_DATA = [{"a": 1}, {"a": 2}];', "whole JSON, but not in the layout"),
         (CATCH2[:-30], "Catch2's XML is cut off"),
         ('window.BENCHMARK_DATA = {"runs": []}', "whole JSON, but not in the layout"),
         ('window.BENCHMARK_DATA = {"entries": {"a": [{"rows": []}]}}', "missing required field `benches`"),
@@ -234,7 +237,7 @@ def test_a_stated_direction_wins_over_the_units(file, worse):
         (data_js(Benchmark=[entry(0), entry(1)]), "a history of 2 commits"),
         ("make: nothing to be done", "holds no benchmark results"),
     ],
-    ids=range(12),
+    ids=range(14),
 )
 def test_anything_else_is_refused_with_its_true_cause(file, cause):
     with pytest.raises(SpeedstatsError, match=cause):
