@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from datetime import datetime
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from duckdb import DuckDBPyConnection
 
@@ -30,6 +30,16 @@ _SHORTEST_HASH = 7
 # The ranges of pull requests lie above those of commits, and every id still fits a double.
 _IDS_EACH, _FIRST_PULL = 2**20, 2**31
 _OF_CHOSEN_PULLS = "SEMI JOIN chosen USING (repo, pr)"
+
+
+class _CommitFile(NamedTuple):
+    """A result file that measures a commit of a branch, with its runs."""
+
+    arrival: int
+    key: str
+    prefix: str
+    branch: str | None
+    entries: list[Entry]
 
 
 def rebuild(con: DuckDBPyConnection, parser: Parser, repo: str | None, report: Report = unreported) -> None:
@@ -95,31 +105,32 @@ def _chosen_pulls(con: DuckDBPyConnection, parser: Parser) -> Iterator[tuple[Pul
             yield PullRequest(repo=thread[0], pr=thread[1]), entries
 
 
-_CommitFile = tuple[int, str | None, list[Entry]]  # a result file's arrival, its branch and its runs
-
-
 def _changed_commits(
     con: DuckDBPyConnection, parser: Parser, repo: str, report: Report
 ) -> dict[str, list[_CommitFile]]:
     """Gives all the files of each commit that gained or lost one, and leaves those commits in `chosen`."""
-    stored = "SELECT key FROM seen_files WHERE repo = $1 AND pr = 0"
-    gone = f"DELETE FROM commit_files WHERE repo = $1 AND key NOT IN ({stored}) RETURNING prefix"
-    commits: dict[str, list[_CommitFile]] = {prefix: [] for (prefix,) in con.execute(gone, [repo]).fetchall()}
 
-    def read(clause: str) -> Iterator[tuple[str, str, str]]:
-        for done, file in enumerate(load(con, ResultFile, f"{clause} WHERE repo = ? AND pr = 0", repo), 1):
+    def parsed(join: str) -> Iterator[_CommitFile]:
+        for done, file in enumerate(load(con, ResultFile, f"{join} WHERE repo = ? AND pr = 0", repo), 1):
             report(f"Reading stored result {done:,}")
             entries = _entries_of(file, parser)
             commit = next((entry.commit for entry in entries if entry.commit), "")
             prefix = commit[:_SHORTEST_HASH] if COMMIT_HASH.fullmatch(commit) else commit
-            commits.setdefault(prefix, []).append((file.arrival, file.record.branch, entries))
-            yield repo, file.key, prefix
+            yield _CommitFile(file.arrival, file.key, prefix, file.record.branch, entries)
 
-    new = list(read("ANTI JOIN commit_files USING (repo, key)"))
-    choose(con, "repo VARCHAR, prefix VARCHAR", [(repo, prefix) for prefix in commits])
-    list(read("SEMI JOIN (FROM commit_files JOIN chosen USING (repo, prefix)) USING (repo, key)"))
-    append(con, "commit_files", new)
-    return {prefix: sorted(files, key=lambda file: file[0]) for prefix, files in commits.items()}
+    stored = "SELECT key FROM seen_files WHERE repo = $1 AND pr = 0"
+    removal = f"DELETE FROM commit_files WHERE repo = $1 AND key NOT IN ({stored}) RETURNING prefix"
+    lost_a_file = {prefix for (prefix,) in con.execute(removal, [repo]).fetchall()}
+    new = list(parsed("ANTI JOIN commit_files USING (repo, key)"))
+    changed = lost_a_file | {file.prefix for file in new}
+    choose(con, "repo VARCHAR, prefix VARCHAR", [(repo, prefix) for prefix in changed])
+    earlier = list(parsed("SEMI JOIN (FROM commit_files JOIN chosen USING (repo, prefix)) USING (repo, key)"))
+    append(con, "commit_files", [(repo, file.key, file.prefix) for file in new])
+    commits = defaultdict(list)
+    for file in sorted(earlier + new, key=lambda file: file.arrival):
+        if file.prefix:  # else these settings find no run in it
+            commits[file.prefix].append(file)
+    return commits
 
 
 def _entries_of(seen: Seen[ResultFile], parser: Parser) -> list[Entry]:
@@ -177,16 +188,13 @@ def _add_pull(rows: "RunRows", pull: PullRequest, entries: list[Entry]) -> None:
 
 
 def _add_commit(rows: "RunRows", repo: str, prefix: str, files: list[_CommitFile]) -> None:
-    if not prefix or not files:
-        return
-    first_arrival, branches = files[0][0], [branch for _, branch, _ in files]
-    branch = None if None in branches else branches[0]
-    read = _with_full_hashes([entry for _, _, entries in files for entry in entries if entry.commit])
+    branch = files[0].branch if all(file.branch for file in files) else None
+    read = _with_full_hashes([entry for file in files for entry in file.entries if entry.commit])
     described = {sha: _described(sha, read) for sha in {entry.commit or "" for entry in read}}
     urls: dict[str | None, str | None] = {}
     entries = merged([], [[entry] for entry in read])
     for number, entry in enumerate(entries, 1):
-        run_id = (first_arrival - 1) * _IDS_EACH + number - 1
+        run_id = (files[0].arrival - 1) * _IDS_EACH + number - 1
         if entry.commit not in urls:
             commit = described[entry.commit or ""]
             on_github = github_url(repo, f"commit/{commit.sha}")

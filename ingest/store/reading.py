@@ -8,6 +8,7 @@ import json
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -153,10 +154,7 @@ def open_stored(db: Path, settings: Settings | None, repo: str) -> Iterator[tupl
         source = next((each for each in sources if each.repo == repo), None)
         version = source.version if source and source.origin != "sample" else data_version(db, settings)
 
-        def frame(query: str, *params: object) -> pl.DataFrame:
-            found: pl.DataFrame = con.sql(query, params=list(params)).pl()
-            return found
-
+        frame = partial(_frame, con)
         # These hide the views of the same names, so that each is worked out once and for one repository.
         for name, query in NAMING.items():
             con.execute(f"CREATE TEMP TABLE {name} AS FROM ({query}) WHERE repo = $1", [repo])
@@ -175,21 +173,28 @@ def open_stored(db: Path, settings: Settings | None, repo: str) -> Iterator[tupl
             "releases": frame(_RELEASES, repo),
         }
 
-        def figures(run_ids: pl.Series) -> pl.DataFrame:
-            wanted = runs.select("run_id", "suite").filter(pl.col("run_id").is_in(run_ids.implode()))
-            con.register("wanted", wanted.select("run_id"))
-            # A scan gives each run's figures as they were appended. Sorting them is far quicker here.
-            rows = frame(
-                "SELECT * EXCLUDE (repo) FROM measurements WHERE repo = $1 AND run_id IN (FROM wanted)", repo
-            ).sort("run_id", "position")
-            keys = rows.select("run_id", "benchmark_id").join(wanted, on="run_id", maintain_order="left")
-            names = named.select("suite", "benchmark_id", "row")
-            places = keys.join(names, on=["suite", "benchmark_id"], nulls_equal=True, maintain_order="left")
-            return rows.with_columns(benchmark=places["row"]).select(*columns.MEASUREMENTS)
-
         schemas = {name: getattr(columns, name.upper()) for name in frames}
         declared = {name: frames[name].select(*schema).cast(schema) for name, schema in schemas.items()}
-        yield Stored(**declared, version=version), figures
+        yield Stored(**declared, version=version), partial(_figures, con, repo, runs, named)
+
+
+def _figures(
+    con: "DuckDBPyConnection", repo: str, runs: pl.DataFrame, named: pl.DataFrame, run_ids: pl.Series
+) -> pl.DataFrame:
+    wanted = runs.select("run_id", "suite").filter(pl.col("run_id").is_in(run_ids.implode()))
+    con.register("wanted", wanted.select("run_id"))
+    query = "SELECT * EXCLUDE (repo) FROM measurements WHERE repo = $1 AND run_id IN (FROM wanted)"
+    # A scan gives each run's figures as they were appended. Sorting and naming them is far quicker here.
+    rows = _frame(con, query, repo).sort("run_id", "position")
+    keys = rows.select("run_id", "benchmark_id").join(wanted, on="run_id", maintain_order="left")
+    names = named.select("suite", "benchmark_id", "row")
+    places = keys.join(names, on=["suite", "benchmark_id"], nulls_equal=True, maintain_order="left")
+    return rows.with_columns(benchmark=places["row"]).select(*columns.MEASUREMENTS)
+
+
+def _frame(con: "DuckDBPyConnection", query: str, *params: object) -> pl.DataFrame:
+    found: pl.DataFrame = con.sql(query, params=list(params)).pl()
+    return found
 
 
 def read_stored(db: Path, settings: Settings | None, repos: Sequence[str]) -> Iterator[Stored]:

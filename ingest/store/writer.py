@@ -63,7 +63,7 @@ class Writer:
         self.batch = Batch()
         self.repos: dict[str, Repo] = {}
         self.totals = Totals()
-        self.import_id: int | None = None  # of the records that were published last
+        self.import_id: int | None = None  # of the records that were published last, if any was new
         self._forgotten: set[FileId] = set()
         self._stale = False
         if db.exists():
@@ -183,7 +183,8 @@ class Writer:
         for listing in batch.listings:  # before the new comments, some of which may be newer than it
             threads |= imports.mark_deleted_comments(con, listing)
         for arrived in batch.imports.values():
-            self.import_id, touched, written = store(con, arrived)
+            import_id, touched, written = store(con, arrived)
+            self.import_id = import_id if written else None
             threads |= touched
             changed |= written
         append(con, "seen_commits", map(astuple, batch.commits))

@@ -76,7 +76,9 @@ def test_one_upload_is_undone_at_once_in_every_repository(db):
     save(db, None, [run(1, 100)])
     history = data_js(Benchmark=[entry(0)])
     upload = [("ours.js", history.encode()), ("theirs.js", history.replace(REPO, "acme/other").encode())]
-    told = forget(db, None, import_id=import_files(db, None, upload).import_id)
+    first, again = (import_files(db, None, upload).import_id for _ in range(2))
+    assert again is None
+    told = forget(db, None, import_id=first)
     assert f"of {REPO} and acme/other (ours.js, theirs.js) removed 2 runs" in told
     assert (times(db), len(read_sources(db, None))) == ([100], 1)
 
