@@ -141,9 +141,8 @@ def _with_jmh_settings(rows: pl.DataFrame, others: dict[str, str]) -> pl.DataFra
     def settings(cells: dict[str, str | None]) -> str:
         said = {others[column]: cell for column, cell in cells.items() if cell}
         parameters = {key.removeprefix("Param: "): said[key] for key in said if key.startswith("Param: ")}
-        return (
-            ", ".join(jmh_settings(parameters, said.get("Threads", "1"), said.get("Mode", "avgt"))) or "avgt"
-        )
+        threads, mode = said.get("Threads", "1").removesuffix(".0"), said.get("Mode", "avgt")
+        return ", ".join(jmh_settings(parameters, threads, mode)) or mode
 
     name = pl.col("name")
     rows = rows.filter(~name.str.contains(":") | name.str.ends_with("gc.alloc.rate.norm"))
