@@ -44,8 +44,13 @@ def load_context() -> Context:
     version, analysis = newest(show_progress)
     place.empty()
     histories = analysis.result()
-    wanted = [name.casefold() for name in (settings and settings.repo, st.query_params.get("repo")) if name]
-    repo = max(histories, key=lambda name: [name.casefold() == each for each in reversed(wanted)])
+    known = {name.casefold(): name for name in histories}
+    # An upload may add a repository before the first, which must not take its place on an open page.
+    first = st.session_state.setdefault("_first_repo", next(iter(histories)))
+    wanted = (
+        name.casefold() for name in (st.query_params.get("repo"), settings and settings.repo, first) if name
+    )
+    repo = next((known[name] for name in wanted if name in known), next(iter(histories)))
     try:
         notes = read_notes(db, histories[repo].source)
     except SpeedstatsError as error:

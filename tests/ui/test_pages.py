@@ -187,6 +187,14 @@ def test_an_incomplete_history_is_said_on_every_page(cli, story):
     assert all("This history is incomplete" in words(visit(page)) for page in ("overview", "data"))
 
 
+def test_an_open_page_stays_with_its_repository_when_another_arrives(db):
+    Story(db, repo="example/two").quiet(2).save()
+    app = visit("health")
+    Story(db, repo="example/one").quiet(3).save()
+    visit("health", repo="example/one")
+    assert "example/two · 2 runs" in words(app.run())
+
+
 def test_an_upload_goes_to_the_repository_on_screen_and_warns_if_it_has_no_run(db):
     for repo in ("example/one", "example/two"):
         Story(db, repo=repo).quiet(2).save()
