@@ -50,10 +50,11 @@ def value_axis(values: pl.Series, unit: str, *, log: bool = False) -> Spec:
     suffix = unit if unit in ("%", "×") else f" {plain(unit)}" if len(unit) <= 3 else ""
     if values.is_empty():
         return {"ticksuffix": suffix}
+    if log and values[-1] > values[0] * (1 + _LEAST_SPAN) > 0:  # over less, both scales look the same
+        return {"ticksuffix": suffix, "type": "log", "minorloglabels": "complete"}
     middle = (values[0] + values[-1]) / 2
     reach = 1 if unit == "%" else abs(middle) * _LEAST_SPAN / 2
-    axis: Spec = {"ticksuffix": suffix, "autorangeoptions": {"include": [middle - reach, middle + reach]}}
-    return axis | ({"type": "log", "minorloglabels": "complete"} if log and values[0] > 0 else {})
+    return {"ticksuffix": suffix, "autorangeoptions": {"include": [middle - reach, middle + reach]}}
 
 
 def small_multiples(

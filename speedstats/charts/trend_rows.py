@@ -204,7 +204,7 @@ def _in_view(
 
 def _time_axis(history: History, runs: pl.DataFrame, *, by_date: bool) -> TimeAxis:
     """Place runs by date if all have one and it is asked for, and else in their order."""
-    runs = runs.select("patch", "place", "placed_at").sort("place")
+    runs = runs.select("patch", "run", "place", "placed_at").sort("place")
     is_dated = not runs["placed_at"].has_nulls()
     by_date &= is_dated
     if history.is_short and not by_date:
@@ -220,7 +220,7 @@ def _time_axis(history: History, runs: pl.DataFrame, *, by_date: bool) -> TimeAx
         if not by_date:
             spots = pl.Series([first + (last - first) * (n + 0.5) / count for n in range(count)])
             named = runs[runs["x"].search_sorted(spots)].unique("patch")
-            ticks = {"tickvals": named["x"].to_list(), "ticktext": list(map(short, named["patch"]))}
+            ticks = {"tickvals": named["x"].to_list(), "ticktext": _tick_labels(named)}
         return ticks | {"range": ends, "fixedrange": not is_dated}
 
     stops = runs.gather_every(len(runs) // _ZOOM_STOPS + 1).select("x", pl.col("placed_at").dt.strftime("%F"))
@@ -231,16 +231,26 @@ def _time_axis(history: History, runs: pl.DataFrame, *, by_date: bool) -> TimeAx
 def _patch_axis(runs: pl.DataFrame) -> TimeAxis:
     """Give each patch the same width, however many runs it has."""
     column = pl.max("place").over("patch").rank("dense") - 1
-    within = ((pl.int_range(pl.len()) + 0.5) / pl.len()).over("patch")
+    within = ((pl.col("run").rank("ordinal") - 0.5) / pl.len()).over("patch")
     runs = runs.with_columns(x=column + 0.08 + 0.84 * within).sort("x")
-    patches = runs.unique("patch", keep="last", maintain_order=True).select("patch", "placed_at").rows()
+    patches = runs.unique("patch", keep="last", maintain_order=True)
     is_few, ends = len(patches) <= _FEW_PATCHES, [0.0, len(patches)]
-    labels = [short(patch) + (f"<br>{at:%b %Y}" if at else "") for patch, at in patches]
 
     def spec(px: float) -> Spec:
         every = math.ceil(len(patches) * _PATCH_PX / px)
         middles = [index + 0.5 for index in range(len(patches))]
         borders = {"tickvals": list(range(1, len(patches))), "showgrid": is_few, "gridcolor": GRID}
-        return {"tickvals": middles[::every], "ticktext": labels[::every], "range": ends, "minor": borders}
+        return {
+            "tickvals": middles[::every],
+            "ticktext": _tick_labels(patches[::every]),
+            "range": ends,
+            "minor": borders,
+        }
 
-    return TimeAxis(runs.select("place", "x"), spec, ends, None, tuple(p for p, _ in patches if is_few))
+    return TimeAxis(runs.select("place", "x"), spec, ends, None, tuple(patches["patch"]) if is_few else ())
+
+
+def _tick_labels(runs: pl.DataFrame) -> list[str]:
+    return [
+        short(patch) + (f"<br>{at:%b %Y}" if at else "") for patch, at in runs["patch", "placed_at"].rows()
+    ]

@@ -183,7 +183,7 @@ def _aside(level: Row | None, line: pl.DataFrame, view: View) -> str:
         return time_ratio(level["relative_speed_after"])
     if view.show == Show.THROUGHPUT:
         return change_of(level | {"rate": "images/s"})
-    return f"{figure_of(level, 'after')} ({change_of(level)})"
+    return figure_of(level, "after") + ("" if level["change_pct"] is None else f" ({change_of(level)})")
 
 
 def _pieces(line: pl.DataFrame, axis: TimeAxis, *columns: str) -> list[list[list[float]]]:

@@ -114,15 +114,11 @@ def benchmark_tiles(history: History, summary: Summary) -> Markup:
     """Give the figures of a summary that has one benchmark."""
     row, reference = summary.rows.row(0, named=True), reference_name(history)
     when = f"On {day(row['last_at'])}" if row["last_at"] else "Latest"
-    each = [
-        tile(when, figure_of(row, "after"), f"at {named(row['patch'])}{summary.where}"),
-        tile(
-            f"Change since {day(row['first_at']) if row['first_at'] else named(row['first_patch'])}",
-            change_of(row),
-            f"from {figure_of(row, 'before')}. {summary.machine_note}",
-            tone=col.tone_of(row),
-        ),
-    ]
+    each = [tile(when, figure_of(row, "after"), f"at {named(row['patch'])}{summary.where}")]
+    if row["change_pct"] is not None:
+        since = day(row["first_at"]) if row["first_at"] else named(row["first_patch"])
+        below = " ".join([f"from {figure_of(row, 'before')}.", summary.machine_note, *summary.caveats])
+        each.append(tile(f"Change since {since}", change_of(row), below, tone=col.tone_of(row)))
     if speed := row["relative_speed_after"]:
         theirs = f"{capitalised(reference)}: {figure_of(row, 'reference_level')}"
         tone: Tone = "warn" if speed < 1 else "plain"
@@ -134,6 +130,8 @@ def level_table(history: History, rows: pl.DataFrame, headings: tuple[str, str],
     """Set some rows of a summary under the names of their two ends. `more` follows the change."""
     is_notable = (pl.col("machine_pct").abs() >= NOTABLE_PCT) & pl.col("change_pct").is_not_null()
     against = f"Time against {reference_name(history)}"
+    is_alone = pl.col("change_pct").is_null() & pl.col("after").is_not_null()  # it has no earlier level
+    rows = rows.with_columns(pl.when(~is_alone).then(pl.col("before", "relative_speed_before")))
     return Table(
         rows.with_columns(pl.when(is_notable).then("machine_pct")),
         col.benchmark("family"),

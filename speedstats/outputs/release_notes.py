@@ -36,7 +36,7 @@ def comparison_tiles(history: History, comparison: Comparison) -> Markup:
     each = list(change_tiles(comparison.summary))
     before, after = _speeds(comparison)
     if after:
-        was = f"on average, and {time_ratio(before)} before"
+        was = f"was {time_ratio(before)}, on average over those that ran at both points"
         each.append(tile(f"Time against {reference_name(history)}", time_ratio(after), was))
     return tiles(*each)
 

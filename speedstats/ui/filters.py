@@ -123,19 +123,18 @@ def _periods(history: History, selection: Selection) -> str:
 
 def _form(history: History, selection: Selection, *, benchmarks: bool, period: bool) -> None:
     """Offer the filters that this history has, behind a button."""
-    box = st.popover("Filter", icon=":material/filter_list:", key=_key("form"))
-    with box.container(key="filters").form(_key("fields"), border=False):
+    # With keys that follow the address and the data, it closes once applied and holds no stale values.
+    prefix = f"filter{query.here()} {_span(history)} "
+    box = st.popover("Filter", icon=":material/filter_list:", key=prefix + "form")
+    with box.container(key="filters").form(prefix + "fields", border=False):
         if benchmarks:
-            _benchmark_fields(history, selection)
-        _choice("runner", "Runner", [name or NO_RUNNER for name in history.runners], selection.runners)
+            _benchmark_fields(history, selection, prefix)
+        _choice(
+            prefix + "runner", "Runner", [name or NO_RUNNER for name in history.runners], selection.runners
+        )
         if period:
-            _period_fields(history, selection)
-        st.form_submit_button("Apply", type="primary", on_click=_apply, args=(_key(""), _span(history)))
-
-
-def _key(name: str) -> str:
-    """Key a widget by the address, so that the form closes once applied and holds no stale values."""
-    return f"filter{query.here()} {name}"
+            _period_fields(history, selection, prefix)
+        st.form_submit_button("Apply", type="primary", on_click=_apply, args=(prefix, _span(history)))
 
 
 def _apply(prefix: str, span: list[date]) -> None:
@@ -146,34 +145,39 @@ def _apply(prefix: str, span: list[date]) -> None:
     query.update(**chosen)
 
 
-def _benchmark_fields(history: History, selection: Selection) -> None:
+def _benchmark_fields(history: History, selection: Selection, prefix: str) -> None:
     known = history.benchmarks
     families = families_of(with_kinds(known))["family"].to_list()
     models = known["model"].unique(maintain_order=True).to_list()
     modes = [label for mode, label in MODES.items() if mode in known["mode"]]
-    _choice("model", "Model", models if len(models) < len(families) else [], selection.models)
+    _choice(prefix + "model", "Model", models if len(models) < len(families) else [], selection.models)
     with st.container(horizontal=True):
-        _choice("mode", "Mode", modes, [MODES[mode] for mode in selection.modes])
-        _choice("batch", "Batch size", sorted(set(known["batch_size"].drop_nulls())), selection.batch_sizes)
-    _choice("benchmark", "Benchmark", families, selection.families)
+        _choice(prefix + "mode", "Mode", modes, [MODES[mode] for mode in selection.modes])
+        _choice(
+            prefix + "batch",
+            "Batch size",
+            sorted(set(known["batch_size"].drop_nulls())),
+            selection.batch_sizes,
+        )
+    _choice(prefix + "benchmark", "Benchmark", families, selection.families)
 
 
-def _period_fields(history: History, selection: Selection) -> None:
+def _period_fields(history: History, selection: Selection, prefix: str) -> None:
     with st.container(horizontal=True):
         if history.patches["pr"].count():
-            st.number_input("From PR", 1, MAX_PR, selection.first_pr, width=110, key=_key("first_pr"))
-            st.number_input("To PR", 1, MAX_PR, selection.last_pr, width=110, key=_key("last_pr"))
+            st.number_input("From PR", 1, MAX_PR, selection.first_pr, width=110, key=prefix + "first_pr")
+            st.number_input("To PR", 1, MAX_PR, selection.last_pr, width=110, key=prefix + "last_pr")
         if span := _span(history):
             since = selection.since
             days: list[Any] = [since, selection.until or max(span[1], since)] if since else []
             earliest, latest = min(span + days), max(span + days)
-            st.date_input("Dates", days, earliest, latest, _key("dates"), format="YYYY-MM-DD", width=260)
+            st.date_input("Dates", days, earliest, latest, prefix + "dates", format="YYYY-MM-DD", width=260)
 
 
-def _choice(name: str, label: str, options: Sequence[Any], chosen: Sequence[Any]) -> None:
+def _choice(key: str, label: str, options: Sequence[Any], chosen: Sequence[Any]) -> None:
     if 1 < len(options) <= MOST_CHOICES:
         offered = list(dict.fromkeys([*options, *chosen]))
-        st.multiselect(label, offered, list(dict.fromkeys(chosen)), key=_key(name), placeholder="All")
+        st.multiselect(label, offered, list(dict.fromkeys(chosen)), key=key, placeholder="All")
 
 
 def _chips(selection: Selection) -> Iterator[str]:

@@ -18,7 +18,8 @@ PERIOD = re.compile(r"2023-\d\d-\d\d to 2023-\d\d-\d\d ✕")
 
 class LongNames(Story):
     def body(self, rows, runner):
-        return re.sub(r"\bnet\b", "tests_serialization_roundtrip_net", super().body(rows, runner))
+        text = re.sub(r"\bnet\b(?=.*\[[12],)", "vit", super().body(rows, runner))
+        return re.sub(r"\bnet\b", "tests_serialization_roundtrip_net", text)
 
 
 def link(page, name):
@@ -97,6 +98,10 @@ def test_the_sample_from_its_first_screen_through_every_switch(visit):
         expect(link(page, name)).to_have_attribute("aria-current", "true")
     page.go_back()
     rests_at(page, "scale=Log")
+    top, ratios = page.locator(CHART).evaluate(
+        "c => [10 ** c._fullLayout.yaxis.range[1], c.data.flatMap(t => t.y)]"
+    )
+    assert top > max(filter(None, ratios)) > 1.26
     page.get_by_label("Another benchmark").select_option("resnet50, batch 4")
     heading(page, "resnet50, batch 4")
 
@@ -174,6 +179,28 @@ def test_zooming_by_mouse_and_by_finger_and_a_slide_from_a_phone(visit, db):
     at_rest(page)
     page.evaluate("document.querySelectorAll('.annotation-text').forEach(t => t.style.fontSize = '60px')")
     assert misplaced(page)
+
+
+def test_dates_are_typed_and_emptied_and_a_workload_is_chosen(visit, db):
+    LongNames(db).quiet(45).save()
+    page = visit("scaling")
+    press(page, "vit", "workload=vit")
+    expect(page.get_by_role("heading", name="vit by batch size")).to_be_visible()
+    page.get_by_role("button", name="Filter").click()
+    for end, digits in (("start", "20230103"), ("end", "20230105")):
+        page.get_by_role("spinbutton", name=f"year, Dates {end} date").click()
+        page.keyboard.type(digits)
+    page.get_by_label("To PR").click()
+    page.get_by_role("button", name="Apply").click()
+    rests_at(page, "dates=2023-01-03&dates=2023-01-05")
+    expect(page.get_by_text("on 2023-01-05").first).to_be_visible()
+    page.get_by_role("button", name="Filter").click()
+    page.get_by_role("button", name="Clear dates").click()
+    page.get_by_role("button", name="Apply").click()
+    rests_at(page, "scaling?workload=vit")
+    page.go_back()
+    expect(link(page, PERIOD)).to_be_visible()
+    at_rest(page)
 
 
 def test_many_benchmarks_are_searched_and_paged(visit, db):

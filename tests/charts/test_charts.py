@@ -89,6 +89,7 @@ def test_on_the_sample_each_pull_request_stands_apart_and_a_pytorch_dot_opens_it
         (4, 2),
     ]
     assert [trace["x"] for trace in chart.figure["data"] if trace["mode"] == "text"] == [[3.5]]
+    assert level_line(chart)["y"][4] == pytest.approx(37.148)  # the last run of #6084, which was merged
     theirs = next(t for t in chart.figure["data"] if t.get("marker", {}).get("color") == style.REFERENCE)
     assert theirs["customdata"][0] == "./pull_request?pr=6084"
 
