@@ -163,15 +163,18 @@ def _benchmark_fields(history: History, selection: Selection, prefix: str) -> No
 
 
 def _period_fields(history: History, selection: Selection, prefix: str) -> None:
+    """Offer pull requests and dates. Their values go in as state, since a default could not be emptied."""
     with st.container(horizontal=True):
         if history.patches["pr"].count():
-            st.number_input("From PR", 1, MAX_PR, selection.first_pr, width=110, key=prefix + "first_pr")
-            st.number_input("To PR", 1, MAX_PR, selection.last_pr, width=110, key=prefix + "last_pr")
+            for name, label in (("first_pr", "From PR"), ("last_pr", "To PR")):
+                st.session_state.setdefault(prefix + name, getattr(selection, name))
+                st.number_input(label, 1, MAX_PR, None, width=110, key=prefix + name)
         if span := _span(history):
             since = selection.since
-            days: list[Any] = [since, selection.until or max(span[1], since)] if since else []
+            days = [since, selection.until or max(span[1], since)] if since else []
+            st.session_state.setdefault(prefix + "dates", days)
             earliest, latest = min(span + days), max(span + days)
-            st.date_input("Dates", days, earliest, latest, prefix + "dates", format="YYYY-MM-DD", width=260)
+            st.date_input("Dates", [], earliest, latest, prefix + "dates", format="YYYY-MM-DD", width=260)
 
 
 def _choice(key: str, label: str, options: Sequence[Any], chosen: Sequence[Any]) -> None:
