@@ -11,14 +11,16 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import click
 
 REPO = "simulated/tool"
 START = datetime(2020, 1, 1, tzinfo=UTC)
+_T = TypeVar("_T")
 
 
 class Cost(NamedTuple):
@@ -43,6 +45,12 @@ def cost(db: Path, *commands: list[object]) -> Cost:
     return Cost(time.perf_counter() - start, cpu_s, peak / (1e9 if sys.platform == "darwin" else 1e6))
 
 
+def apart(function: Callable[..., _T], *arguments: object) -> _T:
+    """Calls a generator in another process, since a command's peak memory would include this one's."""
+    with ProcessPoolExecutor(1) as pool:
+        return pool.submit(function, *arguments).result()
+
+
 def commit_hash(number: int) -> str:
     return f"{random.Random(number).getrandbits(160):040x}"
 
@@ -54,8 +62,8 @@ def timings(commit: int, count: int, seed: int = 0) -> list[float]:
     return [1e-5 * (1 + k % 911) * step * rng.gauss(1, 0.02) for k, step in enumerate(steps)]
 
 
-def write_data_js(path: Path, commits: range, benchmarks: int) -> str:
-    """Writes a history as github-action-benchmark lays it out, and gives its JSON."""
+def write_data_js(path: Path, commits: range, benchmarks: int) -> None:
+    """Writes a history as github-action-benchmark lays it out."""
     runs = [
         {
             "commit": {"id": commit_hash(n), "message": f"Change (#{n + 1})"},
@@ -76,7 +84,6 @@ def write_data_js(path: Path, commits: range, benchmarks: int) -> str:
     history = {"repoUrl": f"https://github.com/{REPO}", "entries": {"Benchmark": runs}}
     text = json.dumps(history, indent=2, ensure_ascii=False)
     path.write_text(f"window.BENCHMARK_DATA = {text}", encoding="utf-8")
-    return text
 
 
 def write_asv_folder(folder: Path, commits: int, environments: int, benchmarks: int) -> None:
@@ -102,20 +109,24 @@ def write_asv_folder(folder: Path, commits: int, environments: int, benchmarks: 
             (folder / "box" / f"{commit_hash(n)[:8]}-{name}.json").write_text(json.dumps(content))
 
 
-def long_history(scratch: Path, scale: float) -> str:
-    path = scratch / "data.js"
-    text = write_data_js(path, range(round(5600 * scale)), 100)
+def json_loads_s(path: Path) -> float:
+    text = path.read_text(encoding="utf-8").partition("=")[2]
     start = time.process_time()
     json.loads(text)
-    floor = time.process_time() - start
-    used = cost(scratch / "db", ["import", path])
-    return f"data.js of {len(text) / 1e6:.0f} MB: {used}; {used.cpu_s / floor:.1f} times json.loads"
+    return time.process_time() - start
+
+
+def long_history(scratch: Path, scale: float) -> str:
+    path = scratch / "data.js"
+    apart(write_data_js, path, range(round(5600 * scale)), 100)
+    floor, used = apart(json_loads_s, path), cost(scratch / "db", ["import", path])
+    return f"data.js of {path.stat().st_size / 1e6:.0f} MB: {used}; {used.cpu_s / floor:.1f} times json.loads"
 
 
 def wide_suite(scratch: Path, scale: float) -> str:
     commits, costs = round(200 * scale), []
     for chosen in (range(commits), range(commits, commits + 1)):
-        write_data_js(scratch / "data.js", chosen, 5000)
+        apart(write_data_js, scratch / "data.js", chosen, 5000)
         imported = cost(scratch / "db", ["import", "data.js"])
         costs.append((imported, cost(scratch / "db", ["report", "--commit", commit_hash(chosen[-1])])))
     whole, one = (imported.cpu_s + reported.cpu_s for imported, reported in costs)
