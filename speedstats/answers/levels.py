@@ -115,7 +115,7 @@ def runs_of(history: History, series: pl.Series, period: Period) -> pl.DataFrame
 
 
 def levels_between(history: History, selection: Selection, period: Period) -> pl.DataFrame:
-    """Compare the selected series at the two ends of a period. Its own dates and pull requests are ignored.
+    """Compare the selected series at the two ends of a period. The selection's own period is ignored.
 
     A row has `before`, `after`, `change_pct` (infinite from zero), the relative speeds, and `machine_pct`,
     the part of the change that is the machine's. `first_at` and `last_at` date the two levels. A series

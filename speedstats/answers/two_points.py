@@ -12,7 +12,7 @@ from ingest.errors import SpeedstatsError
 from ingest.text import counted
 from speedstats.answers.facts import is_commit, patch_of, require_patch
 from speedstats.answers.findings import GUESSED_ORDER, Finding, Topic, findings
-from speedstats.answers.levels import Period, levels_between, runs_in
+from speedstats.answers.levels import Period, levels_between, period_of, runs_in
 from speedstats.answers.names import branch_name, named
 from speedstats.answers.quantities import agreeing, day, listed
 from speedstats.answers.selection import NO_RUNNER, Selection
@@ -111,7 +111,7 @@ def tell_limits(history: History, comparison: Comparison) -> list[str]:
 
 def usual_start(history: History) -> str:
     """Choose where a comparison starts unless asked: the latest release, 90 days ago, or the first commit."""
-    runs = runs_in(history, Period(-1, len(history.merges) + len(history.runs))).sort("place")
+    runs = runs_in(history, period_of(history, Selection())).sort("place")
     first, last = runs["placed_at"][0], runs["placed_at"][-1]
     if first and last:
         if len(releases := history.releases.filter(pl.col("at").is_between(first, last, "left"))):

@@ -33,11 +33,8 @@ def lags(history: History, summary: Summary) -> Iterator[Lag]:
     for group in summary.behind.join(kinds, on="benchmark", maintain_order="left").partition_by("group"):
         families, speeds = group["family"].to_list(), group["relative_speed_after"]
         how = against_range(speeds[0], speeds[-1], reference)
-        yield Lag(
-            f"{describe_families(history, families)} takes {how}, as of {named(group['patch'][0])}.",
-            families,
-            True,
-        )
+        text = f"{describe_families(history, families)} takes {how}, as of {named(group['patch'][0])}."
+        yield Lag(text, families, is_current=True)
 
     for row in _earlier(history, summary).head(_MOST_EARLIER).iter_rows(named=True):
         if history.is_short or not row["first"]:
@@ -45,9 +42,8 @@ def lags(history: History, summary: Summary) -> Iterator[Lag]:
         else:
             how = f"up to {against(row['low'], reference)} between {day(row['first'])} and {day(row['last'])}"
         today = f"As of {named(row['patch'])} it takes {time_ratio(row['relative_speed_after'])}."
-        yield Lag(
-            f"{describe_families(history, [row['family']])} took {how}. {today}", [row["family"]], False
-        )
+        families = [row["family"]]
+        yield Lag(f"{describe_families(history, families)} took {how}. {today}", families, is_current=False)
 
 
 def _earlier(history: History, summary: Summary) -> pl.DataFrame:

@@ -23,7 +23,8 @@ _SMALL_DOTS, _LARGE_DOTS = 60, 600  # in a panel
 _FEW_PATCHES = 12  # up to here, each has a column of its own
 _DATE_PX, _PATCH_PX = 84, 56  # room for a label
 _ZOOM_STOPS = 300
-_GAP, _GAP_RUNS = timedelta(days=45), 10  # no line crosses a pause this long, and as long as that many runs
+_GAP_RUNS = 10  # no line crosses a pause as long as this many runs usually take
+_GAP_LIMITS = timedelta(days=45), timedelta(days=183)  # that length is kept between these
 _LINE_POINTS = 80  # that a slope is drawn through
 _JUMP = 0.005  # a level that moves by this share between two runs is drawn on both sides
 _BAND_RUNS = 20  # with fewer at one level, the band comes from all runs of the series
@@ -125,32 +126,20 @@ def _value(view: View) -> pl.Expr:
 
 def _level_line(main: pl.DataFrame, levels: pl.DataFrame, view: View) -> pl.DataFrame:
     """Thin the levels to their corners, break them at gaps, and add the band that holds 8 in 10 runs."""
-    level, pause = pl.col("level"), pl.col("placed_at").diff()
-    is_gap = (pause > _GAP) & (pause > _GAP_RUNS * pause.mean().over("series"))
-    begins = is_gap.fill_null(False) | pl.any_horizontal(pl.col("series", "stretch").diff() != 0)
-    ratio = _value(view) / level
+    pause = pl.col("placed_at").diff()
+    longest_pause = (_GAP_RUNS * pause.mean().over("series")).clip(*_GAP_LIMITS)
+    begins_piece = (pause > longest_pause) | pl.any_horizontal(pl.col("series", "stretch").diff() != 0)
+    ratio = _value(view) / pl.col("level")
     if view.show == Show.RELATIVE:
         ratio = ratio * pl.col("reference_level") / pl.col("reference")
     rows = main.select(
         "series", "family", "runner", "benchmark", "merge", "x", "level", "reference_level", "step",
-        piece=begins.fill_null(True).cum_sum(), ratio=ratio.fill_nan(1),
+        piece=begins_piece.fill_null(False).cum_sum(), ratio=ratio.fill_nan(1),
     )  # fmt: skip
-
-    def edge(share: float) -> pl.Expr:
-        quantile, flat = pl.col("ratio").quantile(share), ("piece", "step")
-        own = pl.when(pl.len().over(flat) >= _BAND_RUNS).then(quantile.over(flat))
-        return pl.coalesce(own, quantile.over("series"))
-
-    def differs(shift: int) -> pl.Expr:
-        figures = pl.col("level", "reference_level")
-        jumps = (figures - figures.shift(shift)).abs() > _JUMP * figures
-        ends = pl.col("piece", "step").ne_missing(pl.col("piece", "step").shift(shift))
-        return pl.any_horizontal(jumps.fill_null(False), ends)
-
     is_sample = (pl.int_range(pl.len()) % (pl.len() // _LINE_POINTS + 1) == 0).over("series")
     slopes = pl.any_horizontal(pl.col("level", "reference_level").diff() != 0).fill_null(False)
-    rows = rows.with_columns(low=edge(0.1), high=edge(0.9))
-    rows = rows.filter(differs(1) | differs(-1) | (is_sample & slopes))
+    rows = rows.with_columns(low=_band_edge(0.1), high=_band_edge(0.9))
+    rows = rows.filter(_is_corner(1) | _is_corner(-1) | (is_sample & slopes))
     # A line starts from the level that its change is measured from.
     start = levels.select("series", "before", "relative_speed_before")
     first = rows.unique("series", keep="first").join(start, on="series")
@@ -159,6 +148,20 @@ def _level_line(main: pl.DataFrame, levels: pl.DataFrame, view: View) -> pl.Data
     )
     line = pl.concat([first.select(rows.columns), rows]).sort("series", maintain_order=True)
     return line.with_columns(y="level", control="reference_level")
+
+
+def _band_edge(share: float) -> pl.Expr:
+    """Give a quantile of the runs' `ratio` to their level, between two steps if there are enough."""
+    quantile, between_steps = pl.col("ratio").quantile(share), ("piece", "step")
+    own = pl.when(pl.len().over(between_steps) >= _BAND_RUNS).then(quantile.over(between_steps))
+    return pl.coalesce(own, quantile.over("series"))
+
+
+def _is_corner(side: int) -> pl.Expr:
+    """Tell whether the line jumps or ends between a point and its neighbour on one side."""
+    figures, part = pl.col("level", "reference_level"), pl.col("piece", "step")
+    jumps = (figures - figures.shift(side)).abs() > _JUMP * figures
+    return pl.any_horizontal(jumps.fill_null(False), part.ne_missing(part.shift(side)))
 
 
 def _through_runs(dots: pl.DataFrame, axis: TimeAxis) -> pl.DataFrame:

@@ -1,6 +1,5 @@
 """Every figure comes from one level, whatever the history, the period and the filters."""
 
-import math
 import random
 from dataclasses import replace
 from datetime import timedelta
@@ -132,4 +131,4 @@ def test_every_level_lies_within_the_figures_measured_around_it(seed):
             for level, merge in ((row["before"], row["first_merge"]), (row["after"], summary.period.end)):
                 nth = runs["merge"].search_sorted(merge, side="right")
                 around = runs["value"][max(0, nth - 10) : nth + 10]
-                assert around.min() <= level <= around.max() or math.isclose(level, around[0])
+                assert around.min() <= level <= around.max()

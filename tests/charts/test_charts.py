@@ -123,6 +123,7 @@ def test_months_without_runs_are_not_drawn_as_a_line():
     story.wait(400)
     before, after = pieces(level_line(drawn(story.quiet(1).history())))
     assert after[0] - before[-1] > 390 * 86_400_000 and after[-1] > after[0]
+    assert len(pieces(level_line(drawn(story.history(), replace(A, first_pr=138))))) == 2
 
 
 def test_the_band_holds_eight_runs_in_ten_and_a_spike_goes_off_the_scale():
