@@ -10,12 +10,12 @@ from ingest.errors import SpeedstatsError
 
 if TYPE_CHECKING:
     from speedstats.api import load
-    from speedstats.stats.steps import change_points
+    from speedstats.stats.change_points import change_points
 
 __all__ = ["SpeedstatsError", "change_points", "load"]
 
 # Imported on first use, so that a command which needs neither NumPy nor Polars starts at once.
-_HOMES = {"change_points": "speedstats.stats.steps", "load": "speedstats.api"}
+_HOMES = {"change_points": "speedstats.stats.change_points", "load": "speedstats.api"}
 
 
 def __getattr__(name: str) -> object:

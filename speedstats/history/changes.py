@@ -12,10 +12,10 @@ from speedstats.history.scores import per_cent, resolution, score_of, value_of
 from speedstats.history.segments import Segments
 from speedstats.history.team_rules import passing_rule
 from speedstats.stats.arrays import Floats, Ints
-from speedstats.stats.new.detection import detect
-from speedstats.stats.new.model import NO_BASELINE, Change, Drift, Fit, JobRuns, Moves
-from speedstats.stats.new.search import Block
-from speedstats.stats.new.tuning import MAX_UNMEASURED_MERGES, UNMEASURED_ODDS
+from speedstats.stats.detection import detect
+from speedstats.stats.interface import NO_BASELINE, Change, Drift, Fit, JobRuns, Moves
+from speedstats.stats.search import Block
+from speedstats.stats.tuning import MAX_UNMEASURED_MERGES, UNMEASURED_ODDS
 
 _CHANGE = pl.Schema({
     "merge": pl.Int64(), "candidates": pl.List(pl.String), "chance": pl.Float64(),

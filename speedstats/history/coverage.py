@@ -7,7 +7,7 @@ same lineups come and go together, so each such group is followed as one, howeve
 import polars as pl
 
 from speedstats.history.frames import History
-from speedstats.stats.new.tuning import MAX_UNMEASURED_MERGES, RETIRED_AFTER_DAYS
+from speedstats.stats.tuning import MAX_UNMEASURED_MERGES, RETIRED_AFTER_DAYS
 
 MIN_OUTAGE_RUNS = 5
 

@@ -17,8 +17,8 @@ from speedstats.history.frames import OnProgress, conformed
 from speedstats.history.saved import CacheFolder, frame_bytes
 from speedstats.history.scores import resolution, score_of, spread
 from speedstats.history.timeline import Timeline
-from speedstats.stats.new.model import JUDGEMENT, Run
-from speedstats.stats.new.replay import Replay
+from speedstats.stats.interface import JUDGEMENT, JobRun
+from speedstats.stats.replay import Replay
 
 _CHECKPOINT_EVERY_S = 2.0  # an interruption loses no more work than this, and one segment
 _FOLDED = ("value", "spread", "tick", "base", "base_spread", "reference")  # repeats count as their median
@@ -124,7 +124,7 @@ def _latest_posts(timeline: Timeline) -> pl.Series:
 
 
 class _Figures:
-    """The figures of some posts, as the replay takes them: a `Run` for each metric of each post."""
+    """The figures of some posts, as the replay takes them: a `JobRun` for each metric of each post."""
 
     def __init__(self, timeline: Timeline, printed: pl.DataFrame) -> None:
         rows = _with_repeats_folded(printed.with_columns(position=pl.int_range(pl.len()).over("post")))
@@ -179,10 +179,10 @@ class _Figures:
             frames.append(pl.DataFrame({"number": numbers, "one_run_pct": one_run, "two_runs_pct": two_runs}))
         return pl.concat(frames).drop_nans().unique("number", keep="first")
 
-    def _runs(self, posts: list[int]) -> dict[int, Run]:
+    def _runs(self, posts: list[int]) -> dict[int, JobRun]:
         """Make the runs of these posts, by the row at which each starts."""
         return {
-            start: Run(
+            start: JobRun(
                 (post << 32) + suite, str(suite), metric, runner, at, opened_at, timed, only_changes,
                 *self._integers[:, start:stop], *self._floats[:, start:stop],
             )

@@ -13,16 +13,17 @@ from speedstats.history.scores import per_cent, value_of
 from speedstats.history.standing import standings, with_deciding, with_latest
 from speedstats.history.team_rules import passing_rule
 from speedstats.history.timeline import Timeline
-from speedstats.stats.new import model
+from speedstats.stats import interface
 
 _VERDICTS = {
-    model.UNCHANGED: Verdict.UNCHANGED, model.REGRESSED: Verdict.REGRESSED, model.IMPROVED: Verdict.IMPROVED,
-    model.SUSPECT: Verdict.SUSPECT, model.ENVIRONMENT: Verdict.ENVIRONMENT,
+    interface.UNCHANGED: Verdict.UNCHANGED, interface.REGRESSED: Verdict.REGRESSED,
+    interface.IMPROVED: Verdict.IMPROVED, interface.SUSPECT: Verdict.SUSPECT,
+    interface.ENVIRONMENT: Verdict.ENVIRONMENT,
 }  # fmt: skip
 _AGAINST = {
-    model.Origin.CURRENT: Against.MAIN_LINE, model.Origin.EARLIER: Against.EARLIER_LEVEL,
-    model.Origin.LATER: Against.LATER_LEVEL, model.Origin.BASE: Against.BASE,
-    model.Origin.NEAREST: Against.NEAREST,
+    interface.Origin.CURRENT: Against.MAIN_LINE, interface.Origin.EARLIER: Against.EARLIER_LEVEL,
+    interface.Origin.LATER: Against.LATER_LEVEL, interface.Origin.BASE: Against.BASE,
+    interface.Origin.NEAREST: Against.NEAREST,
 }  # fmt: skip
 _RUN_FACTS = ("run_id", "patch", "pr", "run", "runner", "place", "placed_at", "merge", "is_latest")
 
@@ -54,11 +55,11 @@ class Segments:
     def measurements(self, runs: pl.DataFrame) -> pl.LazyFrame:
         """Give the columns that need no other run, for all the runs of some patches."""
         code, value = pl.col("verdict"), pl.col("value")
-        of_main_line = pl.col("against") != int(model.Origin.BASE)
+        of_main_line = pl.col("against") != int(interface.Origin.BASE)
         luck = (pl.col("worse") * pl.col("machine")).exp()
         baseline, reference_baseline = pl.col("baseline"), pl.col("reference_baseline")
-        is_slower = code.is_in([model.REGRESSED, model.SUSPECT])
-        is_waived = pl.col("passed_by").is_not_null() | (pl.col("ignored") & (code != model.NO_BASELINE))
+        is_slower = code.is_in([interface.REGRESSED, interface.SUSPECT])
+        is_waived = pl.col("passed_by").is_not_null() | (pl.col("ignored") & (code != interface.NO_BASELINE))
         return (
             self.scan(with_latest(runs).select(_RUN_FACTS))
             .filter(~pl.col("is_repeat"))
@@ -80,7 +81,7 @@ class Segments:
                 reference_change_pct=per_cent(pl.col("reference"), reference_baseline),
             )
             .with_columns(passed_by=pl.when(is_slower).then(passing_rule()))
-            .with_columns(verdict=pl.when(is_waived).then(model.UNCHANGED).otherwise(code))
+            .with_columns(verdict=pl.when(is_waived).then(interface.UNCHANGED).otherwise(code))
             .with_columns(_named("verdict", _VERDICTS, pl.Enum(Verdict)).fill_null(Verdict.NO_BASELINE))
         )
 

@@ -1,23 +1,20 @@
-"""Arrays, and small things done to them. Figures are scores: 0.01 is about one per cent worse."""
+"""Robust summaries of matrices with a row for each run, a column for each benchmark, and NaN for gaps."""
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
+
+from speedstats.stats import tuning
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 
-MIN_CHANGE = 0.0075  # anything smaller is not worth a person's time, however certain
-MIN_NOISE = 0.001  # a series that never varied still cannot vouch for less
-BEYOND_NOISE = 4.0  # in units of noise: what one measurement must show to stand out alone
-NORMAL_MEDIAN = 0.455  # of the square of a standard normal variable
-NORMAL_QUARTILE = 1.15  # the upper one, of its absolute value
-FEW = 3.0  # noise learned from n runs is widened by 1 + FEW / n, as Student's t is in its tails
+NORMAL_MEDIAN = 0.455  # the median of the square of a standard normal variable
+_NORMAL_QUARTILE = 1.15  # the upper quartile of the size of a standard normal variable
 
 
 def column_quantile(rows: Floats, share: float) -> Floats:
-    """Of each column, leaving out NaN. Many times quicker than NumPy's `nanquantile` on small arrays."""
+    """The quantile of each column. It is many times quicker than NumPy's `nanquantile` on small arrays."""
     ordered = np.sort(rows, axis=0)
     place = share * np.maximum(np.isfinite(ordered).sum(axis=0) - 1, 0)
     columns, below = np.arange(rows.shape[1]), place.astype(np.int64)
@@ -27,36 +24,30 @@ def column_quantile(rows: Floats, share: float) -> Floats:
 
 
 def column_spread(deviations: Floats) -> Floats:
-    """The standard deviation of each column about zero, which a few spikes do not move."""
+    """The standard deviation of each column about zero, estimated so that a few spikes do not move it."""
     counts = np.maximum(np.isfinite(deviations).sum(axis=0), 1)
-    spread: Floats = np.fmax(
-        column_quantile(np.abs(deviations), 0.75) / NORMAL_QUARTILE * (1 + FEW / counts), MIN_NOISE
-    )
-    return spread
+    spread = column_quantile(np.abs(deviations), 0.75) / _NORMAL_QUARTILE
+    widened: Floats = np.fmax(spread * (1 + tuning.FEW / counts), tuning.MIN_NOISE)
+    return widened
 
 
-def running_median(rows: Floats, width: int, share: float = 0.5) -> Floats:
-    """Down each column, of an odd `width`, mirrored at the ends. It keeps a step and loses a spike."""
-    padded = np.pad(rows, [(width // 2, width // 2)] + [(0, 0)] * (rows.ndim - 1), mode="reflect")
-    medians: Floats = np.sort(sliding_window_view(padded, width, axis=0))[..., int(share * width)].copy()
-    return medians
+def lower_median(values: Floats) -> float:
+    """The largest value that over half of them reach. Of two benchmarks, a spike in one does not move it."""
+    known = np.sort(values[np.isfinite(values)])
+    return float(known[(len(known) - 1) // 2]) if len(known) else 0.0
 
 
-def filled(rows: Floats) -> Floats:
-    """Each gap of a column takes the value before it, or at the start the first one."""
+def successive_differences(rows: Floats) -> Floats:
+    """Each figure less the one before it in its column, scaled to the noise of one figure."""
     seen = np.isfinite(rows)
     latest = np.maximum.accumulate(np.where(seen, np.arange(len(rows))[:, None], 0))
-    return np.take_along_axis(rows, np.maximum(latest, seen.argmax(axis=0)), axis=0)
+    earlier = np.take_along_axis(rows, latest[:-1], axis=0)
+    differences: Floats = np.concatenate([rows[:1] * np.nan, rows[1:] - earlier]) / np.sqrt(2)
+    return differences
 
 
-def t_density(deviations: Floats, variances: Floats | float, freedom: float) -> Floats:
-    """Student's. Its constant is between 0.38 and 0.4 for any freedom that is used."""
-    density: Floats = (
-        0.38 * (1 + deviations**2 / variances / freedom) ** (-(freedom + 1) / 2) / np.sqrt(variances)
-    )
-    return density
-
-
-def spike_density(deviations: Floats, least: Floats | float) -> Floats:
-    """Beyond `least`, no size is likelier than its double."""
-    return 0.2 / np.maximum(np.abs(deviations), least)
+def widened(array: Floats, size: int, fill: float | Floats = np.nan) -> Floats:
+    """The array with `size` columns, of which the new ones hold `fill`."""
+    wider = np.full((*array.shape[:-1], size), fill)
+    wider[..., : array.shape[-1]] = array
+    return wider

@@ -1,10 +1,12 @@
 """Which group of benchmarks moved in a run, and how strong the evidence is, in log odds.
 
-    evidence = own + Σ witnesses
+With d the run's deviations from its baseline, P the inverse of their covariance and g a row of ones for the
+group's members, generalised least squares gives
 
-`own` is how ill Student's t fits the group's move if nothing changed, less the group's cost. What single
-spikes could explain counts for little. A witness is another run of the same patch, which as a rule shows a
-real change again, and a spike hardly ever.
+    move = gᵀP d / gᵀP g,    with variance  1 / gᵀP g.
+
+So the other benchmarks are the control for the machine. A replicate is another run of the same patch, which
+as a rule shows a real change again, and a spike hardly ever.
 """
 
 from collections.abc import Sequence
@@ -13,146 +15,126 @@ from dataclasses import dataclass
 import numpy as np
 
 from speedstats.stats import tuning
-from speedstats.stats.arrays import NORMAL_MEDIAN, Floats, Ints, spike_density, t_density
-from speedstats.stats.controls import Precision
+from speedstats.stats.arrays import NORMAL_MEDIAN, Floats, Ints, Mask
 from speedstats.stats.groups import Groups, scattered
+from speedstats.stats.noise import Precision, misfit
 
-_SHORTLIST = 4  # groups of each kind
+_SHORTLIST = 4  # groups of each kind that are weighed in full
 
 
 @dataclass(frozen=True)
 class Sample:
     """One run's deviations from its baseline."""
 
-    twins: Ints  # what each benchmark is, whatever job measures it
+    ids: Ints
     deviations: Floats
     precision: Precision
 
+    def moves(self, groups: Floats) -> tuple[Floats, Floats]:
+        """The move of each group, given as a row of ones and zeros, and the variance of that move.
 
-@dataclass(frozen=True)
-class Fit:
-    """Arrays have a row for each of some groups."""
+        A run whose median residual is larger than usual is overdispersed, and is trusted that much less.
+        """
+        precision, information = self.precision, self.precision.information(groups)
+        moves = groups @ precision.times(self.deviations) / information
+        fitted = moves[:, None] * groups
+        residuals = precision.times(self.deviations - fitted) / precision.diagonal
+        squares = residuals**2 / (1 / precision.diagonal + (tuning.UNEVEN * fitted) ** 2)
+        squares = np.sort(squares[:, precision.weights > 0], axis=1)
+        weight = max(squares.shape[1] - 1, 0) / 2
+        typical = squares[:, squares.shape[1] // 2] / NORMAL_MEDIAN if weight else 1
+        dispersion = (tuning.FREEDOM + weight * typical) / (tuning.FREEDOM + weight)
+        return moves, np.maximum(dispersion, 1) / information
 
-    moves: Floats
-    variances: Floats  # of those
-    restless: Floats  # the variance of the run's noise apart from the move, in units of the usual
-    left: Floats  # each benchmark's deviation from what the move and the other benchmarks predict
+    def without(self, ids: Ints) -> "Sample":
+        return Sample(self.ids, self.deviations, self.precision.without(np.isin(self.ids, ids)))
 
 
 @dataclass(frozen=True)
 class Claim:
-    """That a group moved."""
+    """That a group of benchmarks moved."""
 
-    members: Floats  # a one for each
+    members: Mask
     move: float
     variance: float
-    restless: float
-    cost: float
-    spikeless: float  # the evidence of this run that spikes cannot explain
-    own: float  # all its evidence
-    witnessed: float  # and what the witnesses add
-
-    @property
-    def evidence(self) -> float:
-        return self.own + self.witnessed
+    penalty: float  # of the group
+    evidence: float  # of this run
+    support: float  # and what its replicates add
 
 
-def strongest(sample: Sample, groups: Groups, information: Floats, witnesses: Sequence[Sample]) -> Claim:
-    """The claim with the most evidence. The closest witness comes first."""
-    rows, cost = shortlist(sample, groups, information, witnesses[:1])
-    fit = fit_of(sample, rows)
-    whole = surprise(fit.moves**2 / fit.variances, len(sample.twins)) - cost
-    noise, moves = fit.restless[:, None] / sample.precision.diagonal, fit.moves[:, None]
-    doubt = (tuning.UNEVEN * moves) ** 2
-    each = _odds(fit.left + moves, noise, moves, doubt, tuning.MEMBER_FREEDOM, tuning.MEMBER_SPIKES)
-    spikeless = np.minimum((rows * np.log(each + tuning.UNMOVED)).sum(axis=1) - cost, whole)
-    own = spikeless + tuning.SPIKE_WORTH * (whole - spikeless)
-    own += np.log(np.minimum(np.abs(fit.moves) / tuning.SMALL + 1e-9, 1))
-    witnessed = sum((_testimony(witness, sample.twins, rows, fit) for witness in witnesses), 0 * own)
-    # Not by `own`, which favours a wide group, and so a fall of all the others over a rise of two.
-    best = (whole + witnessed).argmax()
-    figures = fit.moves, fit.variances, fit.restless, cost, spikeless, own, witnessed
-    return Claim(rows[best], *(float(figure[best]) for figure in figures))
+def screening_score(sample: Sample, groups: Groups, information: Floats) -> float:
+    """The most evidence that any group would have if noise were normal. It is a quick upper bound."""
+    return float(_normal_evidence(sample.precision.times(sample.deviations), groups, information).max())
 
 
-def shortlist(
-    sample: Sample, groups: Groups, information: Floats, witnesses: Sequence[Sample] = ()
-) -> tuple[Floats, Floats]:
-    """A row for each of the few groups that fit best, alone or with a witness, and their costs."""
-    precision = sample.precision
+def _normal_evidence(pull: Floats, groups: Groups, information: Floats) -> Floats:
+    return groups.sums(pull) ** 2 / information / 2 - groups.penalty
+
+
+def strongest_claim(
+    sample: Sample, groups: Groups, information: Floats, replicates: Sequence[Sample]
+) -> Claim:
+    """The group with the most evidence, from the run and its replicates together."""
+    precision, size = sample.precision, len(sample.ids)
     pull = precision.times(sample.deviations)
-    scatter = scattered(pull / np.sqrt(precision.diagonal))
-    kinds = [(groups, information, pull), (scatter, scatter.information(precision), pull)]
-    kinds += [
-        (groups, 2 * information, pull + precision.times(witness.deviations))
-        for witness in witnesses
-        if np.array_equal(witness.twins, sample.twins)
-    ]
-    members, costs = [], []
-    for kind, known, pulls in kinds:
-        chosen = np.argsort(kind.cost - kind.sums(pulls) ** 2 / known / 2)[:_SHORTLIST]
-        members.append(kind.members(chosen, len(pull)))
-        costs.append(kind.cost[chosen])
-    return np.concatenate(members) * (precision.weights > 0), np.concatenate(costs)
+    outliers = scattered(pull / np.sqrt(precision.diagonal))
+    shortlists = []
+    for kind, known in ((groups, information), (outliers, outliers.information(precision))):
+        scores = _normal_evidence(pull, kind, known)
+        best = np.argpartition(-scores, min(_SHORTLIST, len(scores) - 1))[:_SHORTLIST]
+        shortlists.append((kind.members(best, size) * (precision.weights > 0), kind.penalty[best]))
+    rows, penalties = map(np.concatenate, zip(*shortlists, strict=True))
+
+    moves, variances = sample.moves(rows)
+    evidence = evidence_of(moves**2 / variances, size) - penalties
+    support = sum((_support(each, sample.ids, rows, moves, variances) for each in replicates), 0 * evidence)
+    chosen = (evidence + support).argmax()
+    evidence += np.log(np.clip(np.abs(moves) / tuning.SMALL, 1e-9, 1))
+    figures = moves, variances, penalties, evidence, support
+    return Claim(rows[chosen] > 0, *(float(figure[chosen]) for figure in figures))
 
 
-def fit_of(sample: Sample, rows: Floats) -> Fit:
-    """A run in which everything is off by more than usual is trusted less."""
-    precision = sample.precision
-    information = precision.information(rows)
-    moves = rows @ precision.times(sample.deviations) / information
-    left = precision.times(sample.deviations - moves[:, None] * rows) / precision.diagonal
-    squares = left**2 / (1 / precision.diagonal + rows * (tuning.UNEVEN * moves[:, None]) ** 2)
-    squares = np.sort(squares[:, precision.weights > 0], axis=1)
-    count = squares.shape[1] - 1  # one is spent on the move
-    typical = (squares[:, (count + 1) // 2] + squares[:, min(count // 2 + 1, count)]) / 2 / NORMAL_MEDIAN
-    restless = np.maximum((tuning.FREEDOM + count / 2 * typical) / (tuning.FREEDOM + count / 2), 1)
-    return Fit(moves, restless / information, restless, left)
-
-
-def surprise(squares: Floats, size: int) -> Floats:
-    """Minus the log density of Student's t at these squared scores, from its peak, in a run of `size`."""
+def evidence_of(squares: Floats, size: int) -> Floats:
+    """How ill Student's t fits these squared z-scores. A wide suite knows its noise better."""
     freedom = tuning.FREEDOM + size / 2
     return (freedom + 1) / 2 * np.log1p(squares / freedom)
 
 
 def squares_for(evidence: Floats, size: int) -> Floats:
-    """The inverse of `surprise`."""
+    """The inverse of `evidence_of`."""
     freedom = tuning.FREEDOM + size / 2
     return freedom * np.expm1(2 * evidence / (freedom + 1))
 
 
-def shows(moves: Floats, variances: Floats, claimed: Floats | float, doubt: Floats | float) -> Floats:
-    """The likelihood ratio that another run with these moves has the claimed ones, against none."""
-    doubt = doubt + (tuning.REPEAT_ERROR * claimed) ** 2
-    return _odds(moves, variances, claimed, doubt, tuning.WITNESS_FREEDOM, tuning.WITNESS_SPIKES)
-
-
-def _odds(
-    moves: Floats,
-    variances: Floats,
-    claimed: Floats | float,
-    doubt: Floats | float,
-    freedom: float,
-    spikes: float,
+def likelihood_ratio(
+    seen: Floats, variances: Floats, claimed: Floats | float, doubt: Floats | float
 ) -> Floats:
-    spike = spikes * spike_density(moves, 3 * np.sqrt(variances))
-    moved, unmoved = (
-        t_density(moves - claimed, variances + doubt, freedom),
-        t_density(moves, variances, freedom),
-    )
-    return (moved + spike) / (unmoved + spike)
+    """That what was seen is the claimed move, against no move. Either way it may be a spike of any size."""
+
+    def density(deviations: Floats, variance: Floats) -> Floats:
+        return np.exp(-misfit(deviations / np.sqrt(variance))) / np.sqrt(variance)
+
+    spike = tuning.SPIKES / 2 / np.maximum(np.abs(seen), tuning.CLIP * np.sqrt(variances))
+    moved = density(seen - claimed, variances + doubt + (tuning.UNEVEN * claimed) ** 2)
+    return (moved + spike) / (density(seen, variances) + spike)
 
 
-def _testimony(witness: Sample, twins: Ints, rows: Floats, claimed: Fit) -> Floats:
-    if not np.array_equal(twins, witness.twins):
-        _, ours, theirs = np.intersect1d(twins, witness.twins, return_indices=True)
-        shared, rows = rows[:, ours], np.zeros((len(rows), len(witness.twins)))
+def evidence_beyond_spikes(claim: Claim, sample: Sample) -> float:
+    """The evidence of a claim if any member may have spiked by itself, so that each can add only a little."""
+    precision = sample.precision
+    residuals = precision.times(sample.deviations - claim.move * claim.members) / precision.diagonal
+    ratios = likelihood_ratio(residuals + claim.move, 1 / precision.diagonal, claim.move, 0)
+    whole = evidence_of(np.array(claim.move**2 / claim.variance), len(ratios))
+    return float(min(np.log(ratios + tuning.SPIKES)[claim.members].sum(), float(whole))) - claim.penalty
+
+
+def _support(replicate: Sample, ids: Ints, rows: Floats, moves: Floats, variances: Floats) -> Floats:
+    """The log odds that a replicate adds to the move of each group. It may lack some of their members."""
+    if not np.array_equal(ids, replicate.ids):
+        _, ours, theirs = np.intersect1d(ids, replicate.ids, return_indices=True)
+        shared, rows = rows[:, ours], np.zeros((len(rows), len(replicate.ids)))
         rows[:, theirs] = shared
-    rows = rows * (witness.precision.weights > 0)
-    if not rows.any():
-        return 0 * claimed.moves
-    fit = fit_of(witness, rows)
-    ratio = np.where(rows.any(axis=1), shows(fit.moves, fit.variances, claimed.moves, claimed.variances), 1)
-    testimony: Floats = np.log(1 - tuning.REPEATS + tuning.REPEATS * ratio)
-    return testimony
+    rows = rows * (replicate.precision.weights > 0)
+    ratios = np.where(rows.any(axis=1), likelihood_ratio(*replicate.moves(rows), moves, variances), 1)
+    support: Floats = np.log(1 - tuning.REPEATS + tuning.REPEATS * ratios)
+    return support

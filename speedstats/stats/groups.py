@@ -1,7 +1,8 @@
 """The groups of benchmarks that one change may move, and how likely each is beforehand.
 
-A group is a stretch of some order. Benchmarks that are printed side by side tend to be related, and so do
-those of a like size. Any other scattering is tried too, at the price of its many possibilities.
+Benchmarks that are printed side by side tend to be related, and so do those of a like batch size. So a group
+is one benchmark, all of them, or a stretch in either order. Any other selection is tried too, at the price of
+its many possibilities.
 """
 
 from dataclasses import dataclass
@@ -9,12 +10,11 @@ from functools import lru_cache
 
 import numpy as np
 
+from speedstats.stats import tuning
 from speedstats.stats.arrays import Floats, Ints
-from speedstats.stats.controls import Precision
+from speedstats.stats.noise import Precision
 
-_ALONE, _ALL, _RELATED, _SCATTERED = 0.25, 0.1, 0.55, 0.1  # how often a change has each shape
-_MOST = 0.05  # and how much rarer a stretch of more than half is
-_FINENESS = 8  # long stretches start, and grow, by this part of their length, so their number is linear
+_EVERY_STRETCH = 16  # up to this many benchmarks; beyond it, long stretches are sampled ever more coarsely
 
 
 @dataclass(frozen=True)
@@ -24,63 +24,65 @@ class Groups:
     order: Ints
     starts: Ints
     stops: Ints
-    cost: Floats  # minus the logarithm of its prior chance
+    penalty: Floats  # minus the logarithm of its prior chance
 
     def sums(self, values: Floats) -> Floats:
-        """Over each group's members, of values that have a row for each benchmark."""
-        totals = np.zeros((len(self.order) + 1, *values.shape[1:]))
-        values[self.order].cumsum(axis=0, out=totals[1:])
-        return totals[self.stops] - totals[self.starts]
+        """Over each group's members, of values whose last axis has a place for each benchmark."""
+        totals = np.zeros((*values.shape[:-1], len(self.order) + 1))
+        values.take(self.order, axis=-1).cumsum(axis=-1, out=totals[..., 1:])
+        return totals.take(self.stops, axis=-1) - totals.take(self.starts, axis=-1)
 
     def information(self, precision: Precision) -> Floats:
-        """gᵀP g for each."""
-        information: Floats = self.sums(precision.weights) - (self.sums(precision.shared) ** 2).sum(axis=1)
+        """`Precision.information` of every group, from running sums."""
+        shared = self.sums(precision.shared.T)
+        information: Floats = self.sums(precision.weights) - np.einsum("kg,kg->g", shared, shared)
         return np.maximum(information, 1e-12)
 
     def members(self, chosen: Ints, size: int) -> Floats:
         """A row for each chosen group, with a one for each of its members."""
         rows = np.zeros((len(chosen), size))
-        for row, start, stop in zip(
-            rows, self.starts[chosen].tolist(), self.stops[chosen].tolist(), strict=True
-        ):
-            row[self.order[start:stop]] = 1
+        for row, group in zip(rows, chosen.tolist(), strict=True):
+            row[self.order[self.starts[group] : self.stops[group]]] = 1
         return rows
 
 
-def related(sizes: Floats) -> Groups:
-    """Of benchmarks in printed order, each with its size, such as its batch size, or NaN."""
-    return _related(sizes.tobytes())
+def related(batch_sizes: Floats) -> Groups:
+    """The groups of related benchmarks, which are given in printed order. Single benchmarks come first."""
+    return _related(batch_sizes.tobytes())
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=16)
 def _related(packed: bytes) -> Groups:
     sizes = np.frombuffer(packed)
-    count = len(sizes)
-    lengths = [1]
-    while (length := lengths[-1] + max(lengths[-1] // _FINENESS, 1)) < count:
+    count, fineness = len(sizes), max(_EVERY_STRETCH**2 // len(sizes), 2)
+    starts, lengths, length = [np.arange(count), np.zeros(1, np.int64)], [1, count], 2
+    while length < count:
+        starts.append(np.arange(0, count - length + 1, max(length // fineness, 1)))
         lengths.append(length)
-    stretches = [(start, n) for n in lengths[1:] for start in range(0, count - n + 1, max(n // _FINENESS, 1))]
-    sized = np.argsort(sizes, kind="stable")[: np.isfinite(sizes).sum()]
-    cuts = (np.nonzero(np.diff(sizes[sized]))[0] + 1).tolist()
-    if cuts:  # the small ones, the large ones, and all that have a size
-        stretches += [(count, cut) for cut in [*cuts, len(sized)]] + [
-            (count + cut, len(sized) - cut) for cut in cuts
-        ]
-    starts, widths = np.array([*((start, 1) for start in range(count)), (0, count), *stretches]).T
-    # A long stretch is less likely than a short one. That tells a rise of some from a fall of all the others.
-    chances = 1 / np.sqrt(widths[count + 1 :]) * np.where(2 * widths[count + 1 :] > count + 1, _MOST, 1)
-    chances = np.concatenate(
-        [np.full(count, _ALONE / count), [_ALL], _RELATED * chances / (chances.sum() or 1)]
-    )
-    return Groups(np.concatenate([np.arange(count), sized]), starts, starts + widths, -np.log(chances))
+        length += max(length // fineness, 1)
+    first, widths = np.concatenate(starts), np.repeat(lengths, [len(each) for each in starts])
+
+    # In the order of batch size: the small ones, the large ones, and all that have a size.
+    by_size = np.argsort(sizes, kind="stable")[: np.isfinite(sizes).sum()]
+    if len(cuts := np.flatnonzero(np.diff(sizes[by_size])) + 1):
+        first = np.concatenate([first, count + 0 * cuts, count + cuts, [count]])
+        widths = np.concatenate([widths, cuts, len(by_size) - cuts, [len(by_size)]])
+
+    # A stretch of most benchmarks is rare. That tells a rise of a few from a fall of all the others.
+    stretches = widths[count + 1 :]
+    weights = np.where(2 * stretches > count + 1, tuning.SPIKES, 1) / np.sqrt(stretches)
+    single, everything, stretch, _ = tuning.SHAPES
+    chances = [np.full(count, single / count), [everything], stretch * weights / (weights.sum() or 1)]
+    order = np.concatenate([np.arange(count), by_size])
+    return Groups(order, first, first + widths, -np.log(np.concatenate(chances)))
 
 
 def scattered(scores: Floats) -> Groups:
     """The two, three or more highest scores, up to half of them, and likewise the lowest."""
     count = len(scores)
     widths = np.arange(1, count // 2 + 1)
-    choices = np.log((count + 1 - widths) / widths).cumsum()  # the logarithm of the binomial coefficient
-    cost = (choices + np.log(widths * (widths - 0.999) / _SCATTERED))[1:]
+    log_choices = np.log((count + 1 - widths) / widths).cumsum()[1:]  # of the binomial coefficient
     widths = widths[1:]
+    penalty = log_choices + np.log(widths * (widths - 1) / tuning.SHAPES[-1])
     starts = np.concatenate([0 * widths, count - widths])
-    return Groups(np.argsort(scores), starts, starts + np.tile(widths, 2), np.tile(cost, 2))
+    return Groups(np.argsort(scores), starts, starts + np.tile(widths, 2), np.tile(penalty, 2))

@@ -4,137 +4,245 @@ All that it knows is in `Replay`, which is plain data, so it can stop at any eve
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from speedstats.stats import rules
-from speedstats.stats.arrays import MIN_CHANGE, Floats, Ints
-from speedstats.stats.baselines import Baseline, of_base, of_main_line, scale_of
-from speedstats.stats.jobs import DAY, Job, Run, retirement
-from speedstats.stats.levels import MIN_POINTS, THIN
-from speedstats.stats.rules import ENVIRONMENT, IMPROVED, REGRESSED, SUSPECT, UNCHANGED
-from speedstats.stats.trials import FINDINGS, Trial, sample_of, try_run
+from speedstats.stats import rules, tuning
+from speedstats.stats.arrays import Floats, Mask, widened
+from speedstats.stats.baseline import Baseline, Extremes, nearest_level, other_level, own_baseline
+from speedstats.stats.evidence import Sample
+from speedstats.stats.interface import (
+    DAY,
+    ENVIRONMENT,
+    JUDGEMENT,
+    NO_BASELINE,
+    REGRESSED,
+    SUSPECT,
+    UNCHANGED,
+    JobRun,
+    Origin,
+)
+from speedstats.stats.job import JobState
 
-MAX_UNMEASURED_MERGES = 25  # after more, nobody knows a benchmark's level any longer
-
-_REMEMBERED = 4  # runs of each job of a patch
 _IDLE_DAYS = 30  # after which a patch's runs are forgotten
+
+
+@dataclass(frozen=True)
+class JudgedRun:
+    """What is remembered of a run until its patch is merged."""
+
+    key: int
+    job: str
+    at: float
+    known: Mask
+    sample: Sample
+    judgement: rules.Judgement
+
+    @property
+    def is_disturbed(self) -> bool:
+        return ENVIRONMENT in self.judgement.verdicts
 
 
 @dataclass
 class Line:
-    """One metric of a suite on one branch."""
+    """The jobs that measure one suite on one branch."""
 
-    measured: Ints  # how many merges there were when any job last measured each benchmark
-    jobs: dict[str, Job] = field(default_factory=dict)
+    measured: Floats  # how many merges there were when any of them last measured each benchmark
+    jobs: dict[str, JobState] = field(default_factory=dict)
 
 
 @dataclass
 class Replay:
-    lines: dict[str, Line] = field(default_factory=dict)
+    lines: dict[str, dict[str, Line]] = field(default_factory=dict)  # by suite and branch
     merges: dict[str, int] = field(default_factory=dict)  # into each branch
-    trials: dict[str, list[Trial]] = field(
-        default_factory=dict
-    )  # of unmerged patches, the longest idle first
+    judged: dict[str, list[JudgedRun]] = field(default_factory=dict)  # by patch, the longest idle first
 
     def __post_init__(self) -> None:
         self._baselines: dict[object, Baseline | None] = {}  # runs between two merges share theirs
 
-    def post(self, patch: str, branch: str, runs: Sequence[Run]) -> list[Floats]:
-        """Judge the jobs of one comment, each a witness to the others. Each gets its FINDINGS."""
+    def post(self, patch: str, branch: str, runs: Sequence[JobRun]) -> list[Floats]:
+        """Judge the jobs of one comment, which are replicates of one another. Each gets its JUDGEMENT."""
         idle_since = runs[0].at - _IDLE_DAYS * DAY
-        while self.trials and self.trials[idle := next(iter(self.trials))][-1].at < idle_since:
-            del self.trials[idle]
-        earlier = kept = self.trials.pop(patch, [])
-        judged = [(run, self._baseline(run, branch)) for run in runs]
-        findings = []
-        for run, baseline in judged:
-            findings.append(np.full((len(FINDINGS), len(run.slots)), np.nan))
-            if baseline:
-                siblings = [
-                    sample_of(other, its)
-                    for other, its in judged
-                    if its and other is not run and other.metric == run.metric
-                ]
-                jobs = self.lines[run.line].jobs
-                trial, findings[-1][:, baseline.known] = try_run(
-                    run, baseline, jobs[run.job], jobs.values(), siblings, earlier
-                )
-                stale = [each.key for each in kept if each.job == run.job][: 1 - _REMEMBERED]
-                kept = [*(each for each in kept if each.key not in stale), trial]
+        while self.judged and self.judged[idle := next(iter(self.judged))][-1].at < idle_since:
+            del self.judged[idle]
+        earlier = kept = self.judged.pop(patch, [])
+        jobs = [self._job(run, branch) for run in runs]
+        baselines = [self._baseline(job, run, branch) for job, run in zip(jobs, runs, strict=True)]
+        samples = [
+            its and _sample(job, run, its) for job, run, its in zip(jobs, runs, baselines, strict=True)
+        ]
+        answers = []
+        for run, job, baseline, sample in zip(runs, jobs, baselines, samples, strict=True):
+            answer = np.full((len(JUDGEMENT), len(run.columns)), np.nan)
+            if not job.paired and not (baseline and baseline.known.all()):
+                self._judge_loosely(job, run, branch, answer)
+            if baseline and sample:
+                alike = [its for other, its in zip(runs, samples, strict=True) if other.metric == run.metric]
+                siblings = [its for its in alike if its and its is not sample]
+                name, line = f"{run.suite} {run.runner}", self.lines[run.suite][branch]
+                replicates = _replicates(name, siblings, earlier)
+                sample, judgement, origin = _judge(line, job, run, baseline, sample, replicates)
+                answer[:, baseline.known] = _answer(job, run, baseline, sample, judgement, origin)
+                forgotten = [each.key for each in kept if each.job == name][: -tuning.REPLICATES - 1]
+                kept = [each for each in kept if each.key not in forgotten]
+                kept.append(JudgedRun(run.key, name, run.at, baseline.known, sample, judgement))
+            answers.append(answer)
         if kept:
-            self.trials[patch] = kept
-        return findings
+            self.judged[patch] = kept
+        return answers
 
     def merge(
-        self, patch: str, branch: str, step: int, at: float, last: Sequence[Run], earlier: Sequence[Run]
+        self, patch: str, branch: str, step: int, at: float, last: Sequence[JobRun], earlier: Sequence[JobRun]
     ) -> None:
-        """The `last` runs become points of the main line. If nothing moved, all teach what is ordinary.
+        """Take the `last` runs of a merged patch as points of its branch.
 
-        An `earlier` run is a point too where there are few, or if no merge came between.
+        If the patch changed nothing, its `earlier` runs show the noise too. They are points as well where no
+        merge came after them, or where there are few.
         """
         self.merges[branch] = self.merges.get(branch, 0) + 1
         self._baselines.clear()
-        trials = {trial.key: trial for trial in self.trials.pop(patch, [])}
-        ordinary = {code for trial in trials.values() for code in trial.codes.tolist()} <= {
-            UNCHANGED,
-            SUSPECT,
-        }
-        latest = {run.job: max(self._job(run).times, default=0) for run in earlier}
-        for run, is_last in [*((run, False) for run in earlier), *((run, True) for run in last)]:
-            job, trial = self._job(run), trials.get(run.key)
-            if ordinary and not run.only_changes:
-                figures = (run.score - run.base) / scale_of(run) if run.paired else run.score
-                job.habits.add(run.slots, figures, run.rival, paired=run.paired)
-                job.habits.peaks += [trial.peak] if trial else []
-            if not run.paired and (is_last or (ordinary and run.at > latest[run.job]) or job.is_thin(run)):
-                self._add_point(run, trial, self.merges[branch], at, is_last=is_last)
-                job.newest[run.slots] = step
-            if is_last:
-                job.habits.learn(run.slots)
+        judged = {each.key: each for each in self.judged.pop(patch, [])}
+        is_ordinary = not any(each.judgement.confirmed.any() or each.is_disturbed for each in judged.values())
+        jobs = [self._job(run, branch) for run in (*earlier, *last)]
+        latest_points = [max(job.times, default=0) for job in jobs]
+        for index, (run, job) in enumerate(zip((*earlier, *last), jobs, strict=True)):
+            is_last, remembered = index >= len(earlier), judged.get(run.key)
+            if is_ordinary and not run.only_changes:
+                job.learn_from(run)
+                job.learner.scores += [remembered.judgement.score] if remembered else []
+            is_fresh = is_ordinary and run.at > latest_points[index]
+            if (
+                (not run.only_changes and is_last)
+                if job.paired
+                else (is_last or is_fresh or _is_thin(job, run))
+            ):
+                self._add_point(job, run, branch, at, remembered, is_last=is_last)
+                job.newest[run.columns] = step
+            if is_last and job.learner.unlearned:
+                job.learner.learn(run.columns)
 
-    def detectable(self, run: Run) -> Floats:
+    def detectable(self, run: JobRun) -> Floats:
         """The smallest rise of each benchmark of a run like this that one run confirms, and below it two."""
-        job = self._job(run)
-        baseline = of_base(job, run) if run.paired else of_main_line(job, run, np.isfinite(run.score))
-        sizes = np.full((2, len(run.slots)), np.nan)
-        sizes[:, baseline.known] = rules.detectable(baseline)
-        if not run.timed:
-            sizes[:, job.habits.constant[run.slots]] = MIN_CHANGE
-        return np.where(job.habits.seen[run.slots] >= THIN, sizes, np.nan)
+        job, sizes = self._job(run, ""), np.full((2, len(run.columns)), np.nan)
+        known = np.isfinite(job.figures(run)) & (job.learner.runs[run.columns] >= tuning.MEMORY)
+        if known.any():
+            sizes[:, known] = rules.detectable(own_baseline(job, run, known))
+        return sizes
 
-    def _job(self, run: Run) -> Job:
-        if run.line not in self.lines:
-            self.lines[run.line] = Line(np.zeros(run.size, dtype=np.int64))
-        jobs = self.lines[run.line].jobs
-        return jobs.get(run.job) or jobs.setdefault(run.job, Job.of(run.size))
+    def _job(self, run: JobRun, branch: str) -> JobState:
+        """The run's job. All jobs of a suite have room for every benchmark that any of them has had."""
+        lines = self.lines.setdefault(run.suite, {})
+        size = max([int(run.columns.max()) + 1, *(len(line.measured) for line in lines.values())])
+        for line in (line for line in lines.values() if len(line.measured) < size):
+            line.measured = widened(line.measured, size, 0.0)
+            for job in line.jobs.values():
+                job.widen(size)
+        jobs = (lines.get(branch) or lines.setdefault(branch, Line(np.zeros(size)))).jobs
+        paired = bool(np.isfinite(run.base).any())
+        name = f"{paired} {run.runner}"
+        return jobs.get(name) or jobs.setdefault(name, JobState.empty(size, paired=paired))
 
-    def _baseline(self, run: Run, branch: str) -> Baseline | None:
-        job = self._job(run)
-        if run.paired:
-            return of_base(job, run)
-        key = run.job, run.at // DAY, run.slots.tobytes()
+    def _is_outdated(self, run: JobRun, branch: str) -> Mask:
+        """Whether so many merges have lacked each benchmark that any of them may have changed it."""
+        merges_since = self.merges.get(branch, 0) - self.lines[run.suite][branch].measured[run.columns]
+        return merges_since > tuning.MAX_UNMEASURED_MERGES
+
+    def _baseline(self, job: JobState, run: JobRun, branch: str) -> Baseline | None:
+        if job.paired:
+            return own_baseline(job, run, np.isfinite(run.base))
+        key = id(job), run.at // DAY, run.columns.tobytes(), np.isfinite(run.reference).tobytes()
         if key not in self._baselines:
-            known = (job.levels.count[run.slots] >= MIN_POINTS) & (
-                job.measured_at[run.slots] >= retirement(run.at)
-            )
-            known &= (
-                self.lines[run.line].measured[run.slots] >= self.merges.get(branch, 0) - MAX_UNMEASURED_MERGES
-            )
-            self._baselines[key] = of_main_line(job, run, known) if known.any() else None
+            known = job.tracker.points[run.columns] >= tuning.MIN_POINTS
+            known &= ~job.is_retired(run.columns, run.at) & ~self._is_outdated(run, branch)
+            self._baselines[key] = own_baseline(job, run, known) if known.any() else None
         return self._baselines[key]
 
-    def _add_point(self, run: Run, trial: Trial | None, merges: int, at: float, *, is_last: bool) -> None:
-        job, measured, codes = (
-            self._job(run),
-            self.lines[run.line].measured,
-            np.zeros(run.size, dtype=np.int64),
+    def _judge_loosely(self, own: JobState, run: JobRun, branch: str, answer: Floats) -> None:
+        """With too little history, compare with the nearest there is, and fail only what is beyond doubt."""
+        lines, columns = self.lines[run.suite], run.columns
+        elsewhere = [job for name, line in lines.items() if name != branch for job in line.jobs.values()]
+        if not (found := nearest_level(run, list(lines[branch].jobs.values()), elsewhere)):
+            return
+        (nearest, level), has_own = found, bool(own.tracker.points[columns].any())
+        job, level = (own, own.tracker.level[columns]) if has_own else (nearest, level[columns])
+        extremes = Extremes.of(nearest, columns, own.tracker.latest(columns) - level, timed=run.timed)
+        slower, _ = extremes.exceeded(np.nan_to_num(run.score - level))
+        if not any(job is each for each in elsewhere):
+            slower &= ~self._is_outdated(run, branch)
+        verdicts, origin = (
+            np.where(slower, REGRESSED, NO_BASELINE),
+            Origin.CURRENT if has_own else Origin.NEAREST,
         )
-        if trial:
-            codes[trial.slots] = trial.codes
-        codes, away = codes[run.slots], measured[run.slots] < merges - MAX_UNMEASURED_MERGES
-        stepped = is_last & ((codes == REGRESSED) | (codes == IMPROVED) | away)
-        precision = trial.sample.precision if trial and len(trial.slots) == len(codes) else None
-        job.add_point(run, at, precision, codes == SUSPECT, stepped, disturbed=ENVIRONMENT in codes)
-        measured[run.slots] = merges
+        rows = verdicts, level, 0, origin, np.nan, np.nan, job.tracker.points[columns], job.newest[columns]
+        answer[:] = np.where(np.isfinite(level), np.broadcast_arrays(*rows), np.nan)
+
+    def _add_point(
+        self, job: JobState, run: JobRun, branch: str, at: float, judged: JudgedRun | None, *, is_last: bool
+    ) -> None:
+        moved, confirmed = np.zeros((2, len(run.columns)), dtype=bool)
+        if judged:
+            moved[judged.known] = ~np.isin(judged.judgement.verdicts, (UNCHANGED, ENVIRONMENT))
+            confirmed[judged.known] = judged.judgement.confirmed
+        if not run.timed:  # no machine can have done it
+            confirmed = (
+                moved & (job.tracker.spikes[:, run.columns].max(axis=0) < tuning.MIN_NOISE) | confirmed
+            )
+        stepped = (confirmed | self._is_outdated(run, branch)) & (is_last and not job.paired)
+        job.add_point(
+            run, at, moved=moved | stepped, stepped=stepped, disturbed=bool(judged and judged.is_disturbed)
+        )
+        self.lines[run.suite][branch].measured[run.columns] = self.merges[branch]
+
+
+def _sample(job: JobState, run: JobRun, baseline: Baseline) -> Sample:
+    known = baseline.known
+    return Sample(run.ids[known], job.figures(run)[known] - baseline.level, baseline.precision)
+
+
+def _is_thin(job: JobState, run: JobRun) -> bool:
+    """Whether most of the run's benchmarks have few points."""
+    few = (job.tracker.points[run.columns] < tuning.MEMORY) | job.is_retired(run.columns, run.at)
+    return 2 * np.count_nonzero(few) > len(few)
+
+
+def _replicates(job: str, siblings: list[Sample], earlier: Sequence[JudgedRun]) -> list[Sample]:
+    """The patch's latest runs in the same job, and as many from other jobs."""
+    usable = [each for each in reversed(earlier) if not each.is_disturbed]
+    same = [each.sample for each in usable if each.job == job]
+    others = siblings + [each.sample for each in usable if each.job != job]
+    return same[: tuning.REPLICATES] + others[: tuning.REPLICATES]
+
+
+def _judge(
+    line: Line, job: JobState, run: JobRun, baseline: Baseline, sample: Sample, replicates: list[Sample]
+) -> tuple[Sample, rules.Judgement, Origin]:
+    """Judge a run against its baseline. Another level of the branch may excuse it, but never convict it."""
+    references = run.reference[baseline.known] - baseline.reference
+    judgement = rules.judge(sample, references, baseline, replicates)
+    if run.only_changes:  # its bot has found these beyond noise already
+        judgement.verdicts[(sample.deviations > 0) & (judgement.verdicts == UNCHANGED)] = SUSPECT
+    if job.paired:
+        return sample, judgement, Origin.BASE
+    if (judgement.verdicts != UNCHANGED).any() and (
+        other := other_level(job, line.jobs.values(), run, baseline)
+    ):
+        shifted = replace(sample, deviations=sample.deviations - other[0])
+        excused = rules.judge(shifted, references, baseline, replicates)
+        now, then = sample.deviations - excused.machine, shifted.deviations - excused.machine
+        owed_to_the_shift = (excused.verdicts != UNCHANGED) & (now * then < then**2 / 2)
+        if not owed_to_the_shift.any():
+            return shifted, excused, other[1]
+    return sample, judgement, Origin.CURRENT
+
+
+def _answer(
+    job: JobState, run: JobRun, baseline: Baseline, sample: Sample, judgement: rules.Judgement, origin: Origin
+) -> Floats:
+    """The rows of JUDGEMENT, for the benchmarks that have a baseline."""
+    columns, rows = run.columns[baseline.known], np.empty((len(JUDGEMENT), len(sample.ids)))
+    rows[0], rows[1] = judgement.verdicts, run.score[baseline.known] - sample.deviations + judgement.inherited
+    rows[2], rows[3] = 0 if baseline.controlled else judgement.machine, origin
+    rows[4], rows[5] = baseline.precision.weights**-0.5, baseline.reference
+    rows[6], rows[7] = job.tracker.points[columns], job.newest[columns]
+    return rows

@@ -1,126 +1,141 @@
-"""The rules that turn evidence into a verdict for each benchmark of a run.
+"""The rules that turn a run's evidence into a verdict for each of its benchmarks.
 
+- `regressed`, `improved`: it is far beyond anything that the job has shown, or a replicate bears the move
+  out, or several benchmarks show it too clearly for spikes.
 - `suspect`: it is slower, with more evidence than all but a few ordinary runs give.
-- `regressed`, `improved`: another run of the patch bears that out, or the run is clear enough alone.
-- `environment`: the rival moved too.
+- `environment`: the reference moved too.
 - `unchanged`: anything else, which includes a move that the latest merges show as well.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from speedstats.stats import tuning
-from speedstats.stats.arrays import Floats, Ints
-from speedstats.stats.baselines import Baseline
-from speedstats.stats.controls import Precision, precision_of, rival_moved_too
-from speedstats.stats.evidence import Claim, Sample, fit_of, shows, squares_for, strongest, surprise
+from speedstats.stats.arrays import Floats, Ints, Mask
+from speedstats.stats.baseline import Baseline
+from speedstats.stats.evidence import (
+    Claim,
+    Sample,
+    evidence_beyond_spikes,
+    likelihood_ratio,
+    screening_score,
+    squares_for,
+    strongest_claim,
+)
+from speedstats.stats.interface import ENVIRONMENT, IMPROVED, REGRESSED, SUSPECT, UNCHANGED
+from speedstats.stats.noise import reference_moved_too
 
-NO_BASELINE, UNCHANGED, REGRESSED, IMPROVED, SUSPECT, ENVIRONMENT = range(6)
-
-_ROUNDS = 5  # moves in one run
-_VISIBLE = 2.0  # in units of noise: what a member of a group must show to be named
-_JOINS = 4.0  # and what any other benchmark must
-_DOUBTED = -3.0  # no witness convicts a run with less evidence of its own
+_MOST_CLAIMS = 5  # about one run
 
 
 @dataclass
-class Outcome:
-    codes: Ints
-    machine: Floats  # the share of each deviation that is this job's machine
+class Judgement:
+    """Arrays have a place for each benchmark that has a baseline."""
+
+    verdicts: Ints
+    confirmed: Mask  # it moved, on more evidence than one figure from an unknown machine
+    machine: Floats  # the share of its deviation that is the machine effect
     inherited: Floats  # and that the latest merges brought
-    peak: float = -np.inf  # the run's own evidence for a slowdown
+    score: float = -np.inf  # the run's evidence for a slowdown
 
 
-def loudness(sample: Sample, baseline: Baseline, information: Floats) -> float:
-    """The run's own evidence if noise were normal, which is quick to get and seldom less."""
-    sums = baseline.groups.sums(sample.precision.times(sample.deviations))
-    return float((sums**2 / information / 2 - baseline.groups.cost).max())
+def judge(sample: Sample, references: Floats, baseline: Baseline, replicates: Sequence[Sample]) -> Judgement:
+    """Take the strongest claim, rule on it, set its benchmarks aside, and look again.
 
-
-def quiet(sample: Sample) -> Outcome:
-    size = len(sample.deviations)
-    return Outcome(np.full(size, UNCHANGED), sample.precision.machine(sample.deviations), np.zeros(size))
-
-
-def judge(sample: Sample, rivals: Floats, baseline: Baseline, witnesses: Sequence[Sample]) -> Outcome:
-    """Take the strongest claim, rule on it, set its benchmarks aside, and look again."""
-    outcome, information = quiet(sample), baseline.information
-    for _ in range(_ROUNDS):
-        claim = strongest(sample, baseline.groups, information, witnesses)
-        matters = max(claim.own, claim.evidence) > baseline.worth_a_look
-        share = _own_share(claim, sample.precision, baseline.recent) if matters else 1.0
-        if share > tuning.BLAMED and claim.move > 0:
-            outcome.peak = max(outcome.peak, claim.own)
+    `references` are the reference's deviations from its level.
+    """
+    size, deviations, precision = len(sample.ids), sample.deviations, sample.precision
+    machine = precision.machine_effect(deviations)
+    judgement = Judgement(np.full(size, UNCHANGED), np.zeros(size, dtype=bool), machine, np.zeros(size))
+    information, worth_a_look = baseline.information, min(baseline.suspect, baseline.alone)
+    for _ in range(_MOST_CLAIMS):
+        if screening_score(sample, baseline.groups, information) < worth_a_look:
+            break
+        claim = strongest_claim(sample, baseline.groups, information, replicates)
+        matters = claim.evidence + max(claim.support, 0) > worth_a_look
+        is_own = not matters or not _is_inherited(claim, sample, baseline.recent)
+        if is_own and claim.move > 0:
+            judgement.score = max(judgement.score, claim.evidence)
         if not matters:
             break
-        rest = sample.precision.without(claim.members > 0)
-        outcome.machine = rest.machine(sample.deviations)
-        if share > tuning.BLAMED:
-            _rule(claim, share, sample, rivals, baseline, outcome)
+        members = sample.ids[claim.members]
+        rest, replicates = sample.without(members), [each.without(members) for each in replicates]
+        judgement.machine = rest.precision.machine_effect(deviations)
+        if is_own:
+            _rule_on(claim, sample, references, baseline, replicates, judgement)
         else:
-            outcome.inherited += claim.move * claim.members
-        sample, information = replace(sample, precision=rest), baseline.groups.information(rest)
-        if loudness(sample, baseline, information) < max(baseline.worth_a_look, 1):
-            break
-        aside = sample.twins[claim.members > 0]
-        witnesses = [replace(w, precision=w.precision.without(np.isin(w.twins, aside))) for w in witnesses]
-    return outcome
+            judgement.inherited += claim.move * claim.members
+        sample, information = rest, baseline.groups.information(rest.precision)
+
+    slower, faster = baseline.extremes.exceeded(deviations)
+    if (far := slower | faster).any():
+        judgement.verdicts[slower], judgement.verdicts[faster], judgement.inherited[far] = (
+            REGRESSED,
+            IMPROVED,
+            0,
+        )
+        judgement.machine = sample.precision.without(far).machine_effect(deviations)
+        if reference_moved_too(deviations * far, references, baseline.reference_noise):
+            judgement.verdicts[far] = ENVIRONMENT
+    return judgement
 
 
 def detectable(baseline: Baseline) -> Floats:
-    """The move of each benchmark that just convicts in one run, and below it in two."""
-    count, bars = len(baseline.level), baseline.bars
-    evidence = np.array([[max(bars.once, bars.twice)], [max(bars.suspect, bars.twice / 2)]])
-    squares = squares_for(evidence + baseline.groups.cost[:count], count)
-    return np.maximum(np.sqrt(squares / baseline.precision.diagonal), baseline.least)
+    """The rise of each benchmark alone that is just `regressed` in one run, and below it in two."""
+    count, in_one = len(baseline.level), baseline.extremes.high
+    squares = squares_for(min(baseline.suspect, baseline.twice) + baseline.groups.penalty[:count], count)
+    in_two = np.maximum(np.sqrt(squares / baseline.precision.diagonal), baseline.least)
+    return np.array([in_one, np.minimum(in_two, in_one)])
 
 
-def _rule(
-    claim: Claim, share: float, sample: Sample, rivals: Floats, baseline: Baseline, outcome: Outcome
+def _rule_on(
+    claim: Claim,
+    sample: Sample,
+    references: Floats,
+    baseline: Baseline,
+    replicates: Sequence[Sample],
+    judgement: Judgement,
 ) -> None:
-    sign, members, bars = np.sign(claim.move), claim.members > 0, baseline.bars
-    own = sign * (sample.deviations - outcome.machine)
-    noise = np.sqrt(claim.restless / np.maximum(sample.precision.weights, 1e-12))
-    scores = own / noise * (own > baseline.least)
-    top = int((scores * members).argmax())
-    named = members & (scores >= min(_VISIBLE, scores[top])) & (scores > 0)
+    """Name the members that show the claim, and give them its verdict. The `replicates` leave them out."""
+    sign, root_weights = np.sign(claim.move), np.sqrt(sample.precision.weights)
+    own = sign * (sample.deviations - judgement.machine)
+    z_scores = own * root_weights * (own > baseline.least) * claim.members
+    named = (z_scores >= min(tuning.VISIBLE, z_scores.max())) & (z_scores > 0)
     if not named.any():
         return
-    moved = named | (np.abs(sample.deviations) > _VISIBLE * noise)
-    witness = bars.witness if sign > 0 else bars.witness * tuning.IF_FASTER
-    seen_before = claim.witnessed > witness and claim.own > _DOUBTED
-    borne_out = seen_before and claim.evidence > bars.twice
-    if rival_moved_too(sample.deviations * moved, rivals, baseline.rival_noise):
-        outcome.codes[moved & (outcome.codes == UNCHANGED)] = ENVIRONMENT
-    elif share > tuning.CONVICTED and (borne_out or _is_clear_alone(claim, sample, top, baseline)):
-        named |= (scores > _JOINS) & (own > abs(claim.move) / 2)
-        outcome.codes[named] = REGRESSED if sign > 0 else IMPROVED
-    elif sign > 0 and claim.own + seen_before * bars.witness > bars.suspect:
-        outcome.codes[named & (outcome.codes == UNCHANGED)] = SUSPECT
+    undecided = judgement.verdicts == UNCHANGED
+    moved = named | (np.abs(sample.deviations) * root_weights > tuning.VISIBLE)
+    if reference_moved_too(sample.deviations * moved, references, baseline.reference_noise):
+        judgement.verdicts[moved & undecided] = ENVIRONMENT
+        return
+    twice = np.zeros_like(named)
+    if claim.support > tuning.REPLICATED and claim.evidence + claim.support > baseline.twice:
+        twice = named & _shown_again(sample.ids, sign, np.minimum(own, abs(claim.move)) / 2, replicates)
+    needed = baseline.alone - 2 * min(claim.support, 0)  # replicates that lack the move count double
+    alone = named.sum() > 1 and evidence_beyond_spikes(claim, sample) > needed
+    if alone or twice.any():
+        judgement.verdicts[named if alone else twice] = REGRESSED if sign > 0 else IMPROVED
+        judgement.confirmed |= named if alone and baseline.controlled else twice
+    elif sign > 0 and claim.evidence > baseline.suspect:
+        judgement.verdicts[named & undecided] = SUSPECT
 
 
-def _own_share(claim: Claim, precision: Precision, recent: Floats) -> float:
-    """The chance that this patch brought the move, and not one of the latest merges."""
-    points = recent[np.isfinite(recent[:, claim.members > 0]).any(axis=1)]
-    information, sign = precision.information(claim.members), np.sign(claim.move)
-    moves = precision.times(np.where(np.isnan(points), 0, points)) @ claim.members / information
-    moves = sign * np.clip(sign * moves, 0, abs(claim.move))
-    ratios = shows(moves, 1 / information, claim.move, claim.variance)
-    return float(1 / (1 + ratios.cumprod().sum()))
+def _shown_again(ids: Ints, sign: float, least: Floats, replicates: Sequence[Sample]) -> Mask:
+    """Whether each benchmark moved by `least` in some replicate too."""
+    shown = np.zeros(len(ids), dtype=bool)
+    for replicate in replicates:
+        own = replicate.deviations - replicate.precision.machine_effect(replicate.deviations)
+        _, ours, theirs = np.intersect1d(ids, replicate.ids, return_indices=True)
+        shown[ours] |= sign * own[theirs] > least[ours]
+    return shown
 
 
-def _is_clear_alone(claim: Claim, sample: Sample, top: int, baseline: Baseline) -> bool:
-    """Whether neither a spike nor the machine explains it. With no control, any machine is possible."""
-    needed = baseline.bars.once - tuning.REFUTED * min(claim.witnessed, 0)
-    if claim.spikeless < needed or claim.members.sum() < 2:
-        return False
-    size, precision = len(claim.members), sample.precision
-    if not baseline.controlled:
-        precision = precision_of(precision.weights, np.column_stack([precision.factors, np.ones(size)]))
-        fit = fit_of(replace(sample, precision=precision), claim.members[None])
-        if surprise(fit.moves**2 / fit.variances, size)[0] - claim.cost < needed:
-            return False
-    fit = fit_of(replace(sample, precision=precision.without(np.arange(size) == top)), claim.members[None])
-    return bool(np.sign(claim.move) * fit.moves[0] > tuning.SECONDED * np.sqrt(fit.variances[0]))
+def _is_inherited(claim: Claim, sample: Sample, recent: Floats) -> bool:
+    """Whether it is likelier that one of the latest merges brought the move than that this patch did."""
+    points = np.nan_to_num(recent[np.isfinite(recent[:, claim.members]).any(axis=1)])
+    moves = sample.precision.times(points) @ claim.members * claim.variance
+    moves = moves.clip(min(claim.move, 0), max(claim.move, 0))
+    ratios = likelihood_ratio(moves, np.array(claim.variance), claim.move, claim.variance)
+    return bool(ratios.cumprod().sum() > 1)

@@ -1,20 +1,18 @@
-# ruff: noqa
-# mypy: ignore-errors
 """The noise model: how the benchmarks of a run vary when nothing has changed, each alone and all together.
 
     deviation = F · causes + own noise,    so the covariance is  Σ = diag(variance) + F Fᵀ
 
-This is factor analysis. The causes are what a run's benchmarks share, above all the machine that it drew. Each
-is a standard normal number, drawn anew for each run, and the factors F say how much of it each benchmark
-feels. F · causes is the run's machine effect.
+This is factor analysis. The causes are what a run's benchmarks share, above all the machine that it drew.
+Each is a standard normal number, drawn anew for each run, and the factors F say how much of it each
+benchmark feels. F · causes is the run's machine effect.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from speedstats.stats.arrays import Floats, Mask, column_quantile, column_spread
-from speedstats.stats.new import tuning
+from speedstats.stats import tuning
+from speedstats.stats.arrays import Floats, Mask, column_spread, lower_median
 
 _ROUNDS = 3
 
@@ -62,46 +60,38 @@ class Precision:
         return np.maximum(information, 1e-12)
 
 
+def misfit(z: Floats) -> Floats:
+    """Minus the log density of Student's t at z, from its peak."""
+    return (tuning.FREEDOM + 1) / 2 * np.log1p(z * z / tuning.FREEDOM)
+
+
 def learn_noise(deviations: Floats) -> Noise:
     """Fit the model to a row for each run and a column for each benchmark, with little say for spikes.
 
     It starts from one machine that slows all benchmarks alike. Each round winsorises what the causes leave,
-    takes the principal components that chance does not explain, and calls the rest each benchmark's own noise.
+    takes the principal components that chance does not explain, and calls the rest own noise.
     """
-    X = tuning.X
-    if "nowild" not in X:
-        ordered = np.sort(deviations, axis=1)
-        middle = np.nan_to_num(ordered[np.arange(len(ordered)), (np.isfinite(ordered).sum(axis=1) - 1) // 2])
-        wild = np.minimum(np.abs(deviations), np.abs(deviations - middle[:, None])) > 5 * column_spread(
-            deviations
-        )
-        deviations = np.where(wild, np.nan, deviations)
     seen = np.isfinite(deviations)
-    counts = np.maximum(seen.sum(axis=0), 1)
-    machine = np.nan_to_num(column_quantile(deviations.T, 0.5))[:, None]
+    lower_medians = np.sort(deviations)[np.arange(len(seen)), (seen.sum(axis=1) - 1) // 2]
+    machine = np.nan_to_num(lower_medians)[:, None]
+    # A second kind of machine, drawn by a tenth of the runs, counts in full. A lone odd run does not.
+    limit = tuning.CLIP * np.quantile(np.abs(machine), 0.9)
+    machine = machine.clip(-limit, limit)
     alone, beside = column_spread(deviations), column_spread(deviations - machine)
     shared, noise = machine * (beside <= alone), np.minimum(alone, beside)
+    seen &= np.minimum(np.abs(deviations), np.abs(deviations - machine)) < tuning.OUTLIER * alone
+    counts = np.maximum(seen.sum(axis=0), 1)
     for _ in range(_ROUNDS):
         own = np.where(seen, deviations - shared, 0) / noise
-        scaled = shared / noise
-        sizes = np.sqrt((scaled**2).sum(axis=1, keepdims=True))
-        tamed = (
-            scaled
-            if "notame" in X
-            else scaled * np.minimum(3 * column_quantile(sizes, 0.9) / np.maximum(sizes, 1e-9), 1)
-        )
-        rows = tamed + np.clip(own, -tuning.CLIP, tuning.CLIP)
+        rows = shared / noise + np.clip(own, -tuning.CLIP, tuning.CLIP)
         strengths, directions = _components(rows)
         shrinkage = 1 - 1 / strengths
         fitted = (rows @ directions * shrinkage) @ directions.T
         left = (seen * (rows - fitted) ** 2).sum(axis=0) / np.maximum(counts - len(strengths), 1)
-        factors = noise[:, None] * directions * np.sqrt(strengths - 1)
-        shared = (fitted + ((scaled - tamed) @ directions) @ directions.T) * noise
+        shared, factors = fitted * noise, noise[:, None] * directions * np.sqrt(strengths - 1)
         noise = np.maximum(noise * np.sqrt(left + directions**2 @ shrinkage), tuning.MIN_NOISE)
-    widened = 1 + tuning.FEW / counts
-    if "notypical" not in X:
-        noise = _toward_typical(noise, 1 / counts)
-    return Noise((widened * noise) ** 2, widened[:, None] * factors)
+    widening = 1 + tuning.FEW / counts
+    return Noise((widening * noise) ** 2, widening[:, None] * factors)
 
 
 def _components(rows: Floats) -> tuple[Floats, Floats]:
@@ -114,18 +104,11 @@ def _components(rows: Floats) -> tuple[Floats, Floats]:
     return values - size / runs, vectors if size <= runs else rows.T @ vectors / np.sqrt(runs * values)
 
 
-def _toward_typical(noise: Floats, doubt: Floats) -> Floats:
-    logs = np.log(noise)
-    weight = doubt / np.maximum(logs.var(), doubt)
-    raised: Floats = noise * np.exp(weight * np.maximum(np.median(logs) - logs, 0))
-    return raised
-
-
 def robust_machine_effect(deviations: Floats, noise: Noise) -> tuple[Floats, Floats]:
     """The machine effect in each row of deviations, and the variance of that estimate.
 
-    A benchmark that moved by itself has no say (Tukey's biweight). The first round forgives whatever a machine
-    could do, and each later one is stricter, so that the fit settles on the benchmarks that agree.
+    A benchmark that moved by itself has no say (Tukey's biweight). The first round forgives whatever a
+    machine could do, and each later one is stricter, so that the fit settles on the benchmarks that agree.
     """
     factors, causes = noise.factors, noise.factors.shape[1]
     products = (factors[:, :, None] * factors[:, None, :]).reshape(len(factors), causes**2)
@@ -145,15 +128,14 @@ def reference_moved_too(subject: Floats, reference: Floats, reference_noise: Flo
     """Whether the reference followed at least half of the subject's move, and not by chance.
 
     A reference is too noisy to divide by, but several together can vouch for the machine. This is a weighted
-    regression of its moves on the subject's, in which no move of the subject counts for more than the median.
+    regression of its moves on the subject's, of which none counts for far more than the median.
     """
     usable = (subject != 0) & np.isfinite(reference) & np.isfinite(reference_noise)
     if not usable.any():
         return False
-    sizes = np.sort(np.abs(subject[usable]))
-    limit = sizes[(len(sizes) - 1) // 2]
+    limit = tuning.FAR * lower_median(np.abs(subject[usable]))
     subject = np.clip(subject[usable], -limit, limit)
     weights = subject / reference_noise[usable] ** 2
     information = weights @ subject
     slope = weights @ reference[usable] / information
-    return bool(slope > 0.5 and slope * np.sqrt(information) > 3)
+    return bool(slope > 0.5 and slope * np.sqrt(information) > tuning.CLEAR)

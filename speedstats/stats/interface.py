@@ -12,6 +12,8 @@ from enum import IntEnum
 
 from speedstats.stats.arrays import Floats, Ints, Mask
 
+DAY = 86_400.0
+
 NO_BASELINE, UNCHANGED, REGRESSED, IMPROVED, SUSPECT, ENVIRONMENT = range(6)
 
 # The rows of the array in which `Replay.post` answers for a run. It has a column for each benchmark.
@@ -38,7 +40,7 @@ class Origin(IntEnum):
 
 
 @dataclass(frozen=True)
-class Run:
+class JobRun:
     """One job's figures for one patch. Each array has a place for each benchmark."""
 
     key: int  # tells it from the patch's other runs
@@ -67,7 +69,7 @@ class JobRuns:
     then of time. Merges are counted from 0.
     """
 
-    ids: Ints  # of each column, as in `Run`
+    ids: Ints  # of each column, as in `JobRun`
     timed: bool
     at: Floats
     on_branch: Mask  # it measures the default branch itself, just after its `patch` was merged

@@ -1,1 +1,0 @@
-"""The statistical method, on plain arrays. docs/method.md explains it."""
