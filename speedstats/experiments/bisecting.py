@@ -115,10 +115,12 @@ def _compare_ends(
             break
     if moved := next((each for each in found if each.conclusion in _MOVED), None):
         return moved, pairs
+    advice = "Check the range, and that the command measures the code of the tree that it runs in."
+    if found[0].conclusion == Conclusion.UNDECIDED:
+        advice = 'The noise could hide a change: try a quieter machine, or the setting statistic = "min".'
     raise SpeedstatsError(
         f"The two ends do not clearly differ after {2 * len(pairs)} runs: {found[0].benchmark} changed by "
-        f"{change_of(vars(found[0]))}{'' if benchmark else ', and no other by more'}. Check the range, and "
-        "that the command measures the code of the tree that it runs in."
+        f"{change_of(vars(found[0]))}{'' if benchmark else ', and no other by more'}. {advice}"
     )
 
 

@@ -71,7 +71,9 @@ def test_a_gradual_change_has_no_culprit():
 
 
 def test_ends_that_do_not_differ_or_cannot_be_measured_are_an_error():
-    with pytest.raises(SpeedstatsError, match="do not clearly differ"):
-        search({})
+    with pytest.raises(SpeedstatsError, match=r"do not clearly differ.*Check the range"):
+        search({}, noise=0.005)
+    with pytest.raises(SpeedstatsError, match=r"do not clearly differ.*noise could hide"):
+        search({20: 1.05}, noise=0.3)
     with pytest.raises(SpeedstatsError, match="does not build"):
         search({20: 1.2}, broken=[0])
