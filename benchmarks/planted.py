@@ -41,7 +41,7 @@ def noise_of(history: History, stored: Stored) -> pl.DataFrame:
     job = "suite_id", "runner", "metric"
     rows = (
         stored.measurements.group_by("run_id", "benchmark", maintain_order=True)
-        .agg(pl.median("value", "spread", "tick", "base", "base_spread", "reference"))
+        .agg(pl.median("value", "spread", "resolution", "base", "base_spread", "reference"))
         .join(history.runs.select("run_id", "patch", "merge", "suite_id", "runner"), on="run_id")
         .join(stored.benchmarks.select("benchmark", "metric", "worse").with_row_index(), on="benchmark")
         .filter(pl.col("merge", "worse").is_not_null().pipe(pl.all_horizontal), pl.col("value") > 0)
@@ -61,7 +61,7 @@ def noise_of(history: History, stored: Stored) -> pl.DataFrame:
     return rows.with_columns(
         pl.col("value", "spread", "base", "base_spread") * pl.col("own"),
         pl.col("reference") * _flattening(rows, pl.col("reference")),
-        pl.median("tick").over("benchmark"),
+        pl.median("resolution").over("benchmark"),
     ).pipe(padded, columns.MEASUREMENTS)
 
 

@@ -171,7 +171,7 @@ class Measurement(NamedTuple):
     benchmark: Benchmark
     value: float
     spread: float | None = None
-    tick: float | None = None
+    resolution: float | None = None
     base: float | None = None
     base_spread: float | None = None
     reference: float | None = None

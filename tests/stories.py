@@ -207,14 +207,14 @@ class TableStory(Story):
 class FrameStory(Story):
     """Any project's CI, with no comments and no database. Benchmarks are letters, with no reference.
 
-    Each job draws one of `machines`, a factor for all its times, and rounds its figures to `tick`.
+    Each job draws one of `machines`, a factor for all its times, and rounds its figures to `resolution`.
     """
 
     sides = MappingProxyType({})
 
-    def __init__(self, names="abcdef", *, noise=0.004, machines=(1,), base=False, tick=None, **kind):
+    def __init__(self, names="abcdef", *, noise=0.004, machines=(1,), base=False, resolution=None, **kind):
         super().__init__(None, noise=noise, times={name: 100.0 + 10 * n for n, name in enumerate(names)})
-        self.machines, self.base, self.tick = machines, base, tick
+        self.machines, self.base, self.resolution = machines, base, resolution
         self.kind = TIME | kind
 
     def run(self, pr, change=(), **job):
@@ -247,7 +247,7 @@ class FrameStory(Story):
             name: {
                 "value": self._timed(time * factors.get(name, 1) * machine),
                 "base": self._timed(time * machine) if self.base else None,
-                "tick": self.tick,
+                "resolution": self.resolution,
             }
             for name, time in (level or self.level).items()
             if only is None or name in only
@@ -256,7 +256,7 @@ class FrameStory(Story):
 
     def _timed(self, time):
         time *= self._random.gauss(1, self.noise)
-        return round(time / self.tick) * self.tick if self.tick else time
+        return round(time / self.resolution) * self.resolution if self.resolution else time
 
 
 def standing(history, pr):

@@ -28,7 +28,7 @@ _NUMBERED = re.compile(
 
 
 @dataclass(frozen=True)
-class Source:
+class InputFile:
     name: str
     open: Callable[[], AbstractContextManager[IO[bytes]]]
 
@@ -39,11 +39,11 @@ class Source:
         return int(found[1] or found[2]) if found else None
 
 
-def sources(paths: Iterable[str], warn: Callable[[str], None]) -> Iterator[Source]:
+def sources(paths: Iterable[str], warn: Callable[[str], None]) -> Iterator[InputFile]:
     """Lists the files. A path that leads nowhere is listed too, to fail by name while the others load."""
     for text in paths:
         if text == "-":
-            yield Source("standard input", _standard_input)
+            yield InputFile("standard input", _standard_input)
             continue
         # The functions of os.path do not raise for `~$a.txt`, a loop of links or a name that is too long.
         given = os.path.expanduser(text)  # noqa: PTH111
@@ -51,7 +51,7 @@ def sources(paths: Iterable[str], warn: Callable[[str], None]) -> Iterator[Sourc
         # run2 goes before run10: the order of pasted files is the order of their runs.
         for path in map(Path, natsorted(matches) or [given]):
             files = _files_in(path, warn) if os.path.isdir(path) else [path]  # noqa: PTH112
-            yield from (Source(str(file), partial(_open, file)) for file in files or [path])
+            yield from (InputFile(str(file), partial(_open, file)) for file in files or [path])
 
 
 def _files_in(folder: Path, warn: Callable[[str], None]) -> list[Path]:

@@ -142,8 +142,12 @@ def _run(lines: Sequence[str], spec: Format, job: _JobName, found: Iterable[Resu
             beside = references.pop(value.unit.metric, None)
             reference = beside.value if beside and beside.value else None
             made = measurement(benchmark, value, bases.pop(value.unit.metric, None))
-            tick = None if spec.only_changes else made.tick  # the bot knew more digits when it chose the row
-            measurements.append(made._replace(reference=reference, iterations=iterations, tick=tick))
+            resolution = (
+                None if spec.only_changes else made.resolution
+            )  # the bot knew more digits when it chose the row
+            measurements.append(
+                made._replace(reference=reference, iterations=iterations, resolution=resolution)
+            )
         if bases or references:
             remark(each.line_number, "the two sides are not in the same unit", True, benchmark.family)
 

@@ -37,12 +37,12 @@ class UnreadableError(ValueError):
 
 
 class Figure(NamedTuple):
-    """All three numbers are in `unit.name`. `tick` is what the last digit is worth; a count has none."""
+    """All three numbers are in `unit.name`. `resolution` is what the last digit is worth; a count has none."""
 
     unit: Unit
     value: float
     spread: float | None = None
-    tick: float | None = None
+    resolution: float | None = None
 
 
 def figure(number: str, unit: Unit, spread: str | float | None = None) -> Figure:
@@ -60,8 +60,8 @@ def figure(number: str, unit: Unit, spread: str | float | None = None) -> Figure
     slope = value / printed if unit.rate else unit.factor  # how far the value moves with the printed number
     digit = last_digit(digits)
     is_count = unit.metric != TIME and unit.factor == digit == 1
-    tick = slope * digit if is_time(slope * digit) and not is_count else None
-    return Figure(unit, abs(value), spread_of(spread, unit, value, slope), tick)
+    resolution = slope * digit if is_time(slope * digit) and not is_count else None
+    return Figure(unit, abs(value), spread_of(spread, unit, value, slope), resolution)
 
 
 def last_digit(number: str) -> float:
@@ -158,7 +158,7 @@ def measurement(benchmark: Benchmark, found: Figure, base: Figure | None = None)
         in_unit(benchmark, found.unit),
         found.value,
         found.spread,
-        max(found.tick or 0, base.tick or 0) or None if base else found.tick,
+        max(found.resolution or 0, base.resolution or 0) or None if base else found.resolution,
         base.value if base else None,
         base.spread if base else None,
     )

@@ -64,7 +64,7 @@ class _Result:
     labels: str = ""
     ours: float | None = None
     theirs: float | None = None
-    tick: float | None = None
+    resolution: float | None = None
     iterations: int | None = None
     time_gate: str | None = None
     closed: bool = False
@@ -120,7 +120,7 @@ def parse(lines: Sequence[str]) -> Run:
 
     measurements = tuple([
         Measurement(
-            each.benchmark, each.ours, None, each.tick, None, None, each.theirs or None, each.iterations,
+            each.benchmark, each.ours, None, each.resolution, None, None, each.theirs or None, each.iterations,
             each.speed, each.time_gate, each.speed_gate,
         )
         for each in results
@@ -174,7 +174,7 @@ def _add_time(results: list[_Result], found: re.Match[str], before: str) -> str 
     gate, problem = _gate(before)
     if is_ours:
         result.ours, result.iterations, result.time_gate = ms, iterations, gate
-        result.tick = ms and last_digit(total) * unit_ms / iterations
+        result.resolution = ms and last_digit(total) * unit_ms / iterations
     else:
         result.theirs = ms
     if ms:

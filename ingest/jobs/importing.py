@@ -9,8 +9,8 @@ from pathlib import Path
 
 from ingest.errors import SpeedstatsError
 from ingest.files.contents import Contents, not_understood, read_contents
-from ingest.files.sources import Source
-from ingest.formats.arrays import MeasurementArrays
+from ingest.files.sources import InputFile
+from ingest.formats.measurement_arrays import MeasurementArrays
 from ingest.formats.parsing import Parser, parse
 from ingest.jobs import clone_facts
 from ingest.jobs.placing import Given, Home, checked, place, repos_named, runs_of
@@ -31,7 +31,7 @@ _OFF_BRANCH = "{} is not on the default branch, so it is filed under {}. For a p
 _GUESSED = "no format knows its table, so its columns are a guess. `speedstats try` shows what was read."
 _DATED_HISTORIES = "SELECT DISTINCT repo FROM commits WHERE commit LIKE '____-__-__%'"
 
-_File = tuple[Source, Contents]
+_File = tuple[InputFile, Contents]
 
 
 @dataclass
@@ -59,7 +59,7 @@ def import_files(
     report: Report = unreported,
 ) -> ImportResult:
     """Imports uploads, each a name and a content. The other arguments fill in what a file does not say."""
-    sources = (Source(name, partial(io.BytesIO, data)) for name, data in files)
+    sources = (InputFile(name, partial(io.BytesIO, data)) for name, data in files)
     given = checked(repo, pr, commit, date, runner)
     return import_sources(db, settings, sources, given, _UPLOAD_WAIT_S, report, shown_repo)
 
@@ -67,7 +67,7 @@ def import_files(
 def import_sources(
     db: Path,
     settings: Settings | None,
-    sources: Iterable[Source],
+    sources: Iterable[InputFile],
     given: Given,
     wait_s: float = LOCK_WAIT_S,
     report: Report = unreported,
@@ -97,7 +97,7 @@ def import_sources(
     return result
 
 
-def read_source(source: Source, parser: Parser) -> Contents:
+def read_source(source: InputFile, parser: Parser) -> Contents:
     try:
         with source.open() as stream:
             return read_contents(stream, parser.is_bot)
@@ -106,7 +106,7 @@ def read_source(source: Source, parser: Parser) -> Contents:
 
 
 def _read(
-    sources: list[Source], parser: Parser, given: Given, result: ImportResult, report: Report
+    sources: list[InputFile], parser: Parser, given: Given, result: ImportResult, report: Report
 ) -> Iterator[_File]:
     """Gives the files that hold something. Their results are parsed now, where the progress shows."""
     for number, source in enumerate(sources, 1):

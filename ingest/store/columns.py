@@ -69,7 +69,7 @@ BENCHMARKS = pl.Schema({
 MEASUREMENTS = pl.Schema({
     "run_id": pl.Int64, "benchmark": pl.String, "value": pl.Float64,
     "spread": pl.Float64,  # the printed ±, in the value's unit
-    "tick": pl.Float64,  # what its last printed digit is worth, in that unit; null if it was not rounded
+    "resolution": pl.Float64,  # what its last printed digit is worth, in that unit; null if not rounded
     "base": pl.Float64,  # the same benchmark built from the pull request's base, and timed in the same job
     "base_spread": pl.Float64,
     "reference": pl.Float64,  # another implementation, such as PyTorch, timed in the same job

@@ -7,7 +7,7 @@ from operator import attrgetter
 import polars as pl
 from duckdb import DuckDBPyConnection
 
-from ingest.formats.arrays import measurement_frame
+from ingest.formats.measurement_arrays import measurement_frame
 from ingest.model import Benchmark, Measurement
 from ingest.store.duplicates import Entry
 from ingest.store.records import Row, append

@@ -104,8 +104,8 @@ CREATE OR REPLACE TABLE benchmarks (
 );
 CREATE OR REPLACE TABLE measurements (
     repo VARCHAR, run_id BIGINT, position INTEGER, benchmark_id BIGINT, value DOUBLE, spread DOUBLE,
-    tick DOUBLE, base DOUBLE, base_spread DOUBLE, reference DOUBLE, iterations BIGINT, printed_speed DOUBLE,
-    time_gate VARCHAR, speed_gate VARCHAR
+    resolution DOUBLE, base DOUBLE, base_spread DOUBLE, reference DOUBLE, iterations BIGINT,
+    printed_speed DOUBLE, time_gate VARCHAR, speed_gate VARCHAR
 );
 CREATE OR REPLACE TABLE warnings (
     repo VARCHAR, run_id BIGINT, line_number BIGINT, line VARCHAR, reason VARCHAR, family VARCHAR

@@ -77,7 +77,7 @@ def observations_of(run: Run) -> Observations:
     found = {}
     for name, measurements in repeats.items():
         value, kind = median(each.value for each in measurements), measurements[0].benchmark
-        resolution = measurements[0].tick or 0.0
+        resolution = measurements[0].resolution or 0.0
         found[name] = Observation(
             value, kind.unit, kind.rate, kind.worse, kind.version, resolution, kind.model
         )

@@ -21,7 +21,14 @@ from speedstats.stats.interface import JUDGEMENT, JobRun
 from speedstats.stats.replay import Replay
 
 _CHECKPOINT_EVERY_S = 2.0  # an interruption loses no more work than this, and one segment
-_FOLDED = ("value", "spread", "tick", "base", "base_spread", "reference")  # repeats count as their median
+_FOLDED = (
+    "value",
+    "spread",
+    "resolution",
+    "base",
+    "base_spread",
+    "reference",
+)  # repeats count as their median
 _DETECTABLE = pl.Schema({"number": pl.UInt32, "one_run_pct": pl.Float64, "two_runs_pct": pl.Float64})
 
 # A figure as it is stored, with its JUDGEMENT. A printed repeat has none: the row of their median has it.

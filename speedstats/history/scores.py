@@ -19,7 +19,7 @@ def value_of(score: pl.Expr) -> pl.Expr:
 
 def resolution() -> pl.Expr:
     """Say what the value's last printed digit is worth as a score, or 0 if it was not rounded."""
-    share = (pl.col("tick") / pl.col("value").clip(_ZERO)).clip(0, 0.5)
+    share = (pl.col("resolution") / pl.col("value").clip(_ZERO)).clip(0, 0.5)
     return -(-share).log1p().fill_null(0)
 
 

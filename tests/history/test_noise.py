@@ -47,7 +47,7 @@ def test_noise_that_grows_is_learned_again_soon():
 
 
 def test_a_figure_is_never_surer_than_its_last_digit():
-    story = FrameStory("abc", tick=1)
+    story = FrameStory("abc", resolution=1)
     story.level = {"a": 10.45, "b": 20.4, "c": 7.0}
     story.quiet(300)
     slow = twice(story, by(45, "c"))

@@ -10,7 +10,6 @@ from typing import Annotated, Any
 import msgspec
 import numpy as np
 
-from ingest.formats.arrays import MeasurementArrays
 from ingest.formats.figures import (
     UnreadableError,
     figure,
@@ -20,6 +19,7 @@ from ingest.formats.figures import (
     measurement,
     spread_of,
 )
+from ingest.formats.measurement_arrays import MeasurementArrays
 from ingest.formats.units import WORSE, Unit, own_unit, unit_of
 from ingest.model import LARGEST, SMALLEST, TIME, Benchmark, Measurement, Remark, Run, is_time
 from ingest.text import shortened
@@ -91,7 +91,7 @@ def _measurements(row: Row) -> list[Measurement]:
     if _is_number(text) and row.unit and not row.base:
         benchmark, unit = _described(*_describing(row))
         found = figure(text, unit, row.range)
-        return [Measurement(benchmark, found.value, found.spread, found.tick)]
+        return [Measurement(benchmark, found.value, found.spread, found.resolution)]
     named = Benchmark(shortened(row.name), section=row.section, version=row.version)
     worse = WORSE.get((row.better or "").casefold())
     spread = f" ± {str(row.range).lstrip('± ')}" if row.range and text[-1:].isdigit() else ""
@@ -164,7 +164,7 @@ def _as_exported(row: Row, plain: Measurement) -> Measurement:
     whole = replace(plain.benchmark, metric=row.metric or plain.benchmark.metric)
     return plain._replace(
         benchmark=_taken_apart(whole, row.model, *parameters),
-        tick=None,  # an export does not show how its figures were printed
+        resolution=None,  # an export does not show how its figures were printed
         reference=row.reference_ms if is_time(row.reference_ms or 0) else None,
         iterations=row.iterations,
         printed_speed=row.printed_speed,

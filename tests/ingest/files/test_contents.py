@@ -6,7 +6,7 @@ import re
 import pytest
 
 from ingest.files import contents, decoding
-from ingest.files.sources import Source
+from ingest.files.sources import InputFile
 from ingest.formats.parsing import Parser
 from ingest.settings import Settings
 from tests.ingest.samples import GITHUB_PAGE, REST, at, dated_page, gh_view, page, run, shown
@@ -76,7 +76,7 @@ def test_each_shape_of_a_paginated_export_is_read_across_chunks(text, monkeypatc
      ("12/notes.txt", None)],
 )  # fmt: skip
 def test_a_file_name_gives_a_number_only_where_it_clearly_has_one(name, pr):
-    assert Source(name, None).pr == pr
+    assert InputFile(name, None).pr == pr
 
 
 @pytest.mark.parametrize("wrapping", ["```json\n{}\n```\n", "$ gh api --paginate comments\n{}"])

@@ -54,7 +54,7 @@ def test_a_stated_direction_holds_except_for_times():
 
 
 @pytest.mark.parametrize(
-    ("cell", "heading", "value", "spread", "tick"),
+    ("cell", "heading", "value", "spread", "resolution"),
     [
         ("9.1±0.09ms", None, 9.1, 0.09, 0.1), ("2.00 s ± 30 ms", None, 2000, 30, 10),
         ("1,200 us/iter (+/- 1,000)", None, 1.2, 1, 0.001), ("50 ops/s ±2%", None, 20, 0.4, 0.4),
@@ -63,9 +63,9 @@ def test_a_stated_direction_holds_except_for_times():
         ("1m 30.5s", None, 90_500, None, 100), ("1.5e3 ms", None, 1500, None, 100),
     ],
 )  # fmt: skip
-def test_spread_and_last_digit_are_in_the_unit_of_the_value(cell, heading, value, spread, tick):
+def test_spread_and_last_digit_are_in_the_unit_of_the_value(cell, heading, value, spread, resolution):
     [found] = figures(cell, heading)
-    assert found[1:] == pytest.approx((value, spread, tick))
+    assert found[1:] == pytest.approx((value, spread, resolution))
 
 
 def test_a_line_of_go_has_one_time_and_keeps_its_other_figures():

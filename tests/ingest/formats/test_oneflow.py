@@ -22,7 +22,7 @@ def test_a_time_is_the_total_over_the_iterations_not_the_rounded_mean():
     run = read(body(LOADER))
     [loader] = run.measurements
     assert (loader.value, loader.reference) == pytest.approx((39.785, 22.21))
-    assert loader.tick == pytest.approx(1 / 200)  # the total is printed to a millisecond
+    assert loader.resolution == pytest.approx(1 / 200)  # the total is printed to a millisecond
     assert (loader.benchmark.name, loader.iterations) == ("swin dataloader, 8 workers", 200)
     assert (run.runner, loader.printed_speed, run.warnings) == ("GeForce GTX 1080", 0.558, ())
 

@@ -110,7 +110,7 @@ def test_a_pattern_may_have_a_base_in_a_unit_of_its_own():
     config = r"""[[format]]
     pattern = '(?P<name>\w+): (?P<base>\d+) (?P<base_unit>\w+) to (?P<value>\d+) (?P<unit>\w+)'"""
     [found] = read("sort: 900 ms to 2 s", settings=settings(config)).measurements
-    assert (found.base, found.value, found.tick) == (900, 2000, 1000)
+    assert (found.base, found.value, found.resolution) == (900, 2000, 1000)
 
 
 @pytest.mark.parametrize(("more", "worse"), [("", None), ('better = "higher"', -1), ('better = "lower"', 1)])

@@ -53,7 +53,7 @@ def test_what_a_tool_says_beside_its_figures():
     assert (codspeed.commit.sha, codspeed.only_changes) == ("1c3e87f", True)
     assert (read(said.GO).runner, read(said.BENCHER_NEW).runner) == ("Test CPU @ 2.00GHz", "arm-box")
     paired = read(said.CRITCMP).measurements[1]
-    assert (paired.spread, paired.base_spread, paired.tick) == pytest.approx((0.009, 0.008, 0.0001))
+    assert (paired.spread, paired.base_spread, paired.resolution) == pytest.approx((0.009, 0.008, 0.0001))
     assert read(said.PYTEST).measurements[2].spread == 0.5
 
 
@@ -92,7 +92,7 @@ def test_benchstat_with_its_files_the_other_way_round_or_its_rows_coloured():
 
 def test_a_slowdown_that_codspeed_rounds_away_is_kept():
     found = read(said.CODSPEED_NEW.replace("22 s", "23 s")).measurements[0]
-    assert (found.value, found.base, found.tick) == (23_000, pytest.approx(21_988), None)
+    assert (found.value, found.base, found.resolution) == (23_000, pytest.approx(21_988), None)
 
 
 def test_a_slowdown_that_codspeed_claims_is_never_an_empty_run():

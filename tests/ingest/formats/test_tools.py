@@ -7,7 +7,7 @@ import pytest
 
 from ingest.errors import SpeedstatsError
 from ingest.files.one_run import read_figures
-from ingest.formats.arrays import MeasurementArrays, measurement_frame
+from ingest.formats.measurement_arrays import MeasurementArrays, measurement_frame
 from ingest.formats.parsing import parse_file
 from ingest.formats.results.rows import Row, run_of
 from ingest.settings import Settings

@@ -20,7 +20,7 @@ def saved(db, monkeypatch):
         first, *names = body.split("\n")
         if first != "jobs":
             return usual(body, author, settings)
-        figure = Measurement(SIZE, 0, spread=1, tick=2, base=3, base_spread=4, reference=5)
+        figure = Measurement(SIZE, 0, spread=1, resolution=2, base=3, base_spread=4, reference=5)
         return Reading(tuple(Run(measurements=(figure,), suite=name, only_changes=True) for name in names))
 
     def save_and_read(*records):

@@ -14,7 +14,7 @@ from ingest.model import Benchmark, Measurement
 
 # The fields of a `Measurement` after its benchmark, in their order.
 _FIELDS = pl.Schema({
-    "value": pl.Float64, "spread": pl.Float64, "tick": pl.Float64, "base": pl.Float64,
+    "value": pl.Float64, "spread": pl.Float64, "resolution": pl.Float64, "base": pl.Float64,
     "base_spread": pl.Float64, "reference": pl.Float64, "iterations": pl.Int64, "printed_speed": pl.Float64,
     "time_gate": pl.String, "speed_gate": pl.String,
 })  # fmt: skip
