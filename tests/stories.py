@@ -259,8 +259,8 @@ class FrameStory(Story):
         return round(time / self.resolution) * self.resolution if self.resolution else time
 
 
-def standing(history, pr):
-    return history.patches.filter(pr=pr)["standing"].item()
+def conclusion(history, pr):
+    return history.patches.filter(pr=pr)["conclusion"].item()
 
 
 def flagged(history, pr, verdict="regressed"):

@@ -13,8 +13,8 @@ from speedstats.answers.moves import CONFIRMING_MERGES, changes_by, merges_since
 from speedstats.answers.names import branch_name, is_time, name_of, named, runner_name
 from speedstats.answers.quantities import agreeing, extent, listed, moved
 from speedstats.answers.statuses import harms_of, is_outgrown
-from speedstats.history.coverage import missing_of
-from speedstats.history.frames import SLOWER, Against, History, Kind, Row, Standing, Verdict
+from speedstats.history.frames import SLOWER, Against, Conclusion, History, Kind, Row, Verdict
+from speedstats.history.missing import missing_of
 from speedstats.history.notes import ACCEPTED, Note
 
 _RUN_FACTS = "posted_at", "sorted_at", "commit", "on_branch", "only_changes"
@@ -44,7 +44,7 @@ class Aftermath:
 class Assessment:
     history: History = field(repr=False)
     patch: Row
-    standing: Standing  # by later commits if they have spoken, and else by its own runs
+    conclusion: Conclusion  # by later commits if they have spoken, and else by its own runs
     own: pl.DataFrame  # the measurements of all its runs that count
     rows: pl.DataFrame  # those that decide, the worst first
     expected: list[str]  # the families that its latest runs should have
@@ -83,7 +83,9 @@ def assess(
     if len(telling := posted.filter(~is_moot(history))) < len(posted):
         history = history.with_runs(patch, telling)
     facts, is_quiet = require_patch(history, patch), telling.is_empty() and not posted.is_empty()
-    standing = Standing.UNCHANGED if is_quiet else Standing(facts["standing"] or Standing.CANNOT_TELL)
+    conclusion = (
+        Conclusion.UNCHANGED if is_quiet else Conclusion(facts["conclusion"] or Conclusion.CANNOT_TELL)
+    )
     own = with_facts(history, own_rows(history, patch), "family", "unit", "rate", "worse", *_RUN_FACTS)
     rows = worst_first(own.filter("deciding"))
     expected, missing = missing_of(history, patch)
@@ -93,7 +95,7 @@ def assess(
     return Assessment(
         history=whole,
         patch=facts | {"runs": count},
-        standing=_standing(standing, aftermath),
+        conclusion=_conclusion(conclusion, aftermath),
         own=own,
         rows=rows,
         expected=expected,
@@ -108,13 +110,17 @@ def assess(
 
 def failure(verdict: Assessment, note: Note | None, *, strict: bool) -> Failure | None:
     """Say why `--check` fails, or return None if it passes."""
-    if verdict.standing in SLOWER and not verdict.accepted_by(note):
+    if verdict.conclusion in SLOWER and not verdict.accepted_by(note):
         return Failure.WORSE_THAN_MARKED if note and note.status in ACCEPTED else Failure.SLOWER
-    if (strict or verdict.commit) and verdict.rows.is_empty() and verdict.standing == Standing.CANNOT_TELL:
+    if (
+        (strict or verdict.commit)
+        and verdict.rows.is_empty()
+        and verdict.conclusion == Conclusion.CANNOT_TELL
+    ):
         return Failure.NO_RESULT
     if not strict:
         return None
-    if verdict.standing == Standing.RUN_AGAIN or verdict.ends_empty:
+    if verdict.conclusion == Conclusion.RUN_AGAIN or verdict.ends_empty:
         return Failure.RUN_AGAIN
     return Failure.MISSING if verdict.missing else None
 
@@ -149,14 +155,14 @@ def _aftermath(history: History, patch: Row, rows: pl.DataFrame) -> Aftermath:
     )
 
 
-def _standing(own: Standing, aftermath: Aftermath) -> Standing:
+def _conclusion(own: Conclusion, aftermath: Aftermath) -> Conclusion:
     """Let many later runs outrank a patch's own few."""
     improved = any(finding.way == Kind.IMPROVEMENT for finding in aftermath.caused)
     if aftermath.harm:
-        return Standing.MIXED if improved else Standing.SLOWER
+        return Conclusion.MIXED if improved else Conclusion.SLOWER
     if own in SLOWER and not aftermath.clears:
         return own
-    return Standing.FASTER if improved else Standing.UNCHANGED if aftermath.clears else own
+    return Conclusion.FASTER if improved else Conclusion.UNCHANGED if aftermath.clears else own
 
 
 def _of_commit(history: History, patch: str, commit: str, since: datetime | None) -> History:
@@ -174,7 +180,7 @@ def _of_commit(history: History, patch: str, commit: str, since: datetime | None
 def headline(history: History, verdict: Assessment) -> str:
     """Say what happened, in a line that can stand alone as a commit's status."""
     aftermath, rows = verdict.aftermath, verdict.rows
-    if aftermath.caused and (aftermath.harm or verdict.standing not in SLOWER):
+    if aftermath.caused and (aftermath.harm or verdict.conclusion not in SLOWER):
         return " ".join(_caused(history, verdict, finding) for finding in aftermath.caused)
     if aftermath.clears and aftermath.runner_change:
         said = ["Not the code: the runner changed around this commit."]
@@ -186,7 +192,7 @@ def headline(history: History, verdict: Assessment) -> str:
         said.append(f"Nothing ran on {listed(map(runner_name, verdict.silent))}.")
     elif verdict.missing and len(rows):
         lacking = f"{len(verdict.missing):,} of {counted(len(verdict.expected), 'benchmark')} did not run."
-        said.insert(0 if verdict.standing == Standing.CANNOT_TELL else 1, lacking)
+        said.insert(0 if verdict.conclusion == Conclusion.CANNOT_TELL else 1, lacking)
     if (rows["against"] == Against.NEAREST).any():
         said.append("Judged loosely, against another runner's or branch's history.")
     return " ".join(said)
@@ -195,17 +201,17 @@ def headline(history: History, verdict: Assessment) -> str:
 def next_step(history: History, verdict: Assessment, note: Note | None) -> str:
     if verdict.patch["state"] == "closed":
         return "It was closed, so there is nothing to do."
-    if verdict.standing in SLOWER and note and verdict.accepted_by(note):
+    if verdict.conclusion in SLOWER and note and verdict.accepted_by(note):
         return f"It is marked {note.status}, so the slowdown needs no action."
     if verdict.patch["state"] == "merged":
         return _after_merge(verdict)
-    if verdict.standing in SLOWER:
+    if verdict.conclusion in SLOWER:
         return "Fix it before merging, or mark it as expected."
-    if verdict.standing == Standing.RUN_AGAIN or (verdict.rows.is_empty() and not verdict.is_quiet):
+    if verdict.conclusion == Conclusion.RUN_AGAIN or (verdict.rows.is_empty() and not verdict.is_quiet):
         return f"Run the benchmarks {'again ' if verdict.patch['runs'] else ''}before merging."
     if verdict.missing:
         return "Find out why before merging."
-    return "Judge the figures by eye." if verdict.standing == Standing.CANNOT_TELL else "Fine to merge."
+    return "Judge the figures by eye." if verdict.conclusion == Conclusion.CANNOT_TELL else "Fine to merge."
 
 
 def _after_merge(verdict: Assessment) -> str:
@@ -218,7 +224,7 @@ def _after_merge(verdict: Assessment) -> str:
         return "Fix or revert it, or mark it as expected."
     if suspected and suspected.lasting:
         return "Check whether it caused the regression around its merge."
-    is_unsure = verdict.standing in (*SLOWER, Standing.RUN_AGAIN) and verdict.patch["merge"] is not None
+    is_unsure = verdict.conclusion in (*SLOWER, Conclusion.RUN_AGAIN) and verdict.patch["merge"] is not None
     return "Later commits will show whether it lasts." if is_unsure else ""
 
 
@@ -255,7 +261,7 @@ def _of_runs(history: History, verdict: Assessment) -> str:
         return [f"{_direction(way, largest)}{remark}: {what}."]
 
     allowed = tell(Kind.REGRESSION, rows.drop_nulls("passed_by"), _ALLOWED)
-    if verdict.standing == Standing.RUN_AGAIN:
+    if verdict.conclusion == Conclusion.RUN_AGAIN:
         is_past = verdict.patch["state"] in ("merged", "closed")
         return " ".join([f"{'Unclear' if is_past else 'Run again'}: {_doubt(history, verdict)}", *allowed])
     slower, faster = rows.filter(verdict=Verdict.REGRESSED), rows.filter(verdict=Verdict.IMPROVED)

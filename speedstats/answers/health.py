@@ -11,8 +11,8 @@ from speedstats.answers.facts import bare, kept, retired_families, with_facts
 from speedstats.answers.names import describe_families, name_of, named
 from speedstats.answers.quantities import day, figure_of, on_day
 from speedstats.answers.selection import NO_RUNNER, Selection
-from speedstats.history.coverage import is_recent, missing_of
 from speedstats.history.frames import History, Row, Verdict
+from speedstats.history.missing import is_recent, missing_of
 
 LATEST_RUNS = 50  # of each job, by which its health is judged
 

@@ -132,7 +132,7 @@ def _drifts(history: History) -> pl.DataFrame:
 def _slower(history: History) -> pl.DataFrame:
     """Find the slower patches with no change to their name. One may be `part_of` another's regression."""
     regressions = history.changes.filter(kind=Kind.REGRESSION)
-    patches = history.patches.filter(pl.col("standing").is_in(SLOWER)).join(
+    patches = history.patches.filter(pl.col("conclusion").is_in(SLOWER)).join(
         regressions, on="patch", how="anti"
     )
     runs = history.runs.filter(~is_moot(history)).join(patches, on="patch", how="semi")

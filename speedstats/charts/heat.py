@@ -16,8 +16,8 @@ from speedstats.answers.short_names import short_names
 from speedstats.answers.summary import Summary
 from speedstats.charts import style
 from speedstats.charts.style import Chart, Key, Spec, plain, tint
-from speedstats.history.coverage import expected_in
 from speedstats.history.frames import History, Row
+from speedstats.history.missing import expected_in
 
 _MAX_ROWS, _MAX_COLUMNS = 20, 20
 _ROW_PX = 24

@@ -121,7 +121,7 @@ def _drawable(history: History, rows: pl.DataFrame, view: View) -> pl.DataFrame:
 
 
 def _value(view: View) -> pl.Expr:
-    return pl.col("value") / pl.col("luck") if view.steady else pl.col("value")
+    return pl.col("value") / pl.col("machine_effect") if view.steady else pl.col("value")
 
 
 def _level_line(main: pl.DataFrame, levels: pl.DataFrame, view: View) -> pl.DataFrame:

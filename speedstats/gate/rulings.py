@@ -14,8 +14,8 @@ from speedstats.gate.heads import Pulls, is_test_merge, labelled_at
 from speedstats.gate.joint_status import State
 from speedstats.gate.updating import Gate
 from speedstats.history.cache import load_history
-from speedstats.history.coverage import missing_of
-from speedstats.history.frames import Standing, pr_patch
+from speedstats.history.frames import Conclusion, pr_patch
+from speedstats.history.missing import missing_of
 from speedstats.history.notes import Note, Status, read_notes
 from speedstats.outputs.report import render_report
 from speedstats.sync.data_branch import settings_as_environment
@@ -59,9 +59,9 @@ def by_history(gate: Gate, pr: int, labels: list[str], *, one_of_several: bool) 
     line, report = headline(history, verdict), render_report(history, verdict, note, gate.settings)
     if failure(verdict, note, strict=True) == Failure.NO_RESULT:
         return Ruling(State.ERROR, "No figures", line, report)
-    cannot_tell = verdict.standing == Standing.CANNOT_TELL
+    cannot_tell = verdict.conclusion == Conclusion.CANNOT_TELL
     fails = failure(verdict, note, strict=gate.strict) or (gate.strict and cannot_tell)
-    summary = verdict.standing.capitalize() + (_INCOMPLETE if verdict.missing else "")
+    summary = verdict.conclusion.capitalize() + (_INCOMPLETE if verdict.missing else "")
     ruling = Ruling(State.FAILURE if fails else State.SUCCESS, summary, line, report)
     is_excused = not fails and failure(verdict, None, strict=gate.strict)
     return _excused(ruling, note.status) if note and is_excused else ruling

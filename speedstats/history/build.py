@@ -111,7 +111,7 @@ class Analyser:
 
 
 def _with_standings(index: _Index, segments: Segments, saved: pl.DataFrame | None) -> _Index:
-    """Work out a patch's standing again only if the digest of all that it rests on has changed."""
+    """Work out a patch's conclusion again only if the digest of all that it rests on has changed."""
     runs, columns = index.frames["runs"], index.timeline.columns
     ruled = columns.filter(pl.col("ignored") | pl.col("tolerate").is_not_null())
     rules = pl.lit(ruled.select("number", "ignored", "tolerate").hash_rows().sum(), pl.UInt64)

@@ -24,7 +24,7 @@ _CHANGE = pl.Schema({
 _DRIFT = pl.Schema({"first_merge": pl.Int64, "last_merge": pl.Int64, "environment": pl.Boolean})
 _LEVELS = pl.Schema({
     "position": pl.Int64, "number": pl.UInt32, "merge": pl.Int64, "runner": pl.String,
-    "level": pl.Float64, "reference_level": pl.Float64, "luck": pl.Float64,
+    "level": pl.Float64, "reference_level": pl.Float64, "machine_effect": pl.Float64,
 })  # fmt: skip
 
 
@@ -186,7 +186,7 @@ def _levels(jobs: list[_Job], fits: list[Fit], steps: pl.DataFrame, merges: pl.D
             job.points.with_columns(**scores).fill_nan(None).select(
                 "position", "number", "merge", runner=pl.lit(job.runner or ""),
                 level=value_of(pl.col("level")), reference_level=value_of(pl.col("reference_level")),
-                luck=value_of(pl.col("machine")),
+                machine_effect=value_of(pl.col("machine")),
             )
         )  # fmt: skip
     merges_so_far = pl.lit(merges["replayed"].cum_sum()).gather("merge")  # unmeasured commits leave no gap
@@ -198,5 +198,5 @@ def _levels(jobs: list[_Job], fits: list[Fit], steps: pl.DataFrame, merges: pl.D
         .with_columns(merges_so_far=merges_so_far)
         .with_columns(stretch=was_away.cum_sum().over("number"))
         .join_asof(latest_steps, on="merge", by=["runner", "number"], check_sortedness=False)
-        .select("position", "level", "reference_level", "step", "stretch", fitted_luck="luck")
+        .select("position", "level", "reference_level", "step", "stretch", fitted_luck="machine_effect")
     )

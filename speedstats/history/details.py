@@ -60,7 +60,9 @@ class Details:
             report("Reading the figures", 1)
             rows = self.measurements(runs)
         levels = rows.select("position").join(levels, on="position", how="left", maintain_order="left")
-        rows = rows.with_columns(levels).with_columns(luck=pl.coalesce("fitted_luck", "luck"))
+        rows = rows.with_columns(levels).with_columns(
+            machine_effect=pl.coalesce("fitted_luck", "machine_effect")
+        )
         return conformed(rows, MEASUREMENTS)
 
     def repeats(self, runs: pl.DataFrame) -> pl.DataFrame:

@@ -37,7 +37,7 @@ class Verdict(StrEnum):
     NO_BASELINE = "no_baseline"
 
 
-class Standing(StrEnum):
+class Conclusion(StrEnum):
     """Of a patch as it stands."""
 
     SLOWER = "slower"
@@ -67,7 +67,7 @@ class Against(StrEnum):
 
 
 SERIES = ("runner", "benchmark")  # what has a level of its own
-SLOWER = (Standing.SLOWER, Standing.MIXED)
+SLOWER = (Conclusion.SLOWER, Conclusion.MIXED)
 
 _PATCH: dict[str, Any] = {"patch": pl.String, "pr": pl.Int64, "commit": pl.String}
 
@@ -78,7 +78,7 @@ PATCHES = pl.Schema(_PATCH | {
     "merge": pl.Int64,  # its first row of MERGES
     "runs": pl.Int64,  # the number of its last run; null if it has none
     "judged_run": pl.Int64,  # and of its last with results
-    "standing": pl.Enum(Standing),
+    "conclusion": pl.Enum(Conclusion),
 })  # fmt: skip
 
 # A step of the default branch, measured or not, in order. `merge` counts them from 0.
@@ -124,11 +124,11 @@ MEASUREMENTS = pl.Schema({
     "relative_speed": pl.Float64,  # against the reference; below 1 is behind
     "verdict": pl.Enum(Verdict),
     "passed_by": pl.String,  # "ignore" or "tolerate", where that rule made a slowdown `unchanged`
-    "deciding": pl.Boolean,  # its patch's standing rests on it
+    "deciding": pl.Boolean,  # its patch's conclusion rests on it
     "baseline": pl.Float64,  # what the main line would have shown in this job; may be set with no verdict
     "change_pct": pl.Float64,  # of the value, against that; null if the baseline is zero
     "machine_pct": pl.Float64,  # the part of the baseline that is this job's machine; it may be 0
-    "luck": pl.Float64,  # the factor by which its machine moved the value, as fitted on the main line
+    "machine_effect": pl.Float64,  # the factor by which its machine moved the value, as fitted on the main line
     "noise_pct": pl.Float64,  # of one run
     "reference_baseline": pl.Float64, "reference_change_pct": pl.Float64,
     "against": pl.Enum(Against),
@@ -240,9 +240,9 @@ class History:
 
     def with_runs(self, patch: str, runs: pl.DataFrame) -> "History":
         """Give the history as if the patch had only these runs."""
-        others, standing = pl.col("patch") != patch, self.details.segments.standings(runs)
-        facts = self.patches.filter(~others).drop(standing.drop("patch").columns)
-        facts = conformed(facts.join(standing, on="patch", how="left"), PATCHES)
+        others, conclusion = pl.col("patch") != patch, self.details.segments.standings(runs)
+        facts = self.patches.filter(~others).drop(conclusion.drop("patch").columns)
+        facts = conformed(facts.join(conclusion, on="patch", how="left"), PATCHES)
         return replace(
             self,
             patches=pl.concat([self.patches.filter(others), facts]),

@@ -8,7 +8,7 @@ import polars as pl
 from ingest.settings import BenchmarkRule
 from ingest.store.columns import Stored
 from ingest.store.reading import ReadFigures
-from speedstats.history import coverage, main_line, order
+from speedstats.history import main_line, missing, order
 from speedstats.history.team_rules import with_rules
 from speedstats.history.timeline import Timeline, build_timeline
 
@@ -29,13 +29,13 @@ def lay_out(stored: Stored, read_stored: ReadFigures, rules: Sequence[BenchmarkR
     patches = order.patches_of(stored)
     runs = order.in_time_order(stored.runs.with_row_index("printed"), patches)
     lineups = _lineups(runs, read)
-    groups = coverage.family_groups(lineups, benchmarks)
-    runs = main_line.with_jobs(order.with_runners(coverage.with_suites(runs, groups)))
+    groups = missing.family_groups(lineups, benchmarks)
+    runs = main_line.with_jobs(order.with_runners(missing.with_suites(runs, groups)))
     steps = main_line.steps_of(patches, stored.commits, runs)
     runs = main_line.with_main_line(runs, steps)
     steps = main_line.with_measured(steps, runs, stored.commits)
 
-    merges, seen = steps.drop_nulls("merge"), coverage.sightings(runs, groups)
+    merges, seen = steps.drop_nulls("merge"), missing.sightings(runs, groups)
     first_merges = merges.group_by("patch").agg(pl.min("merge"))
     sides = (
         lineups.group_by(row="benchmark")
@@ -47,8 +47,8 @@ def lay_out(stored: Stored, read_stored: ReadFigures, rules: Sequence[BenchmarkR
         "merges": merges,
         "runs": runs,
         "benchmarks": benchmarks.with_row_index("row").join(sides, on="row", maintain_order="left"),
-        "expectations": coverage.expectations(seen, groups),
-        "outages": coverage.outages(seen, groups),
+        "expectations": missing.expectations(seen, groups),
+        "outages": missing.outages(seen, groups),
         "warnings": stored.warnings,
         "notices": stored.notices,
         "releases": stored.releases,

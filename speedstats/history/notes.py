@@ -17,7 +17,7 @@ import polars as pl
 from ingest.errors import SpeedstatsError
 from ingest.store.columns import TIME, Source
 from speedstats.history.frames import pr_patch
-from speedstats.history.sidecar import Sidecar
+from speedstats.history.json_file import JsonFile
 
 
 class Status(StrEnum):
@@ -170,8 +170,8 @@ def _aware(moment: datetime) -> datetime:
     return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
-def _file(db: Path, is_sample: bool | None = None) -> Sidecar[_StoredNote]:
+def _file(db: Path, is_sample: bool | None = None) -> JsonFile[_StoredNote]:
     # Notes on the bundled sample must not turn up in the database that replaces it.
     is_sample = not db.exists() if is_sample is None else is_sample
     name = f"{db.name}.{'sample-notes' if is_sample else 'notes'}.json"
-    return Sidecar(db.with_name(name), _StoredNote, _FORMAT_VERSION)
+    return JsonFile(db.with_name(name), _StoredNote, _FORMAT_VERSION)

@@ -56,7 +56,7 @@ class Segments:
         """Give the columns that need no other run, for all the runs of some patches."""
         code, value = pl.col("verdict"), pl.col("value")
         of_main_line = pl.col("against") != int(interface.Origin.BASE)
-        luck = (pl.col("worse") * pl.col("machine")).exp()
+        machine_effect = (pl.col("worse") * pl.col("machine")).exp()
         baseline, reference_baseline = pl.col("baseline"), pl.col("reference_baseline")
         is_slower = code.is_in([interface.REGRESSED, interface.SUSPECT])
         is_waived = pl.col("passed_by").is_not_null() | (pl.col("ignored") & (code != interface.NO_BASELINE))
@@ -71,8 +71,8 @@ class Segments:
                     pl.when(of_main_line).then("newest")
                 ),
                 against=_named("against", _AGAINST, pl.Enum(Against)),
-                machine_pct=100 * (luck - 1),
-                luck=luck.fill_null(1),
+                machine_pct=100 * (machine_effect - 1),
+                machine_effect=machine_effect.fill_null(1),
                 noise_pct=100 * pl.col("noise"),
                 relative_speed=pl.when(value > 0).then(pl.col("reference") / value),
             )

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from speedstats.history.frames import Standing, Verdict
+from speedstats.history.frames import Conclusion, Verdict
 
 _verdict = pl.col("verdict")
 
@@ -32,24 +32,24 @@ def with_deciding(measurements: pl.DataFrame) -> pl.DataFrame:
 
 
 def standings(runs: pl.DataFrame, measurements: pl.DataFrame) -> pl.DataFrame:
-    """Make a row for each patch with a run: how many `runs`, the latest with results, and its `standing`."""
+    """Make a row for each patch with a run: how many `runs`, the latest with results, and its `conclusion`."""
     found = (
         measurements.filter("deciding")
         .group_by("patch")
         .agg(judged_run=pl.max("run"), **{verdict: (_verdict == verdict).any() for verdict in Verdict})
     )
     has, ends_empty = pl.col, pl.col("runs") > pl.col("judged_run")
-    standing = (
-        pl.when(has(Verdict.REGRESSED) & has(Verdict.IMPROVED)).then(pl.lit(Standing.MIXED))
-        .when(has(Verdict.REGRESSED)).then(pl.lit(Standing.SLOWER))
-        .when(has(Verdict.SUSPECT) | has(Verdict.ENVIRONMENT) | ends_empty).then(pl.lit(Standing.RUN_AGAIN))
-        .when(has(Verdict.IMPROVED)).then(pl.lit(Standing.FASTER))
-        .when(has(Verdict.UNCHANGED)).then(pl.lit(Standing.UNCHANGED))
-        .otherwise(pl.lit(Standing.CANNOT_TELL))
+    conclusion = (
+        pl.when(has(Verdict.REGRESSED) & has(Verdict.IMPROVED)).then(pl.lit(Conclusion.MIXED))
+        .when(has(Verdict.REGRESSED)).then(pl.lit(Conclusion.SLOWER))
+        .when(has(Verdict.SUSPECT) | has(Verdict.ENVIRONMENT) | ends_empty).then(pl.lit(Conclusion.RUN_AGAIN))
+        .when(has(Verdict.IMPROVED)).then(pl.lit(Conclusion.FASTER))
+        .when(has(Verdict.UNCHANGED)).then(pl.lit(Conclusion.UNCHANGED))
+        .otherwise(pl.lit(Conclusion.CANNOT_TELL))
     )  # fmt: skip
     return (
         runs.group_by("patch")
         .agg(runs=pl.max("run"))
         .join(found, on="patch", how="left")
-        .select("patch", "runs", "judged_run", standing=standing.cast(pl.Enum(Standing)))
+        .select("patch", "runs", "judged_run", conclusion=conclusion.cast(pl.Enum(Conclusion)))
     )

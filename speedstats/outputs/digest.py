@@ -15,8 +15,8 @@ from speedstats.answers.moves import dated_merges
 from speedstats.answers.names import label_of
 from speedstats.answers.quantities import day, on_day
 from speedstats.answers.statuses import tell_note
-from speedstats.history.coverage import MIN_OUTAGE_RUNS
 from speedstats.history.frames import History
+from speedstats.history.missing import MIN_OUTAGE_RUNS
 from speedstats.history.notes import Note, Status
 from speedstats.outputs import markdown as md
 

@@ -14,7 +14,7 @@ from speedstats.answers.quantities import capitalised
 from speedstats.answers.reasons import reasons
 from speedstats.answers.statuses import tell_note
 from speedstats.answers.two_runs import ChosenRun
-from speedstats.history.frames import SLOWER, History, Row, Standing, Verdict
+from speedstats.history.frames import SLOWER, Conclusion, History, Row, Verdict
 from speedstats.history.notes import ACCEPTED, Note, Status
 from speedstats.outputs import columns as col
 from speedstats.outputs import markdown as md
@@ -27,12 +27,12 @@ OWN_RUN = "Its own run, as it was judged before later commits were known"
 _UNFOLDED_ROWS = 25
 _SPARE_BYTES = 300  # for the fold around the last table
 _ICONS = {
-    Standing.SLOWER: "🔺",
-    Standing.MIXED: "🔺",
-    Standing.FASTER: "🚀",
-    Standing.UNCHANGED: "✅",
-    Standing.RUN_AGAIN: "🔁",
-    Standing.CANNOT_TELL: "❔",
+    Conclusion.SLOWER: "🔺",
+    Conclusion.MIXED: "🔺",
+    Conclusion.FASTER: "🚀",
+    Conclusion.UNCHANGED: "✅",
+    Conclusion.RUN_AGAIN: "🔁",
+    Conclusion.CANNOT_TELL: "❔",
 }
 
 
@@ -59,18 +59,18 @@ def run_table(history: History, rows: pl.DataFrame) -> Table:
 
 def render_report(history: History, verdict: Assessment, note: Note | None, settings: Settings | None) -> str:
     """Write the report. The same data always gives the same text, so posting it again changes nothing."""
-    is_partial = verdict.missing and verdict.standing in (Standing.UNCHANGED, Standing.FASTER)
-    icon = _ICONS[Standing.CANNOT_TELL if is_partial else verdict.standing]
+    is_partial = verdict.missing and verdict.conclusion in (Conclusion.UNCHANGED, Conclusion.FASTER)
+    icon = _ICONS[Conclusion.CANNOT_TELL if is_partial else verdict.conclusion]
     first = f"{icon} **{md.text(headline(history, verdict))}** {md.text(next_step(history, verdict, note))}"
     blocks = [f"{REPORT_MARKER}\n{first.strip()}", md.caveats(history)]
     if note and (note.status != Status.NEW or note.note):
-        outgrown = verdict.standing in SLOWER and note.status in ACCEPTED and not verdict.accepted_by(note)
+        outgrown = verdict.conclusion in SLOWER and note.status in ACCEPTED and not verdict.accepted_by(note)
         blocks.append(md.text(f"{tell_note(note, outgrown)} {note.note}"))
 
     rows, aftermath = verdict.rows, verdict.aftermath
     is_outranked = bool(aftermath.caused or aftermath.clears)
     is_notable = ~pl.col("verdict").is_in([Verdict.UNCHANGED, Verdict.NO_BASELINE])
-    is_notable |= pl.col("passed_by").is_not_null() | (verdict.standing == Standing.CANNOT_TELL)
+    is_notable |= pl.col("passed_by").is_not_null() | (verdict.conclusion == Conclusion.CANNOT_TELL)
     shown = rows.filter(is_notable).head(0 if is_outranked else _UNFOLDED_ROWS)
     blocks += [moves_table(history, rows_of(history, finding)).markdown() for finding in aftermath.caused]
     blocks += [run_table(history, shown).markdown(), md.bullets(reasons(history, verdict))]

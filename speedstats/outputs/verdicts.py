@@ -9,7 +9,7 @@ from speedstats.answers.findings import rows_of
 from speedstats.answers.names import branch_name, byline, describe_families, reference_name, short
 from speedstats.answers.quantities import capitalised, day, listed
 from speedstats.answers.reasons import reasons
-from speedstats.history.frames import History, Standing
+from speedstats.history.frames import Conclusion, History
 from speedstats.history.notes import Note
 from speedstats.outputs.cards import moves_table, status_line
 from speedstats.outputs.elements import (
@@ -27,10 +27,10 @@ from speedstats.outputs.elements import (
 from speedstats.outputs.report import OWN_RUN, run_table
 
 _TONES: dict[str, Tone] = {
-    Standing.SLOWER: "bad",
-    Standing.MIXED: "bad",
-    Standing.FASTER: "good",
-    Standing.RUN_AGAIN: "warn",
+    Conclusion.SLOWER: "bad",
+    Conclusion.MIXED: "bad",
+    Conclusion.FASTER: "good",
+    Conclusion.RUN_AGAIN: "warn",
 }
 
 
@@ -48,7 +48,7 @@ def verdict_box(history: History, verdict: Assessment, note: Note) -> Markup:
     why = reasons(history, verdict)
     return callout(
         headline(history, verdict),
-        _TONES.get(verdict.standing, "plain"),
+        _TONES.get(verdict.conclusion, "plain"),
         element("p", sentence(next_step(history, verdict, note))),
         folded("Why", bullets(why)) if why else "",
         status_line(note, capitalised(byline(verdict.patch, 60))),

@@ -14,7 +14,7 @@ import requests
 from ingest.errors import SpeedstatsError
 from ingest.text import printable
 from speedstats.history.frames import History
-from speedstats.history.sidecar import Sidecar
+from speedstats.history.json_file import JsonFile
 from speedstats.outputs.digest import Item, render_digest
 
 _PER_MESSAGE = 10  # Slack splits messages of more than 4,000 characters
@@ -39,7 +39,7 @@ def deliver(db: Path, url: str, history: History, items: list[Item], since: date
     Items are recorded as they are taken on, and only those that were delivered stay recorded as sent,
     so a failed delivery is tried again next time even if its period has passed by then.
     """
-    file = Sidecar(db.with_name(f"{db.name}.sent.json"), _Channel)
+    file = JsonFile(db.with_name(f"{db.name}.sent.json"), _Channel)
     # The address is a secret, so only its digest is stored.
     address = f"{hashlib.sha256(url.encode(errors='replace')).hexdigest()[:16]} False"  # as format 1 has it
     channel = f"{address} {history.repo}"

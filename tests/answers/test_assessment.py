@@ -55,8 +55,10 @@ def test_the_verdict_and_the_next_step_follow_the_latest_runs(story):
             story.run(pr, **options)
     history = story.history()
     verdicts = [assess(history, pr_patch(pr)) for pr in prs]
-    for verdict, (standing, step, runs) in zip(verdicts, STANDINGS, strict=True):
-        assert (verdict.standing, next_step(history, verdict, None)[: len(step)]) == (standing, step), runs
+    for verdict, (conclusion, step, runs) in zip(verdicts, STANDINGS, strict=True):
+        assert (verdict.conclusion, next_step(history, verdict, None)[: len(step)]) == (conclusion, step), (
+            runs
+        )
     assert headline(history, verdicts[8]) == "Cannot tell: there is no result, as every run is empty."
     assert "It began at run 2." in told(history, prs[1])
     assert verdicts[-1].missing == ["net, batch 16", "net, batch 8", "net, batch 4"]
@@ -161,7 +163,7 @@ def test_a_merged_pr_shows_what_is_known_now(story):
     lasting = story.quiet(12).land(by(20, 8))
     history = story.quiet(12).history()
     kept, cleared = assess(history, pr_patch(lasting)), assess(history, pr_patch(spike))
-    assert (kept.standing, cleared.standing) == ("slower", "unchanged")
+    assert (kept.conclusion, cleared.conclusion) == ("slower", "unchanged")
     assert headline(history, kept).startswith("Slower on the default branch: net at batch 8 by ")
     assert headline(history, cleared).startswith("No lasting change: the 25 commits since")
     unfolded, own_run = report(history, pr_patch(lasting)).split("<details>")
@@ -214,5 +216,5 @@ def test_a_bot_that_lists_only_changes_clears_a_pr_by_listing_none(db):
     history = story.history()
     found = [assess(history, pr_patch(pr)) for pr in story.pulls]
     assert [failure(each, None, strict=True) for each in found] == list(tales.values())
-    assert (found[1].standing, next_step(history, found[1], None)) == ("unchanged", "Fine to merge.")
+    assert (found[1].conclusion, next_step(history, found[1], None)) == ("unchanged", "Fine to merge.")
     assert [finding.patch for finding in findings(history, {})] == ["#102"]

@@ -45,7 +45,7 @@ def test_what_runs_are_said_to_detect_is_what_the_verdict_needs():
     above, below = (story.run(story.open(), by(share * one, 16)) for share in (1.25, 0.6))
     twice = story.run(story.run(story.open(), by(2 * two, 16)), by(2 * two, 16))
     history = story.history()
-    assert [assess(history, f"#{pr}").standing == "slower" for pr in (above, below, twice)] == [
+    assert [assess(history, f"#{pr}").conclusion == "slower" for pr in (above, below, twice)] == [
         True,
         False,
         True,

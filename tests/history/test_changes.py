@@ -3,7 +3,7 @@ import pytest
 
 from ingest.model import PullRequest
 from speedstats.history.frames import pr_patch
-from tests.stories import REPO, FrameStory, by, changes, standing
+from tests.stories import REPO, FrameStory, by, changes, conclusion
 
 
 def test_steps_of_several_benchmarks_are_one_change_with_its_culprit(story):
@@ -96,7 +96,7 @@ def test_an_old_branch_that_mends_a_part_is_faster_and_recovers_only_that_part()
     mend, mends = story.quiet(15).open(), by(-4.76, *"abc")
     story.merge(story.run(story.run(mend, mends), mends), mends)
     history = story.quiet(15).history()
-    assert standing(history, mend) == "faster"
+    assert conclusion(history, mend) == "faster"
     assert dict(history.changes.filter(pr=culprit).select("benchmark", "recovered_by").rows()) == (
         dict.fromkeys("abc", pr_patch(mend)) | dict.fromkeys("de")
     )

@@ -128,7 +128,7 @@ def test_a_new_run_is_judged_and_reported_without_the_older_figures(db, folder):
     own = after.measurements_of(after.runs.filter(pr=pr))
     assert set(own.filter("deciding")["verdict"]) == {"regressed"}
     assert not any(name.startswith("detected") for name in folder.names())
-    causal = pl.exclude("luck")
+    causal = pl.exclude("machine_effect")
     assert_frame_equal(
         own.select(causal), after.measurements.filter(pr=pr).select(own.columns).select(causal)
     )

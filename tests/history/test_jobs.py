@@ -3,7 +3,7 @@
 import polars as pl
 import pytest
 
-from tests.stories import FrameStory, Story, by, changes, flagged, standing
+from tests.stories import FrameStory, Story, by, changes, conclusion, flagged
 
 LOTTERY = (1, 1.02, 1.25, 1.5)
 
@@ -30,7 +30,7 @@ def test_each_job_of_a_push_decides_and_reaches_the_main_line_whichever_posts_la
         push(story, pr, by(30, "a", "b"), jobs=jobs)
     push(story, mended, jobs=jobs)
     history = story.history()
-    assert [standing(history, pr) for pr in (slow, mended, clean)] == ["slower", "unchanged", "unchanged"]
+    assert [conclusion(history, pr) for pr in (slow, mended, clean)] == ["slower", "unchanged", "unchanged"]
     assert flagged(history, slow) == ["a", "b"]
     assert history.runs.filter(pl.col("merge") > 0).height == 2 * 19
 
@@ -50,7 +50,7 @@ def test_another_target_branch_has_its_own_baseline():
         backport()
     clean, slow = backport(state="open"), backport(by(10, "c", "d"), state="open")
     history = story.quiet(5).history()
-    assert (standing(history, clean), flagged(history, slow)) == ("unchanged", ["c", "d"])
+    assert (conclusion(history, clean), flagged(history, slow)) == ("unchanged", ["c", "d"])
     assert changes(history) == []
 
 
@@ -60,7 +60,7 @@ def test_renamed_benchmarks_stop_being_expected_and_get_a_baseline_of_their_own(
     for _ in range(2):
         story.run(slow, by(10, "x", "y"), only="abxy")
     history = story.history()
-    assert (standing(history, clean), flagged(history, slow)) == ("unchanged", ["x", "y"])
+    assert (conclusion(history, clean), flagged(history, slow)) == ("unchanged", ["x", "y"])
     assert sorted(history.expectations.filter(pl.col("until") < story.now)["family"]) == ["c", "d"]
     assert changes(history) == []
 
@@ -71,7 +71,7 @@ def test_host_names_that_never_return_are_one_pool():
         story.land(runner=f"host-{host}")
     slow = story.run(story.run(story.open(), by(50, "a", "b"), runner="x"), by(50, "a", "b"), runner="y")
     history = story.history()
-    assert (history.runners, standing(history, slow)) == ([None], "slower")
+    assert (history.runners, conclusion(history, slow)) == ([None], "slower")
     assert history.runs["printed_runner"].n_unique() == 22
 
 
@@ -80,7 +80,7 @@ def test_a_base_judges_the_very_first_run():
     slow = story.run(story.run(story.open(), by(40, "a", "b")), by(40, "a", "b"))
     clean = story.run(story.open(), busy=2)
     history = story.history()
-    assert [standing(history, pr) for pr in (slow, clean)] == ["slower", "unchanged"]
+    assert [conclusion(history, pr) for pr in (slow, clean)] == ["slower", "unchanged"]
     assert history.measurements["baseline"].to_list() == pytest.approx(history.measurements["base"].to_list())
 
 
@@ -97,7 +97,7 @@ def test_two_systems_of_one_comment_bear_each_other_out(db):
             for system, time in (("Linux", linux), ("Windows", windows))
         )
         story.say(pr := story.open(), "\n".join(tables))
-        return standing(story.history(), pr)
+        return conclusion(story.history(), pr)
 
     assert [standing_after(130, 130), standing_after(130, 100)] == ["slower", "run again"]
 
@@ -107,7 +107,7 @@ def test_bases_are_points_of_the_main_line_and_clear_the_merges_that_lack_the_st
     culprit = story.land(by(15, "c", "d"))
     following = story.land()
     history = story.quiet(15).history()
-    assert (changes(history), standing(history, following)) == ([(culprit, "regression")], "unchanged")
+    assert (changes(history), conclusion(history, following)) == ([(culprit, "regression")], "unchanged")
     assert history.changes["change_pct"].to_list() == pytest.approx([15, 15], abs=1.5)
 
 
@@ -123,7 +123,7 @@ def test_a_bot_that_lists_only_changes_is_believed_and_its_silence_is_no_outage(
     for _ in range(2):
         story.run(large, by(40, "b", "c"), only="bc", only_changes=True)
     history = story.quiet(5, only="", only_changes=True).history()
-    assert [standing(history, pr) for pr in (small, large)] == ["run again", "slower"]
+    assert [conclusion(history, pr) for pr in (small, large)] == ["run again", "slower"]
     assert history.outages.is_empty()
 
 
@@ -159,5 +159,5 @@ def test_a_handful_of_runs_give_no_findings_and_no_early_all_clear(names, runs):
     for _ in range(runs):
         story.commit()
     history = story.history()
-    assert history.patches["standing"].to_list() == (["cannot tell"] * 4 + ["unchanged"] * 3)[:runs]
+    assert history.patches["conclusion"].to_list() == (["cannot tell"] * 4 + ["unchanged"] * 3)[:runs]
     assert history.changes.is_empty() and history.drifts.is_empty()

@@ -3,7 +3,7 @@
 import polars as pl
 import pytest
 
-from tests.stories import FrameStory, by, changes, flagged, standing
+from tests.stories import FrameStory, by, changes, conclusion, flagged
 
 NAMES = "abcdef"
 
@@ -22,7 +22,7 @@ def test_a_slow_machine_is_no_regression_and_does_not_hide_one():
     slow = twice(story, change := by(6, "c", "d"))
     story.merge(slow, change)
     history = story.quiet(15).history()
-    assert (standing(history, unlucky), flagged(history, slow)) == ("unchanged", ["c", "d"])
+    assert (conclusion(history, unlucky), flagged(history, slow)) == ("unchanged", ["c", "d"])
     assert changes(history) == [(slow, "regression")]
     assert history.changes["change_pct"].to_list() == pytest.approx([6, 6], abs=1)
     assert not history.changes["like_machine"].any()
@@ -53,7 +53,7 @@ def test_a_figure_is_never_surer_than_its_last_digit():
     slow = twice(story, by(45, "c"))
     history = story.history()
     assert history.measurements.filter(benchmark="a")["value"].n_unique() == 2
-    assert (alarms(history).to_list(), standing(history, slow), changes(history)) == ([slow], "slower", [])
+    assert (alarms(history).to_list(), conclusion(history, slow), changes(history)) == ([slow], "slower", [])
 
 
 def test_creep_is_a_drift_with_no_culprit():
@@ -74,4 +74,4 @@ def test_a_count_that_never_varied_needs_no_second_run():
     story = FrameStory(noise=0, metric="allocs/op", unit="allocs/op").quiet(15)
     more, fewer = (story.run(story.open(), by(percent, "a")) for percent in (2, -2))
     history = story.history()
-    assert (flagged(history, more), standing(history, fewer)) == (["a"], "faster")
+    assert (flagged(history, more), conclusion(history, fewer)) == (["a"], "faster")

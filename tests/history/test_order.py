@@ -5,8 +5,8 @@ from datetime import timedelta
 import polars as pl
 import pytest
 
-from speedstats.history.coverage import missing_of
-from tests.stories import FrameStory, by, flagged, standing
+from speedstats.history.missing import missing_of
+from tests.stories import FrameStory, by, conclusion, flagged
 
 
 def committed(story, count, **job):
@@ -71,7 +71,7 @@ def test_pushes_to_a_release_branch_are_a_line_of_their_own():
     backport, ordinary = run_twice(story, by(10, "c", "d"), level=old), run_twice(story, ())
     story.retarget(backport, "release")
     history = story.history()
-    assert (flagged(history, backport), standing(history, ordinary)) == (["c", "d"], "unchanged")
+    assert (flagged(history, backport), conclusion(history, ordinary)) == (["c", "d"], "unchanged")
     assert set(history.measurements.filter(pr=backport)["against"]) == {"main line"}
     assert (len(history.merges), len(history.changes)) == (15, 0)
 

@@ -4,8 +4,8 @@ import polars as pl
 import pytest
 
 from ingest.settings import BenchmarkRule, Settings
-from speedstats.history.coverage import missing_of
-from tests.stories import REPO, FrameStory, Story, by, changes, flagged, standing
+from speedstats.history.missing import missing_of
+from tests.stories import REPO, FrameStory, Story, by, changes, conclusion, flagged
 
 
 def rules(*tables):
@@ -29,9 +29,9 @@ def test_an_ignored_benchmark_is_charted_but_never_slower_missing_or_a_finding()
     story.quiet(15)
     slow, partial = run_twice(story, by(30, "a")), story.run(story.open(), only="bcdef")
     plain, history = story.history(), story.history(rules({"match": "a", "ignore": True}))
-    assert (standing(plain, slow), changes(plain)) == ("slower", [(culprit, "regression")])
+    assert (conclusion(plain, slow), changes(plain)) == ("slower", [(culprit, "regression")])
     assert missing_of(plain, f"#{partial}")[1] == ["a"]
-    assert (standing(history, slow), changes(history)) == ("unchanged", [])
+    assert (conclusion(history, slow), changes(history)) == ("unchanged", [])
     assert missing_of(history, f"#{partial}")[1] == []
     assert passed(history, slow) == [("a", "unchanged", "ignore", 30)]
     assert history.measurements["level"].equals(plain.measurements["level"])
@@ -44,7 +44,7 @@ def test_a_slowdown_passes_only_while_it_is_smaller_than_the_tolerance(kind):
     large = run_twice(story, by(10 * sign, "a") | by(30 * sign, "b"))
     faster = run_twice(story, by(-10 * sign, "a", "b"))
     history = story.history(rules({"match": "*", "tolerate": 5}, {"match": "[ab]", "tolerate": 20}))
-    assert [standing(history, pr) for pr in (small, large, faster)] == ["unchanged", "slower", "faster"]
+    assert [conclusion(history, pr) for pr in (small, large, faster)] == ["unchanged", "slower", "faster"]
     assert passed(history, small) == [(name, "unchanged", "tolerate", 10) for name in "ab"]
     assert flagged(history, large) == ["b"]
 

@@ -16,8 +16,8 @@ from tests.stories import (
     Story,
     TableStory,
     by,
+    conclusion,
     found,
-    standing,
     verdicts,
 )
 
@@ -219,7 +219,7 @@ def test_with_no_merge_known_a_slow_run_does_not_clear_its_own_pr():
     for _ in range(6):
         story.run(slow, by(10, "a", "b"))
     story.pulls = {pr: PullRequest(repo=REPO, pr=pr, base_branch="main") for pr in story.pulls}
-    assert standing(story.history(), slow) == "slower"
+    assert conclusion(story.history(), slow) == "slower"
 
 
 def test_an_undated_pr_stands_by_its_number_among_the_dated_ones():
@@ -229,7 +229,7 @@ def test_an_undated_pr_stands_by_its_number_among_the_dated_ones():
     story.quiet(10).pulls[undated] = PullRequest(repo=REPO, pr=undated, base_branch="main")
     story.runs[10]["posted_at"] = None
     history = story.history()
-    assert standing(history, undated) == "unchanged"
+    assert conclusion(history, undated) == "unchanged"
     assert history.patches.filter(pr=undated)["merge"].item() == pytest.approx(10, abs=1)
     assert history.merges.filter("guessed")["pr"].to_list() == [undated]
 

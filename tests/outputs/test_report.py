@@ -134,7 +134,7 @@ def test_figures_that_name_no_commit_count_only_from_a_given_time():
     pushed = story.now + timedelta(minutes=1)
     assert assess(story.history(), f"#{pr}", "a" * 40, pushed).rows.is_empty()
     story.run(pr)
-    assert assess(story.history(), f"#{pr}", "a" * 40, pushed).standing == "unchanged"
+    assert assess(story.history(), f"#{pr}", "a" * 40, pushed).conclusion == "unchanged"
     assert assess(story.history(), f"#{pr}", "a" * 40).rows.is_empty()
 
 

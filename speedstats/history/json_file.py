@@ -16,13 +16,13 @@ _LOCK_WAIT_S = 30
 _Entry = TypeVar("_Entry")
 
 
-class _SidecarFile(msgspec.Struct):
+class _Content(msgspec.Struct):
     format_version: int
     entries: dict[str, Any] = {}  # each is checked only once the version is known to be ours
 
 
 @dataclass(frozen=True)
-class Sidecar(Generic[_Entry]):
+class JsonFile(Generic[_Entry]):
     path: Path
     entry: type[_Entry]
     version: int = 1  # that is written; `entry` also reads each earlier one
@@ -32,7 +32,7 @@ class Sidecar(Generic[_Entry]):
         where, entries = "", {}
         try:
             # The standard parser also takes the byte order marks and UTF-16 that an editor may save.
-            content = msgspec.convert(json.loads(self.path.read_bytes()), _SidecarFile, strict=False)
+            content = msgspec.convert(json.loads(self.path.read_bytes()), _Content, strict=False)
             if content.format_version > self.version:
                 raise SpeedstatsError(f"A newer speedstats wrote {self.path}. Upgrade speedstats to read it.")
             for key, fields in content.entries.items():
