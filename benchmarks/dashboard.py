@@ -17,7 +17,7 @@ from statistics import median
 from playwright.sync_api import Browser, Page, expect
 
 from ingest.store.writer import save
-from speedstats.answers.addresses import patch_address
+from speedstats.answers.names import patch_address
 from speedstats.charts.panels import MAX_PANELS
 from speedstats.demo.simulation import REPO, USUAL_PULLS, Simulation, simulate
 from speedstats.history.cache import load_histories

@@ -2,9 +2,8 @@
 
 from dataclasses import replace
 
-from speedstats.answers.addresses import address
 from speedstats.answers.findings import Topic, findings
-from speedstats.answers.names import families_of, with_kinds
+from speedstats.answers.names import address, families_of, with_kinds
 from speedstats.answers.summary import summarise
 from speedstats.charts.trends import trends
 from speedstats.outputs import cards
@@ -21,7 +20,7 @@ family = filters.one_family(history) or families[0]
 selection = replace(filters.heading(history, family, benchmarks=False), families=[family])
 summary = summarise(history, selection)
 if len(summary.rows):
-    display.show(benchmark_tiles(history, summary))
+    display.show(benchmark_tiles(summary))
 
 view = chosen_view(
     history, selection.benchmarks(history), filters.runner_switch(history, summary), large=True

@@ -6,7 +6,7 @@ from speedstats.answers.names import branch_name
 from speedstats.answers.two_points import compare, compare_table, findings_between, usual_start
 from speedstats.outputs import cards
 from speedstats.outputs.elements import choice, field
-from speedstats.outputs.release_notes import comparison_list, comparison_tiles, render_comparison
+from speedstats.outputs.overview import comparison_list, comparison_tiles, render_comparison
 from speedstats.ui import display, filters, query, router
 
 PER_PAGE = 50
@@ -31,11 +31,11 @@ with bar:
 comparison = compare(history, start or usual, end or None, selection)
 summary = comparison.summary
 with bar:
-    display.to_copy("Release notes", lambda: render_comparison(history, comparison, selection), "notes")
+    display.to_copy("Release notes", lambda: render_comparison(comparison, selection), "notes")
     display.download("Download CSV", lambda: compare_table(comparison), "compare")
 filters.stop_if_empty(summary.rows, history)
 display.controls(filters.runner_switch(history, summary))
-display.show(comparison_tiles(history, comparison))
-display.show(comparison_list(history, comparison, *query.paged(summary.rows, PER_PAGE)))
+display.show(comparison_tiles(comparison))
+display.show(comparison_list(comparison, *query.paged(summary.rows, PER_PAGE)))
 between = findings_between(history, context.notes, selection, summary.period)
 display.show(cards.listing(history, "Changes in between", between, by_date=False))

@@ -17,9 +17,9 @@ summary = summarise(history, selection).still_running()
 filters.stop_if_empty(summary.rows, history)
 waiting = open_findings(history, context.notes, selection)
 display.controls(filters.runner_switch(history, summary))
-display.show(overview.headline_tiles(history, summary, waiting))
+display.show(overview.headline_tiles(summary, waiting))
 
-attention = overview.attention(history, selection, summary, waiting)
+attention = overview.attention(selection, summary, waiting)
 if by_size := versus_by_size(history, summary, display.chart_px(0.55)):
     words, picture = display.beside(0.45)
     with words:
@@ -29,4 +29,4 @@ if by_size := versus_by_size(history, summary, display.chart_px(0.55)):
 else:
     display.show(attention)
 display.chart(overview_map(history, summary, display.chart_px()))
-display.show(overview.benchmark_list(history, summary, *query.paged(summary.rows, PER_PAGE)))
+display.show(overview.benchmark_list(summary, *query.paged(summary.rows, PER_PAGE)))

@@ -13,7 +13,7 @@ from speedstats.answers.two_runs import run_of
 from speedstats.charts.heat import coverage_map
 from speedstats.charts.runs import run_by_run
 from speedstats.charts.sizes import by_size
-from speedstats.outputs import checkup, verdicts
+from speedstats.outputs import checkup, report
 from speedstats.outputs.elements import callout, section
 from speedstats.outputs.report import render_chosen_run, render_report
 from speedstats.ui import display, pull_choice, query, router, triage
@@ -33,15 +33,15 @@ except SpeedstatsError as error:
     chosen, refusal = None, callout(str(error), "warn")
 
 
-def report() -> str:
+def report_text() -> str:
     if chosen:
-        return render_chosen_run(history, verdict, chosen, context.settings)
-    return render_report(history, verdict, note, context.settings)
+        return render_chosen_run(verdict, chosen, context.settings)
+    return render_report(verdict, note, context.settings)
 
 
 with heading:
-    display.show(verdicts.heading(verdict))
-display.show(verdicts.verdict_box(history, verdict, note))
+    display.show(report.heading(verdict))
+display.show(report.verdict_box(verdict, note))
 
 with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
     views = {"What changed": "Largest changes", "Run by run": "Every benchmark"}
@@ -50,7 +50,7 @@ with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
     view, others = query.switch("view", views)
     with display.filling("views"):
         display.controls(others if len(verdict.rows) else "")
-    display.to_copy("Report to copy", report, patch)
+    display.to_copy("Report to copy", report_text, patch)
     display.download(
         "Download CSV", lambda: comparisons_table(history, own_rows(history, patch)), f"pr-{bare(patch)}"
     )
@@ -67,16 +67,16 @@ if len(verdict.rows) or verdict.aftermath.caused:
         display.show(section("What changed"))
         display.controls(*pull_choice.comparison_controls(history, verdict))
         if chosen:
-            display.show(callout(chosen.text), verdicts.measured(history, chosen.rows))
+            display.show(callout(chosen.text), report.measured(history, chosen.rows))
         else:
-            display.show(refusal, verdicts.what_changed(history, verdict))
+            display.show(refusal, report.what_changed(verdict))
 
 for finding in found:
     if finding.kind != Topic.SLOWER:
         triage.finding_card(context, finding)
 
 each_run, offer = query.toggle("coverage", "What each run measured")
-display.show(verdicts.coverage(history, verdict, offer), checkup.unreadable(history, runs))
+display.show(report.coverage(verdict, offer), checkup.unreadable(history, runs))
 display.chart(coverage_map(history, patch, display.chart_px()) if each_run else None)
 
 comments = runs.filter(from_file=False)

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 from ingest.errors import SpeedstatsError
 
 if TYPE_CHECKING:
-    from speedstats.api import load
+    from speedstats.answers.public import load
     from speedstats.stats.change_points import change_points
 
 __all__ = ["SpeedstatsError", "change_points", "load"]
 
 # Imported on first use, so that a command which needs neither NumPy nor Polars starts at once.
-_HOMES = {"change_points": "speedstats.stats.change_points", "load": "speedstats.api"}
+_HOMES = {"change_points": "speedstats.stats.change_points", "load": "speedstats.answers.public"}
 
 
 def __getattr__(name: str) -> object:

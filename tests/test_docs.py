@@ -4,8 +4,8 @@ from pathlib import Path
 import click
 import pytest
 
-from speedstats.answers.addresses import FILTERS
 from speedstats.answers.public import CHANGES, COMPARISONS, DRIFTS
+from speedstats.answers.selection import FILTERS
 from speedstats.answers.summary import COMPARE
 from speedstats.cli import main
 from speedstats.history.notes import notes_table

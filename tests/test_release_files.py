@@ -11,8 +11,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from speedstats.history.cache import load_history
-from speedstats.outputs.digest import news
-from speedstats.outputs.webhook import _Channel
+from speedstats.outputs.digest import _Channel, news
 from tests.releases import FIXTURES, restore
 
 SIMULATED = "simulated/framework"

@@ -33,6 +33,7 @@ GUESSED_ORDER = (
 class Finding:
     """Benchmarks that moved together. Its figures are those of the one that costs most today."""
 
+    history: History
     number: int  # of its rows in `moves`
     kind: Topic
     way: Kind  # for the worse, for the better, or by the runner
@@ -147,8 +148,9 @@ def set_status(
     return mark(db, history, key, status, text, next((f for f in found if f.key == key), None), shown_text)
 
 
-def rows_of(history: History, finding: Finding) -> pl.DataFrame:
+def rows_of(finding: Finding) -> pl.DataFrame:
     """Return a finding's rows of `moves`, one for each of its benchmarks, in their order."""
+    history = finding.history
     rows = moves(history).filter(pl.col("benchmark").is_in(finding.benchmarks), number=finding.number)
     return _speaking(history, rows)
 
@@ -179,6 +181,7 @@ def _grouped(history: History, rows: pl.DataFrame) -> list[Finding]:
     patches, found = history.merges["patch"].to_list(), []
     for row in with_facts(history, grouped, "title", "author", "state").iter_rows(named=True):
         row |= {"kind": Topic(row["topic"]), "way": Kind(row["way"]), "note": Note(""), "reopened": False}
+        row["history"] = history
         if row["kind"] == Topic.DRIFT:
             within = patches[row["first_merge"] + 1 : row["last_merge"] + 1]
             row["candidates"] = list(dict.fromkeys([row["patch"], *within]))

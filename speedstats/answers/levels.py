@@ -9,8 +9,8 @@ from datetime import timedelta
 
 import polars as pl
 
-from speedstats.answers.addresses import address
 from speedstats.answers.facts import kept, with_facts
+from speedstats.answers.names import address
 from speedstats.answers.selection import NO_RUNNER, Selection
 from speedstats.history.frames import SERIES, History, Kind
 

@@ -1,13 +1,17 @@
 """What things are called: verdicts, the two sides, and groups of benchmarks by their parameters."""
 
 import re
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
+from os.path import commonprefix
+from urllib.parse import urlencode
 
 import polars as pl
 
 from ingest.model import COMMIT_HASH
 from ingest.text import counted, shortened
+from speedstats.answers.facts import bare
 from speedstats.answers.quantities import listed
 from speedstats.answers.selection import NO_RUNNER
 from speedstats.history.frames import History, Row, Verdict
@@ -161,3 +165,42 @@ def _described(benchmarks: pl.DataFrame, most: int) -> str:
 def _sizes(sizes: list[int]) -> str:
     doubling = len(sizes) > 3 and all(2 * small == large for small, large in pairwise(sizes))
     return f"{sizes[0]} to {sizes[-1]}" if doubling else listed(map(str, sizes), 8)
+
+
+def address(page: str, **query: object) -> str:
+    return f"./{page}?{urlencode(query, doseq=True)}".removesuffix("?")
+
+
+def patch_address(patch: str) -> str:
+    return address("pull_request", **{"pr" if patch.startswith("#") else "commit": bare(patch)})
+
+
+def benchmark_address(name: str) -> str:
+    """`name` is a family's, or one of its benchmarks'."""
+    return address("benchmark", benchmark=name)
+
+
+_LAST_PART = re.compile(r"[^\W_]*$")
+_PART = re.compile(r"(?<=[\W_])[^\W_]")
+
+
+def short_names(names: Sequence[str], most: int) -> list[str]:
+    """Cut each name to `most` characters. First its file or package goes, and then a start that it shares."""
+    cores = {name: re.sub(HOME, "", name) for name in names}
+    uses = Counter(cores.values())
+    names = [cores[name] if uses[cores[name]] == 1 else name for name in names]
+    shared = dict.fromkeys(names, "")
+    for pair in pairwise(sorted(shared)):
+        start = commonprefix(pair)  # noqa: RUF071
+        shared |= {name: max(shared[name], start, key=len) for name in pair}
+    return [_cut(name, len(_LAST_PART.sub("", shared[name])), most) for name in names]
+
+
+def _cut(name: str, shared: int, most: int) -> str:
+    if len(name) <= most:
+        return name
+    if (part := _PART.search(name, len(name) + 1 - most)) and part.start() <= shared:
+        return f"…{name[part.start() :]}"
+    rest = f"…{name[shared:]}" if shared else name
+    head = (most - 1) // 2
+    return rest if len(rest) <= most else f"{rest[:head]}…{rest[head + 1 - most :]}"

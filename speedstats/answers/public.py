@@ -1,12 +1,19 @@
 """The public tables, whose columns are promised to users."""
 
+import io
+import warnings
 from collections.abc import Callable, Iterable
+from pathlib import Path
 
 import polars as pl
+import polars.selectors as cs
 
 from ingest.errors import SpeedstatsError
+from ingest.locations import database_path
+from ingest.settings import load_settings
 from speedstats.answers.facts import with_facts
 from speedstats.answers.selection import Selection
+from speedstats.history.cache import load_histories
 from speedstats.history.frames import History
 
 COMPARISONS = (
@@ -117,3 +124,39 @@ def _unfolded(history: History, rows: pl.DataFrame) -> pl.DataFrame:
         change_pct=pl.when(baseline != 0).then(100 * (value / baseline - 1)),
     )
     return pl.concat([rows.join(repeats, on=key, how="anti"), repeats], how="diagonal").sort("position")
+
+
+MEDIA_TYPES = {"csv": "text/csv", "json": "application/json", "parquet": "application/vnd.apache.parquet"}
+
+_ISO = "%Y-%m-%dT%H:%M:%SZ"
+_DIGITS = 10  # drops the dust of binary arithmetic and nothing that was measured
+
+
+def encode(frame: pl.DataFrame, file_format: str, *, for_excel: bool = True) -> bytes:
+    """The frame as a file. Excel needs a byte order mark to read UTF-8; a pipe is better off without."""
+    out = io.BytesIO()
+    if file_format == "parquet":
+        frame.write_parquet(out)
+        return out.getvalue()
+    frame = frame.with_columns(cs.float().round_sig_figs(_DIGITS), cs.datetime().dt.strftime(_ISO))
+    if file_format == "json":
+        frame.write_json(out)
+    else:
+        # A spreadsheet would run text that starts like a formula, unless an apostrophe comes first.
+        frame = frame.with_columns(cs.string().str.replace(r"^(\s*[=+\-@]|[\t\r])", "'${1}"))
+        frame.write_csv(out, include_bom=for_excel)
+    return out.getvalue()
+
+
+def load(table: str, db: Path | str | None = None, *, metric: str = TIME) -> pl.DataFrame:
+    """The table `comparisons`, `changes` or `drifts`, as `speedstats export` gives it.
+
+    The database and the settings are found as for the commands. While the database does not exist,
+    this gives the bundled sample, with a warning.
+    """
+    if table not in TABLES:
+        raise SpeedstatsError(f"There is no table {table!r}. Choose from: {', '.join(TABLES)}.")
+    path = database_path(db)
+    if not path.exists():
+        warnings.warn(f"There is no database at {path}, so this is the bundled sample.", stacklevel=2)
+    return table_of(table, load_histories(path, load_settings()).values(), metric)

@@ -11,6 +11,7 @@ from ingest.model import MAX_PR
 from speedstats.answers.quantities import listed
 from speedstats.history.frames import History
 
+FILTERS = ("repo", "model", "mode", "batch", "benchmark", "search", "runner", "first_pr", "last_pr", "dates")
 NO_RUNNER = "unnamed runner"  # how a run that names none is asked for, and shown
 
 _MODES = {"single gpu": "single", "single": "single", "ddp": "ddp"}

@@ -7,12 +7,18 @@ from datetime import timedelta
 
 import polars as pl
 
-from speedstats.answers.addresses import benchmark_address, patch_address
 from speedstats.answers.facts import with_facts
 from speedstats.answers.levels import change_pct, levels_at, runs_in
-from speedstats.answers.names import families_of, reference_name, short, with_kinds
+from speedstats.answers.names import (
+    benchmark_address,
+    families_of,
+    patch_address,
+    reference_name,
+    short,
+    short_names,
+    with_kinds,
+)
 from speedstats.answers.quantities import against, change_of, figure_of, moved, time_ratio
-from speedstats.answers.short_names import short_names
 from speedstats.answers.summary import Summary
 from speedstats.charts import style
 from speedstats.charts.style import Chart, Key, Spec, plain, tint

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from speedstats.answers.short_names import short_names
+from speedstats.answers.names import short_names
 from speedstats.charts.style import GRID, NEUTRAL, Key, Spec, figure, plain, text_px, tint
 
 MAX_PANELS = 15

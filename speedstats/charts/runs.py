@@ -7,10 +7,9 @@ from itertools import cycle
 import numpy as np
 import polars as pl
 
-from speedstats.answers.addresses import benchmark_address
 from speedstats.answers.facts import with_facts
 from speedstats.answers.levels import has_line
-from speedstats.answers.names import branch_name
+from speedstats.answers.names import benchmark_address, branch_name
 from speedstats.answers.public import comparisons_table
 from speedstats.answers.quantities import change_of, in_own_unit
 from speedstats.answers.selection import NO_RUNNER

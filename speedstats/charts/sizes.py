@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from speedstats.answers.addresses import benchmark_address
 from speedstats.answers.levels import has_line
-from speedstats.answers.names import MODES, named, reference_name, short, subject_name
+from speedstats.answers.names import MODES, benchmark_address, named, reference_name, short, subject_name
 from speedstats.answers.quantities import against, in_own_unit, on_day, time_ratio
 from speedstats.answers.scaling import scaling_table, with_sizes, workloads
 from speedstats.answers.summary import Summary, public_rows

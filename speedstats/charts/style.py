@@ -13,9 +13,15 @@ from typing import Any
 import polars as pl
 
 from ingest.text import shortened
-from speedstats.answers.addresses import patch_address
 from speedstats.answers.facts import with_facts
-from speedstats.answers.names import VERDICTS, reference_name, short, subject_name, verdict_name
+from speedstats.answers.names import (
+    VERDICTS,
+    patch_address,
+    reference_name,
+    short,
+    subject_name,
+    verdict_name,
+)
 from speedstats.answers.quantities import capitalised, change_of, day, figure_of, time_ratio
 from speedstats.history.frames import History, Kind, Verdict
 from speedstats.history.notes import Note

@@ -7,11 +7,18 @@ from itertools import cycle
 import polars as pl
 
 from ingest.text import shortened
-from speedstats.answers.addresses import benchmark_address, patch_address
 from speedstats.answers.facts import with_facts
 from speedstats.answers.findings import LIKELY_CULPRIT
 from speedstats.answers.levels import level_index
-from speedstats.answers.names import families_of, reference_name, short, subject_name, with_kinds
+from speedstats.answers.names import (
+    benchmark_address,
+    families_of,
+    patch_address,
+    reference_name,
+    short,
+    subject_name,
+    with_kinds,
+)
 from speedstats.answers.public import comparisons_table
 from speedstats.answers.quantities import capitalised, change_of, day, figure_of, from_to, on_day, time_ratio
 from speedstats.answers.selection import NO_RUNNER, Selection

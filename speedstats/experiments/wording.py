@@ -6,8 +6,8 @@ from ingest.text import counted, shortened
 from speedstats.answers.quantities import listed, moved, shown_pct, signed
 from speedstats.experiments.pairs import Conclusion, Estimate
 from speedstats.history.frames import Row
-from speedstats.outputs import columns as col
 from speedstats.outputs import markdown as md
+from speedstats.outputs import tables
 from speedstats.outputs.tables import Table
 from speedstats.stats.sequential import MARGIN
 
@@ -70,12 +70,12 @@ def paired_report(rows: Sequence[Estimate], base: str, runs: int) -> str:
 def _table(rows: Sequence[Estimate]) -> str:
     return Table(
         [vars(row) | {"tone": _TONES.get(row.conclusion)} for row in rows],
-        col.benchmark(),
-        col.custom("Verdict", "conclusion", _verdict_cell),
-        col.figure("Base", "before"),
-        col.figure("Now", "after"),
-        col.change(),
-        col.custom("95% interval", "interval_pct", _interval_cell, "figure"),
+        tables.benchmark(),
+        tables.custom("Verdict", "conclusion", _verdict_cell),
+        tables.figure("Base", "before"),
+        tables.figure("Now", "after"),
+        tables.change(),
+        tables.custom("95% interval", "interval_pct", _interval_cell, "figure"),
     ).markdown(_MAX_TABLE_BYTES)
 
 

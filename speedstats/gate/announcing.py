@@ -7,13 +7,13 @@ from ingest.errors import SpeedstatsError
 from ingest.github.pulls import one_pull
 from ingest.jobs.options import say
 from ingest.text import inert, shortened
-from speedstats.answers.escaping import to_markdown
 from speedstats.gate.heads import Pulls
 from speedstats.gate.joint_comment import post_section
 from speedstats.gate.joint_status import JobResult, State, report_result, set_status, statuses_of, worst
 from speedstats.gate.rulings import Ruling, Rulings
 from speedstats.gate.updating import Gate
 from speedstats.gate.workflow_jobs import Job
+from speedstats.outputs.markdown import to_markdown
 
 
 def carry_over(gate: Gate, pr: int) -> State:

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from ingest.github.client import GitHub
 from ingest.github.posting import update_report
 from ingest.model import REPORT_MARKER
-from speedstats.answers.escaping import markdown_link, to_markdown
 from speedstats.gate.joint_status import ROUNDS, JobResult, all_results, joint_status
 from speedstats.gate.trigger import Trigger
+from speedstats.outputs.markdown import markdown_link, to_markdown
 from speedstats.outputs.report import MAX_LENGTH
 
 _SECTION = re.compile(r"(<!-- job [^>\n]+ -->)\n(.*?)\n<!-- end of job -->", re.DOTALL)

@@ -56,7 +56,7 @@ def by_history(gate: Gate, pr: int, labels: list[str], *, one_of_several: bool) 
         since = labelled_at(gate.hub, history.repo, pr, EXPECTED_LABEL)
         note = Note(patch, Status.EXPECTED, _HAS_LABEL, as_of=since)
 
-    line, report = headline(history, verdict), render_report(history, verdict, note, gate.settings)
+    line, report = headline(verdict), render_report(verdict, note, gate.settings)
     if failure(verdict, note, strict=True) == Failure.NO_RESULT:
         return Ruling(State.ERROR, "No figures", line, report)
     cannot_tell = verdict.conclusion == Conclusion.CANNOT_TELL

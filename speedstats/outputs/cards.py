@@ -8,8 +8,6 @@ from markupsafe import Markup
 
 from ingest.settings import Settings
 from ingest.text import printable, shortened
-from speedstats.answers.addresses import address, patch_address
-from speedstats.answers.escaping import markdown_link
 from speedstats.answers.facts import own_rows
 from speedstats.answers.findings import (
     Finding,
@@ -24,16 +22,27 @@ from speedstats.answers.findings import (
     rows_of,
 )
 from speedstats.answers.levels import Period, evidence_address, level_index, runs_of
-from speedstats.answers.names import name_of, named
+from speedstats.answers.names import address, name_of, named, patch_address
 from speedstats.answers.quantities import change_of, day, moved
 from speedstats.answers.statuses import tell_note
 from speedstats.charts.style import KIND_COLOURS
 from speedstats.history.frames import History, Kind, Row
 from speedstats.history.notes import Note
-from speedstats.outputs import columns as col
 from speedstats.outputs import markdown as md
-from speedstats.outputs.elements import Tone, card, element, folded, link, quiet, section, sentence, tag
-from speedstats.outputs.sparklines import before_and_after
+from speedstats.outputs import tables
+from speedstats.outputs.elements import (
+    Tone,
+    before_and_after,
+    card,
+    element,
+    folded,
+    link,
+    quiet,
+    section,
+    sentence,
+    tag,
+)
+from speedstats.outputs.markdown import markdown_link
 from speedstats.outputs.tables import Table
 
 _AROUND = 15  # runs on each side of a finding, in its picture
@@ -45,7 +54,8 @@ def brief(history: History, finding: Finding) -> Markup:
     return element("div", element("div", *words), _picture(history, finding), look="finding")
 
 
-def full(history: History, finding: Finding) -> Markup:
+def full(finding: Finding) -> Markup:
+    history = finding.history
     links = [link("Runs" if finding.kind == Topic.SLOWER else "Chart", _evidence(history, finding))]
     if diff := diff_link(history, finding):
         links.append(link(*diff, target="_blank"))
@@ -78,8 +88,8 @@ def listing(
     for row in rows[:most]:
         row["address"] = _evidence(history, row["finding"])
 
-    def what(row: Row) -> col.Cell:
-        return col.Cell(kind_of(row["finding"]), address=_page_of(row["finding"]))
+    def what(row: Row) -> tables.Cell:
+        return tables.Cell(kind_of(row["finding"]), address=_page_of(row["finding"]))
 
     def status(row: Row) -> Markup:
         is_regression = row["way"] == Kind.REGRESSION
@@ -87,13 +97,13 @@ def listing(
 
     table = Table(
         rows,
-        col.date("Date", "at"),
-        col.custom("Finding", "finding", what),
-        col.custom("Cause", "finding", lambda row: _cause(history, row["finding"], 70), "long"),
-        col.benchmark(heading="Largest change in"),
-        col.change(),
-        col.number("Benchmarks", "count"),
-        col.custom("Status", "finding", status, "long"),
+        tables.date("Date", "at"),
+        tables.custom("Finding", "finding", what),
+        tables.custom("Cause", "finding", lambda row: _cause(history, row["finding"], 70), "long"),
+        tables.benchmark(heading="Largest change in"),
+        tables.change(),
+        tables.number("Benchmarks", "count"),
+        tables.custom("Status", "finding", status, "long"),
         most=most,
     )
     return card(section(heading), table.html()) if found else Markup()
@@ -106,8 +116,8 @@ def moves_table(history: History, rows: pl.DataFrame, most: int = _ISSUE_ROWS) -
         if row["topic"] != Topic.SLOWER:
             ends = row["first_merge"], row["last_merge"]
             row["address"] = evidence_address(history, row["benchmark"], row["runner"], *ends)
-    figures = col.figure("Before", "before"), col.figure("After", "after"), col.change()
-    return Table(linked, col.benchmark(), *figures, col.figure("Latest", "now"), most=most)
+    figures = tables.figure("Before", "before"), tables.figure("After", "after"), tables.change()
+    return Table(linked, tables.benchmark(), *figures, tables.figure("Latest", "now"), most=most)
 
 
 def status_line(note: Note, subject: str, *beside: str, reopened: bool = False) -> Markup:
@@ -120,8 +130,9 @@ def status_line(note: Note, subject: str, *beside: str, reopened: bool = False) 
     return noted + element("div", button, *beside, look="actions")
 
 
-def render_issue(history: History, finding: Finding, settings: Settings | None) -> tuple[str, str]:
+def render_issue(finding: Finding, settings: Settings | None) -> tuple[str, str]:
     """Write a finding as an issue: its title as plain text, and its body as Markdown."""
+    history = finding.history
     cause = f"{'in' if finding.kind == Topic.SLOWER else 'since'} {named(finding.patch)}"
     name = shortened(name_of(history, finding.benchmark), md.MAX_NAME)
     title = f"{name} is {moved(finding.row)} {cause if finding.blames else culprit(finding)}"
@@ -134,7 +145,7 @@ def render_issue(history: History, finding: Finding, settings: Settings | None) 
         f"**{kind_of(finding)}:** {md.text(culprit(finding), links=links)}",
         md.text(gist(history, finding)),
         md.caveats(history),
-        moves_table(history, rows_of(history, finding)).markdown(),
+        moves_table(history, rows_of(finding)).markdown(),
         md.bullets(said, links),
         md.command("To find the commit:", bisect_line(history, finding)),
         " · ".join(markdown_link(md.text(words), url) for words, url in places),

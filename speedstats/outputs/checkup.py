@@ -8,7 +8,7 @@ from speedstats.answers.health import LATEST_RUNS, Problem, suggested_limit
 from speedstats.answers.names import named, patch_heading
 from speedstats.answers.quantities import listed
 from speedstats.history.frames import History
-from speedstats.outputs import columns as col
+from speedstats.outputs import tables
 from speedstats.outputs.elements import bullets, callout, card, folded, section
 from speedstats.outputs.tables import Table
 
@@ -36,11 +36,11 @@ def empty_runs(runs: pl.DataFrame) -> str:
 def noise(rows: pl.DataFrame) -> Markup:
     return Table(
         rows,
-        col.benchmark(),
-        col.figure("Baseline", "baseline"),
-        col.number("Noise", "noise_pct", "{:,.1f}%"),
-        col.number("Two runs detect", "two_runs_pct", "{:,.1f}%"),
-        col.number("One run detects", "one_run_pct", "{:,.1f}%"),
+        tables.benchmark(),
+        tables.figure("Baseline", "baseline"),
+        tables.number("Noise", "noise_pct", "{:,.1f}%"),
+        tables.number("Two runs detect", "two_runs_pct", "{:,.1f}%"),
+        tables.number("One run detects", "one_run_pct", "{:,.1f}%"),
     ).html()
 
 
@@ -48,10 +48,10 @@ def limits(rows: pl.DataFrame) -> Markup:
     said = f"The bot's own pass and fail marks in the last {LATEST_RUNS} runs."
     table = Table(
         rows,
-        col.benchmark(),
-        col.words("Limit on", "gate"),
-        col.custom("Failed", "failed", lambda row: f"{row['failed']} of {row['checked']}", "figure"),
-        col.custom("Suggested limit", "limit", suggested_limit, "figure"),
+        tables.benchmark(),
+        tables.words("Limit on", "gate"),
+        tables.custom("Failed", "failed", lambda row: f"{row['failed']} of {row['checked']}", "figure"),
+        tables.custom("Suggested limit", "limit", suggested_limit, "figure"),
     )
     return section("CI limits", f"{said} A suggested limit fails only a run beyond the noise.") + table.html()
 
@@ -62,11 +62,11 @@ def unreadable(history: History, runs: pl.DataFrame) -> Markup:
     said = f"{counted(len(lines), 'line')} looked like a result and could not be read."
     table = Table(
         lines.reverse(),
-        col.patch(patch_heading(history)),
-        col.number("Run", "run"),
-        col.number("Line", "line_number"),
-        col.words("Why", "reason", "long"),
-        col.words("Text", "line", "long"),
+        tables.patch(patch_heading(history)),
+        tables.number("Run", "run"),
+        tables.number("Line", "line_number"),
+        tables.words("Why", "reason", "long"),
+        tables.words("Text", "line", "long"),
         most=_MOST_LINES,
     )
     return card(section("Unreadable lines", said), table.html()) if len(lines) else Markup()

@@ -10,11 +10,10 @@ from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
 from ingest.errors import SpeedstatsError
-from speedstats.answers.addresses import FILTERS, patch_address
 from speedstats.answers.findings import findings, open_findings
-from speedstats.answers.names import short
+from speedstats.answers.names import patch_address, short
 from speedstats.answers.quantities import listed
-from speedstats.answers.selection import read_selection
+from speedstats.answers.selection import FILTERS, read_selection
 from speedstats.answers.summary import summarise
 from speedstats.charts.heat import overview_map
 from speedstats.charts.panels import MAX_PANELS
@@ -26,7 +25,7 @@ from speedstats.history.frames import History
 from speedstats.history.notes import Note
 from speedstats.outputs import cards, overview
 from speedstats.outputs.elements import chart_heading
-from speedstats.outputs.source import source_line
+from speedstats.outputs.overview import source_line
 from speedstats.outputs.tables import MAX_ROWS
 
 _WIDTHS = (330, 700, 1000, 1280)  # each chart is laid out for these, and the page picks one
@@ -59,11 +58,11 @@ def render_snapshot(history: History, notes: Mapping[str, Note], query: Mapping[
         title=overview.overview_title(history),
         source=source_line(history, live=False),
         filters=list(selection.describe().values()),
-        tiles=overview.headline_tiles(history, summary, waiting),
-        attention=overview.attention(history, selection, summary, waiting),
+        tiles=overview.headline_tiles(summary, waiting),
+        attention=overview.attention(selection, summary, waiting),
         headings=[chart_heading(drawn[-1]) for drawn in charts],
         lists=[
-            overview.benchmark_list(history, summary, summary.rows),
+            overview.benchmark_list(summary, summary.rows),
             cards.listing(history, "All findings", found, most=MAX_ROWS),
         ],
         figures=[[chart.figure for chart in drawn] for drawn in charts],

@@ -7,7 +7,7 @@ from speedstats.answers.names import MODES, reference_name, subject_name
 from speedstats.answers.quantities import capitalised
 from speedstats.charts.sizes import tell_source
 from speedstats.history.frames import History, Row
-from speedstats.outputs import columns as col
+from speedstats.outputs import tables
 from speedstats.outputs.elements import card, section, tile, tiles
 from speedstats.outputs.tables import Table
 
@@ -41,9 +41,12 @@ def scaling_list(history: History, now: pl.DataFrame) -> Markup:
     sides = {"": subject_name(history), "reference_": capitalised(reference_name(history))}
     table = Table(
         now.sort(pl.col("mode") == "ddp", "batch_size"),
-        col.benchmark("family"),
-        *(col.figure(f"{name} time", f"{side}level") for side, name in sides.items()),
-        *(col.number(f"{name} images/s", f"{side}throughput", "{:,.1f}") for side, name in sides.items()),
-        *(col.number(f"{name} efficiency", f"{side}efficiency", "{:.1f}%") for side, name in sides.items()),
+        tables.benchmark("family"),
+        *(tables.figure(f"{name} time", f"{side}level") for side, name in sides.items()),
+        *(tables.number(f"{name} images/s", f"{side}throughput", "{:,.1f}") for side, name in sides.items()),
+        *(
+            tables.number(f"{name} efficiency", f"{side}efficiency", "{:.1f}%")
+            for side, name in sides.items()
+        ),
     )
     return card(section("The figures", tell_source(now)), table.html())

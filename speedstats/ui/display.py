@@ -12,9 +12,9 @@ import streamlit as st
 from streamlit import runtime
 from streamlit.delta_generator import DeltaGenerator
 
+from speedstats.answers.public import MEDIA_TYPES, encode
 from speedstats.charts.style import Chart, Spec
 from speedstats.outputs.elements import chart_heading, element, quiet
-from speedstats.outputs.export import MEDIA_TYPES, encode
 
 PAGE_PX = 1340  # this and the next two are as in streamlit.css
 

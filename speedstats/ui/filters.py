@@ -10,9 +10,8 @@ import streamlit as st
 from ingest.errors import SpeedstatsError
 from ingest.model import MAX_PR
 from ingest.text import counted
-from speedstats.answers.addresses import FILTERS
 from speedstats.answers.names import MODES, branch_name, families_of, with_kinds
-from speedstats.answers.selection import NO_RUNNER, Selection, read_selection
+from speedstats.answers.selection import FILTERS, NO_RUNNER, Selection, read_selection
 from speedstats.answers.summary import Summary
 from speedstats.charts.panels import MAX_PANELS
 from speedstats.history.frames import History

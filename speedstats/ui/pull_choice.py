@@ -12,7 +12,7 @@ from speedstats.answers.assessment import Assessment
 from speedstats.answers.facts import is_commit, own_rows, patch_of
 from speedstats.answers.names import patch_heading
 from speedstats.history.frames import History, pr_patch
-from speedstats.outputs import columns as col
+from speedstats.outputs import tables
 from speedstats.outputs.elements import card, choice, field, section
 from speedstats.outputs.tables import Table
 from speedstats.ui import display, query
@@ -62,12 +62,12 @@ def _matching(history: History, words: str) -> pl.DataFrame:
 def _show_matches(history: History, matches: pl.DataFrame) -> None:
     shown, pages = query.paged(matches.sort("merged_at", descending=True, maintain_order=True), _PER_PAGE)
     columns = (
-        col.words("Title", "title", "long"),
-        col.words("Author", "author"),
-        col.date("Merged", "merged_at"),
+        tables.words("Title", "title", "long"),
+        tables.words("Author", "author"),
+        tables.date("Merged", "merged_at"),
     )
     advice = "" if len(matches) else "Nothing has those words. Try fewer, or the number."
-    table = Table(shown, col.patch(patch_heading(history)), *columns)
+    table = Table(shown, tables.patch(patch_heading(history)), *columns)
     display.show(card(section(counted(len(matches), "result"), advice), table.html()))
     display.controls(pages)
 

@@ -7,12 +7,13 @@ from urllib.parse import parse_qs
 import streamlit as st
 
 from ingest.errors import SpeedstatsError
-from speedstats.answers.addresses import FILTERS, address
+from speedstats.answers.names import address
 from speedstats.answers.scaling import has_batches
+from speedstats.answers.selection import FILTERS
 from speedstats.history.latest import is_updating, newest
 from speedstats.history.notes import STATUSES
 from speedstats.outputs.elements import callout, choice, element, link
-from speedstats.outputs.source import source_line
+from speedstats.outputs.overview import source_line
 from speedstats.ui import display, triage
 from speedstats.ui.context import Context, is_read_only, load_context
 

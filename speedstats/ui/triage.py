@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import streamlit as st
 
 from ingest.errors import SpeedstatsError
-from speedstats.answers.addresses import address
 from speedstats.answers.findings import Finding, findings, rows_of, set_status
+from speedstats.answers.names import address
 from speedstats.answers.public import published
 from speedstats.answers.selection import Selection
 from speedstats.answers.statuses import SAMPLE_NOTES
@@ -21,10 +21,10 @@ _PER_PAGE = 25
 
 def finding_card(context: Context, finding: Finding) -> None:
     def issue() -> str:
-        return "\n\n".join(cards.render_issue(context.history, finding, context.settings))
+        return "\n\n".join(cards.render_issue(finding, context.settings))
 
     with display.card(f"finding-{finding.number}"):
-        display.show(cards.full(context.history, finding))
+        display.show(cards.full(finding))
         display.to_copy("Copy as an issue", issue, str(finding.number), bare=True)
 
 
@@ -36,7 +36,7 @@ def one_finding(context: Context, key: str, words: str) -> None:
         raise SpeedstatsError("Later runs have moved or cleared that finding. Regressions lists today's.")
     display.title("One finding", link("All findings", address("regressions")))
     finding_card(context, finding)
-    rows = Selection(search=words).narrow(rows_of(history, finding), history, "at")
+    rows = Selection(search=words).narrow(rows_of(finding), history, "at")
     shown, pages = query.paged(rows, _PER_PAGE)
     with display.card("benchmarks"):
         display.show(section("Its benchmarks", "" if len(rows) else "None has those words."))

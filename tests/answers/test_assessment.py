@@ -4,9 +4,8 @@ import pytest
 
 from ingest.settings import BenchmarkRule, Settings
 from speedstats import SpeedstatsError
-from speedstats.answers.assessment import Failure, assess, failure, headline, next_step
+from speedstats.answers.assessment import Failure, assess, failure, headline, next_step, reasons
 from speedstats.answers.findings import findings
-from speedstats.answers.reasons import reasons
 from speedstats.answers.two_runs import against_run, run_of
 from speedstats.history.frames import pr_patch
 from speedstats.outputs.report import render_report
@@ -41,11 +40,11 @@ def story():
 
 
 def told(history, pr):
-    return " ".join(reasons(history, assess(history, pr_patch(pr))))
+    return " ".join(reasons(assess(history, pr_patch(pr))))
 
 
 def report(history, patch):
-    return render_report(history, assess(history, patch), None, None)
+    return render_report(assess(history, patch), None, None)
 
 
 def test_the_verdict_and_the_next_step_follow_the_latest_runs(story):
@@ -56,16 +55,14 @@ def test_the_verdict_and_the_next_step_follow_the_latest_runs(story):
     history = story.history()
     verdicts = [assess(history, pr_patch(pr)) for pr in prs]
     for verdict, (conclusion, step, runs) in zip(verdicts, STANDINGS, strict=True):
-        assert (verdict.conclusion, next_step(history, verdict, None)[: len(step)]) == (conclusion, step), (
-            runs
-        )
-    assert headline(history, verdicts[8]) == "Cannot tell: there is no result, as every run is empty."
+        assert (verdict.conclusion, next_step(verdict, None)[: len(step)]) == (conclusion, step), runs
+    assert headline(verdicts[8]) == "Cannot tell: there is no result, as every run is empty."
     assert "It began at run 2." in told(history, prs[1])
     assert verdicts[-1].missing == ["net, batch 16", "net, batch 8", "net, batch 4"]
 
 
 def test_the_reasons_can_be_checked(sample):
-    assert headline(sample, assess(sample, "#9277")).startswith("Slower: resnet50 DDP at batch 16 by 9.")
+    assert headline(assess(sample, "#9277")).startswith("Slower: resnet50 DDP at batch 16 by 9.")
     for fact in (
         "in run 13: resnet50 DDP at batch 16 was 9.",
         "→ 153.2 ms)",
@@ -79,17 +76,15 @@ def test_the_reasons_can_be_checked(sample):
 
 
 def test_missing_results_are_not_good_news(sample):
-    assert "8 of 13 benchmarks did not run" in headline(sample, assess(sample, "#9267"))
+    assert "8 of 13 benchmarks did not run" in headline(assess(sample, "#9267"))
     assert assess(sample, "#6444").missing == []  # 6084's inferred DDP is the same benchmark to a reader
 
 
 def test_a_headline_says_that_all_moved_when_all_did(story):
     every, some = story.run(story.open(), by(200)), story.run(story.open(), by(200, 16, 8))
     history = story.history()
-    assert headline(history, assess(history, pr_patch(every))).startswith(
-        "Slower: all 5 benchmarks, most of all"
-    )
-    assert headline(history, assess(history, pr_patch(some))).endswith(", and 1 other benchmark.")
+    assert headline(assess(history, pr_patch(every))).startswith("Slower: all 5 benchmarks, most of all")
+    assert headline(assess(history, pr_patch(some))).endswith(", and 1 other benchmark.")
 
 
 def test_the_second_commit_shows_its_baseline_and_its_change():
@@ -164,8 +159,8 @@ def test_a_merged_pr_shows_what_is_known_now(story):
     history = story.quiet(12).history()
     kept, cleared = assess(history, pr_patch(lasting)), assess(history, pr_patch(spike))
     assert (kept.conclusion, cleared.conclusion) == ("slower", "unchanged")
-    assert headline(history, kept).startswith("Slower on the default branch: net at batch 8 by ")
-    assert headline(history, cleared).startswith("No lasting change: the 25 commits since")
+    assert headline(kept).startswith("Slower on the default branch: net at batch 8 by ")
+    assert headline(cleared).startswith("No lasting change: the 25 commits since")
     unfolded, own_run = report(history, pr_patch(lasting)).split("<details>")
     assert ("| Before | After |" in unfolded, "Verdict" in unfolded, "Verdict" in own_run) == (
         True,
@@ -178,7 +173,7 @@ def test_a_commit_at_which_the_runner_changed_is_not_said_to_be_unchanged(story)
     story.machine["A"] = 1.3
     pr = story.land()
     history = story.quiet(20).history()
-    assert headline(history, assess(history, pr_patch(pr))).startswith("Not the code: the runner changed")
+    assert headline(assess(history, pr_patch(pr))).startswith("Not the code: the runner changed")
     assert [finding.way for finding in findings(history, {})] == ["environment"]
 
 
@@ -186,7 +181,7 @@ def test_a_tolerated_change_is_shown_and_passes(story):
     pr = story.land(by(8, 16, 8))
     history = story.quiet(15).history(Settings(rules=(BenchmarkRule(match="*", tolerate=15),)))
     verdict = assess(history, pr_patch(pr))
-    assert headline(history, verdict).startswith("Slower on the default branch, but allowed by your settings")
+    assert headline(verdict).startswith("Slower on the default branch, but allowed by your settings")
     assert failure(verdict, None, strict=True) is None
     assert [finding.is_open for finding in findings(history, {})] == [False]
 
@@ -216,5 +211,5 @@ def test_a_bot_that_lists_only_changes_clears_a_pr_by_listing_none(db):
     history = story.history()
     found = [assess(history, pr_patch(pr)) for pr in story.pulls]
     assert [failure(each, None, strict=True) for each in found] == list(tales.values())
-    assert (found[1].conclusion, next_step(history, found[1], None)) == ("unchanged", "Fine to merge.")
+    assert (found[1].conclusion, next_step(found[1], None)) == ("unchanged", "Fine to merge.")
     assert [finding.patch for finding in findings(history, {})] == ["#102"]

@@ -1,4 +1,4 @@
-from speedstats.answers.escaping import to_html
+from speedstats.outputs.markdown import to_html
 
 
 def test_text_is_escaped_once_and_only_real_references_become_links():

@@ -161,7 +161,7 @@ def test_each_drift_has_a_status_of_its_own_that_follows_it(story, db):
         return {len(finding.benchmarks): finding for finding in found}
 
     wide, narrow = statuses(0)[2], statuses(0)[1]
-    assert (kind_of(wide), wide.blames, len(rows_of(drifting(0), wide))) == ("Gradual regression", False, 2)
+    assert (kind_of(wide), wide.blames, len(rows_of(wide))) == ("Gradual regression", False, 2)
     assert wide.key != narrow.key
     set_status(db, drifting(0), narrow.key, "not real", "")
     assert (statuses(3)[2].is_open, statuses(3)[1].is_open) == (True, False)

@@ -16,8 +16,13 @@ from speedstats.answers.two_points import compare, compare_table
 from speedstats.charts.heat import overview_map
 from speedstats.charts.trend_rows import Scale, View
 from speedstats.charts.trends import trends
-from speedstats.outputs.overview import benchmark_list, benchmark_tiles, headline_tiles
-from speedstats.outputs.release_notes import comparison_list, render_comparison
+from speedstats.outputs.overview import (
+    benchmark_list,
+    benchmark_tiles,
+    comparison_list,
+    headline_tiles,
+    render_comparison,
+)
 from tests.stories import FrameStory, by
 
 NAMES = "abcdef"
@@ -60,7 +65,7 @@ def changes(rows, key="family"):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_headline_can_be_recomputed_from_its_rows(seed):
-    for history, _, summary in random_selections(seed):
+    for _history, _, summary in random_selections(seed):
         rows = summary.compared.to_dicts()
         if not rows:
             continue
@@ -68,7 +73,7 @@ def test_a_headline_can_be_recomputed_from_its_rows(seed):
         slower = sum(100 * (row["after"] / row["before"] - 1) >= NOTABLE_PCT for row in rows)
         assert summary.overall["change_pct"] == pytest.approx(100 * (factor - 1), abs=1e-6)
 
-        tiles, table = headline_tiles(history, summary, []), benchmark_list(history, summary, summary.rows)
+        tiles, table = headline_tiles(summary, []), benchmark_list(summary, summary.rows)
         assert f">{tell_overall(summary.overall)}<" in tiles and f">{slower} of {len(rows)}<" in tiles
         assert (
             all(row["runner"] in summary.runners for row in rows) and " and ".join(summary.runners) in tiles
@@ -98,9 +103,9 @@ def test_a_benchmark_has_the_same_change_on_every_page_and_in_compare(seed):
         family, written = row["family"], change_of(row)
         one = replace(selection, families=[family])
         alone = summarise(history, one)
-        assert f">{written}<" in benchmark_list(history, summary, summary.rows)
-        assert f">{written}<" in benchmark_tiles(history, alone)
-        assert f">{figure_of(row, 'after')}<" in benchmark_tiles(history, alone)
+        assert f">{written}<" in benchmark_list(summary, summary.rows)
+        assert f">{written}<" in benchmark_tiles(alone)
+        assert f">{figure_of(row, 'after')}<" in benchmark_tiles(alone)
         labels = trends(summary, selection, View(), {}, 1300).figure["layout"]["annotations"]
         assert f"{figure_of(row, 'after')} ({written})" in [label["text"] for label in labels]
         cells = overview_map(history, summary, 1300).rows().filter(benchmark=family)
@@ -119,8 +124,8 @@ def test_a_benchmark_has_the_same_change_on_every_page_and_in_compare(seed):
         assert compared == changes(summary.rows.filter(~pl.col("is_new"), ~pl.col("is_retired")))
         if family in compared:
             assert row["change_pct"] in compare_table(comparison).filter(runner=row["runner"])["change_pct"]
-            assert f">{written}<" in comparison_list(history, comparison, comparison.summary.rows, "")
-            assert written in render_comparison(history, comparison)
+            assert f">{written}<" in comparison_list(comparison, comparison.summary.rows, "")
+            assert written in render_comparison(comparison)
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -1,6 +1,6 @@
 import pytest
 
-from speedstats.answers.short_names import short_names
+from speedstats.answers.names import short_names
 
 START = "tests/test_serialization.py::test_roundtrip"
 

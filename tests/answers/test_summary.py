@@ -6,8 +6,7 @@ import pytest
 from speedstats.answers.levels import evidence_address
 from speedstats.answers.scaling import latest_of, scaling
 from speedstats.answers.selection import Selection, read_selection
-from speedstats.answers.summary import summarise, tell_machine
-from speedstats.answers.versus import lags
+from speedstats.answers.summary import lags, summarise, tell_machine
 from speedstats.outputs.overview import benchmark_tiles, headline_tiles
 from tests.stories import FrameStory, Story, by
 
@@ -34,8 +33,8 @@ def test_what_the_chart_did_comes_first_and_then_the_runners_part(story):
     summary = summarise(history, Selection(batch_sizes=[16]))
     row = summary.rows.row(0, named=True)
     assert (row["change_pct"], row["machine_pct"]) == pytest.approx((17, 30), abs=1.5)
-    assert "for the code" in tell_machine(row) and tell_machine(row) in benchmark_tiles(history, summary)
-    assert row["kind"] == "environment" and "change good" not in benchmark_tiles(history, summary)
+    assert "for the code" in tell_machine(row) and tell_machine(row) in benchmark_tiles(summary)
+    assert row["kind"] == "environment" and "change good" not in benchmark_tiles(summary)
 
 
 def test_a_runner_that_took_over_speaks_for_a_benchmark_and_a_guest_does_not(story):
@@ -50,7 +49,7 @@ def test_a_change_from_zero_is_worse_and_stays_out_of_the_average():
     history = story.quiet(20).history()
     summary = summarise(history, ALL)
     assert (summary.worse["family"].to_list(), summary.averaged["family"].to_list()) == (["a"], ["b"])
-    assert ">unchanged<" in headline_tiles(history, summary, [])
+    assert ">unchanged<" in headline_tiles(summary, [])
 
 
 def test_a_retired_benchmark_is_left_out_unless_it_is_asked_for(story):

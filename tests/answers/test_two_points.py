@@ -10,7 +10,7 @@ from speedstats import SpeedstatsError
 from speedstats.answers.selection import Selection
 from speedstats.answers.two_points import compare, findings_between, point, tell_limits, usual_start
 from speedstats.history.cache import load_history
-from speedstats.outputs.release_notes import render_comparison
+from speedstats.outputs.overview import render_comparison
 from tests.stories import REPO, FrameStory, Story, by
 
 
@@ -82,7 +82,7 @@ def test_a_runner_that_seldom_runs_neither_brings_an_earlier_change_nor_repeats_
     history = story.history()
     comparison = compare(history, "163", None)
     assert comparison.summary.every_runner["change_pct"].to_list() == pytest.approx([0] * 10, abs=1)
-    notes = render_comparison(history, comparison)
+    notes = render_comparison(comparison)
     assert "over 5 benchmarks on A" in notes and "figures of B" in notes and notes.count("net, batch 16") == 1
 
 

@@ -11,7 +11,7 @@ import pytest
 from ingest.settings import Settings
 from speedstats import SpeedstatsError
 from speedstats.answers.findings import findings
-from speedstats.outputs import webhook
+from speedstats.outputs import digest
 from speedstats.outputs.cards import render_issue
 from speedstats.outputs.digest import HEALTH, Item
 from tests.loopback_github import LoopbackGitHub
@@ -21,7 +21,7 @@ from tests.stories import HOSTILE, REPO, Story, by
 @pytest.fixture
 def pauses(monkeypatch):
     taken = []
-    monkeypatch.setattr(webhook, "time", SimpleNamespace(sleep=taken.append))
+    monkeypatch.setattr(digest, "time", SimpleNamespace(sleep=taken.append))
     return taken
 
 
@@ -141,18 +141,18 @@ def test_notes_and_what_was_sent_follow_a_rename(cli, story, hook):
 def test_messages_are_paced_and_a_request_to_wait_is_honoured(sample, db, hook, pauses):
     items = [Item(HEALTH, [str(number)], "News") for number in range(25)]
     hook.refusals = ["7"]
-    assert webhook.deliver(db, hook.url, sample, items, datetime.now(UTC)) == 25
+    assert digest.deliver(db, hook.url, sample, items, datetime.now(UTC)) == 25
     assert (len(hook.texts), pauses[:3]) == (3, [7, 1, 1])
     hook.refusals = ["3600"]
     with pytest.raises(SpeedstatsError, match="Try again later"):
-        webhook.deliver(db, hook.url, sample, [Item(HEALTH, ["more"], "News")], datetime.now(UTC))
-    assert webhook.deliver(db, hook.url, sample, [], datetime.now(UTC)) == 1
+        digest.deliver(db, hook.url, sample, [Item(HEALTH, ["more"], "News")], datetime.now(UTC))
+    assert digest.deliver(db, hook.url, sample, [], datetime.now(UTC)) == 1
 
 
 def test_a_finding_is_a_ready_issue(week):
     history, settings = week.history(), Settings(dashboard_url="https://perf.example")
     (finding,) = [f for f in findings(history, {}) if f.pr == 139]
-    title, body = render_issue(history, finding, settings)
+    title, body = render_issue(finding, settings)
     assert re.fullmatch(r"net at batch (8|16) is \d\.\d% slower since #139", title)
     for part in (
         "| net, batch 16 |",

@@ -5,9 +5,8 @@ from polars.testing import assert_frame_equal
 
 from ingest.jobs.importing import import_files
 from ingest.locations import sample_path
-from speedstats.answers.public import table_of
+from speedstats.answers.public import encode, table_of
 from speedstats.history.cache import load_histories
-from speedstats.outputs.export import encode
 from tests.ingest.result_samples import data_js, entry
 
 SIZE = {"name": "=app", "value": 3, "unit": "MiB"}
