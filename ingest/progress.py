@@ -7,14 +7,14 @@ from contextlib import contextmanager
 
 from ingest.text import inert, printable
 
-Report = Callable[[str], None]  # is told what is being done now
+Progress = Callable[[str], None]  # is told what is being done now
 
 QUIET_S = 2.0  # work that ends sooner shows nothing
 _REDRAW_S, _LOG_S = 0.1, 10.0
 
 
-def unreported(_line: str) -> None:
-    """The `Report` of a caller that shows no progress."""
+def no_progress(_line: str) -> None:
+    """The `Progress` of a caller that shows no progress."""
 
 
 def log(line: str) -> None:
@@ -22,7 +22,7 @@ def log(line: str) -> None:
 
 
 @contextmanager
-def progress_line() -> Iterator[Report]:
+def progress_line() -> Iterator[Progress]:
     """Gives a function that sets the line. Calling it is cheap, and any thread may."""
     latest = [""]
     done = threading.Event()

@@ -1,18 +1,30 @@
-"""Finds the user's token where the `gh` command looks for it."""
+"""Connects to GitHub with the user's token, which it finds where the `gh` command does."""
 
 import os
 import re
 import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 from ingest.errors import SpeedstatsError
+from ingest.github.client import GitHub
+from ingest.progress import progress_line
 
 _GH_TIMEOUT_S = 10
 _USUAL = ("GH_TOKEN", "GITHUB_TOKEN")
 _ENTERPRISE = ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
 
 
-def find_token(api_url: str) -> str | None:
+@contextmanager
+def connect(api_url: str, patient: bool = True) -> Iterator[GitHub]:
+    """Opens a connection that shows its progress. Unless it is `patient`, it fails where it would wait."""
+    with progress_line() as progress, GitHub(api_url, _find_token(api_url), progress, patient) as hub:
+        progress("Asking GitHub")
+        yield hub
+
+
+def _find_token(api_url: str) -> str | None:
     """GH_TOKEN is usually for github.com, so any other host gets it only if it has no token of its own."""
     host = (urlsplit(api_url).hostname or "").removeprefix("api.")
     if host == "github.com":

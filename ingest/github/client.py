@@ -10,11 +10,13 @@ from typing import Any, Self
 from urllib.parse import parse_qsl, urlencode, urljoin, urlsplit
 
 import requests
+from humanize import precisedelta
 from urllib3.exceptions import NewConnectionError
 
 from ingest.errors import SpeedstatsError
 from ingest.github.stages import OVERLAP
 from ingest.payloads import Json
+from ingest.progress import Progress, log, no_progress
 from ingest.text import shortened
 
 PAGE_SIZE = 100
@@ -69,15 +71,18 @@ class Page:
 class GitHub:
     """A connection to one API. Requests go one at a time, as GitHub asks."""
 
-    def __init__(self, api_url: str, token: str | None, wait: Wait) -> None:
+    def __init__(
+        self, api_url: str, token: str | None, progress: Progress = no_progress, patient: bool = True
+    ) -> None:
         self.api_url = api_url.rstrip("/")
-        self.wait = wait
+        self.progress, self._patient = progress, patient
+        self.wait: Wait = self._wait
         self.requests = 0
         self.has_token = token is not None
         self.spare_reserve_after: int | None = None  # once it has made this many requests
         self._at_reserve = False
         self._began: datetime | None = None
-        self._token = token
+        self.token = token
         self._session = requests.Session()
         self._session.headers.update(_HEADERS)
 
@@ -86,6 +91,13 @@ class GitHub:
 
     def __exit__(self, *_: object) -> None:
         self._session.close()
+
+    def _wait(self, seconds: float, reason: str) -> None:
+        span = precisedelta(math.ceil(seconds))
+        if not self._patient:
+            raise SpeedstatsError(f"{reason}, and --no-wait is set. Try again in {span}.")
+        log(f"{reason}. Waiting {span} to try again.")
+        time.sleep(seconds)
 
     def url(self, path: str, **query: object) -> str:
         given = {name: value for name, value in query.items() if value is not None}
@@ -184,8 +196,8 @@ class GitHub:
         raise SpeedstatsError(f"{host} redirects without end. Check --api-url.")
 
     def _authorize(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
-        if self._token and _origin(request.url or "") == _origin(self.api_url):
-            request.headers["Authorization"] = f"Bearer {self._token}"
+        if self.token and _origin(request.url or "") == _origin(self.api_url):
+            request.headers["Authorization"] = f"Bearer {self.token}"
         return request
 
     def _data(self, reply: requests.Response, shape: type) -> Any:
@@ -198,7 +210,7 @@ class GitHub:
             raise UnavailableError(f"The reply from {self.api_url} is not the JSON of GitHub's API")
         if status >= 500 or status == 408:
             raise UnavailableError(f"GitHub answered with error {status}")
-        if status == 401 and self._token:
+        if status == 401 and self.token:
             raise RefusedError(
                 status, "GitHub refused the token. Put a valid one in GH_TOKEN, or run `gh auth login`."
             )
@@ -207,7 +219,7 @@ class GitHub:
         raise self._refusal(status, _message(reply))
 
     def _refusal(self, status: int, message: str) -> RefusedError:
-        said = message.replace(self._token, "***") if self._token else message
+        said = message.replace(self.token, "***") if self.token else message
         return RefusedError(status, f"GitHub refused the request ({status}: {shortened(said).rstrip('.')}).")
 
 

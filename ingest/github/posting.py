@@ -7,9 +7,8 @@ from typing import Literal
 from ingest import payloads
 from ingest.errors import SpeedstatsError
 from ingest.github import client
-from ingest.github.auth import find_token
+from ingest.github.auth import connect
 from ingest.github.client import PAGE_SIZE, GitHub, RefusedError, UnavailableError
-from ingest.github.progress import progress
 from ingest.model import REPORT_MARKER, Comment, repo_name
 
 Posted = Literal["created", "updated", "unchanged"]
@@ -18,10 +17,9 @@ Rewrite = Callable[[str], str]
 
 def post_report(repo: str, pr: int, body: str, api_url: str) -> Posted:
     """Posts a report that starts with `REPORT_MARKER`, which is how its comment is found again."""
-    token = find_token(api_url)
-    if token is None:
-        raise SpeedstatsError("Posting needs a token. Put one in GH_TOKEN, or run `gh auth login`.")
-    with progress() as shown, GitHub(api_url, token, shown.wait) as hub:
+    with connect(api_url) as hub:
+        if not hub.token:
+            raise SpeedstatsError("Posting needs a token. Put one in GH_TOKEN, or run `gh auth login`.")
         return update_report(hub, repo_name(repo), pr, lambda _: body)
 
 

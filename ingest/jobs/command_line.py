@@ -73,11 +73,9 @@ def ingest(
     The repository defaults to that of the settings, else the database's only one, else Oneflow-Inc/oneflow.
     The token comes from GH_TOKEN, GITHUB_TOKEN or `gh auth token`.
     """
-    from ingest.github.auth import find_token
-    from ingest.github.client import GitHub
-    from ingest.github.progress import progress
+    from ingest.github.auth import connect
+    from ingest.jobs.explaining import survey
     from ingest.jobs.fetching import PAUSED, Request, fetch
-    from ingest.jobs.survey import survey
     from ingest.store.repos import default_repo
     from ingest.store.writer import writing
 
@@ -86,19 +84,16 @@ def ingest(
     # A scheduler stops a job with SIGTERM, which should keep as much as Ctrl-C does.
     usual_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
     click.get_current_context().call_on_close(lambda: signal.signal(signal.SIGTERM, usual_handler))
-    token = find_token(api_url)
-    with progress(patient=not no_wait) as shown, writing(db, settings, report=shown.show) as writer:
+    with connect(api_url, patient=not no_wait) as hub, writing(db, settings, progress=hub.progress) as writer:
         writer.catch_up()
         before, asked = writer.totals, repo or default_repo(writer.repos.values(), writer.parser.settings)
         say(f"Fetching {asked} into {db}")
-        if token is None:
+        if hub.token is None:
             say(_NO_TOKEN)
-        with GitHub(api_url, token, shown.wait) as hub:
-            request = Request(asked, prs, since, full)
-            fetched = fetch(hub, writer, request, lambda step: shown.advance(step.pulls, step.comments))
+        fetched = fetch(hub, writer, Request(asked, prs, since, full))
     if fetched.repo.casefold() != asked.casefold():
         say(f"{asked} is now called {fetched.repo}, and is stored under that name.")
-    say(f"Fetched {shown.fetched} in {counted(hub.requests, 'request')}: {writer.totals.news_since(before)}.")
+    say(f"Fetched {fetched.repo} in {counted(hub.requests, 'request')}: {writer.totals.news_since(before)}.")
     for remark in fetched.remarks:
         say(remark)
     if fetched.paused:
@@ -134,8 +129,8 @@ def import_(paths: tuple[str, ...], db: Path, settings: Settings | None, **said:
 
     _heed_ctrl_c()
     found = sources(paths, lambda message: say(f"Warning: {message}"))
-    with progress_line() as report:
-        result = import_sources(db, settings, found, checked(**said, overrides=True), report=report)
+    with progress_line() as progress:
+        result = import_sources(db, settings, found, checked(**said, overrides=True), progress=progress)
     for warning in result.warnings:
         say(f"Warning: {warning}")
     for error in result.errors:
@@ -222,8 +217,8 @@ def forget(yes: bool, db: Path, settings: Settings | None, **what: Any) -> None:
     from ingest.jobs import forgetting
 
     def forgotten(preview: bool) -> str:
-        with progress_line() as report:
-            return forgetting.forget(db, settings, **what, preview=preview, report=report)
+        with progress_line() as progress:
+            return forgetting.forget(db, settings, **what, preview=preview, progress=progress)
 
     named = {name for name, value in what.items() if value not in (None, "")}
     if named not in ({"import_id"}, {"repo"}, {"pr"}, {"commit"}, {"repo", "pr"}, {"repo", "commit"}):

@@ -15,7 +15,7 @@ from ingest.github.repository import chosen_pulls, everything_new, leads_to, loo
 from ingest.github.stages import Cursor, Step
 from ingest.limits import MIB
 from ingest.model import Reading
-from ingest.store.fetched import maybe_edited, pull_updates, run_sources
+from ingest.store.queries import maybe_edited, pull_updates, run_sources
 from ingest.store.repos import Repo
 from ingest.store.writer import Writer
 from ingest.text import counted
@@ -54,13 +54,13 @@ class Fetched:
     paused: bool  # to leave some of the quota
 
 
-def fetch(hub: GitHub, writer: Writer, request: Request, report: Callable[[Step], None]) -> Fetched:
+def fetch(hub: GitHub, writer: Writer, request: Request) -> Fetched:
     """Fetches and stores. Whatever stops it, what it got is published with the reason that it is not all."""
     usual_interval = sys.getswitchinterval()
     sys.setswitchinterval(_SWITCH_INTERVAL_S)
     hub.spare_reserve_after = None if request.prs else hub.requests + _EVERYDAY_REQUESTS
     try:
-        return _fetch(hub, writer, request, report)
+        return _fetch(hub, writer, request, lambda _: None)
     finally:
         hub.spare_reserve_after = None
         sys.setswitchinterval(usual_interval)

@@ -5,9 +5,10 @@ from pathlib import Path
 from ingest import git
 from ingest.errors import SpeedstatsError
 from ingest.model import COMMIT_HASH
-from ingest.progress import Report, unreported
+from ingest.progress import Progress, no_progress
 from ingest.settings import Settings
-from ingest.store.imports import Removal, read_imports
+from ingest.store.imports import Removal
+from ingest.store.queries import read_imports
 from ingest.store.reading import snapshot
 from ingest.store.repos import find_repo
 from ingest.store.writer import Totals, Writer, writing
@@ -23,12 +24,12 @@ def forget(
     commit: str | None = None,
     repo: str | None = None,
     preview: bool = False,
-    report: Report = unreported,
+    progress: Progress = no_progress,
 ) -> str:
     """Removes an import, a pull request, a commit or else a repository. Says what went, or what would."""
     if not db.exists():
         raise SpeedstatsError(f"There is no database at {db}, so there is nothing to forget.")
-    with writing(db, settings, report=report) as writer:
+    with writing(db, settings, progress=progress) as writer:
         removal, name = (
             _of_import(db, import_id) if import_id is not None else _of_repo(writer, repo, pr, commit)
         )

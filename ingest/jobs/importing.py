@@ -15,7 +15,7 @@ from ingest.formats.parsing import Parser, parse
 from ingest.jobs import clone_facts
 from ingest.jobs.placing import Given, Home, checked, place, repos_named, runs_of
 from ingest.model import Reading, ResultFile, Run
-from ingest.progress import Report, unreported
+from ingest.progress import Progress, no_progress
 from ingest.settings import Settings
 from ingest.store import file
 from ingest.store.repos import NEUTRAL_REPO
@@ -56,12 +56,12 @@ def import_files(
     commit: str | None = None,
     date: datetime | None = None,
     runner: str | None = None,
-    report: Report = unreported,
+    progress: Progress = no_progress,
 ) -> ImportResult:
     """Imports uploads, each a name and a content. The other arguments fill in what a file does not say."""
     sources = (InputFile(name, partial(io.BytesIO, data)) for name, data in files)
     given = checked(repo, pr, commit, date, runner)
-    return import_sources(db, settings, sources, given, _UPLOAD_WAIT_S, report, shown_repo)
+    return import_sources(db, settings, sources, given, _UPLOAD_WAIT_S, progress, shown_repo)
 
 
 def import_sources(
@@ -70,20 +70,20 @@ def import_sources(
     sources: Iterable[InputFile],
     given: Given,
     wait_s: float = LOCK_WAIT_S,
-    report: Report = unreported,
+    progress: Progress = no_progress,
     shown_repo: str | None = None,
 ) -> ImportResult:
     """Stores every file that can be read as one import. Until that is whole, the database is unchanged."""
     result = ImportResult()
-    with writing(db, settings, wait_s, report) as writer:
+    with writing(db, settings, wait_s, progress) as writer:
         writer.catch_up()
         before = writer.totals
-        files = list(_read(list(sources), writer.parser, given, result, report))
+        files = list(_read(list(sources), writer.parser, given, result, progress))
         if not given.repo:
             given = replace(given, usual_repo=_shared_repo(files, shown_repo))
         if not (files := _placed(files, given, writer, result)):
             return result
-        report("Storing the files")
+        progress("Storing the files")
         result.warnings += _ask_the_clone(files, given, writer)
         for source, contents in files:
             writer.add(contents.records, name=source.name, revive=not given.trusted)
@@ -106,16 +106,16 @@ def read_source(source: InputFile, parser: Parser) -> Contents:
 
 
 def _read(
-    sources: list[InputFile], parser: Parser, given: Given, result: ImportResult, report: Report
+    sources: list[InputFile], parser: Parser, given: Given, result: ImportResult, progress: Progress
 ) -> Iterator[_File]:
     """Gives the files that hold something. Their results are parsed now, where the progress shows."""
     for number, source in enumerate(sources, 1):
         reading = f"Reading {source.name}" + (f", file {number:,} of {len(sources):,}" if sources[1:] else "")
-        report(reading)
+        progress(reading)
         try:
             contents = read_source(source, parser)
             for done, each in enumerate(contents.results):
-                report(f"{reading}: run {done:,} of {len(contents.results):,}" if done else reading)
+                progress(f"{reading}: run {done:,} of {len(contents.results):,}" if done else reading)
                 parser.runs_of_file(each.content, given.runner)
         except SpeedstatsError as error:
             contents = Contents(error=str(error))

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import polars as pl
 
-from ingest.jobs.survey import survey
+from ingest.jobs.explaining import survey
 from ingest.settings import Settings
-from ingest.store.imports import StoredImport, read_imports
+from ingest.store.queries import read_imports
 from ingest.store.reading import open_stored, read_sources
 from ingest.text import counted
 
@@ -47,14 +47,9 @@ def describe(db: Path, settings: Settings | None, now: datetime, most: int | Non
         shown = own[-(most or len(own)) :]
         if len(shown) < len(own):
             yield f"  {counted(len(own), 'import')} (the last {most}; --all lists every one)"
-        yield from (f"  {tell_import(each)}" for each in shown)
+        yield from (f"  {each}" for each in shown)
         yield from (f"  {line}" for line in survey(db, settings, source.repo))
         yield from _warnings(stored.warnings.join(runs, on="run_id", maintain_order="left"), most)
-
-
-def tell_import(stored: StoredImport) -> str:
-    when = f", {stored.imported_at:%Y-%m-%d %H:%M} UTC" if stored.imported_at else ""
-    return f"Import {stored.id}{when}: {stored.description}"
 
 
 def _warnings(warnings: pl.DataFrame, most: int | None) -> Iterator[str]:

@@ -8,13 +8,11 @@ from ingest.errors import SpeedstatsError
 from ingest.files.sources import sources
 from ingest.formats import declared
 from ingest.formats.parsing import Parser
-from ingest.github.auth import find_token
-from ingest.github.client import GitHub
-from ingest.github.progress import progress
+from ingest.github.auth import connect
 from ingest.github.repository import chosen_pulls
+from ingest.jobs.explaining import advice, how_it_was_read
 from ingest.jobs.importing import read_source
 from ingest.jobs.options import say
-from ingest.jobs.survey import advice, how_it_was_read
 from ingest.model import REPORT_MARKER, TIME, Benchmark, Comment, Notice, Reading, ResultFile, Run
 from ingest.settings import Settings
 from ingest.store import file
@@ -54,7 +52,7 @@ def from_pull(
             seen = list(load(con, Comment, "WHERE repo = ? AND pr = ?", stored.repo if stored else repo, pr))
         if seen:
             return [each.record for each in seen], parser
-    with progress() as shown, GitHub(api_url, find_token(api_url), shown.wait) as hub:
+    with connect(api_url) as hub:
         steps = chosen_pulls(
             hub, repo or default_repo((), parser.settings), [pr], parser.settings.need_reviews
         )

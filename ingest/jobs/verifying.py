@@ -8,13 +8,12 @@ from urllib.parse import parse_qsl, urlsplit
 
 from ingest import payloads
 from ingest.errors import SpeedstatsError
-from ingest.github.auth import find_token
+from ingest.github.auth import connect
 from ingest.github.client import GONE, GitHub, RefusedError
 from ingest.github.comments import listed
-from ingest.github.progress import progress
 from ingest.github.repository import look_up
 from ingest.settings import Settings
-from ingest.store.fetched import comment_ids, pull_updates
+from ingest.store.queries import comment_ids, pull_updates
 from ingest.store.reading import read_sources
 from ingest.text import counted
 
@@ -28,7 +27,7 @@ def spot_check(db: Path, settings: Settings | None, api_url: str) -> Iterator[st
     if not fetched:
         raise SpeedstatsError("Nothing here was fetched from GitHub. Run `speedstats ingest` first.")
     whole = True
-    with progress() as shown, GitHub(api_url, find_token(api_url), shown.wait) as hub:
+    with connect(api_url) as hub:
         for repo, fetched_at in fetched.items():
             look_up(hub, repo)  # which says so if this is another server's
             yield ""

@@ -14,7 +14,7 @@ from duckdb import DuckDBPyConnection
 
 from ingest.formats.parsing import Parser
 from ingest.model import COMMIT_HASH, NO_PR, Comment, Commit, Notice, PullRequest, Reading, ResultFile, Run
-from ingest.progress import Report, unreported
+from ingest.progress import Progress, no_progress
 from ingest.store.comment_history import newest_facts, read_comments
 from ingest.store.duplicates import Entry, merged
 from ingest.store.records import Seen, Thread, append, choose, load
@@ -42,15 +42,17 @@ class _CommitFile(NamedTuple):
     entries: list[Entry]
 
 
-def rebuild(con: DuckDBPyConnection, parser: Parser, repo: str | None, report: Report = unreported) -> None:
+def rebuild(
+    con: DuckDBPyConnection, parser: Parser, repo: str | None, progress: Progress = no_progress
+) -> None:
     """Creates the derived tables anew in the connection's default database, for `repo` or else for all."""
     con.execute(DERIVED)
     seen = " UNION ".join(f"SELECT repo, pr FROM seen_{kind}" for kind in ("pulls", "comments", "files"))
-    refresh(con, parser, [each for each in con.sql(seen).fetchall() if repo in (None, each[0])], report)
+    refresh(con, parser, [each for each in con.sql(seen).fetchall() if repo in (None, each[0])], progress)
 
 
 def refresh(
-    con: DuckDBPyConnection, parser: Parser, threads: Collection[Thread], report: Report = unreported
+    con: DuckDBPyConnection, parser: Parser, threads: Collection[Thread], progress: Progress = no_progress
 ) -> None:
     """Derives these pull requests again. Number 0 stands for the commits whose files have changed."""
     if not threads:
@@ -63,14 +65,14 @@ def refresh(
         choose(con, "repo VARCHAR, pr BIGINT", pulls[start : start + _PULLS_AT_ONCE])
         rows.delete_chosen("pr", "pulls", "notices")
         for done, (pull, entries) in enumerate(_chosen_pulls(con, parser), start):
-            report(f"Storing the runs of pull request {done + 1:,} of {len(pulls):,}")
+            progress(f"Storing the runs of pull request {done + 1:,} of {len(pulls):,}")
             _add_pull(rows, pull, entries)
         rows.flush()
     for repo in sorted(repo for repo, pr in threads if pr == NO_PR):
-        commits = _changed_commits(con, parser, repo, report)
+        commits = _changed_commits(con, parser, repo, progress)
         rows.delete_chosen("prefix", "commits")
         for done, (prefix, files) in enumerate(commits.items()):
-            report(f"Storing the runs of commit {done + 1:,} of {len(commits):,}")
+            progress(f"Storing the runs of commit {done + 1:,} of {len(commits):,}")
             _add_commit(rows, repo, prefix, files)
         rows.flush()
 
@@ -106,13 +108,13 @@ def _chosen_pulls(con: DuckDBPyConnection, parser: Parser) -> Iterator[tuple[Pul
 
 
 def _changed_commits(
-    con: DuckDBPyConnection, parser: Parser, repo: str, report: Report
+    con: DuckDBPyConnection, parser: Parser, repo: str, progress: Progress
 ) -> dict[str, list[_CommitFile]]:
     """Gives all the files of each commit that gained or lost one, and leaves those commits in `chosen`."""
 
     def parsed(join: str) -> Iterator[_CommitFile]:
         for done, file in enumerate(load(con, ResultFile, f"{join} WHERE repo = ? AND pr = 0", repo), 1):
-            report(f"Reading stored result {done:,}")
+            progress(f"Reading stored result {done:,}")
             entries = _entries_of(file, parser)
             commit = next((entry.commit for entry in entries if entry.commit), "")
             prefix = commit[:_SHORTEST_HASH] if COMMIT_HASH.fullmatch(commit) else commit

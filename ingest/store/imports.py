@@ -2,27 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import datetime
-from pathlib import Path
 
 from duckdb import DuckDBPyConnection
 
 from ingest.model import Listing
-from ingest.store import file
 from ingest.store.records import TABLES, FileId, Thread, append, choose
 
 _UNCLAIMED = "arrival NOT IN (SELECT arrival FROM brought WHERE seen_table = '{table}')"
-
-
-@dataclass(frozen=True)
-class StoredImport:
-    """`kind` is github, files, sync or simulated; or earlier, for what format 1 held."""
-
-    id: int
-    repo: str
-    imported_at: datetime | None
-    kind: str
-    description: str
 
 
 @dataclass(frozen=True)
@@ -33,12 +19,6 @@ class Removal:
     repo: str | None = None
     pr: int | None = None
     commits: tuple[str, ...] = ()  # the spellings of one commit
-
-
-def read_imports(db: Path) -> list[StoredImport]:
-    """Lists them oldest first. One that brought several repositories is listed for each."""
-    query = "SELECT id, repo, imported_at, kind, description FROM imports ORDER BY id, repo"
-    return [StoredImport(*row) for row in file.query(db, query)]
 
 
 def remove(con: DuckDBPyConnection, removal: Removal) -> set[Thread]:

@@ -12,7 +12,7 @@ from duckdb import DuckDBPyConnection
 
 from ingest.formats.parsing import Parser
 from ingest.model import BranchCommit, Comment, Listing, Record, ResultFile
-from ingest.progress import Report, unreported
+from ingest.progress import Progress, no_progress
 from ingest.settings import Settings
 from ingest.store import derive, file, imports
 from ingest.store.records import TABLES, FileId, Import, Seen, Thread, append, digest, key_of, store
@@ -58,8 +58,8 @@ class Batch:
 class Writer:
     """Made by `writing`. Nothing reaches the file before `publish`."""
 
-    def __init__(self, db: Path, settings: Settings | None, report: Report = unreported) -> None:
-        self.db, self._report = db, report
+    def __init__(self, db: Path, settings: Settings | None, progress: Progress = no_progress) -> None:
+        self.db, self._progress = db, progress
         self.batch = Batch()
         self.repos: dict[str, Repo] = {}
         self.totals = Totals()
@@ -135,10 +135,10 @@ class Writer:
         """Gives what the database holds before and after. A preview is made on a draft that is dropped."""
         with file.draft_of(self.db) as draft:
             with file.copied(self.db, draft) as con:
-                self.apply(con, self.batch, self.repos, self._report)
+                self.apply(con, self.batch, self.repos, self._progress)
                 before = _totals(con)
                 while threads := imports.remove(con, removal):  # a removed run may have hidden a copy of it
-                    derive.refresh(con, self.parser, threads, self._report)
+                    derive.refresh(con, self.parser, threads, self._progress)
                 imports.tidy(con)
                 # A synced database must outlast its records, or the next sync would bring them back.
                 if not self.is_synced or con.sql("FROM imports LIMIT 1").fetchall():
@@ -156,7 +156,7 @@ class Writer:
         """Makes what was added visible, all or nothing. If nothing is new, the file is not touched."""
         if self._background:
             self._background.result()  # after a failure nothing more is stored, as it would follow a gap
-        self._write(self.batch, self.repos, self._report)
+        self._write(self.batch, self.repos, self._progress)
         self.batch = Batch()
 
     def publish_in_background(self) -> bool:
@@ -165,12 +165,12 @@ class Writer:
             if not self._background.done():
                 return False
             self._background.result()
-        self._background = self.worker.submit(self._write, self.batch, dict(self.repos), unreported)
+        self._background = self.worker.submit(self._write, self.batch, dict(self.repos), no_progress)
         self.batch = Batch()
         return True
 
     def apply(
-        self, con: DuckDBPyConnection, batch: Batch, repos: dict[str, Repo], report: Report = unreported
+        self, con: DuckDBPyConnection, batch: Batch, repos: dict[str, Repo], progress: Progress = no_progress
     ) -> bool:
         """Brings the connection's tables up to date, and says whether anything changed."""
         con.begin()
@@ -192,10 +192,10 @@ class Writer:
             threads |= imports.forget_files(con, forgotten)
         stale = bool(batch.renames) or not file.is_current(con, self.parser.settings)
         if stale:
-            derive.rebuild(con, self.parser, None, report)
+            derive.rebuild(con, self.parser, None, progress)
         else:
-            derive.refresh(con, self.parser, threads, report)
-        report(f"Writing {self.db.name}")
+            derive.refresh(con, self.parser, threads, progress)
+        progress(f"Writing {self.db.name}")
         changed |= file.remember(con, self.parser.settings)
         con.commit()
         return any((changed, stale, threads, batch.commits, forgotten))
@@ -218,13 +218,13 @@ class Writer:
         for seen in found:
             arrived.seen[stored_names[seen.record.repo], seen.key, getattr(seen.record, "pr", None)] = seen
 
-    def _write(self, batch: Batch, repos: dict[str, Repo], report: Report) -> None:
+    def _write(self, batch: Batch, repos: dict[str, Repo], progress: Progress) -> None:
         if not repos:
             return  # an empty file would only hide the sample
-        report("Storing what is new")
+        progress("Storing what is new")
         with file.draft_of(self.db) as draft:
             with file.copied(self.db, draft) as con:
-                changed = self.apply(con, batch, repos, report)
+                changed = self.apply(con, batch, repos, progress)
                 totals = _totals(con)
             if changed:
                 file.publish(draft, self.db)
@@ -239,12 +239,12 @@ def _totals(con: DuckDBPyConnection) -> Totals:
 
 @contextmanager
 def writing(
-    db: Path, settings: Settings | None, wait_s: float = LOCK_WAIT_S, report: Report = unreported
+    db: Path, settings: Settings | None, wait_s: float = LOCK_WAIT_S, progress: Progress = no_progress
 ) -> Iterator[Writer]:
     """Gives the database's writer, once no other job has it."""
     db = db.resolve()
     with locked(db, wait_s):
-        writer = Writer(db, settings, report)
+        writer = Writer(db, settings, progress)
         with writer.worker:
             yield writer
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from ingest import git
 from ingest.errors import SpeedstatsError
-from ingest.progress import Report
+from ingest.progress import Progress
 from speedstats.answers.quantities import change_of, listed
 from speedstats.experiments.pairs import Conclusion, Estimate, Observations, Pair, estimates, time_pair
 from speedstats.experiments.running import UnmeasurableError, commit_named
@@ -50,7 +50,9 @@ def commits_between(good: str, bad: str) -> list[git.GitCommit]:
     return [*git.first_parent_log(first, limit=1), *later]
 
 
-def bisect(count: int, run: Callable[[int], Observations], benchmark: str | None, show: Report) -> Bisection:
+def bisect(
+    count: int, run: Callable[[int], Observations], benchmark: str | None, show: Progress
+) -> Bisection:
     """Searches `count` commits. `run` calls the benchmark command at a position from 0, the good commit."""
     overall, end_pairs = _compare_ends(partial(run, 0), partial(run, count - 1), benchmark, show)
     name, runs = overall.benchmark, 2 * len(end_pairs)
@@ -95,7 +97,7 @@ def bisect(count: int, run: Callable[[int], Observations], benchmark: str | None
 
 
 def _compare_ends(
-    good: Callable[[], Observations], bad: Callable[[], Observations], benchmark: str | None, show: Report
+    good: Callable[[], Observations], bad: Callable[[], Observations], benchmark: str | None, show: Progress
 ) -> tuple[Estimate, list[Pair]]:
     """Times both ends until the benchmark, or else the one that moved most, clearly differs."""
     pairs: list[Pair] = []

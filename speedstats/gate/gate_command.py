@@ -11,9 +11,7 @@ from pathlib import Path
 import click
 
 from ingest.errors import SpeedstatsError
-from ingest.github.auth import find_token
-from ingest.github.client import GitHub
-from ingest.github.progress import progress
+from ingest.github.auth import connect
 from ingest.jobs.fetching import Request
 from ingest.jobs.options import Command, api_url_option, config_option, db_option, say
 from ingest.jobs.placing import Given, checked
@@ -70,11 +68,11 @@ def gate_command(
     RESULT files are this job's figures; a bot's need none. On a branch it adds them to the history.
     """
     trigger = read_trigger(os.environ)
-    if not (token := find_token(api_url)):
-        raise SpeedstatsError("The gate needs a token. Set GH_TOKEN to ${{ github.token }}.")
     job = this_job(os.environ, [*results, command or ""], runner, jobs) if results or command else BOT
-    with progress() as shown, GitHub(api_url, token, shown.wait) as hub:
-        gate = Gate(hub, token, trigger, db, settings, strict)
+    with connect(api_url) as hub:
+        if not hub.token:
+            raise SpeedstatsError("The gate needs a token. Set GH_TOKEN to ${{ github.token }}.")
+        gate = Gate(hub, hub.token, trigger, db, settings, strict)
         if not trigger.ran:
             say("The benchmarks' workflow was skipped or cancelled, so the status stays as it is.")
             return

@@ -86,7 +86,7 @@ def fetch_news(gate: Gate, *requests: Request) -> None:
         writer.catch_up()
         before = writer.totals
         for request in requests:
-            fetched = fetch(gate.hub, writer, request, lambda _: None)
+            fetched = fetch(gate.hub, writer, request)
             for remark in [*fetched.remarks, PAUSED] if fetched.paused else fetched.remarks:
                 say(remark)
     say(f"Fetched {gate.trigger.repo}: {writer.totals.news_since(before)}.")

@@ -17,8 +17,8 @@ from ingest.jobs.clone_facts import fill_from_clone
 from ingest.limits import MIB
 from ingest.progress import progress_line
 from ingest.settings import Settings
+from ingest.store.queries import FileId, file_ids, forgotten_ids, load_files
 from ingest.store.repos import Repo, find_repo
-from ingest.store.sharing import FileId, file_ids, forgotten_ids, load_files
 from ingest.store.writer import Writer, writing
 from ingest.text import counted
 from ingest.whole_files import locked
@@ -70,7 +70,7 @@ class Exchange:
         """Stores what the database lacks. A damaged record is left out and named."""
         self.branch.fetch()
         received = Transfer()
-        with progress_line() as show, writing(self.db, self.settings, report=show) as writer:
+        with progress_line() as show, writing(self.db, self.settings, progress=show) as writer:
             self.repos = list(writer.repos.values())
             for path in self.branch.paths:
                 if parsed := parse_path(path):

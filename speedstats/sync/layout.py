@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import msgspec
 
 from ingest.model import MAX_PR, ResultFile
-from ingest.store.sharing import FileId
+from ingest.store.queries import FileId
 
 RESULTS, FORGOTTEN, NOTES = "results", "forgotten", "notes"
 

@@ -9,12 +9,11 @@ from datetime import UTC, datetime, time
 import streamlit as st
 
 from ingest.errors import SpeedstatsError
+from ingest.jobs.explaining import survey
 from ingest.jobs.forgetting import forget
 from ingest.jobs.importing import import_files
-from ingest.jobs.status import tell_import
-from ingest.jobs.survey import survey
 from ingest.model import MAX_PR
-from ingest.store.imports import read_imports
+from ingest.store.queries import read_imports
 from ingest.text import counted
 from speedstats.outputs.elements import Tone, bullets, callout, card, section
 from speedstats.ui import display
@@ -101,7 +100,7 @@ def imports(context: Context) -> None:
     if source.origin == "sample":
         facts.append("This is the bundled sample. `speedstats ingest OWNER/REPO` gets a whole history.")
     own = [each for each in reversed(read_imports(context.db)) if each.repo == history.repo]
-    told = {} if context.read_only else {each.id: tell_import(each) for each in own}  # they name local files
+    told = {} if context.read_only else {each.id: str(each) for each in own}  # they name local files
     facts += list(told.values())[:_MOST_IMPORTS]
     if len(told) > _MOST_IMPORTS:
         facts.append(f"{counted(len(told) - _MOST_IMPORTS, 'earlier import')}.")
@@ -149,7 +148,7 @@ def _import(context: Context, writes: _Writes, uploaded: int, keys: dict[str, st
             commit=form["commit"].strip() or None,
             date=form["date"] and datetime.combine(form["date"], time(), UTC),
             runner=form["runner"].strip() or None,
-            report=writes.report,
+            progress=writes.report,
         )
         writes.uploaded, writes.undo = uploaded + (not result.errors), result.import_id
         tone: Tone = "bad" if result.errors else "good" if result.new_runs and not result.warnings else "warn"
@@ -171,7 +170,7 @@ def _preview(_context: Context, version: str, import_id: int) -> str:
 def _forget(context: Context, writes: _Writes, import_id: int) -> None:
     def work() -> str:
         return callout(
-            forget(context.db, context.settings, import_id=import_id, report=writes.report), "good"
+            forget(context.db, context.settings, import_id=import_id, progress=writes.report), "good"
         )
 
     writes.start(work)

@@ -13,7 +13,7 @@ import pytest
 from packaging.requirements import Requirement
 
 from ingest.store.file import query
-from ingest.store.sharing import file_ids
+from ingest.store.queries import file_ids
 from tests.gate.actions_runner import MAIN, REPO, ROOT, Event, Project
 from tests.loopback_github import LoopbackGitHub
 from tests.stories import Story, by

@@ -5,7 +5,7 @@ import click
 import pytest
 from click.testing import CliRunner
 
-from ingest.github import progress
+from ingest.github import client
 from ingest.jobs.command_line import COMMANDS
 
 
@@ -29,7 +29,7 @@ def _own_folder_and_token(tmp_path, db, monkeypatch):
 def slept(monkeypatch):
     """The seconds of each sleep of a countdown, which tests do not sit through."""
     seconds = []
-    monkeypatch.setattr(progress, "time", SimpleNamespace(sleep=seconds.append, monotonic=time.monotonic))
+    monkeypatch.setattr(client, "time", SimpleNamespace(sleep=seconds.append, time=time.time))
     return seconds
 
 

@@ -13,7 +13,7 @@ import speedstats
 from ingest.jobs.importing import import_files
 from ingest.model import PullRequest
 from ingest.settings import load_settings
-from ingest.store.imports import read_imports
+from ingest.store.queries import read_imports
 from ingest.store.writer import save
 from speedstats.ui import triage
 from tests.loopback_github import BAD_TOKEN, LoopbackGitHub

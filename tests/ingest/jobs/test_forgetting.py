@@ -4,7 +4,7 @@ import pytest
 from ingest.errors import SpeedstatsError
 from ingest.jobs.forgetting import forget
 from ingest.jobs.importing import import_files
-from ingest.store.imports import read_imports
+from ingest.store.queries import read_imports
 from ingest.store.reading import read_sources, read_stored
 from ingest.store.writer import save
 from tests.ingest.result_samples import SHA, data_js, entry

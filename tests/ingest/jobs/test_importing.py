@@ -302,6 +302,6 @@ def test_an_import_reports_its_progress_and_an_interruption_changes_nothing(db):
     load(db, page(100))
     before, lines = db.read_bytes(), []
     with pytest.raises(KeyboardInterrupt):
-        import_files(db, None, [(f"{pr}.txt", page(100).encode()) for pr in (8, 9)], report=report)
+        import_files(db, None, [(f"{pr}.txt", page(100).encode()) for pr in (8, 9)], progress=report)
     assert "Reading 9.txt, file 2 of 2" in lines
     assert (db.read_bytes(), list(db.parent.glob("*.new*"))) == (before, [])

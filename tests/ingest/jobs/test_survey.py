@@ -3,7 +3,7 @@ import tomllib
 import pytest
 
 from ingest.formats.parsing import parse
-from ingest.jobs.survey import advice
+from ingest.jobs.explaining import advice
 from ingest.settings import Settings, settings_from
 from ingest.store.writer import save
 from tests.ingest import bot_comments as said

@@ -7,7 +7,7 @@ import pytest
 
 from ingest.model import ResultFile
 from ingest.settings import BenchmarkRule, Settings
-from ingest.store import derive, file, sharing
+from ingest.store import derive, file, queries
 from ingest.store.imports import Removal
 from ingest.store.reading import open_stored, read_sources, read_stored
 from ingest.store.records import key_of
@@ -88,8 +88,8 @@ def test_a_forgotten_file_stays_out_of_a_sync_and_is_a_new_record_if_imported_ag
         writer.add_files({wrong_id: wrong})
         writer.forget_files([right_id])
         writer.publish()
-        assert (sharing.file_ids(db), sharing.forgotten_ids(db)) == (set(), {wrong_id, right_id})
+        assert (queries.file_ids(db), queries.forgotten_ids(db)) == (set(), {wrong_id, right_id})
         writer.add([wrong])
         writer.publish()
-    [(new_id, again)] = sharing.load_files(db, sharing.file_ids(db))
+    [(new_id, again)] = queries.load_files(db, queries.file_ids(db))
     assert (new_id != wrong_id, again.reimported, again.content) == (True, 1, wrong.content)

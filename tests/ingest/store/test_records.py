@@ -10,7 +10,7 @@ from ingest.jobs.importing import import_files
 from ingest.model import Comment, PullRequest, Release, ResultFile
 from ingest.settings import Settings
 from ingest.store import file
-from ingest.store.imports import read_imports
+from ingest.store.queries import read_imports
 from ingest.store.reading import read_sources, read_stored
 from ingest.store.records import key_of, load
 from ingest.store.schema import MIGRATIONS
