@@ -9,9 +9,9 @@ from speedstats.launch import dashboard, demo
 
 # Where each of the other commands is. Their libraries are slow to load, so only the one in use is imported.
 _LAZY_COMMANDS = {
-    "measure": "speedstats.experiments.clone_commands:measure",
-    "bisect": "speedstats.experiments.clone_commands:bisect",
-    "sync": "speedstats.sync.sync_command:sync",
+    "measure": "speedstats.experiments.measuring:measure_command",
+    "bisect": "speedstats.experiments.bisecting:bisect_command",
+    "sync": "speedstats.sync.exchange:sync_command",
     "gate": "speedstats.gate.gate_command:gate_command",
     "export": "speedstats.commands:export",
     "report": "speedstats.commands:report",
@@ -29,7 +29,7 @@ class _Commands(click.Group):
         return super().get_command(ctx, cmd_name)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self.commands | _LAZY_COMMANDS)
+        return list({**self.commands, **_LAZY_COMMANDS})
 
 
 @click.group(

@@ -6,6 +6,7 @@ import json
 import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
@@ -13,9 +14,10 @@ import pytest
 
 from ingest import git
 from ingest.errors import SpeedstatsError
-from ingest.model import Comment
+from ingest.model import Comment, ResultFile
 from ingest.store.file import query
 from ingest.store.writer import save
+from speedstats.history.notes import stored_notes
 from speedstats.sync.data_branch import BRANCH, DataBranch
 from tests.repository import Repository
 
@@ -34,11 +36,15 @@ class Team:
     def run(self, person, *arguments, status=0):
         return self.cli(*arguments, "--db", self.folder / f"{person}.duckdb", status=status)
 
-    def record(self, person, ms, *flags, name="parse", repo=REPO):
-        """Imports a result of a commit that is named after its figure."""
-        file = self.folder / "results.json"
-        file.write_text(json.dumps([{"name": name, "value": ms, "unit": "ms"}]))
-        self.run(person, "import", file, "--repo", repo, "--commit", sha(ms), *flags)
+    def record(self, person, *figures, **facts):
+        """Stores a result for each figure."""
+        self.store(person, *(result(ms, **facts) for ms in figures))
+
+    def store(self, person, *records):
+        save(self.folder / f"{person}.duckdb", None, records)
+
+    def notes(self, person):
+        return [(note["status"], note["note"]) for note in stored_notes(self.folder / f"{person}.duckdb")]
 
     def table(self, person, name):
         return list(csv.DictReader(io.StringIO(self.run(person, "export", name).stdout.lstrip("\ufeff"))))
@@ -66,8 +72,15 @@ def sha(number):
     return f"{number:04}" * 10
 
 
+def result(ms, name="parse", **facts):
+    """Makes a result file, by default of a commit that is named after its figure."""
+    content = json.dumps([{"name": name, "value": ms, "unit": "ms"}]).encode()
+    return ResultFile(content=content, **{"repo": REPO, "commit": sha(ms)} | facts)
+
+
 @pytest.fixture
 def team(tmp_path, cli, monkeypatch):
+    monkeypatch.setattr("speedstats.sync.data_branch._MAX_PAUSE_S", 0.01)
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
     team = Team(tmp_path, cli)
     monkeypatch.chdir(team.clone.folder)
@@ -75,25 +88,27 @@ def team(tmp_path, cli, monkeypatch):
 
 
 def test_results_travel_both_ways_once_and_undated_ones_keep_their_order(team):
-    for ms in (5, 3, 9, 1):
-        team.record("ci", ms)
+    team.record("ci", 5, 3, 9, 1)
     assert "Sent 4 results" in team.sync("ci")
     assert "Received 4 results" in team.sync("laptop")
     assert team.figures("laptop") == team.figures("ci") == [5, 3, 9, 1]
 
-    team.record("laptop", 7, "--pr", 12, "--runner", "多卡", "--date", "2024-01-02T03:04:05+02:00")
+    team.record(
+        "laptop", 7, pr=12, runner="多卡", measured_at=datetime.fromisoformat("2024-01-02T03:04:05+02:00")
+    )
     team.sync("laptop", "ci")
     tip = team.on_remote("rev-parse", BRANCH)
-    assert team.sync("ci", "laptop").count("nothing") == 2
+    assert team.sync("laptop").count("nothing") == 2
     assert team.on_remote("rev-parse", BRANCH) == tip
-    assert team.table("ci", "comparisons") == team.table("laptop", "comparisons")
+    ours, theirs = (query(team.folder / f"{who}.duckdb", "FROM comparisons") for who in ("ci", "laptop"))
+    assert ours == theirs
 
 
 def test_the_clone_is_left_as_it_was_and_supplies_the_titles(team):
     commit = team.clone.commit({"tracked": "a"}, "Parse faster")
     team.clone.write({"tracked": "edited", ".git/hooks/pre-push": "#!/bin/sh\nexit 1"})
     Path(".git/hooks/pre-push").chmod(0o755)
-    team.record("ci", 5, "--commit", commit)
+    team.record("ci", 5, commit=commit)
     before = {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
     team.sync("ci", "laptop")
     assert {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()} == before
@@ -105,16 +120,15 @@ def test_the_newest_note_wins_everywhere(team):
     team.record("ann", 5)
     team.run("ann", "note", "--commit", sha(5), "--status", "investigating", "--text", "多卡")
     team.sync("ann", "bob")
-    assert [row["note"] for row in team.table("bob", "notes")] == ["多卡"]
+    assert team.notes("bob") == [("investigating", "多卡")]
     team.run("ann", "note", "--commit", sha(5), "--status", "fixed")
     team.run("bob", "note", "--commit", sha(5), "--status", "expected")
     team.sync("bob", "ann", "bob")
-    assert [row["status"] for who in ("ann", "bob") for row in team.table(who, "notes")] == ["expected"] * 2
+    assert team.notes("ann") == team.notes("bob") == [("expected", "多卡")]
 
 
 def test_what_was_forgotten_stays_removed_until_someone_imports_it_on_purpose(team):
-    for ms in (5, 6):
-        team.record("ann", ms)
+    team.record("ann", 5, 6)
     team.sync("ann", "bob")
     team.run("ann", "forget", "--commit", sha(6), "--yes")
     assert "Sent 1 removal" in team.sync("bob", "ann")
@@ -127,21 +141,17 @@ def test_what_was_forgotten_stays_removed_until_someone_imports_it_on_purpose(te
     assert set(team.on_remote("log", "--format=", "--name-status", BRANCH).split()[::2]) == {"A"}
 
 
-def test_forgetting_the_last_result_is_shared_too(team):
-    team.record("ann", 5)
-    team.sync("ann")
-    team.run("ann", "forget", "--commit", sha(5), "--yes")
-    assert "Sent 1 removal" in team.sync("ann")
-    assert "Received nothing" in team.sync("new")
-
-
-def test_a_lost_database_or_a_deleted_branch_is_restored_by_the_other(team):
+def test_either_side_restores_the_other_but_not_a_last_result_that_was_forgotten(team):
     team.record("ann", 5)
     team.sync("ann")
     (team.folder / "ann.duckdb").unlink()
     assert "Received 1 result" in team.sync("ann")
     team.on_remote("branch", "-D", BRANCH)
     assert "Sent 1 result" in team.sync("ann")
+
+    team.run("ann", "forget", "--commit", sha(5), "--yes")
+    assert "Sent 1 removal" in team.sync("ann")
+    assert "Received nothing" in team.sync("new")
 
 
 def test_jobs_that_push_at_the_same_moment_all_succeed_without_force(team):
@@ -155,21 +165,18 @@ def test_jobs_that_push_at_the_same_moment_all_succeed_without_force(team):
 
 
 def test_comments_tokens_and_other_projects_are_never_sent(team):
-    team.record("ann", 5)
-    team.sync("ann")
-    save(
-        team.folder / "ann.duckdb",
-        None,
-        [Comment(repo=REPO, pr=1, body="Private", author="dev", github_id=1)],
+    team.store(
+        "ann",
+        Comment(repo=REPO, pr=1, body="Private", author="dev", github_id=1),
+        result(5),
+        result(6, name=f"login ghp_{'a' * 36}"),
+        result(7, name="https://ann:secret@db.example"),
+        result(8, repo="example/other"),
     )
-    team.record("ann", 6, name=f"login ghp_{'a' * 36}")
-    team.record("ann", 7, name="https://ann:secret@db.example")
-    team.record("ann", 8, repo="example/other")
-    team.record("ann", 9)
-    said = team.run("ann", "sync", status=1).stderr
+    said = team.run("ann", "sync", "--repo", REPO, status=1).stderr
     assert (said.count("token or password"), "--repo example/other" in said) == (2, True)
     team.sync("bob")
-    assert team.figures("bob") == [5, 9]
+    assert team.figures("bob") == [5]
     assert "Private" not in team.on_remote("log", "-p", BRANCH)
 
 
@@ -181,18 +188,20 @@ def test_a_database_of_another_project_is_not_sent_to_this_ones_remote(team):
     assert "Sent 1 result" in team.run("ann", "sync", "--repo", REPO).stderr
 
 
-@pytest.mark.parametrize("damage", [lambda text: text[:30], lambda text: text.replace("parse", "emit")])
-def test_a_damaged_record_is_named_and_the_rest_is_exchanged(team, damage):
-    team.record("ann", 5)
+def test_a_damaged_record_is_named_and_the_rest_is_exchanged(team):
+    team.record("ann", 4, 5)
     team.run("ann", "note", "--commit", sha(5), "--status", "fixed", "--text", "parse")
     team.sync("ann")
-    records = [path for path in team.files() if path.endswith(".json")]
-    team.edit_by_hand({path: damage(team.on_remote("show", f"{BRANCH}:{path}")) for path in records})
+    texts = {path: team.on_remote("show", f"{BRANCH}:{path}") for path in team.files() if ".json" in path}
+    damaged = {
+        path: text[:30] if sha(4) in text else text.replace("parse", "x") for path, text in texts.items()
+    }
+    team.edit_by_hand(damaged)
     team.record("ann", 6)
     team.run("ann", "sync", status=1)
     said = team.run("bob", "sync", status=1).stderr
-    assert [f"{path} on {BRANCH} of origin is damaged" in said for path in records] == [True, True]
-    assert (team.figures("ann"), team.figures("bob")) == ([5, 6], [6])
+    assert [f"{path} on {BRANCH} of origin is damaged" in said for path in damaged] == [True] * 3
+    assert (team.figures("ann"), team.figures("bob")) == ([4, 5, 6], [6])
 
 
 def test_a_branch_of_format_1_is_read(team):
@@ -209,15 +218,13 @@ def test_a_branch_of_format_1_is_read(team):
     assert (row["repo"], row["commit"], row["runner"], float(row["value"])) == (REPO, sha(5), "linux", 5)
 
 
-@pytest.mark.parametrize(("version", "advice"), [("2\n", "Upgrade speedstats"), ("A4", "rename the branch")])
-def test_a_branch_of_another_format_is_left_alone(team, version, advice):
+def test_a_branch_of_another_format_is_left_alone(team):
     team.record("ann", 5)
-    team.sync("ann")
-    team.edit_by_hand({"format": version})
-    team.record("ann", 6)
-    files = team.files()
-    assert advice in team.run("ann", "sync", status=1).stderr
-    assert team.files() == files
+    for version, advice in [("2\n", "Upgrade speedstats"), ("A4", "rename the branch")]:
+        team.clone.commit({"format": version})
+        team.clone.git("push", "origin", f"HEAD:refs/heads/{BRANCH}")
+        assert advice in team.run("ann", "sync", status=1).stderr
+        assert team.files() == ["format"]
 
 
 def test_a_remote_that_refuses_pushes_is_still_read(team):

@@ -28,7 +28,7 @@ _CONNECTION_SETTINGS = re.compile(
 )
 _OWN_SETTINGS = [("gc.autodetach", "false"), ("maintenance.autodetach", "false")]  # leave nothing running
 _PUSH_TRIES = 100  # a push is lost only to one that succeeded, so this many jobs may push at once
-_REFUSALS = 3  # a refusal may be no more than another job's lock on the branch
+_MAX_REFUSALS = 3  # a refusal may be no more than another job's lock on the branch
 _MAX_PAUSE_S = 0.3
 
 GitSetting = tuple[str, str]
@@ -39,23 +39,23 @@ class PushRefusedError(SpeedstatsError):
 
 
 class DataBranch:
-    """`remote` is a URL, or the name of a remote of the clone in the working folder."""
+    """A copy of the branch in `folder`. `remote` is a URL, or a remote of the clone that we are in."""
 
     def __init__(self, folder: Path, remote: str, credentials: Sequence[GitSetting]) -> None:
-        self.paths: set[str] = set()  # of the branch's files, as of the last fetch or push
+        self.paths: set[str] = set()  # of the branch's files, as of the last fetch
         self.name = f"{BRANCH} of {git.without_credentials(remote)}"
         self._remote, self._tip = remote, ""
         self._cwd = git.root()  # which is where git looks for a remote given by a relative path
         self._env = {"GIT_DIR": str(folder.resolve())}
         self._git("init", "--bare", "--quiet", "--template=")
-        # Only what the clone adds to the user's own settings, as a header that is sent twice is refused.
-        inherited = _connection_settings(self._env)
-        of_clone = [each for each in _connection_settings({}) if each not in inherited] if self._cwd else []
+        # Copy only what the clone adds to the user's own settings, as a header that is sent twice is refused.
+        of_user = _connection_settings(self._env)
+        of_clone = [each for each in _connection_settings({}) if each not in of_user] if self._cwd else []
         self._env |= settings_as_environment([*of_clone, *_OWN_SETTINGS, *credentials])
 
     def fetch(self) -> None:
-        # With a pattern, a branch that does not exist yet is no error.
-        refspec = f"+refs/heads/{BRANCH}*:{_FETCHED}*"
+        """Updates the copy, and refuses a branch that is not in our format."""
+        refspec = f"+refs/heads/{BRANCH}*:{_FETCHED}*"  # with a pattern, a missing branch is no error
         try:
             self._git("fetch", "--quiet", "--prune", "--no-tags", "--refmap=", "--", self._remote, refspec)
         except git.GitError as error:
@@ -66,14 +66,20 @@ class DataBranch:
         self._tip = self._git("for-each-ref", "--format=%(objectname)", _FETCHED).decode().strip()
         listing = self._git("ls-tree", "-r", "-z", "--name-only", self._tip) if self._tip else b""
         self.paths = set(listing.decode(errors="replace").split("\0")[:-1])
-        if self._tip:
-            self._check_format()
+        version = self.read(self.paths & {"format"}).get("format", b"").strip()
+        if self._tip and not re.fullmatch(rb"\d{1,9}", version):
+            raise SpeedstatsError(
+                f"{self.name} has no file `format` with a number in it, so it was left alone. Restore that "
+                "file, or rename the branch if speedstats did not make it."
+            )
+        if self._tip and int(version) > FORMAT_VERSION:
+            raise SpeedstatsError(f"A newer speedstats wrote {self.name}. Upgrade speedstats to sync.")
 
     def read(self, paths: Collection[str]) -> dict[str, bytes]:
-        if not paths:
-            return {}
-        requests = "".join(f"{self._tip}:{path}\n" for path in paths)
-        answers = BytesIO(self._git("cat-file", "--batch=%(objectsize)", stdin=requests.encode()))
+        """Returns the content of these files, by path."""
+        requests = "".join(f"{self._tip}:{path}\n" for path in paths).encode()
+        # Each answer is a line with the size, the content, and a line break.
+        answers = BytesIO(self._git("cat-file", "--batch=%(objectsize)", stdin=requests) if paths else b"")
         return {path: answers.read(int(answers.readline()) + 1)[:-1] for path in paths}
 
     def add(self, files: Mapping[str, bytes]) -> None:
@@ -92,7 +98,7 @@ class DataBranch:
                 time.sleep(random.uniform(0, _MAX_PAUSE_S))
                 self.fetch()
                 refusals = refusals + 1 if self._tip == parent else 0
-                if refusals == _REFUSALS:
+                if refusals == _MAX_REFUSALS:
                     raise PushRefusedError(
                         f"Cannot write {self.name}. Nothing is lost: check that you may push to that "
                         f"branch, then sync again. ({error})"
@@ -115,22 +121,12 @@ class DataBranch:
         # `--force` is for the private draft, which the last attempt may have left.
         return self._git("fast-import", "--quiet", "--force", stdin=b"".join(script)).decode().strip()
 
-    def _check_format(self) -> None:
-        version = self.read(["format"])["format"].strip() if "format" in self.paths else b""
-        if not re.fullmatch(rb"\d{1,9}", version):
-            raise SpeedstatsError(
-                f"{self.name} has no file `format` with a number in it, so it was left alone. Restore that "
-                "file, or rename the branch if speedstats did not make it."
-            )
-        if int(version) > FORMAT_VERSION:
-            raise SpeedstatsError(f"A newer speedstats wrote {self.name}. Upgrade speedstats to sync.")
-
     def _git(self, *arguments: str, stdin: bytes = b"") -> bytes:
         return git.run(*arguments, cwd=self._cwd, stdin=stdin, env=self._env)
 
 
-def settings_as_environment(settings: list[GitSetting]) -> dict[str, str]:
-    """Gives git settings for one command, so that a credential is in no file and no list of processes."""
+def settings_as_environment(settings: Sequence[GitSetting]) -> dict[str, str]:
+    """Passes settings to git in variables, so that a credential is in no file and no list of processes."""
     first = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
     environment = {"GIT_CONFIG_COUNT": str(first + len(settings))}
     for number, (key, value) in enumerate(settings, first):
@@ -139,9 +135,7 @@ def settings_as_environment(settings: list[GitSetting]) -> dict[str, str]:
 
 
 def _connection_settings(env: Mapping[str, str]) -> list[GitSetting]:
-    """Lists the settings that say how to reach remotes. One that has no value is true."""
-    listing = os.fsdecode(git.run("config", "--list", "-z", env=env))
-    entries = (entry.partition("\n") for entry in listing.split("\0"))
-    return [
-        (key, value if has else "true") for key, has, value in entries if _CONNECTION_SETTINGS.fullmatch(key)
-    ]
+    """Lists the git settings that say how to reach remotes. To git, a key with no value is true."""
+    entries = os.fsdecode(git.run("config", "--list", "-z", env=env)).split("\0")
+    settings = ((entry if "\n" in entry else f"{entry}\ntrue").split("\n", 1) for entry in entries)
+    return [(key, value) for key, value in settings if _CONNECTION_SETTINGS.fullmatch(key)]

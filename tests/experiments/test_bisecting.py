@@ -9,7 +9,7 @@ import pytest
 from ingest.errors import SpeedstatsError
 from speedstats.experiments.bisecting import bisect
 from speedstats.experiments.pairs import Observation
-from speedstats.experiments.running import UnmeasurableError
+from speedstats.experiments.workspace import UnmeasurableError
 
 
 def search(steps, count=40, broken=(), noise=0.025, seed=0, benchmark=None, other=1.0):

@@ -164,10 +164,14 @@ class Project:
 
 
 class PlayedJob:
-    """One job on a new machine. With `cache_fails`, every restore is a miss."""
+    """One job on a new machine. With `cache_fails`, every restore is a miss.
 
-    def __init__(self, project, flow, key, event, matrix, index, cache_fails=False):
+    The digest takes an analysis of its own, so that step is played only `with_digest`.
+    """
+
+    def __init__(self, project, flow, key, event, matrix, index, cache_fails=False, with_digest=False):
         self.project, self.event, self.cache_fails = project, event, cache_fails
+        self.commands = ("gate", "digest") if with_digest else ("gate",)
         self.failed, self.log, self.summary = False, "", ""
         self.temp = project.folder / f"job{next(project.numbers)}"
         self.work = self.temp / "work"
@@ -229,7 +233,8 @@ class PlayedJob:
         subprocess.run(
             ["bash", "-eo", "pipefail", "-c", script], cwd=self.work, env=inherited | env, check=True
         )
-        if (words := arguments.read_text().split("\0")[:-1])[:2] == ["-m", "speedstats"]:
+        words = arguments.read_text().split("\0")[:-1]
+        if words[:2] == ["-m", "speedstats"] and words[2] in self.commands:
             with pytest.MonkeyPatch.context() as patch:
                 patch.chdir(self.work)
                 result = CliRunner().invoke(main, words[2:], env=env, catch_exceptions=False)

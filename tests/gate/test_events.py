@@ -64,8 +64,8 @@ class Actions:
         }  # fmt: skip
         return self.job("workflow_run", {"workflow_run": run | fields}, *arguments, status=status)
 
-    def in_ci(self, *arguments, status=0, repo=REPO):
-        pull = {"head": {"sha": self.head, "repo": {"full_name": repo}}, "updated_at": self.pushed_at}
+    def in_ci(self, *arguments, status=0):
+        pull = {"head": {"sha": self.head, "repo": {"full_name": REPO}}, "updated_at": self.pushed_at}
         return self.job("pull_request", {"pull_request": pull}, *arguments, status=status, sha=TEST_MERGE)
 
     def status(self, commit=None):
@@ -91,37 +91,27 @@ def actions(story, hub, cli):
     return actions
 
 
-def test_a_fork_with_no_figures_is_not_green_even_with_the_label(actions, hub):
+def test_a_push_with_no_figures_is_not_green_by_the_verdict_before_nor_by_the_label(actions, hub):
+    hub.add(comments=[actions.figures()])
+    actions.after_ci("--strict")
+    actions.after_ci(conclusion="skipped", created_at="2030-01-01T00:00:00Z")
+    assert actions.status() == ("success", "Unchanged")
+    assert hub.statuses[HEADS[0]][-1]["target_url"].startswith(f"{actions.server}/{REPO}/actions/runs/7#")
+
+    actions.push(HEADS[1])
     hub.labels[actions.pr] = {"expected slowdown": actions.story.now}
     summary = actions.after_ci().stdout
     [report] = actions.reports()
-    assert (actions.status(), summary.removeprefix(REPORT_MARKER) in report) == (
-        ("error", "Cannot tell"),
-        True,
-    )
-    assert hub.statuses[HEADS[0]][-1]["target_url"].startswith(f"{actions.server}/{REPO}/actions/runs/7#")
-    assert not actions.cache.exists()
-
-
-def test_a_push_with_no_figures_does_not_inherit_the_verdict_before(actions, hub):
-    actions.job("schedule", {})
-    hub.add(comments=[actions.figures()])
-    actions.after_ci("--strict")
-    assert actions.status() == ("success", "Unchanged")
-    actions.after_ci(conclusion="skipped", created_at="2030-01-01T00:00:00Z")
-    assert actions.status() == ("success", "Unchanged")
-    actions.push(HEADS[1])
-    actions.after_ci()
-    [report] = actions.reports()
-    assert (actions.status()[0], "bbbbbbb" in report) == ("error", True)
+    assert actions.status() == ("error", "Cannot tell")
+    assert "bbbbbbb" in report and summary.removeprefix(REPORT_MARKER) in report
     assert "no open pull request" in actions.after_ci(head_commit={"id": HEADS[0]}).stderr
     assert actions.reports() == [report]
+    assert not actions.cache.exists()
 
 
 def test_a_bot_that_edits_in_place_is_slower_from_the_second_push(db, hub, cli):
     Path("speedstats.toml").write_text(TABLE_SETTINGS + "edited_in_place = true")
     actions, states = Actions(TableStory(db, 6).quiet(30), hub, cli), []
-    actions.job("workflow_dispatch", {})
     for head in HEADS[:2]:
         actions.push(head)
         figures = actions.figures(by(30, "case_1"))
@@ -132,9 +122,6 @@ def test_a_bot_that_edits_in_place_is_slower_from_the_second_push(db, hub, cli):
         actions.after_ci()
         states.append(actions.status())
     assert states == [("success", "Run again"), ("failure", "Slower")]
-    hub.labels[actions.pr] = {"expected slowdown": actions.story.now}
-    actions.after_ci()
-    assert actions.status() == ("success", "Marked expected. Slower")
 
 
 def _slower_twice(actions, hub):
@@ -152,23 +139,16 @@ def test_the_label_covers_what_was_seen_when_it_was_added(actions, hub):
     assert actions.status()[0] == "failure"
     hub.labels[actions.pr] = {"expected slowdown": actions.story.now}
     actions.after_ci()
-    assert actions.status()[0] == "success"
+    assert actions.status() == ("success", "Marked expected. Slower")
 
 
-def test_a_slow_benchmark_that_stops_running_is_not_mended(actions, hub):
+def test_a_slow_benchmark_that_stops_running_is_not_fixed(actions, hub):
     _slower_twice(actions, hub)
     actions.push(HEADS[2])
     actions.story.run(actions.pr, only=(8, 4, 2, 1))
     hub.add(comments=[replace(actions.story.comments[-1], github_id=None)])
     actions.after_ci()
     assert actions.status()[0] == "failure"
-
-
-def test_strict_fails_where_the_history_is_lost(db, hub, cli):
-    actions = Actions(Story(db), hub, cli)
-    actions.push(HEADS[0])
-    actions.in_ci(result_file(9), "--strict", status=3)
-    assert actions.status() == ("failure", "Cannot tell")
 
 
 def test_a_review_that_names_a_commit_counts_for_it_alone_however_late(db, hub, cli):
@@ -198,12 +178,6 @@ def test_a_bot_that_found_no_change_passes_the_commit_that_it_names(db, hub, cli
     assert states == [("success", "Unchanged"), ("error", "Cannot tell")]
 
 
-def test_strict_fails_what_needs_another_run(actions, hub):
-    hub.add(comments=[actions.figures(by(30, 16))])
-    actions.after_ci("--strict")
-    assert [each["state"] for each in hub.statuses[HEADS[0]]] == ["pending", "failure"]
-
-
 @pytest.mark.parametrize("state", ["success", "failure", None])
 def test_a_merge_queue_gets_the_status_of_the_pull_requests_head(actions, hub, state):
     hub.statuses[HEADS[0]] = [
@@ -220,20 +194,30 @@ def test_a_merge_queue_gets_the_status_of_the_pull_requests_head(actions, hub, s
     assert not hub.statuses[HEADS[1]]
 
 
-def test_on_enterprise_after_pull_request_target_the_status_is_on_the_head(story, cli):
+def test_a_job_that_ends_after_the_next_push_sets_its_heads_status_and_leaves_the_comment(story, cli):
+    """It runs on Enterprise Server, and after `pull_request_target`, whose event also names the base."""
+
+    def push_meanwhile(request):
+        if request.method == "POST" and "/statuses/" in request.path:
+            hub.update(REPO, actions.pr, head_commit=HEADS[1])
+
     with LoopbackGitHub(prefix="/api/v3") as hub:
         actions = Actions(story, hub, cli)
         actions.push(HEADS[0])
         hub.add(comments=[actions.figures(by(30)), actions.figures(by(30))])
+        hub.before = push_meanwhile
         actions.after_ci(event="pull_request_target", head_sha=BASE)
-    assert (actions.status(), hub.statuses[BASE]) == (("failure", "Slower"), [])
+    assert (actions.status(), hub.statuses[BASE], actions.reports()) == (("failure", "Slower"), [], [])
 
 
-def test_a_failed_fetch_is_an_error_and_a_locked_thread_still_gets_its_status(actions, hub):
-    hub.add(comments=[actions.figures()])
+def test_strict_fails_what_needs_another_run_and_a_locked_thread_still_gets_its_status(actions, hub):
+    hub.add(comments=[actions.figures(by(30, 16))])
     hub.locked.add(actions.pr)
-    assert "is locked" in actions.after_ci().stderr
-    assert actions.status() == ("success", "Unchanged")
+    assert "is locked" in actions.after_ci("--strict").stderr
+    assert [each["state"] for each in hub.statuses[HEADS[0]]] == ["pending", "failure"]
+
+
+def test_a_failed_fetch_is_an_error_and_a_refused_status_names_the_permission(actions, hub):
     hub.before = lambda request: NO_PERMISSION if request.path.endswith("/issues/comments") else None
     actions.after_ci(status=1)
     assert actions.status() == ("error", "Not judged")
@@ -241,39 +225,16 @@ def test_a_failed_fetch_is_an_error_and_a_locked_thread_still_gets_its_status(ac
     assert "statuses: write" in actions.after_ci(status=1).stderr
 
 
-def result_file(seconds, commit=None):
-    """As pytest-benchmark writes it, with the commit that was checked out."""
-    stats = {"mean": seconds, "median": seconds, "min": seconds, "stddev": seconds / 500, "rounds": 50}
-    benchmarks = [{"name": "test_parse", "fullname": "test_parse", "stats": stats}]
-    file = {"machine_info": {}, "commit_info": {"id": commit} if commit else {}, "benchmarks": benchmarks}
-    Path("results.json").write_text(json.dumps(file))
-    return "results.json"
-
-
-def test_names_that_look_like_commands_stay_text_in_the_jobs_log(actions, monkeypatch):
+def test_strict_fails_with_no_history_and_names_that_look_like_commands_stay_text(actions, monkeypatch):
     monkeypatch.setenv("GITHUB_ACTIONS", "true")
     rows = [{"name": name, "value": value, "unit": "ms"} for name in COMMANDS for value in (5, "x")]
     Path("results.json").write_text(json.dumps(rows))
-    log = actions.in_ci("results.json", "--runner", COMMANDS[0]).output
+    log = actions.in_ci("results.json", "--runner", COMMANDS[0], "--strict", status=3).output
+    assert actions.status() == ("failure", "Cannot tell")
+    actions.push(HEADS[1])
     log += actions.in_ci("missing\n::error::x", status=1).output
     assert ("## [error]x" in log, actions.status()[0]) == (True, "error")
     assert not re.search(r"^\s*::|##\[", log, re.MULTILINE)
-
-
-def test_a_job_that_ends_after_the_next_push_leaves_the_comment_to_that_push(actions, hub):
-    def push_meanwhile(request):
-        if request.method == "POST" and "/statuses/" in request.path:
-            hub.update(REPO, actions.pr, head_commit=HEADS[1])
-
-    hub.add(comments=[actions.figures()])
-    hub.before = push_meanwhile
-    actions.after_ci()
-    assert (actions.status(HEADS[0])[0], actions.reports()) == ("success", [])
-
-
-def test_a_forks_own_job_writes_nothing_and_fails_by_itself(actions, hub):
-    assert "workflow_run" in actions.in_ci(repo="someone/engine", status=3).stderr
-    assert {request.method for request in hub.requests} == {"GET"}
 
 
 def test_what_is_no_event_to_judge_gets_a_sentence(actions, cli):

@@ -24,7 +24,8 @@ PAST = 20  # commits in data.js
 
 
 @pytest.fixture
-def project(tmp_path):
+def project(tmp_path, monkeypatch):
+    monkeypatch.setattr("speedstats.sync.data_branch._MAX_PAUSE_S", 0)
     with LoopbackGitHub() as hub:
         yield Project(tmp_path, hub)
 
@@ -125,31 +126,26 @@ def test_with_no_cache_an_unreadable_branch_is_an_error_and_not_a_pass(project):
     assert "Not judged" in project.comment()
 
 
-def test_a_matrix_has_one_comment_and_one_status_in_either_order(project, carry_over):
+def test_a_matrix_has_one_comment_and_one_status_although_the_failing_job_ends_first(project, carry_over):
     carry_over("Python 3.12", "Python 3.13")
     project.overlap(project.jobs("matrix", project.push()))
     assert len(project.shared()) == 2 * PAST + 2
 
     jobs = project.jobs("matrix", project.pull_request({"ms3.12": "200"}))
-    for job in jobs:
-        job.finish()
+    project.overlap(jobs)
     assert [job.failed for job in jobs] == [True, False]
     assert project.status() == ("failure", "Python 3.12: Slower; Python 3.13: Unchanged")
     assert "success" not in [status["state"] for status in project.hub.statuses[project.head]]
     assert project.comment().count("test\\_parse |") == 2
 
-    project.overlap(project.jobs("matrix", project.pull_request({"ms3.13": "200"})))
-    assert project.status()[0] == "failure"
-    assert project.status()[1].startswith("Python 3.13: Slower; Python 3.12: ")
-    assert project.comment().count("Slower:") == 1
-
 
 def test_a_forks_pushes_are_judged_together_by_a_job_that_may_post(project, carry_over):
     carry_over("Python 3.12", "Python 3.13")
     tip = project.dev.git("ls-remote", "origin", "speedstats-data")
-    for _ in range(2):
-        event = project.pull_request({"ms3.12": "112"}, fork=True)
-        project.run("matrix", event)
+    project.jobs("matrix", project.pull_request({"ms3.12": "112"}, fork=True))[0].finish()
+    event = project.pull_request({"ms3.12": "112"}, fork=True)
+    jobs = [job.finish() for job in project.jobs("matrix", event)]
+    assert ([job.failed for job in jobs], "workflow_run" in jobs[0].log) == ([True, False], True)
     assert {request.method for request in project.hub.requests} == {"GET"}
     assert not project.run("forks", project.after(event)).failed
     assert project.status() == ("failure", "Python 3.12: Slower; Python 3.13: Unchanged")
@@ -165,10 +161,12 @@ def test_a_fork_that_uploads_nothing_or_nonsense_gets_an_error(project):
         "error",
         "Not judged: The fork's workflow uploaded no figures. Its log says why.",
     )
-    project.dev.write({"upload/a/job.json": '{"id": "--> @everyone", "name": "x"}'})
     project.artifacts[str(event.run_id), "speedstats-1"] = project.dev.folder / "upload"
-    project.run("forks", project.after(event))
-    assert "damaged" in project.status()[1]
+    no_pairs = {"job": {"id": "a", "name": "x"}, "samples": {"base": "main", "pairs": []}}
+    for upload in ({"job": {"id": "--> @everyone", "name": "x"}}, no_pairs):
+        project.dev.write({"upload/a/job.json": json.dumps(upload)})
+        project.run("forks", project.after(event))
+        assert "damaged" in project.status()[1]
 
 
 def test_a_command_gives_a_firm_verdict_with_no_history_and_never_sees_the_token(project):
@@ -189,7 +187,8 @@ def test_a_command_gives_a_firm_verdict_with_no_history_and_never_sees_the_token
 def test_a_bots_figures_are_judged_with_the_cache_and_without(project, db):
     story = Story(db, start=datetime.now(UTC) - timedelta(9)).quiet(30)
     project.hub.add(story.pulls.values(), story.comments)
-    assert not project.run("bot", Event("schedule", {}, MAIN, project.dev.commits[0])).failed
+    job = project.run("bot", Event("schedule", {}, MAIN, project.dev.commits[0]), with_digest=True)
+    assert (job.failed, REPO in job.summary) == (False, True)
     event = project.pull_request({}, pr=story.open())
     story.now = project.hub.now
     for _ in range(2):

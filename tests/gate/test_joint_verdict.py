@@ -3,20 +3,19 @@
 import random
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
 from ingest.github.client import GitHub
 from ingest.model import PullRequest
-from speedstats.gate.joint_comment import post_section
-from speedstats.gate.joint_status import JobResult, State, report_result
-from speedstats.gate.trigger import Trigger
-from speedstats.gate.workflow_jobs import this_job
+from speedstats.gate.announcing import Decision, State, announce
+from speedstats.gate.workflow import Gate, WorkflowEvent, WorkflowJob, this_job
 from tests.loopback_github import LoopbackGitHub
 from tests.stories import HOSTILE, REPO
 
 HEAD = "a" * 40
-TRIGGER = Trigger("pull_request", REPO, "https://git.example", "https://git.example/run/7", HEAD)
+EVENT = WorkflowEvent("pull_request", REPO, "https://git.example", "https://git.example/run/7", HEAD)
 
 
 @pytest.fixture
@@ -26,12 +25,10 @@ def hub():
 
 
 def end_job(hub, number, state, expected=1, report="Report", name=None):
-    result = JobResult(
-        f"job{number}", name or f"Job {number}", expected, state, state.title(), TRIGGER.job_url
-    )
-    with GitHub(hub.url, "token", lambda *_: None) as client:
-        report_result(client, TRIGGER, result, "Alone")
-        post_section(client, TRIGGER, 1, result, report)
+    job = WorkflowJob(f"job{number}", name or f"Job {number}", expected=expected)
+    with GitHub(hub.url, "token") as client:
+        gate = Gate(client, EVENT, job, results=(), db=Path("unused"), settings=None, strict=False)
+        announce(gate, {1: Decision(state, state.title(), "Alone", report)})
 
 
 def shown(hub):
@@ -75,7 +72,10 @@ def test_a_jobs_name_stays_text(hub):
     assert (state, "<b>" in comment, "@someone" in comment) == ("success", False, False)
 
 
-def test_the_jobs_of_a_matrix_that_names_no_runner_are_named_by_their_values():
-    matrices = [f'{{"os": "linux", "build": {{"python": "{each}"}}}}' for each in ("3.12", "3.13")]
-    one, other = (this_job({"MATRIX": matrix}, ["results.json"], None, 1) for matrix in matrices)
+def test_the_jobs_of_a_matrix_that_names_no_runner_are_named_by_their_values(monkeypatch):
+    def job_for(version):
+        monkeypatch.setenv("MATRIX", f'{{"os": "linux", "build": {{"python": "{version}"}}}}')
+        return this_job(["results.json"], None, 1)
+
+    one, other = job_for("3.12"), job_for("3.13")
     assert (one.runner, other.runner, one.id == other.id) == ("linux 3.12", "linux 3.13", False)
