@@ -72,17 +72,16 @@ def trial(folder: Path, tool: str, command: str, statistic: str, is_slower: bool
 
 
 def main(tool: str, command: str, statistic: str, trials: str = "20") -> None:
+    """Prints a row of a Markdown table for each half of the trials."""
+    print("| Tool | Command | Statistic | Change | Endings | Mean runs |\n|---|---|---|---|---|--:|")
     for is_slower in (False, True):
-        with tempfile.TemporaryDirectory() as folder:
-            results = [
-                trial(Path(folder, str(n)), tool, command, statistic, is_slower) for n in range(int(trials))
-            ]
+        with tempfile.TemporaryDirectory() as scratch:
+            folders = [Path(scratch, str(number)) for number in range(int(trials))]
+            results = [trial(folder, tool, command, statistic, is_slower) for folder in folders]
         endings, runs = zip(*results, strict=True)
-        change = "10% more work" if is_slower else "no change"
-        print(
-            f"{tool}, {command}, {statistic}, {change}: {dict(Counter(endings))}, {fmean(runs):.0f} runs",
-            flush=True,
-        )
+        counts = ", ".join(f"{count} {ending}" for ending, count in Counter(endings).most_common())
+        change = "10% more work" if is_slower else "none"
+        print(f"| {tool} | `{command}` | {statistic} | {change} | {counts} | {fmean(runs):.0f} |", flush=True)
 
 
 if __name__ == "__main__":

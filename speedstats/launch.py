@@ -48,7 +48,7 @@ def demo(port: int | None, read_only: bool) -> None:
 
 
 def _serve(db: Path, port: int | None, *, read_only: bool) -> None:
-    """Serve until interrupted. Streamlit takes its settings from `.streamlit/` beside the script."""
+    """Serves until interrupted. Streamlit takes its settings from `.streamlit/` beside the script."""
     from streamlit.web.cli import main as streamlit
 
     package = Path(__file__).resolve().parent
@@ -64,7 +64,7 @@ def _serve(db: Path, port: int | None, *, read_only: bool) -> None:
 
 
 def _load_ahead() -> None:
-    """Work out the answers that the first page needs, while the server and the browser start."""
+    """Works out the answers that the first page needs, while the server and the browser start."""
     from speedstats.answers.findings import findings
     from speedstats.answers.health import problems
     from speedstats.history.latest import newest

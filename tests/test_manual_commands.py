@@ -123,14 +123,15 @@ def localised(arguments, clone, url):
             yield word.replace("OWNER/REPO", REPO)
 
 
-@pytest.mark.parametrize(
-    "page",
-    [page for page in PAGES if any(any(calls(line)) for line in shell_lines(page))],
-    ids=lambda p: p.name,
-)
+def commands_to_run(page):
+    return {words.split()[0] for line in shell_lines(page) for _, words in calls(line)} - set(SERVERS)
+
+
+@pytest.mark.parametrize("page", list(filter(commands_to_run, PAGES)), ids=lambda page: page.name)
 def test_the_commands_run(page, project, cli):
-    cli("ingest")
-    cli("import", "data.js")
+    if commands_to_run(page) - {"measure", "bisect"}:  # those two need no database
+        cli("ingest")
+        cli("import", "data.js")
     for line in shell_lines(page):
         for source, words in calls(line):
             arguments = list(localised(bash(rf"printf '%s\0' {words}").split("\0")[:-1], *project))

@@ -192,7 +192,7 @@ def _headline(rows: Sequence[Estimate], base: str, runs: int) -> str:
     without_change = {
         Outcome.UNDECIDED: f"Cannot tell after {runs} runs whether {some} changed against {base}.",
         Outcome.MISSING: f"Cannot tell for {some}, which only {base} measured.",
-        Outcome.IGNORED: f"Nothing was judged against {base}, because the rules ignore all that it has.",
+        Outcome.IGNORED: f"Nothing was judged against {base}, as the rules ignore all that can be compared.",
         Outcome.UNCHANGED: f"No change against {base} in {some}, to within {MARGIN:.0%}.",
     }
     change = f"Against {base}, {name} is {moved(vars(gravest))}{excuse}{others}."
