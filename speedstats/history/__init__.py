@@ -1,1 +1,1 @@
-"""One repository's frames: its runs, its main line, and what the statistics make of them."""
+"""One repository's history: its runs in order, their verdicts, its changes, and people's notes on them."""

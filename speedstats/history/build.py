@@ -1,43 +1,40 @@
 """Bring the analysis of a repository up to date with what is stored of it.
 
-The order of the runs is worked out anew each time, from a row for each run. Figures are read and judged only
-from the earliest event that is new or has changed.
+The runs are put in order anew each time, which needs only a row for each. Figures are read and judged only
+from the earliest event that is new or has changed, and changes are looked for only when someone asks.
 """
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import polars as pl
 
 from ingest.errors import SpeedstatsError
+from ingest.progress import progress_line
 from ingest.store.columns import Source, Stored
 from ingest.store.reading import ReadFigures
-from speedstats.history import judging
-from speedstats.history.details import Details, showing
-from speedstats.history.frames import SCHEMAS, History, OnProgress, conformed
-from speedstats.history.layout import lay_out
-from speedstats.history.saved import CacheFolder
+from speedstats.history import frames, judging, main_line, missing, order
+from speedstats.history.cache_folder import CacheFolder
+from speedstats.history.changes import Detected, find_changes
+from speedstats.history.frames import History, OnProgress, conformed
 from speedstats.history.segments import Segments
-from speedstats.history.standing import with_latest
-from speedstats.history.team_rules import unmatched_rules
-from speedstats.history.timeline import Timeline
+from speedstats.history.team_rules import following_renames, unmatched_rules, with_rules
+from speedstats.history.timeline import Timeline, build_timeline
 
 
 @dataclass(frozen=True)
-class _Index:
-    """All that is small of one version's analysis. The figures and their verdicts are in its segments."""
+class _Summary:
+    """All that is small of one version of a history. Its figures and their verdicts are in segments."""
 
     version: str
-    frames: dict[str, pl.DataFrame]  # those of SCHEMAS
+    frames: dict[str, pl.DataFrame]  # those of `History`, by name
     unmatched_rules: list[str]
-    timeline: Timeline
-    standings: pl.DataFrame | None = None
 
 
 def analyse(source: Source, stored: Stored, folder: CacheFolder | None = None) -> History:
-    """Analyse frames that are in memory, as tests and benchmarks make them."""
-    row_of_name = pl.col("benchmark").cast(pl.Enum(stored.benchmarks["benchmark"])).to_physical()
+    """Analyse frames that are in memory, with no database. Their runs need no `digest` or `lineup`."""
     lineup = pl.struct("benchmark", pl.col("base", "reference").is_null(), "position")
     digests = (
         stored.measurements.with_columns(position=pl.int_range(pl.len()).over("run_id"))
@@ -45,7 +42,8 @@ def analyse(source: Source, stored: Stored, folder: CacheFolder | None = None) -
         .agg(digest=pl.struct(pl.exclude("run_id")).hash().sum(), lineup=lineup.hash().sum())
     )
     runs = stored.runs.drop("digest", "lineup").join(digests, on="run_id", how="left", maintain_order="left")
-    figures = stored.measurements.with_columns(row_of_name.cast(pl.UInt32))
+    benchmark_row = pl.col("benchmark").cast(pl.Enum(stored.benchmarks["benchmark"])).to_physical()
+    figures = stored.measurements.with_columns(benchmark_row.cast(pl.UInt32))
 
     def read(run_ids: pl.Series) -> pl.DataFrame:
         return figures.filter(pl.col("run_id").is_in(run_ids.implode()))
@@ -54,79 +52,111 @@ def analyse(source: Source, stored: Stored, folder: CacheFolder | None = None) -
     return Analyser(source, lambda: opened, folder or CacheFolder()).history()
 
 
-@dataclass(frozen=True)
 class Analyser:
-    """Analyses one version of a repository's data, as far as its cache folder lacks that."""
+    """Analyses one version of a repository's data, as far as its cache folder does not have that already."""
 
-    source: Source
-    open_stored: Callable[[], AbstractContextManager[tuple[Stored, ReadFigures]]]
-    folder: CacheFolder
-    on_progress: OnProgress | None = None
+    def __init__(
+        self,
+        source: Source,
+        open_stored: Callable[[], AbstractContextManager[tuple[Stored, ReadFigures]]],
+        folder: CacheFolder,
+        on_progress: OnProgress | None = None,
+    ) -> None:
+        self._source, self._open_stored = source, open_stored
+        self._folder, self._on_progress = folder, on_progress
+        self._judged_here: dict[str, bytes] = {}  # segments, which the folder may have failed to keep
+        saved = folder.load("summary", _Summary)
+        is_current = saved and saved.version == source.version
+        self._summary = saved if saved and is_current else self._update(saved, checkpoints=folder)
+        self.segments = Segments(self._summary.frames["benchmarks"], self._segment)
 
     def history(self) -> History:
-        index = self.folder.load("index", _Index)
-        contents: dict[str, bytes] = {}
-        if index is None or index.version != self.source.version:
-            with showing(self.on_progress) as report:
-                index, contents = self._updated(index, report)
-        runs, patches = index.frames["runs"], index.frames["patches"]
-        details = Details(self._segments(index, contents), index.version, runs, patches, self.on_progress)
-        return History(self.source, details, index.unmatched_rules, **index.frames)
+        return History(self._source, self, self._summary.unmatched_rules, **self._summary.frames)
 
-    def _updated(self, previous: _Index | None, report: OnProgress) -> tuple[_Index, dict[str, bytes]]:
-        index, contents = self._judged(self.folder, report)
-        report("Summing up the verdicts", 1)
-        index = _with_standings(
-            index, self._segments(index, contents), previous.standings if previous else None
-        )
-        self.folder.save("index", index)
+    @cached_property
+    def detected(self) -> Detected:
+        name = f"detected-{self._summary.version}"
+        if not (found := self._folder.load(name, Detected)):
+            with self._progress() as progress:
+                found = find_changes(self.history(), self._folder, partial(progress, "Finding changes"))
+            self._folder.save(name, found)
+        return found
+
+    def measurements_with_levels(self, runs: pl.DataFrame) -> pl.DataFrame:
+        levels = self.detected.levels
+        with self._progress() as progress:
+            progress("Reading the figures", 1)
+            rows = self.segments.measurements(runs)
+            levels = rows.select("position").join(levels, on="position", how="left", maintain_order="left")
+        # Off the main line nothing was fitted, so the machine effect is the one that the verdict allowed for.
+        machine_effect = pl.coalesce("machine_effect", 1 + pl.col("machine_pct") / 100, 1)
+        return rows.hstack(conformed(levels, frames.LEVELS)).with_columns(machine_effect)
+
+    def _update(self, previous: _Summary | None, checkpoints: CacheFolder) -> _Summary:
+        """Judge what follows the latest usable checkpoint, and save the new summary."""
+        with self._progress() as progress:
+            progress("Reading the history", 0)
+            with self._open_stored() as (stored, read):  # briefly: on Windows, a reader holds up the writer
+                benchmarks = with_rules(stored.benchmarks, self._source.rules)
+                read = following_renames(read, benchmarks)
+                timeline, patches, groups = _arranged(replace(stored, benchmarks=benchmarks), read)
+                backlog = judging.read_backlog(timeline, read, checkpoints)
+            self._judged_here |= judging.judge(timeline, backlog, self._folder, progress)
+            progress("Summing up the verdicts", 1)
+            runs, benchmarks = timeline.runs, judging.with_detectable(timeline, backlog)
+            concluded = previous.frames["patches"] if previous else frames.PATCHES.to_frame()
+            patches = Segments(benchmarks, self._segment).with_conclusions(patches, runs, concluded)
+            declared = {
+                "patches": conformed(patches, frames.PATCHES),
+                "merges": conformed(timeline.merges.drop_nulls("merge"), frames.MERGES),
+                "runs": conformed(runs, frames.RUNS),
+                "benchmarks": conformed(benchmarks.sort("stored_row"), frames.BENCHMARKS),
+                "expectations": conformed(missing.expectations(runs, groups), frames.EXPECTATIONS),
+                "outages": conformed(missing.outages(runs, groups), frames.OUTAGES),
+                "warnings": stored.warnings,
+                "notices": stored.notices,
+                "releases": stored.releases,
+            }
+        summary = _Summary(stored.version, declared, unmatched_rules(stored.benchmarks, self._source.rules))
+        self._folder.save("summary", summary)
         # Another process may still be reading the previous version's segments.
-        in_use = map(judging.segment_name, (previous or index).timeline.segments["digest"])
-        self.folder.keep_only({"index", "searched", *judging.lasting_files(index.timeline), *in_use})
-        self.folder.remove_older_versions()
-        return index, contents
+        in_use = map(judging.segment_name, (previous or summary).frames["runs"]["segment"].unique())
+        self._folder.keep_only({"summary", "searched", *judging.lasting_files(timeline), *in_use})
+        return summary
 
-    def _judged(self, checkpoints: CacheFolder, report: OnProgress) -> tuple[_Index, dict[str, bytes]]:
-        """Judge what follows the latest checkpoint. Return an index with no standings, and new segments."""
-        report("Reading the history", 0)
-        with self.open_stored() as (stored, read):  # briefly: on Windows, a reader holds up the writer
-            layout = lay_out(stored, read, self.source.rules)
-            backlog = judging.backlog_of(layout.timeline, layout.read, checkpoints)
-        contents, detectable = judging.judge(layout.timeline, backlog, self.folder, report)
-        benchmarks = layout.frames["benchmarks"]
-        benchmarks = benchmarks.join(detectable, on="benchmark", how="left", maintain_order="left")
-        frames = layout.frames | {"benchmarks": benchmarks}
-        unmatched = unmatched_rules(stored.benchmarks, self.source.rules)
-        return _Index(stored.version, frames, unmatched, layout.timeline.outline()), contents
+    def _segment(self, digest: int) -> bytes:
+        """Read a segment. If it is lost or damaged, judge the whole history again."""
+        name = judging.segment_name(digest)
+        if content := self._judged_here.get(name) or self._folder.load(name, bytes):
+            return content
+        self._update(None, checkpoints=CacheFolder())
+        if name not in self._judged_here:
+            raise SpeedstatsError("The database changed while it was being read. Try again.")
+        return self._judged_here[name]
 
-    def _segments(self, index: _Index, contents: dict[str, bytes]) -> Segments:
-        def judge_again() -> dict[str, bytes]:
-            with showing(self.on_progress) as report:
-                fresh, contents = self._judged(CacheFolder(), report)
-            if not fresh.timeline.segments.equals(index.timeline.segments):
-                raise SpeedstatsError("The database changed while it was being read. Try again.")
-            return contents
+    @contextmanager
+    def _progress(self) -> Iterator[OnProgress]:
+        """Give a function that reports progress both to the terminal and to our caller."""
+        with progress_line() as show:
 
-        return Segments(self.folder, index.timeline, contents, judge_again)
+            def progress(stage: str, share: float) -> None:
+                show(f"{stage}: {share:.0%}" if 0 < share < 1 else stage)
+                if self._on_progress:
+                    self._on_progress(stage, share)
+
+            yield progress
 
 
-def _with_standings(index: _Index, segments: Segments, saved: pl.DataFrame | None) -> _Index:
-    """Work out a patch's conclusion again only if the digest of all that it rests on has changed."""
-    runs, columns = index.frames["runs"], index.timeline.columns
-    ruled = columns.filter(pl.col("ignored") | pl.col("tolerate").is_not_null())
-    rules = pl.lit(ruled.select("number", "ignored", "tolerate").hash_rows().sum(), pl.UInt64)
-    digests = (
-        with_latest(runs.select("run_id", "patch", "run", "job_id"))
-        .join(index.timeline.posts, on="run_id", how="left")
-        .with_columns(digest=pl.struct("event_digest", "post", "run", "is_latest", rules).hash())
-        .group_by("patch")
-        .agg(pl.sum("digest"))
-    )
-    kept = None if saved is None else saved.join(digests, on=["patch", "digest"], how="semi")
-    stale = runs if kept is None else runs.join(kept, on="patch", how="anti")
-    fresh = segments.standings(stale).join(digests, on="patch")
-    standings = fresh if kept is None else pl.concat([kept, fresh])
-    patches = index.frames["patches"].join(standings, on="patch", how="left", maintain_order="left")
-    frames = index.frames | {"patches": patches}
-    declared = {name: conformed(frames[name], schema) for name, schema in SCHEMAS.items()}
-    return replace(index, frames=declared, standings=standings)
+def _arranged(stored: Stored, read: ReadFigures) -> tuple[Timeline, pl.DataFrame, pl.DataFrame]:
+    """Work out all that needs no verdict. Return the timeline, the patches and the groups of families."""
+    patches = order.patches_of(stored)
+    runs = order.in_time_order(stored.runs.with_row_index("stored_row"), patches)
+    lineups = missing.read_lineups(runs, read)
+    groups = missing.family_groups(lineups, stored.benchmarks)
+    runs = order.with_jobs(order.with_runners(missing.with_suites(runs, groups)))
+    merges = main_line.merges_of(patches, stored.commits, runs)
+    runs = main_line.with_main_line(runs, merges)
+    merges = main_line.with_measured(merges, runs, stored.commits)
+    first_merges = merges.group_by("patch").agg(pl.min("merge"))
+    patches = patches.join(first_merges, on="patch", how="left", maintain_order="left")
+    return build_timeline(runs, merges, lineups, stored.benchmarks), patches, groups

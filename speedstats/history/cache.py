@@ -1,7 +1,4 @@
-"""Load the histories of a database, with what earlier analyses derived.
-
-That is kept in a folder beside the database, which may be deleted at any time.
-"""
+"""Load the histories of a database, going on from the cache beside it, which may be deleted at any time."""
 
 import hashlib
 from functools import cache, partial
@@ -14,26 +11,25 @@ from ingest.settings import Settings
 from ingest.store.columns import Source
 from ingest.store.reading import open_stored, read_sources
 from speedstats.history.build import Analyser
+from speedstats.history.cache_folder import CacheFolder
 from speedstats.history.frames import History, OnProgress
-from speedstats.history.saved import CacheFolder
 
 
 def load_histories(
     db: Path, settings: Settings | None, on_progress: OnProgress | None = None
 ) -> dict[str, History]:
-    """Load each repository's history, by name; the bundled sample while `db` does not exist."""
+    """Load each repository's history, by name. While `db` does not exist, that is the bundled sample."""
     return {source.repo: _load(db, settings, source, on_progress) for source in read_sources(db, settings)}
 
 
 def load_history(db: Path, settings: Settings | None, repo: str | None) -> History:
-    """Load that of the repository that was asked for, else the only one, else that of the settings."""
+    """Load the repository that was asked for, else the only one, else the one that the settings name."""
     sources = {source.repo.casefold(): source for source in read_sources(db, settings)}
-    wanted = (
-        next(iter(sources)) if repo is None and len(sources) == 1 else repo or (settings and settings.repo)
-    )
-    if wanted and (source := sources.get(wanted.casefold())):
+    if repo is None:
+        repo = next(iter(sources)) if len(sources) == 1 else settings.repo if settings else None
+    if repo and (source := sources.get(repo.casefold())):
         return _load(db, settings, source, None)
-    problem = f"The database has nothing of {wanted}" if wanted else "The database holds several repositories"
+    problem = f"The database has nothing of {repo}" if repo else "The database holds several repositories"
     raise SpeedstatsError(f"{problem}. Choose with --repo: {', '.join(s.repo for s in sources.values())}.")
 
 

@@ -1,132 +1,134 @@
 """Run change-point detection on the default branch, and give its changes, drifts and levels as frames."""
 
+import re
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import polars as pl
 
-from speedstats.history.frames import Kind
-from speedstats.history.recoveries import with_recoveries
+from speedstats.history.cache_folder import CacheFolder
+from speedstats.history.frames import CHANGES, DRIFTS, LEVELS, History, Kind, Row, conformed
 from speedstats.history.scores import per_cent, resolution, score_of, value_of
-from speedstats.history.segments import Segments
 from speedstats.history.team_rules import passing_rule
-from speedstats.stats.arrays import Floats, Ints
+from speedstats.stats.arrays import Floats
 from speedstats.stats.detection import detect
 from speedstats.stats.interface import NO_BASELINE, Change, Drift, Fit, JobRuns, Moves
 from speedstats.stats.search import Block
 from speedstats.stats.tuning import MAX_UNMEASURED_MERGES, UNMEASURED_ODDS
+
+_RECOVERED = 0.75  # the share of a regression that must be undone
+_ALIKE = 0.25  # an improvement within this share of a regression's size undoes just that one
 
 _CHANGE = pl.Schema({
     "merge": pl.Int64(), "candidates": pl.List(pl.String), "chance": pl.Float64(),
     "environment": pl.Boolean(), "like_machine": pl.Boolean(),
 })  # fmt: skip
 _DRIFT = pl.Schema({"first_merge": pl.Int64, "last_merge": pl.Int64, "environment": pl.Boolean})
-_LEVELS = pl.Schema({
-    "position": pl.Int64, "number": pl.UInt32, "merge": pl.Int64, "runner": pl.String,
-    "level": pl.Float64, "reference_level": pl.Float64, "machine_effect": pl.Float64,
-})  # fmt: skip
 
 
 @dataclass(frozen=True)
-class _Job:
-    """One job's matrices, and where each of its figures lies in them."""
+class Detected:
+    changes: pl.DataFrame
+    drifts: pl.DataFrame
+    levels: pl.DataFrame  # LEVELS, with the `position` of each figure on the main line
 
-    runs: JobRuns
+
+@dataclass(frozen=True)
+class _JobFigures:
+    """One job's matrices, and what their rows and columns stand for."""
+
+    matrices: JobRuns
     runner: str | None
-    numbers: Ints  # of the benchmark in each column
+    numbers: list[int]  # of the benchmark in each column
     points: pl.DataFrame  # its figures on the main line, with their `row` and `column`
 
 
-def find_changes(
-    segments: Segments, runs: pl.DataFrame, patches: pl.DataFrame, on_progress: Callable[[float], None]
-) -> dict[str, pl.DataFrame]:
-    """Find the `changes`, `drifts` and `levels`, searching only the parts of each series that changed."""
+def find_changes(history: History, folder: CacheFolder, on_progress: Callable[[float], object]) -> Detected:
+    """Detect the changes and drifts. Only the parts of each series that are not in `folder` are searched."""
     on_progress(0)
-    merges, columns = segments.timeline.steps.drop_nulls("merge"), segments.timeline.columns
-    jobs = _jobs(segments, _placed(runs.filter(pl.col("branch").is_null()), segments, patches))
+    merges, benchmarks = history.merges, history.benchmarks.sort("number")
+    jobs = _jobs(history, benchmarks)
     # Where only pull requests are measured, CI skips those that cannot matter.
     priors = np.where((merges["replayed"] & ~merges["measured"]).to_numpy(), UNMEASURED_ODDS, 1.0)
-    searched = segments.folder.load("searched", dict[str, Block]) or {}
-    found = detect([job.runs for job in jobs], priors, searched, on_progress)
-    segments.folder.save("searched", searched)
-    steps = _moves(found.steps, _changes(found.changes, merges), jobs, columns)
-    slopes = _moves(found.slopes, _drifts(found.drifts, merges), jobs, columns)
-    return {
-        "changes": with_recoveries(steps.filter("is_reported"), patches),
-        "drifts": slopes.filter("is_reported").sort("last_merge", maintain_order=True),
-        "levels": _levels(jobs, found.fits, steps, merges),
-    }
-
-
-def _placed(runs: pl.DataFrame, segments: Segments, patches: pl.DataFrame) -> pl.DataFrame:
-    """Add the merge that each run's patch `became`, and the last one `before` the run that it can include."""
-    merge_times = pl.lit(segments.timeline.steps.drop_nulls("merge")["at"])
-    became = pl.coalesce("merge", "became")
-    return (
-        runs.select("run_id", "patch", "runner", "merge")
-        .join(segments.timeline.posts.select("run_id", "at"), on="run_id", maintain_order="left")
-        .join(patches.select("patch", became="merge"), on="patch", maintain_order="left")
-        # A run that is posted after its patch's merge is still of the code before it.
-        .with_columns(
-            before=pl.min_horizontal(merge_times.search_sorted(pl.col("at")).cast(pl.Int64), became) - 1,
-            became=became.fill_null(-1),
-        )
+    searched = folder.load("searched", dict[str, Block]) or {}
+    found = detect([job.matrices for job in jobs], priors, searched, on_progress)
+    folder.save("searched", searched)
+    steps = _moves(found.steps, _changes(found.changes, merges), jobs, benchmarks)
+    slopes = _moves(found.slopes, _drifts(found.drifts, merges), jobs, benchmarks)
+    return Detected(
+        changes=conformed(_with_recoveries(steps.filter("is_reported"), history.patches), CHANGES),
+        drifts=conformed(slopes.filter("is_reported").sort("last_merge", maintain_order=True), DRIFTS),
+        levels=_levels(jobs, found.fits, steps, merges),
     )
 
 
-def _jobs(segments: Segments, runs: pl.DataFrame) -> list[_Job]:
+def _jobs(history: History, benchmarks: pl.DataFrame) -> list[_JobFigures]:
     """Split the figures by suite and runner, and by whether the run timed a base. The busiest come first."""
-    runs = runs.with_row_index("run").with_columns(first_of_runner=pl.min("run").over("runner"))
+    own_merge = pl.coalesce("merge", "first_merge")
+    merges_before = pl.lit(history.merges["landed_at"]).search_sorted(pl.col("ran_at")).cast(pl.Int64)
+    runs = (
+        history.runs.filter(pl.col("branch").is_null())
+        .join(history.patches.select("patch", first_merge="merge"), on="patch", maintain_order="left")
+        .with_row_index("run_row")
+        .with_columns(
+            runner_id=pl.min("run_row").over("runner"),
+            own_merge=own_merge.fill_null(-1),
+            # A run that is posted after its patch's merge is still of the code before it.
+            previous_merge=pl.min_horizontal(merges_before, own_merge) - 1,
+        )
+    )
     figures = (
-        segments.scan(runs.select("run_id", "run", "first_of_runner"))
+        history.analyser.segments.scan(runs, "run_row", "runner_id")
         .filter(~pl.col("is_repeat"), pl.col("value") >= 0)
         .with_columns(pl.col("worse").fill_null(1))  # with no direction there is still a level
         .select(
-            "run", "first_of_runner", "suite", "number", "position", "worse",
+            "run_row", "runner_id", "suite_number", "number", "position", "worse",
             pl.col("verdict").fill_null(NO_BASELINE), resolution=resolution(),
             score=score_of("value"), base=score_of("base"), reference=score_of("reference"),
-            paired=pl.col("base").is_not_null().any().over("run", "suite"),
+            paired=pl.col("base").is_not_null().any().over("run_row", "suite_number"),
         )
         .collect()
     )  # fmt: skip
-    parts = figures.partition_by("suite", "first_of_runner", "paired")
-    jobs = [_job(part, runs, segments.timeline.columns) for part in parts]
-    return sorted(jobs, key=lambda job: -len(job.runs.at))
+    jobs = [
+        _job(part, runs, benchmarks) for part in figures.partition_by("suite_number", "runner_id", "paired")
+    ]
+    return sorted(jobs, key=lambda job: -len(job.matrices.at))
 
 
-def _job(figures: pl.DataFrame, runs: pl.DataFrame, columns: pl.DataFrame) -> _Job:
-    paired, on_line = figures["paired"][0], pl.col("merge").is_not_null()
-    runs = (
-        runs[figures["run"].unique()]
-        .with_columns(merged=pl.when(on_line & (not paired)).then("merge").otherwise("before"))
-        .sort("merged", "run")
-    )
-    columns = columns[figures["number"].unique().sort()]
-    figures = figures.join(runs.select("run", "merge").with_row_index("row"), on="run", maintain_order="left")
-    figures = figures.with_columns(column=columns["number"].search_sorted(figures["number"]))
+def _job(figures: pl.DataFrame, runs: pl.DataFrame, benchmarks: pl.DataFrame) -> _JobFigures:
+    """Lay one job's figures out with a row for each run and a column for each benchmark."""
+    paired, on_main_line = figures["paired"][0], pl.col("merge").is_not_null()
+    included = pl.when(on_main_line & (not paired)).then("merge").otherwise("previous_merge")
+    runs = runs[figures["run_row"].unique()].with_columns(included=included).sort("included", "run_row")
+    benchmarks = benchmarks[figures["number"].unique().sort()]
+    rows = runs.select("run_row", "merge").with_row_index("row")
+    figures = figures.join(rows, on="run_row", maintain_order="left")
+    figures = figures.with_columns(column=benchmarks["number"].search_sorted(figures["number"]))
     cells = figures["row"].to_numpy(), figures["column"].to_numpy()
 
     def matrix(name: str, missing: float = np.nan) -> Floats:
-        values = np.full((len(runs), len(columns)), missing)
+        values = np.full((len(runs), len(benchmarks)), missing)
         values[cells] = figures[name].to_numpy()
         return values
 
     matrices = JobRuns(
-        ids=columns["id"].to_numpy(),
-        timed=bool(columns["timed"][0]),
-        at=runs["at"].to_numpy(),
+        ids=benchmarks["shared_number"].to_numpy(),
+        timed=bool(benchmarks["timed"][0]),
+        at=runs["ran_at"].dt.epoch("ms").to_numpy() / 1000,
         on_branch=runs["merge"].is_not_null().to_numpy(),
-        merged=runs["merged"].to_numpy(),
-        patch=runs["became"].to_numpy(),
+        merged=runs["included"].to_numpy(),
+        patch=runs["own_merge"].to_numpy(),
         score=matrix("score"),
         base=matrix("base") if paired else None,
         reference=matrix("reference") if figures["reference"].count() else None,
         resolution=matrix("resolution"),
         verdict=matrix("verdict", NO_BASELINE).astype(np.int64),
     )
-    points = figures.select("position", "number", "merge", "worse", "row", "column").filter(on_line)
-    return _Job(matrices, runs["runner"][0], columns["number"].to_numpy(), points)
+    points = figures.select("position", "number", "merge", "worse", "row", "column").filter(on_main_line)
+    return _JobFigures(matrices, runs["runner"][0], benchmarks["number"].to_list(), points)
 
 
 def _changes(changes: list[Change], merges: pl.DataFrame) -> pl.DataFrame:
@@ -140,63 +142,94 @@ def _changes(changes: list[Change], merges: pl.DataFrame) -> pl.DataFrame:
 
 
 def _drifts(drifts: list[Drift], merges: pl.DataFrame) -> pl.DataFrame:
-    rows = [(drift.first_merge, drift.last_merge, drift.environment) for drift in drifts]
-    merged_at = pl.lit(merges["merged_at"])
-    return pl.DataFrame(rows, _DRIFT, orient="row").with_columns(
+    frame, merged_at = pl.DataFrame([vars(drift) for drift in drifts], _DRIFT), pl.lit(merges["merged_at"])
+    return frame.with_columns(
         first_at=merged_at.gather("first_merge"), last_at=merged_at.gather("last_merge")
     )
 
 
-def _moves(moves: Moves, findings: pl.DataFrame, jobs: list[_Job], columns: pl.DataFrame) -> pl.DataFrame:
-    """Make a row for each benchmark that a finding moved, in the order of the findings."""
+def _moves(
+    moves: Moves, findings: pl.DataFrame, jobs: list[_JobFigures], benchmarks: pl.DataFrame
+) -> pl.DataFrame:
+    """Make a row for each benchmark that a change or a drift moved, in the order of the `findings`."""
     numbers = [jobs[job].numbers[column] for job, column in zip(moves.job, moves.column, strict=True)]
-    facts = columns.select("number", "benchmark", "worse", "ignored", "tolerate")[np.array(numbers, int)]
+    facts = benchmarks.select("number", "benchmark", "worse", "ignored", "tolerate")[np.array(numbers, int)]
     rows = pl.DataFrame(vars(moves), nan_to_null=True).hstack(facts).hstack(findings[moves.finding])
     before, after = pl.col("before"), pl.col("after")
-    kind = (
-        pl.when("environment").then(pl.lit(Kind.ENVIRONMENT))
-        .when(after > before).then(pl.lit(Kind.REGRESSION))
-        .otherwise(pl.lit(Kind.IMPROVEMENT))
-    )  # fmt: skip
+    direction = pl.when(after > before).then(pl.lit(Kind.REGRESSION)).otherwise(pl.lit(Kind.IMPROVEMENT))
     return (
         rows.sort("finding", "job", "number")
         .with_columns(
-            kind=kind,
+            kind=pl.when("environment").then(pl.lit(Kind.ENVIRONMENT)).otherwise(direction),
             runner=pl.lit(pl.Series([job.runner for job in jobs], dtype=pl.String)).gather("job"),
             size=after - before,
             before=value_of(before),
             after=value_of(after),
+            change_pct=per_cent(value_of(after), value_of(before)),
             noise_pct=100 * pl.col("noise"),
             reference_change_pct=100 * ((pl.col("worse") * pl.col("reference")).exp() - 1),
             is_reported=pl.col("worse").is_not_null() & ~pl.col("ignored"),
         )
-        .with_columns(change_pct=per_cent(after, before))
         .with_columns(passed_by=pl.when(kind=Kind.REGRESSION).then(passing_rule()))
     )
 
 
-def _levels(jobs: list[_Job], fits: list[Fit], steps: pl.DataFrame, merges: pl.DataFrame) -> pl.DataFrame:
-    """Make a row for each figure on the main line, with the columns of MEASUREMENTS that detection gives."""
-    frames = [_LEVELS.to_frame()]
+def _levels(
+    jobs: list[_JobFigures], fits: list[Fit], steps: pl.DataFrame, merges: pl.DataFrame
+) -> pl.DataFrame:
+    """Make a row of LEVELS for each figure on the main line."""
+    frames = []
     for job, fit in zip(jobs, fits, strict=True):
         cells = job.points["row"].to_numpy(), job.points["column"].to_numpy()
-        fitted = {"level": fit.level, "reference_level": fit.reference_level, "machine": fit.machine}
-        scores = {name: np.nan if values is None else values[cells] for name, values in fitted.items()}
-        frames.append(
-            job.points.with_columns(**scores).fill_nan(None).select(
-                "position", "number", "merge", runner=pl.lit(job.runner or ""),
-                level=value_of(pl.col("level")), reference_level=value_of(pl.col("reference_level")),
-                machine_effect=value_of(pl.col("machine")),
-            )
-        )  # fmt: skip
+        fitted = {"level": fit.level, "reference_level": fit.reference_level, "machine_effect": fit.machine}
+        scores = {name: np.nan if matrix is None else matrix[cells] for name, matrix in fitted.items()}
+        points = job.points.with_columns(**scores).fill_nan(None).sort("merge")
+        own_steps = steps.filter(pl.col("runner").eq_missing(job.runner)).select("number", step="merge")
+        points = points.join_asof(
+            own_steps.sort("step"), left_on="merge", right_on="step", by="number", check_sortedness=False
+        )
+        values = {name: value_of(pl.col(name)) for name in fitted}
+        frames.append(points.select("position", "number", "merge", "step", **values))
+    if not frames:
+        return pl.DataFrame(schema={"position": pl.Int64, **LEVELS})
     merges_so_far = pl.lit(merges["replayed"].cum_sum()).gather("merge")  # unmeasured commits leave no gap
     was_away = (pl.col("merges_so_far").diff() > MAX_UNMEASURED_MERGES).fill_null(False)
-    latest_steps = steps.select("number", "merge", pl.col("runner").fill_null(""), step="merge").sort("merge")
-    return (
-        pl.concat(frames)
-        .sort("merge")
-        .with_columns(merges_so_far=merges_so_far)
-        .with_columns(stretch=was_away.cum_sum().over("number"))
-        .join_asof(latest_steps, on="merge", by=["runner", "number"], check_sortedness=False)
-        .select("position", "level", "reference_level", "step", "stretch", fitted_luck="machine_effect")
+    levels = pl.concat(frames).with_columns(merges_so_far=merges_so_far)
+    return levels.with_columns(stretch=was_away.cum_sum().over("number", order_by="merge")).select(
+        "position", *LEVELS
     )
+
+
+def _with_recoveries(changes: pl.DataFrame, patches: pl.DataFrame) -> pl.DataFrame:
+    """Add `recovered_by`, series by series. `changes` are in order, and have a `size` as a score.
+
+    An improvement first undoes the regression that its title reverts, then one of its own size, and then
+    the others, the newest first.
+    """
+    titles = patches.select("patch", pl.col("title").fill_null(""))
+    rows = changes.select("patch", "kind", "runner", "benchmark", "size", left="size").with_row_index("row")
+    still_open: dict[tuple[str | None, str], list[Row]] = defaultdict(list)
+    recovered_by: list[str | None] = [None] * len(changes)
+    for change in rows.join(titles, on="patch", maintain_order="left").iter_rows(named=True):
+        regressions = still_open[change["runner"], change["benchmark"]]
+        if change["kind"] == Kind.REGRESSION:
+            regressions.append(change)
+        elif change["kind"] == Kind.IMPROVEMENT:
+            gain = -change["size"]
+            for regression in sorted(regressions, key=partial(_likelihood_undone, change), reverse=True):
+                undone = min(gain, regression["left"])
+                regression["left"] -= undone
+                gain -= undone
+                if regression["left"] <= (1 - _RECOVERED) * regression["size"]:
+                    recovered_by[regression["row"]] = change["patch"]
+                    regressions.remove(regression)
+    return changes.with_columns(recovered_by=pl.Series(recovered_by, dtype=pl.String))
+
+
+def _likelihood_undone(improvement: Row, regression: Row) -> tuple[bool, bool, int]:
+    """Rank how likely it is that this regression is what the improvement undid."""
+    title, culprit = improvement["title"], regression["patch"]
+    mention = rf"{culprit}(?!\d)" if culprit.startswith("#") else re.escape(culprit[:7])
+    is_named = bool(re.search(mention, title)) or f'"{regression["title"]}"' in title
+    is_alike = abs(regression["left"] + improvement["size"]) < _ALIKE * regression["left"]
+    return "revert" in title.lower() and is_named, is_alike, regression["row"]

@@ -1,6 +1,6 @@
 """Judge the runs that are new, going on from the latest checkpoint that the history still leads to.
 
-The verdicts are saved with their figures in segments of the timeline. Only the last segment is ever added to.
+The verdicts are saved with their figures in segments of the timeline, of which only the last ever grows.
 A segment and a checkpoint are each named by the digest of their last event.
 """
 
@@ -13,22 +13,15 @@ import polars as pl
 
 from ingest.store.columns import MEASUREMENTS
 from ingest.store.reading import ReadFigures
+from speedstats.history.cache_folder import CacheFolder, frame_bytes
 from speedstats.history.frames import OnProgress, conformed
-from speedstats.history.saved import CacheFolder, frame_bytes
 from speedstats.history.scores import resolution, score_of, spread
 from speedstats.history.timeline import Timeline
 from speedstats.stats.interface import JUDGEMENT, JobRun
 from speedstats.stats.replay import Replay
 
 _CHECKPOINT_EVERY_S = 2.0  # an interruption loses no more work than this, and one segment
-_FOLDED = (
-    "value",
-    "spread",
-    "resolution",
-    "base",
-    "base_spread",
-    "reference",
-)  # repeats count as their median
+_FOLDED = ("value", "spread", "resolution", "base", "base_spread", "reference")  # repeats give their median
 _DETECTABLE = pl.Schema({"number": pl.UInt32, "one_run_pct": pl.Float64, "two_runs_pct": pl.Float64})
 
 # A figure as it is stored, with its JUDGEMENT. A printed repeat has none: the row of their median has it.
@@ -36,60 +29,76 @@ SEGMENT = pl.Schema({
     "post": pl.UInt32(), "number": pl.UInt32(), "position": pl.UInt32(), "is_repeat": pl.Boolean(),
     **{name: kind for name, kind in MEASUREMENTS.items() if name not in ("run_id", "benchmark")},
     "verdict": pl.Int8(), "baseline": pl.Float64(), "machine": pl.Float64(), "against": pl.Int8(),
-    "noise": pl.Float64(), "reference_baseline": pl.Float64(), "points": pl.Int32(), "newest": pl.Int32(),
+    "noise": pl.Float64(), "reference_baseline": pl.Float64(), "points": pl.Int32(), "newest": pl.String(),
 })  # fmt: skip
 
 
 @dataclass(frozen=True)
 class Backlog:
-    """What is left to judge, with all that this needs of the database and the cache."""
+    """What is left to judge, with all that this needs from the database and the cache."""
 
-    replay: Replay
-    events: pl.DataFrame
-    posted: int  # how many posts are judged already
-    begun: pl.DataFrame | None  # the rows so far of the segment that the first event belongs to
-    figures: pl.DataFrame
+    replay: Replay  # as of the checkpoint
+    begun: pl.DataFrame  # the rows so far of the segment that the first event belongs to
+    batches: list[tuple[pl.DataFrame, pl.DataFrame]]  # the events of each segment, and their figures
+    latest: pl.DataFrame  # the figures of the latest run of each job
 
 
-def backlog_of(timeline: Timeline, read: ReadFigures, folder: CacheFolder) -> Backlog:
-    replay, done, begun = _latest_checkpoint(timeline.events, folder)
-    events = timeline.events[done:]
-    wanted = pl.concat([events["runs"].explode(), events["earlier"].explode(), _latest_posts(timeline)])
-    posts = timeline.posts[wanted.drop_nulls().unique()].select("run_id", "post")
-    numbers = timeline.columns.select("number", benchmark="stored_row")
-    figures = (
-        read(posts["run_id"])
-        .join(posts, on="run_id", maintain_order="left")
-        .join(numbers, on="benchmark", maintain_order="left")
-        .drop("run_id", "benchmark")
-    )
-    return Backlog(replay, events, timeline.events["posted"][done - 1] if done else 0, begun, figures)
+def read_backlog(timeline: Timeline, read: ReadFigures, folder: CacheFolder) -> Backlog:
+    numbers = timeline.benchmarks.select("number", benchmark="stored_row")
+
+    def figures_of(posts: pl.Series) -> pl.DataFrame:
+        runs = timeline.posts.select("run_id", "post")[posts.drop_nulls().unique()]
+        figures = read(runs["run_id"]).join(runs, on="run_id", maintain_order="left")
+        return figures.join(numbers, on="benchmark", maintain_order="left").drop("run_id", "benchmark")
+
+    replay, begun, done = _latest_checkpoint(timeline.events, folder)
+    batches = [
+        (events, figures_of(pl.concat([events["posts"], events["earlier"]]).explode()))
+        for events in timeline.events[done:].partition_by("segment")
+    ]
+    return Backlog(replay, begun, batches, figures_of(_latest_posts(timeline)))
 
 
 def judge(
-    timeline: Timeline, backlog: Backlog, folder: CacheFolder, on_progress: OnProgress
-) -> tuple[dict[str, bytes], pl.DataFrame]:
-    """Save the backlog's segments. Return them by name, and the smallest slowdowns that can be told now."""
-    figures = _Figures(timeline, backlog.figures)
-    replay, posted, begun = backlog.replay, backlog.posted, backlog.begun
-    segments, saved_at, lasting = {}, time.monotonic(), lasting_files(timeline)
-    for events in backlog.events.partition_by("segment"):
-        on_progress("Judging the runs", posted / max(len(timeline.posts), 1))
-        rows = figures.judged(replay, events, posted)
-        posted, digest = events.select("posted", "digest").row(-1)
-        name = segment_name(digest)
-        segments[name] = frame_bytes(rows if begun is None else pl.concat([begun, rows]))
-        folder.write(name, segments[name])
-        if _checkpoint_name(digest) in lasting or time.monotonic() - saved_at > _CHECKPOINT_EVERY_S:
-            folder.save(_checkpoint_name(digest), replay)
+    timeline: Timeline, backlog: Backlog, folder: CacheFolder, progress: OnProgress
+) -> dict[str, bytes]:
+    """Replay the backlog, saving segments and checkpoints on the way. Return the segments by name."""
+    segments, lasting = {}, lasting_files(timeline)
+    begun, saved_at = backlog.begun, time.monotonic()
+    for events, figures in backlog.batches:
+        progress("Judging the runs", events["event"][0] / len(timeline.events))
+        rows = _replayed(backlog.replay, events, figures, timeline)
+        name, checkpoint = segment_name(events["segment"][0]), _checkpoint_name(events["segment"][0])
+        segments[name], begun = frame_bytes(pl.concat([begun, rows])), begun.clear()
+        folder.save(name, segments[name])
+        if checkpoint in lasting or time.monotonic() - saved_at > _CHECKPOINT_EVERY_S:
+            folder.save(checkpoint, backlog.replay)
             saved_at = time.monotonic()
-        begun = None
-    detectable = figures.detectable(replay, _latest_posts(timeline))
-    return segments, detectable.join(timeline.columns.select("number", "benchmark"), on="number")
+    return segments
+
+
+def with_detectable(timeline: Timeline, backlog: Backlog) -> pl.DataFrame:
+    """Give the benchmarks with the smallest slowdowns that can be told, once the backlog is judged.
+
+    A benchmark has those of the busiest job that has learned its noise.
+    """
+    rows, runs = _job_runs(backlog.latest, timeline)
+    sizes = [_DETECTABLE.to_frame()]
+    for post in _latest_posts(timeline):
+        for start, run in runs[post].items():
+            one_run, two_runs = 100 * np.expm1(backlog.replay.detectable(run))
+            numbers = rows.select("number").slice(start, len(run.score))
+            sizes.append(numbers.with_columns(one_run_pct=one_run, two_runs_pct=two_runs))
+    known = pl.concat(sizes).drop_nans().unique("number", keep="first")
+    return timeline.benchmarks.join(known, on="number", how="left", maintain_order="left")
 
 
 def segment_name(digest: int) -> str:
     return f"segment-{digest}"
+
+
+def _checkpoint_name(digest: int) -> str:
+    return f"checkpoint-{digest}"
 
 
 def lasting_files(timeline: Timeline) -> set[str]:
@@ -98,7 +107,7 @@ def lasting_files(timeline: Timeline) -> set[str]:
     Edits mostly touch the latest runs, so older checkpoints thin out like a ruler's marks: a segment whose
     number 2ᵏ divides keeps its own until 2ᵏ⁺¹ more have followed.
     """
-    digests = timeline.segments["digest"]
+    digests = timeline.events["segment"].unique(maintain_order=True)
     names = set(map(segment_name, digests))
     for number, digest in enumerate(digests, 1):
         largest_power_of_two = number & -number
@@ -107,101 +116,90 @@ def lasting_files(timeline: Timeline) -> set[str]:
     return names
 
 
-def _checkpoint_name(digest: int) -> str:
-    return f"checkpoint-{digest}"
-
-
-def _latest_checkpoint(events: pl.DataFrame, folder: CacheFolder) -> tuple[Replay, int, pl.DataFrame | None]:
-    """Find the state to go on from, how many events it has been through, and its segment if that goes on."""
-    digests = [name.removeprefix("checkpoint-") for name in folder.names()]
-    saved = pl.Series([int(digest) for digest in digests if digest.isdecimal()], dtype=pl.UInt64)
-    found = events.select("event", "digest", goes_on=pl.col("segment") == pl.col("segment").shift(-1))
-    for event, digest, goes_on in found.filter(pl.col("digest").is_in(saved.implode())).reverse().iter_rows():
-        replay, rows = folder.load(_checkpoint_name(digest), Replay), folder.read(segment_name(digest))
+def _latest_checkpoint(events: pl.DataFrame, folder: CacheFolder) -> tuple[Replay, pl.DataFrame, int]:
+    """Find the state to go on from, the rows of its segment if that goes on, and how many events it had."""
+    is_saved = pl.format("checkpoint-{}", "digest").is_in(folder.names())
+    for event, digest, segment in events.filter(is_saved).select("event", "digest", "segment").rows()[::-1]:
+        replay, rows = folder.load(_checkpoint_name(digest), Replay), folder.load(segment_name(digest), bytes)
         if replay and rows:
-            return replay, event + 1, pl.read_ipc(rows) if goes_on else None
-    return Replay(), 0, None
+            return replay, SEGMENT.to_frame() if digest == segment else pl.read_ipc(rows), event + 1
+    return Replay(), SEGMENT.to_frame(), 0
 
 
 def _latest_posts(timeline: Timeline) -> pl.Series:
     """Find the latest full run of each suite on each runner of the default branch, the busiest first."""
-    posts = timeline.posts.filter(pl.col("branch") == "", ~pl.col("only_changes"))
+    posts = timeline.posts.lazy().filter(pl.col("branch").is_null(), ~pl.col("only_changes"))
     latest = posts.group_by("suite_id", "runner", maintain_order=True).agg(pl.last("post"), pl.len())
-    return latest.sort("len", descending=True, maintain_order=True)["post"]
+    return latest.sort("len", descending=True, maintain_order=True).collect()["post"]
 
 
-class _Figures:
-    """The figures of some posts, as the replay takes them: a `JobRun` for each metric of each post."""
-
-    def __init__(self, timeline: Timeline, printed: pl.DataFrame) -> None:
-        rows = _with_repeats_folded(printed.with_columns(position=pl.int_range(pl.len()).over("post")))
-        facts = timeline.columns.select("suite", "column", "id", "batch_size", "worse")
-        can_judge = pl.col("worse").is_not_null() & (pl.col("value") >= 0) & ~pl.col("is_repeat")
-        rows = (
-            rows.hstack(facts[rows["number"]])
-            .with_columns(suite=pl.when(can_judge).then("suite"))
-            .sort("post", "suite", maintain_order=True)
-        )
-        self._rows = rows.drop(facts.columns)
-        self._integers = rows.select("column", "id").to_numpy().T
-        scores = (score_of(name).alias(name) for name in ("value", "base", "reference"))
-        self._floats = rows.select("batch_size", *scores, spread(), resolution()).to_numpy().T
-        run_facts = timeline.posts.select("post", "runner", "at", "opened_at", "only_changes")
-        suite_facts = timeline.columns.select("metric", "timed", suite="number")
-        parts = (
-            rows.select("post", "suite")
-            .with_row_index("row")
-            .drop_nulls()
-            .group_by("post", "suite", maintain_order=True)
-            .agg(start=pl.first("row"), stop=pl.last("row") + 1)
-            .join(run_facts, on="post", maintain_order="left")
-            .join(suite_facts, on="suite", maintain_order="left")
-        )
-        self._parts = defaultdict(list)
-        for post, *part in parts.iter_rows():
-            self._parts[post].append(part)
-
-    def judged(self, replay: Replay, events: pl.DataFrame, posted: int) -> pl.DataFrame:
-        """Replay the events, and return their posts' figures in printed order, each with its JUDGEMENT."""
-        first, end = (self._rows["post"].search_sorted(post) for post in (posted, events["posted"][-1]))
-        judgements = np.full((len(JUDGEMENT), end - first), np.nan)
-        calls = events.select("patch", "branch", "step", "at", "runs", "earlier")
-        for patch, branch, step, at, posts, earlier in calls.iter_rows():
-            runs = self._runs(posts)
-            if step is not None:
-                replay.merge(patch, branch, step, at, [*runs.values()], [*self._runs(earlier).values()])
-            elif runs:
-                for start, found in zip(runs, replay.post(patch, branch, [*runs.values()]), strict=True):
-                    judgements[:, start - first : start - first + found.shape[1]] = found
-        found_columns = pl.DataFrame(dict(zip(JUDGEMENT, judgements, strict=True)), nan_to_null=True)
-        rows = self._rows[first:end].hstack(found_columns.rename({"reference": "reference_baseline"}))
-        return conformed(rows, SEGMENT).sort("post", "position", "is_repeat")
-
-    def detectable(self, replay: Replay, posts: pl.Series) -> pl.DataFrame:
-        """Make a row for each benchmark whose noise is learned, from the first of `posts` that has it."""
-        frames = [pl.DataFrame(schema=_DETECTABLE)]
-        for start, run in self._runs(posts.to_list()).items():
-            one_run, two_runs = 100 * np.expm1(replay.detectable(run))
-            numbers = self._rows["number"].slice(start, len(run.score))
-            frames.append(pl.DataFrame({"number": numbers, "one_run_pct": one_run, "two_runs_pct": two_runs}))
-        return pl.concat(frames).drop_nans().unique("number", keep="first")
-
-    def _runs(self, posts: list[int]) -> dict[int, JobRun]:
-        """Make the runs of these posts, by the row at which each starts."""
-        return {
-            start: JobRun(
-                (post << 32) + suite, str(suite), metric, runner, at, opened_at, timed, only_changes,
-                *self._integers[:, start:stop], *self._floats[:, start:stop],
-            )
-            for post in posts
-            for suite, start, stop, runner, at, opened_at, only_changes, metric, timed in self._parts[post]
-        }  # fmt: skip
+def _replayed(
+    replay: Replay, events: pl.DataFrame, figures: pl.DataFrame, timeline: Timeline
+) -> pl.DataFrame:
+    """Replay some events, and return the figures that were posted in them as rows of SEGMENT."""
+    rows, runs = _job_runs(figures, timeline)
+    judgements = np.full((len(JUDGEMENT), len(rows)), np.nan)
+    posted = []
+    for event in events.iter_rows(named=True):
+        patch, branch = event["patch"], event["branch"] or ""
+        last = {start: run for post in event["posts"] for start, run in runs[post].items()}
+        if event["merge_id"] is not None:
+            earlier = [run for post in event["earlier"] for run in runs[post].values()]
+            replay.merge(patch, branch, event["merge_id"], event["at"], [*last.values()], earlier)
+            continue
+        posted += event["posts"]
+        answers = replay.post(patch, branch, [*last.values()]) if last else []
+        for start, answer in zip(last, answers, strict=True):
+            judgements[:, start : start + answer.shape[1]] = answer
+    judged = pl.DataFrame(dict(zip(JUDGEMENT, judgements, strict=True)), nan_to_null=True)
+    rows = (
+        rows.hstack(judged.rename({"reference": "reference_baseline"}))
+        .filter(pl.col("post").is_in(posted))
+        .with_columns(newest=pl.lit(timeline.merges["patch"]).gather(pl.col("newest").cast(pl.Int64)))
+    )
+    return conformed(rows, SEGMENT).sort("post", "position", "is_repeat")
 
 
-def _with_repeats_folded(printed: pl.DataFrame) -> pl.DataFrame:
+def _job_runs(figures: pl.DataFrame, timeline: Timeline) -> tuple[pl.DataFrame, dict[int, dict[int, JobRun]]]:
+    """Make a `JobRun` of each metric of each post, and sort the figures so that each is a slice of them.
+
+    Return the sorted figures, and the runs by their post and the row at which they start.
+    """
+    rows = _with_repeats_folded(figures.with_columns(position=pl.int_range(pl.len()).over("post")))
+    facts = timeline.benchmarks.select("suite_number", "column", "shared_number", "batch_size", "worse")
+    can_judge = pl.col("worse").is_not_null() & (pl.col("value") >= 0) & ~pl.col("is_repeat")
+    rows = (
+        rows.hstack(facts[rows["number"]])
+        .with_columns(suite=pl.when(can_judge).then("suite_number"))
+        .sort("post", "suite", maintain_order=True)
+    )
+    of_benchmarks = rows.select(
+        columns="column", ids="shared_number", batch_sizes=pl.col("batch_size").cast(pl.Float64),
+        score=score_of("value"), base=score_of("base"), reference=score_of("reference"),
+        spread=spread(), resolution=resolution(),
+    )  # fmt: skip
+    arrays = {column.name: column.to_numpy(writable=True) for column in of_benchmarks}
+    slices = (
+        rows.select("post", "suite")
+        .with_row_index("row")
+        .drop_nulls()
+        .group_by("post", "suite", maintain_order=True)
+        .agg(start=pl.first("row"), stop=pl.last("row") + 1)
+    )
+    of_posts = timeline.posts.select("runner", "at", "opened_at", "only_changes")[slices["post"]]
+    of_suites = timeline.benchmarks.select("metric", "timed")[slices["suite"]]
+    of_runs = of_posts.hstack(of_suites).with_columns(pl.col("runner").fill_null(""))
+    runs: dict[int, dict[int, JobRun]] = defaultdict(dict)
+    for (post, suite, start, stop), of_run in zip(slices.rows(), of_runs.rows(named=True), strict=True):
+        own = {name: array[start:stop] for name, array in arrays.items()}
+        runs[post][start] = JobRun(key=(post << 32) + suite, suite=str(suite), **of_run, **own)
+    return rows, runs
+
+
+def _with_repeats_folded(figures: pl.DataFrame) -> pl.DataFrame:
     """Mark the figures that a run repeats as `is_repeat`, and add a row with their median."""
     key = pl.col("post").cast(pl.Int64) * 2**32 + pl.col("number")
-    rows = printed.with_columns(is_repeat=key.is_duplicated())
+    rows = figures.with_columns(is_repeat=key.is_duplicated())
     medians = (
         rows.filter("is_repeat")
         .group_by("post", "number", maintain_order=True)

@@ -5,7 +5,10 @@ from collections.abc import Sequence
 import polars as pl
 
 from ingest.settings import BenchmarkRule
+from ingest.store.reading import ReadFigures
 from speedstats.history.frames import Row
+
+_ADDED = pl.Schema({"ignored": pl.Boolean, "tolerate": pl.Float64, "renamed": pl.UInt32})
 
 
 def with_rules(benchmarks: pl.DataFrame, rules: Sequence[BenchmarkRule]) -> pl.DataFrame:
@@ -26,10 +29,13 @@ def with_rules(benchmarks: pl.DataFrame, rules: Sequence[BenchmarkRule]) -> pl.D
                 renamed[row_named[name]] = index
     for _ in rules:  # a benchmark may have been renamed more than once
         renamed = [renamed[index] for index in renamed]
-    added = {"ignored": ignored, "tolerate": tolerate, "renamed": renamed}
-    return benchmarks.hstack(
-        pl.DataFrame(added, {"ignored": pl.Boolean, "tolerate": pl.Float64, "renamed": pl.UInt32})
-    )
+    return benchmarks.hstack(pl.DataFrame([ignored, tolerate, renamed], _ADDED, orient="col"))
+
+
+def following_renames(read: ReadFigures, benchmarks: pl.DataFrame) -> ReadFigures:
+    """Wrap `read` so that it gives a renamed benchmark's figures to its successor."""
+    successor = pl.lit(benchmarks["renamed"]).gather("benchmark")
+    return lambda run_ids: read(run_ids).with_columns(benchmark=successor)
 
 
 def unmatched_rules(benchmarks: pl.DataFrame, rules: Sequence[BenchmarkRule]) -> list[str]:
@@ -59,7 +65,7 @@ def _matches(rule: BenchmarkRule, benchmark: Row) -> bool:
 
 
 def _earlier_names(rule: BenchmarkRule, benchmark: Row) -> set[str]:
-    """Each variant keeps its own history: `parse, memory` that of `old_parse, memory`."""
+    """List a benchmark's names under `was`. Each metric keeps its own: `new, memory` was `old, memory`."""
     name, own_name = benchmark["benchmark"], benchmark["model"]
     renamed_part = own_name if own_name and rule.matches(own_name) else name
     return {name.replace(renamed_part, earlier, 1) for earlier in rule.was} - {name}

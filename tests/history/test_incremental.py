@@ -16,8 +16,7 @@ from ingest.store.reading import open_stored, read_sources
 from speedstats.history import judging, timeline
 from speedstats.history.build import Analyser, analyse
 from speedstats.history.cache import load_history
-from speedstats.history.frames import SCHEMAS
-from speedstats.history.saved import CacheFolder
+from speedstats.history.cache_folder import CacheFolder
 from tests.stories import REPO, FrameStory, Story, by
 
 _versions = count()
@@ -38,7 +37,8 @@ def source(rules=()):
 
 
 def assert_same(history, other):
-    for name in (*SCHEMAS, "measurements", "repeats", "changes", "drifts"):
+    at_hand = [name for name, frame in vars(other).items() if isinstance(frame, pl.DataFrame)]
+    for name in {*at_hand, "measurements", "repeats", "changes", "drifts"}:
         assert_frame_equal(getattr(history, name), getattr(other, name), check_exact=True)
 
 
@@ -128,10 +128,7 @@ def test_a_new_run_is_judged_and_reported_without_the_older_figures(db, folder):
     own = after.measurements_of(after.runs.filter(pr=pr))
     assert set(own.filter("deciding")["verdict"]) == {"regressed"}
     assert not any(name.startswith("detected") for name in folder.names())
-    causal = pl.exclude("machine_effect")
-    assert_frame_equal(
-        own.select(causal), after.measurements.filter(pr=pr).select(own.columns).select(causal)
-    )
+    assert_frame_equal(own, after.measurements.filter(pr=pr).select(own.columns))
 
 
 def test_a_report_on_the_newest_work_does_not_look_for_changes(cli, db):
