@@ -7,7 +7,8 @@ installed, so that their callers work without one. `cwd` is by default the worki
 import os
 import re
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -59,6 +60,15 @@ def ask(*arguments: str | Path, cwd: Path | None = None) -> str | None:
         return None
 
 
+def lines(*arguments: str, given: Iterable[str] = (), cwd: Path | None = None) -> list[str]:
+    """Returns the lines that git prints for these lines of input, and none if it fails."""
+    stdin = "".join(f"{line}\n" for line in given).encode()
+    with suppress(GitError):  # a partial clone must not download what it lacks
+        printed = run(*arguments, cwd=cwd, stdin=stdin, env={"GIT_NO_LAZY_FETCH": "1"})
+        return printed.decode(errors="replace").splitlines()
+    return []
+
+
 def without_credentials(text: str) -> str:
     """Removes the user name and password, or token, from every URL in the text."""
     return _CREDENTIALS.sub("", text)
@@ -97,10 +107,11 @@ def default_branch(cwd: Path | None = None) -> str | None:
     return next((name for name in (*names, *_USUAL_BRANCHES) if branch_tips(name, cwd)), None)
 
 
-def branch_tips(name: str, cwd: Path | None = None) -> list[str]:
-    """Returns the hashes of a branch at `origin`, then here. Either may be missing, or behind."""
-    tips = (resolve(f"{place}/{name}", cwd) for place in ("refs/remotes/origin", "refs/heads"))
-    return list(dict.fromkeys(tip for tip in tips if tip))
+def branch_tips(name: str, cwd: Path | None = None, remote: str = "origin") -> list[str]:
+    """Returns the hashes of a branch at `remote`, which may be `*`, and then here. Any may be behind."""
+    patterns = (f"refs/remotes/{remote}/{name}", f"refs/heads/{name}")
+    refs = lines("for-each-ref", "--sort=-refname", "--format=%(objectname) %(refname)", *patterns, cwd=cwd)
+    return list(dict.fromkeys(ref.partition(" ")[0] for ref in refs if ref.endswith(f"/{name}")))
 
 
 def first_parent_log(revisions: str, cwd: Path | None = None, limit: int | None = None) -> list[GitCommit]:

@@ -2,6 +2,7 @@
 
 import sys
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -14,7 +15,7 @@ _REDRAW_S, _LOG_S = 0.1, 10.0
 
 
 def no_progress(_line: str) -> None:
-    """The `Progress` of a caller that shows no progress."""
+    """Stands in where a caller shows no progress."""
 
 
 def log(line: str) -> None:
@@ -23,33 +24,30 @@ def log(line: str) -> None:
 
 @contextmanager
 def progress_line() -> Iterator[Progress]:
-    """Gives a function that sets the line. Calling it is cheap, and any thread may."""
-    latest = [""]
-    done = threading.Event()
+    """Yields a function that sets the line. Calling it is cheap, and any thread may."""
+    latest, done = deque([""], maxlen=1), threading.Event()
     painter = threading.Thread(target=_draw if sys.stderr.isatty() else _log, args=(latest, done))
     painter.start()
     try:
-        yield lambda line: latest.__setitem__(0, line)
+        yield latest.append
     finally:
         done.set()
         painter.join()
 
 
-def _draw(latest: list[str], done: threading.Event) -> None:
+def _draw(latest: deque[str], done: threading.Event) -> None:
     if done.wait(QUIET_S):
         return
     from rich.console import Console
     from rich.text import Text
 
     with Console(stderr=True).status("") as status:
-        while not done.is_set():
+        while not done.wait(_REDRAW_S):
             status.update(Text(printable(latest[0])))
-            done.wait(_REDRAW_S)
 
 
-def _log(latest: list[str], done: threading.Event) -> None:
+def _log(latest: deque[str], done: threading.Event) -> None:
     logged = ""
     while not done.wait(_LOG_S):
         if latest[0] != logged:
-            logged = latest[0]
-            log(logged)
+            log(logged := latest[0])

@@ -19,7 +19,7 @@ _RENAME_TRIES = 50  # Windows refuses the rename while a reader has the file ope
 
 
 def write_whole(path: Path, content: bytes) -> None:
-    """If this fails, or the process is killed, `path` holds what it held."""
+    """Writes the file. If this fails, or the process is killed, `path` holds what it held."""
     try:
         if path.exists() and not path.is_file():  # a pipe or a device, such as /dev/stdout
             path.write_bytes(content)
@@ -36,12 +36,8 @@ def write_whole(path: Path, content: bytes) -> None:
 
 
 def _draft_prefix(target: Path) -> str:
-    """Is short enough for any file system, yet differs between long names that begin alike."""
-    return (
-        f".{target.name[:40]}.{zlib.crc32(os.fsencode(target.name)):08x}"
-        if target.name[40:]
-        else f".{target.name}."
-    )
+    """Returns how the names of a file's drafts begin. The file's whole name might make them too long."""
+    return f".{target.name[:40]}.{zlib.crc32(os.fsencode(target.name)):08x}."
 
 
 def put_in_place(draft: Path, path: Path) -> None:
@@ -73,13 +69,11 @@ def locked(path: Path, wait_s: float) -> Iterator[None]:
     except Timeout as error:
         raise SpeedstatsError(f"Another job is writing to {path}. Try again when it has finished.") from error
     except OSError as error:
-        raise SpeedstatsError(
-            f"Cannot write {error.filename or path}: {error.strerror}. Check its permissions, or choose "
-            "another --db."
-        ) from error
+        problem = f"Cannot write {error.filename or path}: {error.strerror}"
+        raise SpeedstatsError(f"{problem}. Check its permissions, or choose another --db.") from error
     with held:
         target = Path(os.path.realpath(path))
-        for draft in target.parent.glob(f"{glob.escape(_draft_prefix(target))}{'?' * 8}.new"):
+        for draft in target.parent.glob(f"{glob.escape(_draft_prefix(target))}*.new"):
             with suppress(OSError):  # a writer that was killed left it
                 draft.unlink()
         yield

@@ -4,11 +4,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Literal
 
-from ingest import payloads
 from ingest.errors import SpeedstatsError
-from ingest.github import client
 from ingest.github.auth import connect
-from ingest.github.client import PAGE_SIZE, GitHub, RefusedError, UnavailableError
+from ingest.github.client import RETRY_WAITS_S, GitHub, RefusedError, UnavailableError
+from ingest.github.comments import read_thread
 from ingest.model import REPORT_MARKER, Comment, repo_name
 
 Posted = Literal["created", "updated", "unchanged"]
@@ -29,22 +28,18 @@ def update_report(hub: GitHub, repo: str, pr: int, rewrite: Rewrite) -> Posted:
         return _post(hub, repo, pr, rewrite)
     except RefusedError as error:
         if "locked" in str(error).lower():
-            raise SpeedstatsError(f"#{pr} is locked, so it takes no comment. Unlock it first.") from error
-        if error.status == 403:
-            raise SpeedstatsError(
-                f"{error} The token needs write permission for pull requests on {repo}. In Actions, "
-                "grant `pull-requests: write`; a `pull_request` run from a fork only ever gets to read."
-            ) from error
-        if error.status == 404:
-            raise SpeedstatsError(
-                f"{repo} has no pull request #{pr} that this token may comment on. Check the number, and "
-                "the token's permission."
-            ) from error
-        raise
+            problem = f"#{pr} is locked, so it takes no comment. Unlock it first."
+        elif error.status == 403:
+            problem = f"{error} Grant the token `pull-requests: write`, which a fork's job never has."
+        elif error.status == 404:
+            problem = f"{repo} has no pull request #{pr} that this token may comment on. Check the number."
+        else:
+            raise
+        raise SpeedstatsError(problem) from error
 
 
 def _post(hub: GitHub, repo: str, pr: int, rewrite: Rewrite) -> Posted:
-    waits, tried = list(client.RETRY_WAITS_S), False
+    waits, tried = list(RETRY_WAITS_S), False
     # A POST that fails may still have landed, so it is never repeated without looking first.
     while not (ours := _our_comments(hub, repo, pr)):
         try:
@@ -68,8 +63,7 @@ def _post(hub: GitHub, repo: str, pr: int, rewrite: Rewrite) -> Posted:
 
 def _our_comments(hub: GitHub, repo: str, pr: int) -> list[Comment]:
     """Finds the reports by their marker and their author, since anyone can paste the marker."""
-    pages = hub.pages(hub.url(f"/repos/{repo}/issues/{pr}/comments", per_page=PAGE_SIZE))
-    comments = (payloads.comment(item, repo, pr) for page in pages for item in page.items)
+    comments = read_thread(hub, repo, pr) or []
     marked = [comment for comment in comments if comment.body.lstrip().startswith(REPORT_MARKER)]
     if not marked:
         return []

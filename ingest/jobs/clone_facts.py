@@ -4,8 +4,8 @@ Only commits that the clone has are touched, so another project's clone, or none
 """
 
 from collections.abc import Collection, Iterable
-from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from ingest import git
 from ingest.model import COMMIT_HASH, BranchCommit, commit_from
@@ -14,18 +14,19 @@ from ingest.store.repos import Repo, github_url
 from ingest.store.writer import Writer
 
 _NO_BRANCH = "detached HEAD"  # git allows no such name
+_tips = partial(git.branch_tips, remote="*")
 
 
 def in_clone(hashes: Iterable[str]) -> dict[str, str]:
-    """Gives the full hash of each of these commits that the clone has."""
+    """Returns the full hash of each of these commits that the clone has."""
     asked = sorted(set(filter(COMMIT_HASH.fullmatch, hashes)))
-    answers = _lines(["cat-file", "--batch-check=%(objecttype) %(objectname)"], asked) if asked else []
+    answers = git.lines("cat-file", "--batch-check=%(objecttype) %(objectname)", given=asked) if asked else []
     found = zip(asked, (answer.partition(" ") for answer in answers), strict=False)
     return {sha: full for sha, (kind, _, full) in found if kind == "commit" and full.startswith(sha)}
 
 
 def locate(writer: Writer, repo: str, commits: Collection[str], trusted: bool) -> dict[str, str | None]:
-    """Gives the branch of each newly measured commit that the clone has, with None for the default one.
+    """Returns the branch of each newly measured commit that the clone has, with None for the default one.
 
     It also adds their facts to the writer. If `trusted`, all are taken to be of the default branch.
     """
@@ -38,7 +39,7 @@ def locate(writer: Writer, repo: str, commits: Collection[str], trusted: bool) -
 
 
 def _default_branch(repo: Repo) -> str | None:
-    """GitHub's word goes before the clone's guess, and that before what an earlier clone said."""
+    """Returns the default branch as GitHub names it, else as this clone does, else as an earlier one did."""
     if repo.default_branch and repo.origin == "github" and _tips(repo.default_branch):
         return repo.default_branch
     return git.default_branch() or repo.default_branch
@@ -46,12 +47,12 @@ def _default_branch(repo: Repo) -> str | None:
 
 def _other_branches(commits: Collection[str], default: str) -> dict[str, str]:
     """Names a branch for each of these commits of the clone that the default branch does not contain."""
-    outside = set(_lines(["rev-list", "--stdin"], [*commits, *(f"^{tip}" for tip in _tips(default))]))
+    outside = set(git.lines("rev-list", "--stdin", given=[*commits, *(f"^{tip}" for tip in _tips(default))]))
     branches = {}
     for sha in outside.intersection(commits):
         refs = ["for-each-ref", "--contains", sha, "--sort=-HEAD", "--format=%(refname)"]
-        local = [ref.removeprefix("refs/heads/") for ref in _lines([*refs, "refs/heads"])]
-        remote = [ref.split("/", 3)[-1] for ref in _lines([*refs, "refs/remotes/origin"])]
+        local = [ref.removeprefix("refs/heads/") for ref in git.lines(*refs, "refs/heads")]
+        remote = [ref.split("/", 3)[-1] for ref in git.lines(*refs, "refs/remotes/origin")]
         if names := local + remote:
             branches[sha] = names[0]
         elif git.ask("rev-parse", "--is-shallow-repository") != "true":  # else the link may just be cut off
@@ -71,7 +72,7 @@ def fill_from_clone(writer: Writer, repo: str, new: Collection[str] = ()) -> Non
     if branch and writer.repos[repo].origin != "github":
         writer.repos[repo] = replace(writer.repos[repo], default_branch=branch)
     # The branch here may be ahead of the remote's, or behind it.
-    chains = [_lines(["rev-list", "--first-parent", tip]) for tip in (_tips(branch) if branch else ["HEAD"])]
+    chains = [git.lines("rev-list", "--first-parent", tip) for tip in (_tips(branch) if branch else ["HEAD"])]
     chain = max(chains, key=lambda chain: len(measured.intersection(chain)), default=[])
     known = {sha for (sha,) in file.query(writer.db, "SELECT commit FROM seen_commits WHERE repo = ?", repo)}
 
@@ -92,18 +93,3 @@ def _facts(repo: str, commit: git.GitCommit) -> BranchCommit:
         repo=repo, sha=commit.sha, parent=commit.parent, merged_pr=said.pr, title=said.title,
         author=said.author, committed_at=commit.committed_at,
     )  # fmt: skip
-
-
-def _tips(branch: str) -> list[str]:
-    """Gives the branch's newest commit at each remote, and then here."""
-    places = (f"refs/remotes/*/{branch}", f"refs/heads/{branch}")
-    return list(dict.fromkeys(_lines(["for-each-ref", "--sort=-refname", "--format=%(objectname)", *places])))
-
-
-def _lines(arguments: list[str], stdin: Iterable[str] = ()) -> list[str]:
-    """Gives what git prints, and nothing if it fails. A partial clone must not download what it lacks."""
-    given = "".join(f"{line}\n" for line in stdin).encode()
-    with suppress(git.GitError):
-        printed = git.run(*arguments, stdin=given, env={"GIT_NO_LAZY_FETCH": "1"})
-        return printed.decode(errors="replace").splitlines()
-    return []

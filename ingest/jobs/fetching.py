@@ -1,22 +1,26 @@
 """Brings a database up to date with a repository on GitHub."""
 
+import math
 import sys
-import time
-from collections.abc import Callable, Iterator, Sequence
+import threading
+from collections import deque
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from pathlib import Path
 
 from ingest.errors import SpeedstatsError
-from ingest.github.client import GitHub, ReserveError
-from ingest.github.comments import reviews
-from ingest.github.edits import earlier_texts
-from ingest.github.repository import chosen_pulls, everything_new, leads_to, look_up
-from ingest.github.stages import Cursor, Step
+from ingest.github.auth import connect
+from ingest.github.client import GitHub, RefusedError, ReserveError
+from ingest.github.comments import read_reviews, walk_edits
+from ingest.github.cursor import Cursor, Walk
+from ingest.github.repository import chosen_pulls, everything_new, look_up
 from ingest.limits import MIB
-from ingest.model import Reading
-from ingest.store.queries import maybe_edited, pull_updates, run_sources
-from ingest.store.repos import Repo
+from ingest.model import Comment, Listing, Reading, Record
+from ingest.settings import Settings
+from ingest.store.queries import load_comments, maybe_edited, pull_updates, run_sources, stored_repos
+from ingest.store.repos import Repo, default_repo, find_repo
 from ingest.store.writer import Writer
 from ingest.text import counted
 
@@ -25,16 +29,9 @@ from ingest.text import counted
 _PERIOD_S, _PERIOD_S_PER_MB = 2.0, 0.1
 _SWITCH_INTERVAL_S = 0.0005  # how long the storing thread may keep the downloading one waiting
 _EVERYDAY_REQUESTS = 8  # a fetch may always make these, so that a busy hour does not stop the news
-
-_UNFINISHED = "A fetch is under way, or was stopped before it finished."
-_ONLY_RECENT = "Only what changed since {:%Y-%m-%d} was fetched, with --since."
-_ONLY_CHOSEN = "Only some pull requests were fetched, with --pr."
-PAUSED = "The fetch paused, to leave a quarter of this hour's quota to other jobs. The next `ingest` goes on."
-_NEWEST_ONLY = (
-    "Earlier texts of {} were not recovered. {} The newest text is kept, and an edited review has the date "
-    "of its first. The next `ingest` tries again."
-)
 _PROBED_PULLS = 10
+
+PAUSED = "The fetch paused, to leave a quarter of this hour's quota to other jobs. The next `ingest` goes on."
 
 
 @dataclass(frozen=True)
@@ -56,175 +53,184 @@ class Fetched:
 
 def fetch(hub: GitHub, writer: Writer, request: Request) -> Fetched:
     """Fetches and stores. Whatever stops it, what it got is published with the reason that it is not all."""
-    usual_interval = sys.getswitchinterval()
-    sys.setswitchinterval(_SWITCH_INTERVAL_S)
-    hub.spare_reserve_after = None if request.prs else hub.requests + _EVERYDAY_REQUESTS
-    try:
-        return _fetch(hub, writer, request, lambda _: None)
-    finally:
-        hub.spare_reserve_after = None
-        sys.setswitchinterval(usual_interval)
-
-
-def _fetch(hub: GitHub, writer: Writer, request: Request, report: Callable[[Step], None]) -> Fetched:
-    before = _identify(hub, writer, request.repo)
-    name, settings = before.repo, writer.parser.settings
+    repo = _identify(hub, writer, request.repo)
+    name, settings, remarks = repo.repo, writer.parser.settings, list[str]()
     known = pull_updates(writer.db, name)
+    updated = dict(known)  # the walk adds what it finds
     posted_in = set() if settings.formats else run_sources(writer.db, name)
-    changed: set[int] = set()
-    remarks: list[str] = []
 
-    def watch(step: Step) -> None:
-        changed.update(pull.pr for pull in step.pulls if request.prs or pull.updated_at != known.get(pull.pr))
-        remarks.extend(filter(None, [step.remark]))
-        report(step)
+    def fetch_pulls(repo: Repo, request: Request, with_reviews: bool) -> None:
+        if request.prs:
+            if not repo.fetched_at:  # a few pull requests make the rest of a history no fresher
+                repo = _marked(repo, datetime.now(UTC), "Only some pull requests were fetched, with --pr.")
+            _store_all(writer, chosen_pulls(hub, name, request.prs, with_reviews), repo, request.full)
+        else:
+            cursor = _starting_cursor(repo, request)
+            walk = everything_new(hub, name, cursor, updated, with_reviews, remarks.append)
+            _store_news(writer, walk, cursor, repo, request.full)
 
-    with_reviews = settings.need_reviews or "reviews" in posted_in
-    if request.prs:
-        steps = chosen_pulls(hub, name, request.prs, with_reviews)
-    else:
-        steps = everything_new(hub, name, _start(before, request), dict(known), with_reviews)
+    hub.reserve_after = math.inf if request.prs else hub.requests - 1 + _EVERYDAY_REQUESTS
     try:
-        _store(_publishing(steps, hub, writer), writer, before, request, watch)
+        fetch_pulls(repo, request, settings.need_reviews or "reviews" in posted_in)
+        changed = request.prs or [pr for pr, at in updated.items() if at != known.get(pr)]
+        if changed and not (settings.formats or posted_in) and _finds_reviews(hub, writer, name, changed):
+            fetch_pulls(writer.repos[name], replace(request, full=False), with_reviews=True)
+        _recover_edits(hub, writer, name, request.prs, remarks.append)
     except ReserveError:
         return Fetched(name, remarks, paused=True)
-    knows_where = settings.formats or posted_in
-    with suppress(ReserveError):
-        if changed and not knows_where and _finds_runs_in_reviews(hub, writer, name, changed):
-            return _fetch(hub, writer, replace(request, full=False), report)
-    return Fetched(name, remarks + _recover_edits(hub, writer, name, request.prs), paused=False)
-
-
-def _store(
-    steps: Iterator[Step], writer: Writer, before: Repo, request: Request, report: Callable[[Step], None]
-) -> None:
-    name, now, cursor = before.repo, datetime.now(UTC), None
-    # A few pull requests, or a fetch that stops early, make the rest of a history no fresher.
-    if request.prs:
-        writer.repos[name] = before if before.fetched_at else _marked(before, now, _ONLY_CHOSEN)
-    else:
-        writer.repos[name] = _marked(before, before.fetched_at or now, _UNFINISHED)
-    try:
-        for step in steps:
-            writer.add(step.pulls, step.comments, step.releases, origin="github")
-            if step.listing and request.full:
-                writer.batch.listings.append(step.listing)
-            cursor = step.cursor
-            if not request.prs:
-                writer.repos[name] = replace(writer.repos[name], cursor=cursor.to_json())
-            report(step)
-    except ReserveError:
-        writer.repos[name] = replace(writer.repos[name], problem=PAUSED)
-        writer.publish()
-        raise
-    except (SpeedstatsError, KeyboardInterrupt) as error:
-        reason = str(error) or "Interrupted."
-        if cursor is None and not before.fetched_at:
-            raise
-        if request.prs:
-            writer.publish()
-            raise
-        writer.repos[name] = replace(writer.repos[name], problem=f"The last fetch stopped early: {reason}")
-        writer.publish()
-        raise SpeedstatsError(
-            f"{reason} The fetch is incomplete. What it got is kept, and the next run continues from there."
-        ) from error
-    if cursor and not request.prs:
-        floor = _ONLY_RECENT.format(cursor.floor_at) if cursor.floor_at else None
-        writer.repos[name] = _marked(writer.repos[name], now, floor)
-    writer.publish()
-
-
-def _finds_runs_in_reviews(hub: GitHub, writer: Writer, repo: str, changed: set[int]) -> bool:
-    """Where no comment holds a run, looks at the reviews of a few pull requests, and stores any runs."""
-    if run_sources(writer.db, repo):
-        return False
-    probed = (review for pr in sorted(changed)[-_PROBED_PULLS:] for review in reviews(hub, repo, pr))
-    if not (found := [review for review in probed if isinstance(writer.parser(review), Reading)]):
-        return False
-    writer.add(found, origin="github")
-    writer.publish()
-    return bool(run_sources(writer.db, repo))
-
-
-def _recover_edits(hub: GitHub, writer: Writer, repo: str, prs: Sequence[int]) -> list[str]:
-    """For bots that edit one comment, each earlier text is a run. A failure costs only those runs."""
-    read = ((each, writer.parser(each)) for each in maybe_edited(writer.db, repo, prs))
-    # A text with no figures, such as "Running…", may have replaced some.
-    wanted = [each for each, run in read if not isinstance(run, Reading) or run.edited_in_place]
-    if not wanted:
-        return []
-    steps = (Step(Cursor(), comments=texts) for texts in earlier_texts(hub, wanted))
-    left = {each.github_id for each in wanted}
-    try:
-        for step in _publishing(steps, hub, writer):
-            writer.add(step.comments, origin="github")
-            left -= {each.github_id for each in step.comments}
-    except SpeedstatsError as error:
-        return [_NEWEST_ONLY.format(counted(len(left), "comment"), error)]
     finally:
-        writer.publish()
-    return []
+        hub.reserve_after = math.inf
+    return Fetched(name, remarks, paused=False)
 
 
-def _publishing(steps: Iterator[Step], hub: GitHub, writer: Writer) -> Iterator[Step]:
-    """Passes the steps on. What the caller adds of them is published now and then, and before a long wait."""
-    wait, due = hub.wait, time.monotonic() + _PERIOD_S
+def comments_of(db: Path, settings: Settings, repo: str | None, pr: int, api_url: str) -> list[Comment]:
+    """Returns a pull request's comments from the database, or else from GitHub without storing them."""
+    repos = stored_repos(db)
+    repo = repo or default_repo(repos, settings)
+    stored = find_repo(repos, repo)
+    if stored and (comments := load_comments(db, "WHERE repo = ? AND pr = ?", stored.repo, pr)):
+        return comments
+    with connect(api_url) as hub:
+        pages = chosen_pulls(hub, repo, [pr], settings.need_reviews)
+        records = (each for page in pages if not isinstance(page, Listing) for each in page)
+        return [each for each in records if isinstance(each, Comment)]
 
-    def publish_and_wait(seconds: float, reason: str) -> None:
-        if writer.batch.imports and time.monotonic() + seconds >= due:
+
+def _identify(hub: GitHub, writer: Writer, asked: str) -> Repo:
+    """Returns the repository's row. If GitHub has a new name for it, the stored history moves there."""
+    name, github_id, default_branch = look_up(hub, asked)
+    for stored in list(writer.repos.values()):
+        is_same = stored.repo.casefold() in (asked.casefold(), name.casefold())
+        if is_same and stored.origin == "simulated":
+            raise SpeedstatsError(f"This database holds a simulated {stored.repo}. Choose another with --db.")
+        if is_same and stored.github_id not in (None, github_id):
+            raise SpeedstatsError(
+                f"The {stored.repo} in this database is another repository than the one at {hub.api_url}. "
+                "Check --api-url, or choose another database with --db."
+            )
+        if not is_same and stored.github_id == github_id:
+            with suppress(RefusedError):  # equal ids are no proof, as each server counts its own
+                is_same = look_up(hub, stored.repo)[0] == name
+        if is_same and stored.repo != name:
+            writer.rename(stored.repo, name)
             writer.publish()
-        wait(seconds, reason)
-
-    hub.wait = publish_and_wait
-    try:
-        for step in steps:
-            yield step
-            if time.monotonic() >= due and writer.publish_in_background():
-                megabytes = writer.db.stat().st_size / MIB if writer.db.exists() else 0
-                due = time.monotonic() + _PERIOD_S + _PERIOD_S_PER_MB * megabytes
-    finally:
-        hub.wait = wait
+    repo = writer.repos.get(name, Repo(name, "github")).also_called(asked)
+    return replace(repo, origin="github", github_id=github_id, default_branch=default_branch)
 
 
-def _start(repo: Repo, request: Request) -> Cursor:
-    """Gives the saved cursor if it covers what is asked for and has not fallen behind it, else a new one."""
+def _starting_cursor(repo: Repo, request: Request) -> Cursor:
+    """Returns the saved cursor if it covers what is asked for and is not behind it, else a new one."""
     if request.full:
         return Cursor(floor_at=request.since)
     saved, since = Cursor.from_json(repo.cursor), request.since
     covers = saved.floor_at is None or (since is not None and saved.floor_at <= since)
     has_reached = since is None or (saved.comments_at and saved.comments_at >= since)
-    begun = has_reached or repo.complete or saved.floor_at
-    return saved if covers and begun else Cursor(floor_at=since)
+    return saved if covers and (has_reached or repo.complete or saved.floor_at) else Cursor(floor_at=since)
 
 
-def _marked(repo: Repo, now: datetime, problem: str | None) -> Repo:
-    return replace(repo, fetched_at=now, complete=problem is None, problem=problem)
-
-
-def _identify(hub: GitHub, writer: Writer, asked: str) -> Repo:
-    """Gives the repository's row, under the name that GitHub has for it now."""
-    name, github_id, default_branch = look_up(hub, asked)
-    for stored in list(writer.repos.values()):
-        named = stored.repo.casefold() in (asked.casefold(), name.casefold())
-        if named and stored.origin == "simulated":
-            raise SpeedstatsError(f"This database holds a simulated {stored.repo}. Choose another with --db.")
-        if named and stored.github_id not in (None, github_id):
-            raise SpeedstatsError(
-                f"The {stored.repo} in this database is another repository than the one at {hub.api_url}. "
-                "Check --api-url, or choose another database with --db."
-            )
-        if stored.repo == name:
-            continue
-        if named or (stored.github_id == github_id and leads_to(hub, stored.repo, name)):
-            writer.rename(stored.repo, name)
-            writer.publish()
-    repo = writer.repos.get(name, Repo(name, "github"))
-    former = {*repo.former_names, asked.casefold()} - {name.casefold()}
-    return replace(
-        repo,
-        origin="github",
-        github_id=github_id,
-        default_branch=default_branch,
-        former_names=tuple(sorted(former)),
+def _store_news(writer: Writer, walk: Walk, cursor: Cursor, repo: Repo, full: bool) -> None:
+    """Stores a walk with its cursor, and records whether the history is complete."""
+    name, now = repo.repo, datetime.now(UTC)
+    repo = _marked(repo, repo.fetched_at or now, "A fetch is under way, or was stopped before it finished.")
+    try:
+        _download(writer, ((page, replace(repo, cursor=cursor.to_json())) for page in walk), full)
+    except (SpeedstatsError, KeyboardInterrupt) as error:
+        if name not in writer.repos or not writer.repos[name].fetched_at:
+            raise  # nothing has arrived yet
+        reason, is_paused = str(error) or "Interrupted.", isinstance(error, ReserveError)
+        problem = PAUSED if is_paused else f"The last fetch stopped early: {reason}"
+        writer.repos[name] = replace(writer.repos[name], complete=False, problem=problem)
+        writer.publish()
+        kept = "The fetch is incomplete. What it got is kept, and the next run continues from there."
+        raise (ReserveError if is_paused else SpeedstatsError)(f"{reason} {kept}") from error
+    only_recent = (
+        f"Only what changed since {cursor.floor_at:%Y-%m-%d} was fetched." if cursor.floor_at else None
     )
+    writer.repos[name] = _marked(writer.repos[name], now, only_recent)
+    writer.publish()
+
+
+def _store_all(writer: Writer, walk: Walk, repo: Repo, full: bool = False) -> None:
+    """Stores a walk that has no cursor, as far as it gets."""
+    try:
+        _download(writer, ((page, repo) for page in walk), full)
+    finally:
+        writer.publish()
+
+
+def _download(writer: Writer, pages: Iterator[tuple[Sequence[Record] | Listing, Repo]], full: bool) -> None:
+    """Adds each page with the repository's row as of that page, and publishes now and then.
+
+    Another thread asks for the pages, so that no request waits for parsing or storing.
+    """
+    arrived: deque[tuple[Sequence[Record] | Listing, Repo]] = deque()
+    failures: list[Exception] = []
+    ended = threading.Event()
+
+    def ask() -> None:
+        try:
+            while not ended.is_set() and (page := next(pages, None)):
+                arrived.append(page)
+        except Exception as error:
+            failures.append(error)
+        ended.set()
+
+    def add_arrived() -> None:
+        for _ in range(len(arrived)):
+            page, repo = arrived[0]  # it stays queued until it is added, or Ctrl-C could leave a gap
+            if not isinstance(page, Listing):
+                writer.add(page, origin="github")
+            elif full:
+                writer.batch.listings.append(page)
+            writer.repos[repo.repo] = repo
+            arrived.popleft()
+
+    usual_interval = sys.getswitchinterval()
+    sys.setswitchinterval(_SWITCH_INTERVAL_S)
+    try:
+        threading.Thread(target=ask, daemon=True).start()  # it may be waiting for an hour when we stop
+        megabytes = 0.0
+        while not ended.wait(_PERIOD_S + _PERIOD_S_PER_MB * megabytes):
+            if arrived:
+                add_arrived()
+                writer.publish()
+                megabytes = writer.db.stat().st_size / MIB
+    finally:
+        ended.set()
+        sys.setswitchinterval(usual_interval)
+        add_arrived()
+    if failures:
+        raise failures[0]
+
+
+def _finds_reviews(hub: GitHub, writer: Writer, repo: str, changed: Collection[int]) -> bool:
+    """Where no comment holds a run, says whether the reviews of a few pull requests do."""
+    probed = (review for pr in sorted(changed)[-_PROBED_PULLS:] for review in read_reviews(hub, repo, pr))
+    with suppress(ReserveError):
+        if not run_sources(writer.db, repo):
+            found = [review for review in probed if isinstance(writer.parser(review), Reading)]
+            writer.add(found, origin="github")
+            return bool(found)
+    return False
+
+
+def _recover_edits(
+    hub: GitHub, writer: Writer, repo: str, prs: Sequence[int], warn: Callable[[str], None]
+) -> None:
+    """Fetches the earlier texts of bots that edit one comment. A failure costs only those runs."""
+
+    def unread() -> list[Comment]:
+        # A text with no figures, such as "Running…", may have replaced some.
+        read = ((comment, writer.parser(comment)) for comment in maybe_edited(writer.db, repo, prs))
+        return [comment for comment, run in read if not isinstance(run, Reading) or run.edited_in_place]
+
+    try:
+        if comments := unread():
+            _store_all(writer, walk_edits(hub, comments), writer.repos[repo])
+    except SpeedstatsError as error:
+        lacking = counted(len(unread()), "comment")
+        warn(f"Earlier texts of {lacking} were not recovered. {error} The next `ingest` tries again.")
+
+
+def _marked(repo: Repo, fetched_at: datetime, problem: str | None) -> Repo:
+    return replace(repo, fetched_at=fetched_at, complete=problem is None, problem=problem)

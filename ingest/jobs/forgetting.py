@@ -7,9 +7,9 @@ from ingest.errors import SpeedstatsError
 from ingest.model import COMMIT_HASH
 from ingest.progress import Progress, no_progress
 from ingest.settings import Settings
-from ingest.store.imports import Removal
 from ingest.store.queries import read_imports
 from ingest.store.reading import snapshot
+from ingest.store.removal import Removal
 from ingest.store.repos import find_repo
 from ingest.store.writer import Totals, Writer, writing
 from ingest.text import counted
@@ -30,23 +30,19 @@ def forget(
     if not db.exists():
         raise SpeedstatsError(f"There is no database at {db}, so there is nothing to forget.")
     with writing(db, settings, progress=progress) as writer:
-        removal, name = (
-            _of_import(db, import_id) if import_id is not None else _of_repo(writer, repo, pr, commit)
-        )
+        removal, name = _of_repo(writer, repo, pr, commit) if import_id is None else _of_import(db, import_id)
         before, after = writer.remove(removal, preview=preview)
     if (pr or commit) and before == after:
         raise SpeedstatsError(f"Nothing is filed under {name}. `speedstats status` lists the imports.")
     told = f"Forgetting {name} {'removes' if preview else 'removed'} {_difference(before, after)}."
     told += f" {counted(after.runs, 'run')} {'stays' if after.runs == 1 else 'stay'} in the database."
-    if pr and writer.repos[removal.repo or ""].fetched_at:
-        told += f" `speedstats ingest --pr {pr}` brings back what GitHub has of it."
     if writer.is_synced:
         told += " The next `speedstats sync` removes its result files for the whole team."
     return told
 
 
 def _difference(before: Totals, after: Totals) -> str:
-    """Counts may also rise, since an import can have replaced earlier copies or moved their runs."""
+    """Says what goes. The runs may also become more, since an import can have replaced earlier copies."""
     if after.runs > before.runs:
         return f"its records, which brings back {counted(after.runs - before.runs, 'run')} that they hid"
     lost = {"pull request": before.pulls - after.pulls, "commit": before.commits - after.commits}
@@ -65,9 +61,7 @@ def _of_repo(writer: Writer, repo: str | None, pr: int | None, commit: str | Non
     if not repo and (pr or commit):  # a whole repository goes only when it is named
         repo = next(iter(writer.repos)) if len(writer.repos) == 1 else writer.parser.settings.repo
     if not (stored := find_repo(writer.repos.values(), repo or "")):
-        raise SpeedstatsError(
-            f"Choose one of the database's repositories with --repo: {', '.join(writer.repos)}."
-        )
+        raise SpeedstatsError(f"Choose one of these with --repo: {', '.join(writer.repos)}.")
     if commit:
         spellings = _spellings(writer, stored.repo, commit.strip())
         return Removal(repo=stored.repo, commits=spellings), f"commit {commit} of {stored.repo}"
@@ -75,7 +69,7 @@ def _of_repo(writer: Writer, repo: str | None, pr: int | None, commit: str | Non
 
 
 def _spellings(writer: Writer, repo: str, revision: str) -> tuple[str, ...]:
-    """Gives each name that runs may have for this commit, since a file may have only the start of a hash."""
+    """Returns each name that runs may have for this commit, as a file may have only the start of a hash."""
     with snapshot(writer.db, writer.parser.settings, repo) as con:
         query = "SELECT DISTINCT commit FROM runs WHERE repo = ? AND commit NOTNULL"
         measured = [commit for (commit,) in con.sql(query, params=[repo]).fetchall()]

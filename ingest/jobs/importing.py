@@ -3,35 +3,36 @@
 import io
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from datetime import datetime
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from ingest.errors import SpeedstatsError
 from ingest.files.contents import Contents, not_understood, read_contents
 from ingest.files.sources import InputFile
 from ingest.formats.measurement_arrays import MeasurementArrays
-from ingest.formats.parsing import Parser, parse
+from ingest.formats.parsing import Parser
 from ingest.jobs import clone_facts
-from ingest.jobs.placing import Given, Home, checked, place, repos_named, runs_of
+from ingest.jobs.placing import Given, checked, place, repo_chooser, repos_named
 from ingest.model import Reading, ResultFile, Run
 from ingest.progress import Progress, no_progress
 from ingest.settings import Settings
 from ingest.store import file
 from ingest.store.repos import NEUTRAL_REPO
-from ingest.store.writer import LOCK_WAIT_S, Writer, writing
+from ingest.store.writer import Writer, writing
 from ingest.text import counted
 
-_UPLOAD_WAIT_S = 2.0
 _WARNINGS_SHOWN = 20  # for each file; `status` has the rest
 _UNDATED = "Some results have no date, so they count as the newest, in this order. --date gives one."
 _UNNAMED = f"The results name no repository, so they are filed under {NEUTRAL_REPO}. --repo names yours."
 _NO_RUNS = "no comment in it holds results in a known format. `speedstats try` shows why, and what to do."
 _OFF_BRANCH = "{} is not on the default branch, so it is filed under {}. For a pull request, give --pr."
 _GUESSED = "no format knows its table, so its columns are a guess. `speedstats try` shows what was read."
+_NO_DIRECTION = "it does not say whether more is better in {}, so that is not judged. Add a column `better`."
+_DIRTY = "it measured uncommitted changes. Check those with `speedstats measure`, or give --pr or --commit."
 _DATED_HISTORIES = "SELECT DISTINCT repo FROM commits WHERE commit LIKE '____-__-__%'"
 
-_File = tuple[InputFile, Contents]
+_ReadFile = tuple[InputFile, Contents]
 
 
 @dataclass
@@ -50,18 +51,13 @@ def import_files(
     settings: Settings | None,
     files: Iterable[tuple[str, bytes]],
     *,
-    repo: str | None = None,
     shown_repo: str | None = None,
-    pr: int | None = None,
-    commit: str | None = None,
-    date: datetime | None = None,
-    runner: str | None = None,
     progress: Progress = no_progress,
+    **given: Any,
 ) -> ImportResult:
-    """Imports uploads, each a name and a content. The other arguments fill in what a file does not say."""
+    """Imports uploads, each a name and a content. `given` has fields of `Given`, as the user typed them."""
     sources = (InputFile(name, partial(io.BytesIO, data)) for name, data in files)
-    given = checked(repo, pr, commit, date, runner)
-    return import_sources(db, settings, sources, given, _UPLOAD_WAIT_S, progress, shown_repo)
+    return import_sources(db, settings, sources, checked(**given), progress, shown_repo)
 
 
 def import_sources(
@@ -69,22 +65,21 @@ def import_sources(
     settings: Settings | None,
     sources: Iterable[InputFile],
     given: Given,
-    wait_s: float = LOCK_WAIT_S,
     progress: Progress = no_progress,
     shown_repo: str | None = None,
 ) -> ImportResult:
     """Stores every file that can be read as one import. Until that is whole, the database is unchanged."""
     result = ImportResult()
-    with writing(db, settings, wait_s, progress) as writer:
+    with writing(db, settings, progress=progress) as writer:
         writer.catch_up()
-        before = writer.totals
-        files = list(_read(list(sources), writer.parser, given, result, progress))
-        if not given.repo:
-            given = replace(given, usual_repo=_shared_repo(files, shown_repo))
-        if not (files := _placed(files, given, writer, result)):
+        before, parser = writer.totals, writer.parser
+        files = list(read_files(list(sources), parser, given.runner, result.errors, progress))
+        if not (files := list(_placed(files, given, writer, shown_repo, result))):
             return result
+        if not any(contents.results or any(map(parser, contents.comments)) for _, contents in files):
+            result.warnings += [f"{each.name}: {_NO_RUNS}" for each, contents in files if contents.comments]
         progress("Storing the files")
-        result.warnings += _ask_the_clone(files, given, writer)
+        result.warnings += _file_under_branches([contents for _, contents in files], given, writer)
         for source, contents in files:
             writer.add(contents.records, name=source.name, revive=not given.trusted)
         repos = sorted({writer.stored_name(name) for _, contents in files for name in repos_named(contents)})
@@ -97,109 +92,76 @@ def import_sources(
     return result
 
 
-def read_source(source: InputFile, parser: Parser) -> Contents:
-    try:
-        with source.open() as stream:
-            return read_contents(stream, parser.is_bot)
-    except OSError as error:
-        raise SpeedstatsError(f"{error.strerror or error}.") from error
-
-
-def _read(
-    sources: list[InputFile], parser: Parser, given: Given, result: ImportResult, progress: Progress
-) -> Iterator[_File]:
-    """Gives the files that hold something. Their results are parsed now, where the progress shows."""
+def read_files(
+    sources: list[InputFile], parser: Parser, runner: str | None, errors: list[str], progress: Progress
+) -> Iterator[_ReadFile]:
+    """Yields the files that hold something. Their results are parsed now, while the progress shows."""
     for number, source in enumerate(sources, 1):
         reading = f"Reading {source.name}" + (f", file {number:,} of {len(sources):,}" if sources[1:] else "")
         progress(reading)
         try:
-            contents = read_source(source, parser)
+            with source.open() as stream:
+                contents = read_contents(stream, parser.is_bot)
             for done, each in enumerate(contents.results):
                 progress(f"{reading}: run {done:,} of {len(contents.results):,}" if done else reading)
-                parser.runs_of_file(each.content, given.runner)
+                parser.runs_of_file(each.content, runner)
         except SpeedstatsError as error:
             contents = Contents(error=str(error))
+        except OSError as error:
+            contents = Contents(error=f"{error.strerror or error}.")
         kept = len(contents.records)
         if contents.error:
             note = f" What came before that was read: {counted(kept, 'record')}." if kept else ""
-            result.errors.append(f"{source.name}: {contents.error}{note}")
+            errors.append(f"{source.name}: {contents.error}{note}")
         if kept or not contents.error:
             yield source, contents
 
 
-def _shared_repo(files: list[_File], shown_repo: str | None) -> str | None:
-    """A file that names no repository belongs to the one that the others name, or that is on screen."""
-    named = {name for _, contents in files for name in repos_named(contents)}
-    unnamed = [source.name for source, contents in files if not repos_named(contents)]
-    if not unnamed:
-        return None
-    choices = sorted({name.casefold(): name for name in (*named, shown_repo) if name}.values())
-    if shown_repo and len(choices) > 1:
-        raise SpeedstatsError(
-            f"{unnamed[0]} does not say which repository it is of. Give {' or '.join(choices)} as --repo, "
-            "and import the files again."
-        )
-    return choices[0] if len(choices) == 1 else None
-
-
-def _placed(files: list[_File], given: Given, writer: Writer, result: ImportResult) -> list[_File]:
-    """Places each file and checks it. Gives those that passed."""
-    parser, passed = writer.parser, []
-    runs = [run for _, contents in files for run in runs_of(contents, parser, given.runner)]
-    commits = [given.commit or "", *(run.commit.sha for run in runs if run.commit)]
-    home = Home(writer, in_clone=not given.repo and bool(clone_facts.in_clone(commits)))
+def _placed(
+    files: list[_ReadFile], given: Given, writer: Writer, shown_repo: str | None, result: ImportResult
+) -> Iterator[_ReadFile]:
+    """Places each file and checks it. Yields those that pass."""
+    choose_repo = repo_chooser(writer, given, [contents for _, contents in files], shown_repo)
     for source, contents in files:
         try:
-            place(contents, source.pr, given, home)
-            problems = (
-                _check_results(contents, writer) if contents.results else _check_comments(contents, parser)
+            place(contents, source.pr, given, writer.parser, choose_repo)
+            runs = (
+                _checked_results(contents, writer)
+                if contents.results
+                else _checked_comments(contents, writer)
             )
         except SpeedstatsError as error:
             result.errors.append(f"{source.name}: {error}")
             continue
-        passed.append((source, contents))
-        if (rest := len(problems) - _WARNINGS_SHOWN) > 0:
-            problems[_WARNINGS_SHOWN:] = [f"{rest:,} more; `speedstats status` lists them."]
-        result.warnings += [f"{source.name}: {warning}" for warning in contents.warnings + problems]
-    if not any(contents.results or any(map(parser, contents.comments)) for _, contents in passed):
-        result.warnings += [f"{source.name}: {_NO_RUNS}" for source, contents in passed if contents.comments]
-    return passed
-
-
-def _ask_the_clone(files: list[_File], given: Given, writer: Writer) -> list[str]:
-    """Moves the results of other branches' commits to those branches, and gives what to warn of."""
-    runs = {
-        each: run
-        for _, contents in files
-        for each in contents.results
-        for run in writer.parser.runs_of_file(each.content, each.runner)
-        if not (each.pr or each.branch)
-    }
-    commits = {each: run.commit.sha if run.commit else each.commit or "" for each, run in runs.items()}
-    branches: dict[str, str | None] = {}  # of the commits that the clone has
-    for repo in {each.repo for each in commits}:
-        hashes = {sha for each, sha in commits.items() if each.repo == repo}
-        branches |= clone_facts.locate(writer, writer.stored_name(repo), hashes, given.trusted)
-    for _, contents in files:
-        contents.results = [
-            replace(each, branch=branches.get(commits[each])) if each in commits else each
-            for each in contents.results
+        warnings = contents.warnings + ([_GUESSED] if any(run.guessed for _, run in runs) else [])
+        where = "{}: " if contents.results else "{}, line {}: "
+        unread = [
+            f"{where.format(owner, w.line_number)}{w.reason}: {w.line}"
+            for owner, run in runs
+            for w in run.warnings
         ]
-    warnings = [_OFF_BRANCH.format(sha[:7], branch) for sha, branch in branches.items() if branch]
-    dates = (
-        commits[each] in branches
-        or each.measured_at
-        or run.measured_at
-        or (run.commit and run.commit.committed_at)
-        for each, run in runs.items()
-    )
-    return warnings[:_WARNINGS_SHOWN] + ([] if all(dates) else [_UNDATED])
+        if (rest := len(unread) - _WARNINGS_SHOWN) > 0:
+            unread[_WARNINGS_SHOWN:] = [f"{rest:,} more; `speedstats status` lists them."]
+        result.warnings += [f"{source.name}: {warning}" for warning in warnings + unread]
+        yield source, contents
 
 
-def _check_results(contents: Contents, writer: Writer) -> list[str]:
-    """Refuses results with no figures or no place, and gives their warnings."""
-    parse_file = writer.parser.runs_of_file
-    runs = [(each, run) for each in contents.results for run in parse_file(each.content, each.runner)]
+def _checked_comments(contents: Contents, writer: Writer) -> list[tuple[str, Run]]:
+    """Refuses comments with no place, and pasted text with no figures. Returns the runs with their owners."""
+    read = [(comment.pr, writer.parser(comment)) for comment in contents.comments]
+    if contents.pasted and not any(content for _, content in read):
+        raise not_understood(contents.comments[0].body)
+    if not all(record.pr for record in contents.records):
+        other_way = ", or the commit that was measured with --commit" if contents.pasted else ""
+        raise SpeedstatsError(
+            f"it does not show which pull request it is from. Give it with --pr{other_way}."
+        )
+    return [(f"PR {pr}", run) for pr, content in read if isinstance(content, Reading) for run in content.runs]
+
+
+def _checked_results(contents: Contents, writer: Writer) -> list[tuple[str, Run]]:
+    """Refuses results with no figures or no place. Returns the runs with their owners."""
+    runs = _runs_of(contents.results, writer.parser)
     if not any(run.measurements or run.failed for _, run in runs):
         first = next((warning for _, run in runs for warning in run.warnings), None)
         if contents.pasted and not first:
@@ -207,29 +169,18 @@ def _check_results(contents: Contents, writer: Writer) -> list[str]:
         raise SpeedstatsError(f"{first.reason}: {first.line}." if first else "it holds no figures.")
     unplaced = [(each, run) for each, run in runs if not (each.pr or each.commit)]
     if any(run.dirty for _, run in unplaced):
-        raise SpeedstatsError(
-            "it measured uncommitted changes, so it is no run of its commit. To check such work, use "
-            "`speedstats measure -- COMMAND`. To store it all the same, give --pr or --commit."
-        )
-    lost = [(each, run) for each, run in unplaced if not run.commit]
-    if lost and not (len(lost) == len(runs) and _is_history_by_date(lost, writer)):
-        names = [each.benchmark.name for _, run in lost for each in run.measurements]
-        some = f"{counted(len(names), 'figure')} ({', '.join(names[:3])}) do"
-        raise SpeedstatsError(
-            f"{'it does' if len(lost) == len(runs) else some} not say which commit was measured. Give it "
-            "with --commit, or a pull request with --pr."
-        )
-    contents.warnings += [_GUESSED] if any(run.guessed for _, run in runs) else []
+        raise SpeedstatsError(_DIRTY)
+    homeless = sum(not run.commit for _, run in unplaced)
+    if homeless and not (homeless == len(runs) and _is_history_by_date(runs, writer)):
+        part = "it does" if homeless == len(runs) else "some of its rows do"
+        raise SpeedstatsError(f"{part} not say which commit was measured. Give --commit, or else --pr.")
     if units := {unit for _, run in runs for unit in _units_with_no_direction(run)}:
-        contents.warnings.append(
-            f"it does not say whether more is better in {', '.join(sorted(units)[:5])}, so those figures are "
-            "not judged. In a table or a list, a column `better` with higher or lower says it."
-        )
-    return [f"{_owner(each, run)}: {w.reason}: {w.line}" for each, run in runs for w in run.warnings]
+        contents.warnings.append(_NO_DIRECTION.format(", ".join(sorted(units)[:5])))
+    return [(f"PR {each.pr}" if each.pr else _commit_of(each, run)[:7] or "a run", run) for each, run in runs]
 
 
 def _is_history_by_date(runs: list[tuple[ResultFile, Run]], writer: Writer) -> bool:
-    """A single dated run more likely lacks its --commit, unless it continues such a history."""
+    """Says whether dates can stand for commits. With a single date, --commit was more likely forgotten."""
     dates = {run.measured_at or each.measured_at for each, run in runs}
     repo = writer.stored_name(runs[0][0].repo)
     return None not in dates and (len(dates) > 1 or (repo,) in file.query(writer.db, _DATED_HISTORIES))
@@ -241,33 +192,30 @@ def _units_with_no_direction(run: Run) -> set[str]:
     return {benchmark.unit for benchmark in benchmarks if benchmark.worse is None}
 
 
-def _owner(result: ResultFile, run: Run) -> str:
-    commit = run.commit.sha if run.commit else result.commit
-    return f"PR {result.pr}" if result.pr else f"commit {commit[:7]}" if commit else "a run"
+def _file_under_branches(files: list[Contents], given: Given, writer: Writer) -> list[str]:
+    """Asks the clone which branch each measured commit is on, and returns what to warn of."""
+    results = [each for contents in files for each in contents.results if not (each.pr or each.branch)]
+    runs = _runs_of(results, writer.parser)
+    commits = {each: _commit_of(each, run) for each, run in runs}
+    branches: dict[str, str | None] = {}  # of the commits that the clone has
+    for repo in {each.repo for each in commits}:
+        hashes = {sha for each, sha in commits.items() if each.repo == repo}
+        branches |= clone_facts.locate(writer, writer.stored_name(repo), hashes, given.trusted)
+    moved = {each: replace(each, branch=branches[sha]) for each, sha in commits.items() if branches.get(sha)}
+    for contents in files:
+        contents.results = [moved.get(each, each) for each in contents.results]
+    warnings = [_OFF_BRANCH.format(sha[:7], branch) for sha, branch in branches.items() if branch]
+    dated = (
+        each.measured_at or run.measured_at or (run.commit and run.commit.committed_at)
+        for each, run in runs
+        if commits[each] not in branches
+    )
+    return warnings[:_WARNINGS_SHOWN] + ([] if all(dated) else [_UNDATED])
 
 
-def _check_comments(contents: Contents, parser: Parser) -> list[str]:
-    """Refuses comments with no place, and pasted text with no figures. Gives their warnings."""
-    found, is_guess, problems, strangers = 0, False, [], set()
-    for comment in contents.comments:
-        content = parser(comment)
-        found += content is not None
-        if isinstance(content, Reading):
-            is_guess |= any(run.guessed for run in content.runs)
-            problems += [
-                f"PR {comment.pr}, line {w.line_number}: {w.reason}: {w.line}" for w in content.warnings
-            ]
-        elif not found and not parser.is_bot(comment.author) and parse(comment.body, None, parser.settings):
-            strangers.add(comment.author or "an unnamed author")
-    if contents.pasted and not found:
-        raise not_understood(contents.comments[0].body)
-    if not all(record.pr for record in contents.records):
-        raise SpeedstatsError(
-            "it does not show which pull request it is from. Give the number with --pr"
-            + (", or the commit that was measured with --commit." if contents.pasted else ".")
-        )
-    contents.warnings += [_GUESSED] if is_guess else []
-    if strangers and not found:
-        names = ", ".join(sorted(strangers)[:5])
-        contents.warnings.append(f"results posted by {names} are not read, unless `authors` names them.")
-    return problems
+def _runs_of(results: list[ResultFile], parser: Parser) -> list[tuple[ResultFile, Run]]:
+    return [(each, run) for each in results for run in parser.runs_of_file(each.content, each.runner)]
+
+
+def _commit_of(result: ResultFile, run: Run) -> str:
+    return run.commit.sha if run.commit else result.commit or ""

@@ -28,18 +28,18 @@ class Command(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if sys.stdout is None:  # it was closed; what is written to it now fails, and says so
             sys.stdout = os.fdopen(os.open(os.devnull, os.O_RDONLY), "w")
-        with _failures_told(ctx):
+        with _reporting_failures(ctx):
             return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
-        with _failures_told(ctx):
+        with _reporting_failures(ctx):
             result = super().invoke(ctx)
             sys.stdout.flush()  # a closed pipe or a full disk must fail here, not while Python exits
             return result
 
 
 @contextmanager
-def _failures_told(ctx: click.Context) -> Iterator[None]:
+def _reporting_failures(ctx: click.Context) -> Iterator[None]:
     try:
         yield
     except SpeedstatsError as error:
@@ -58,7 +58,7 @@ def _failures_told(ctx: click.Context) -> Iterator[None]:
 
 
 def _drop_unwritable_output() -> None:
-    """Otherwise Python tries to write it again as it exits, and prints that failure too."""
+    """Discards what cannot be written, or Python would try again as it exits and print that failure too."""
     try:
         sys.stdout.flush()
     except OSError:

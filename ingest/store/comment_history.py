@@ -12,7 +12,7 @@ _Parse = Callable[[Comment], Reading | Notice | None]
 
 
 def newest_facts(seen: Sequence[PullRequest]) -> PullRequest:
-    """Gives the newest value of each fact, from copies in their order of arrival."""
+    """Returns the newest value of each fact, from copies in their order of arrival."""
     best, *later = sorted(seen, key=lambda pull: (not pull.from_page, pull.updated_at or EARLIEST))
     for pull in later:
         known = {field.name: value for field in fields(pull) if (value := getattr(pull, field.name))}
@@ -26,7 +26,7 @@ def newest_facts(seen: Sequence[PullRequest]) -> PullRequest:
 def read_comments(
     copies: Sequence[Seen[Comment]], deleted: Collection[int], parse: _Parse
 ) -> tuple[list[Entry], list[list[Entry]]]:
-    """Gives the entries of the comments that have an id, oldest first, and those of each page with none."""
+    """Returns the entries of the comments that have an id, oldest first, and those of each page with none."""
     versions: dict[int, list[Seen[Comment]]] = defaultdict(list)
     pages: dict[str | None, list[Entry]] = defaultdict(list)
     for copy in _without_exported_reviews(copies):
@@ -35,8 +35,7 @@ def read_comments(
         elif entry := _entry(copy, parse):
             pages[copy.page].append(entry)
     history = by_date([entry for each in sorted(versions) for entry in _from_versions(versions[each], parse)])
-    if deleted:
-        _mark_deleted(history, deleted)
+    _mark_deleted(history, deleted)
     return history, list(pages.values())
 
 
@@ -48,21 +47,20 @@ def _entry(copy: Seen[Comment], parse: _Parse) -> Entry | None:
 
 
 def _mark_deleted(history: list[Entry], deleted: Collection[int]) -> None:
-    """A bot that keeps one comment may post anew and delete the last, which is an edit by other means."""
+    """Marks the deleted comments, except those that a bot deleted to post its next run in their place."""
     posted_again = set()
     for entry in reversed(history):
-        comment, content = entry.comment, entry.content
-        assert comment
-        keeps_one = isinstance(content, Reading) and content.edited_in_place
-        bot = (comment.author, content.format) if isinstance(content, Reading) and keeps_one else None
-        if comment.github_id in deleted:
-            entry.deleted |= bot not in posted_again
-        elif bot:
+        assert entry.comment
+        is_only_one = isinstance(entry.content, Reading) and entry.content.edited_in_place
+        bot = (entry.comment.author, getattr(entry.content, "format", None))
+        if entry.comment.github_id in deleted:
+            entry.deleted |= not (is_only_one and bot in posted_again)
+        elif is_only_one:
             posted_again.add(bot)
 
 
 def _without_exported_reviews(copies: Sequence[Seen[Comment]]) -> Iterable[Seen[Comment]]:
-    """`gh` exports a review with no id and no time of edit, so its text yields to a copy that has the id."""
+    """Drops the reviews that `gh` exported with no id and no time of edit, if a copy has the id."""
 
     def marks(comment: Comment) -> set[Hashable]:
         posted = comment.posted_at and (account(comment.author or ""), comment.posted_at)
@@ -77,7 +75,7 @@ def _is_review(comment: Comment) -> bool:
 
 
 def _from_versions(versions: list[Seen[Comment]], parse: _Parse) -> list[Entry]:
-    """An edit corrects a run, unless the bot edits its comment for every new run."""
+    """Returns one comment's entries. An edit corrects a run, unless the bot edits it for every new run."""
     edited_at, latest = {}, EARLIEST
     for copy in versions:  # a review has no time of edit, but it is no older than what was known by then
         latest = max(latest, copy.record.updated_at or latest)
@@ -95,7 +93,7 @@ def _from_versions(versions: list[Seen[Comment]], parse: _Parse) -> list[Entry]:
 
 
 def _edits_as_runs(versions: list[Entry]) -> Iterator[Entry]:
-    """Gives a run for each new set of figures, or new commit. "Running…" between two is not an empty run."""
+    """Yields a run for each new set of figures or new commit. "Running…" between two is not an empty run."""
     edited_at = {entry: entry.comment and entry.comment.updated_at for entry in versions}
     said = {
         entry: (tuple(entry.figures), tuple((run.suite, run.commit) for run in entry.runs))

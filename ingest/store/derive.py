@@ -5,16 +5,15 @@ removed record has only those runs derived again, and the cost follows what chan
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
-from datetime import datetime
 from typing import TYPE_CHECKING, NamedTuple
 
 from duckdb import DuckDBPyConnection
 
 from ingest.formats.parsing import Parser
 from ingest.model import COMMIT_HASH, NO_PR, Comment, Commit, Notice, PullRequest, Reading, ResultFile, Run
-from ingest.progress import Progress, no_progress
+from ingest.progress import Progress
 from ingest.store.comment_history import newest_facts, read_comments
 from ingest.store.duplicates import Entry, merged
 from ingest.store.records import Seen, Thread, append, choose, load
@@ -42,18 +41,14 @@ class _CommitFile(NamedTuple):
     entries: list[Entry]
 
 
-def rebuild(
-    con: DuckDBPyConnection, parser: Parser, repo: str | None, progress: Progress = no_progress
-) -> None:
+def rebuild(con: DuckDBPyConnection, parser: Parser, repo: str | None, progress: Progress) -> None:
     """Creates the derived tables anew in the connection's default database, for `repo` or else for all."""
     con.execute(DERIVED)
     seen = " UNION ".join(f"SELECT repo, pr FROM seen_{kind}" for kind in ("pulls", "comments", "files"))
     refresh(con, parser, [each for each in con.sql(seen).fetchall() if repo in (None, each[0])], progress)
 
 
-def refresh(
-    con: DuckDBPyConnection, parser: Parser, threads: Collection[Thread], progress: Progress = no_progress
-) -> None:
+def refresh(con: DuckDBPyConnection, parser: Parser, threads: Collection[Thread], progress: Progress) -> None:
     """Derives these pull requests again. Number 0 stands for the commits whose files have changed."""
     if not threads:
         return
@@ -110,7 +105,7 @@ def _chosen_pulls(con: DuckDBPyConnection, parser: Parser) -> Iterator[tuple[Pul
 def _changed_commits(
     con: DuckDBPyConnection, parser: Parser, repo: str, progress: Progress
 ) -> dict[str, list[_CommitFile]]:
-    """Gives all the files of each commit that gained or lost one, and leaves those commits in `chosen`."""
+    """Returns all the files of each commit that gained or lost one, and leaves those commits in `chosen`."""
 
     def parsed(join: str) -> Iterator[_CommitFile]:
         for done, file in enumerate(load(con, ResultFile, f"{join} WHERE repo = ? AND pr = 0", repo), 1):
@@ -136,33 +131,25 @@ def _changed_commits(
 
 
 def _entries_of(seen: Seen[ResultFile], parser: Parser) -> list[Entry]:
-    """Gives an entry for each run of a file. What the user said fills in what the file does not say."""
+    """Returns an entry for each run of a file. What the user said fills in what the file does not say."""
     file, entries = seen.record, []
     for run in parser.runs_of_file(file.content, file.runner):
         measured_at = run.measured_at or file.measured_at
         # On a pull request, a tool names the throwaway merge that CI checked out, and the user the head.
         if file.commit and (file.pr or not run.commit):
             run = replace(run, commit=Commit(file.commit))
-        elif measured_at and not (run.commit or file.pr):
-            run = replace(run, commit=Commit(_date_label(measured_at)))
+        elif measured_at and not (run.commit or file.pr):  # the date stands for the commit
+            run = replace(run, commit=Commit(f"{measured_at:%Y-%m-%dT%H:%M:%S}".removesuffix("T00:00:00")))
         entries.append(Entry(seen.key, Reading((run,)), measured_at, run.commit.sha if run.commit else None))
     return entries
-
-
-def _date_label(moment: datetime) -> str:
-    """Stands for the commit in a history that has only dates."""
-    return f"{moment:%Y-%m-%dT%H:%M:%S}".removesuffix("T00:00:00")
 
 
 def _with_full_hashes(entries: list[Entry]) -> list[Entry]:
     """Replaces each hash that is the start of another entry's with that one."""
     hashes = {entry.commit for entry in entries if entry.commit and COMMIT_HASH.fullmatch(entry.commit)}
-    longest = {sha[:_SHORTEST_HASH]: sha for sha in sorted(hashes, key=lambda sha: (len(sha), sha))}
     for entry in entries:
-        if entry.commit in hashes and (full := longest[entry.commit[:_SHORTEST_HASH]]).startswith(
-            entry.commit
-        ):
-            entry.commit = full
+        if entry.commit in hashes:  # a hash sorts before those that begin with it
+            entry.commit = max(sha for sha in hashes if sha.startswith(entry.commit))
     return entries
 
 
@@ -179,10 +166,8 @@ def _add_pull(rows: "RunRows", pull: PullRequest, entries: list[Entry]) -> None:
     run_id, number = (_FIRST_PULL + pull.pr) * _IDS_EACH, 0
     for entry, comment_url in zip(entries, comment_urls, strict=True):
         url = rows.link(pull.repo, comment_url, pull_url)
-        if isinstance(entry.content, Notice):
-            rows.tables["notices"].append(
-                (pull.repo, pull.pr, entry.posted_at, url, entry.content.job, number)
-            )
+        if isinstance(notice := entry.content, Notice):
+            rows.tables["notices"].append((pull.repo, pull.pr, entry.posted_at, url, notice.job, number))
         else:
             number += 1
             rows.add(entry, pull.repo, run_id, (pull.pr, None, number), url)
@@ -192,13 +177,12 @@ def _add_pull(rows: "RunRows", pull: PullRequest, entries: list[Entry]) -> None:
 def _add_commit(rows: "RunRows", repo: str, prefix: str, files: list[_CommitFile]) -> None:
     branch = files[0].branch if all(file.branch for file in files) else None
     read = _with_full_hashes([entry for file in files for entry in file.entries if entry.commit])
-    described = {sha: _described(sha, read) for sha in {entry.commit or "" for entry in read}}
+    runs = [(entry.commit, run) for entry in read for run in entry.runs]
     urls: dict[str | None, str | None] = {}
-    entries = merged([], [[entry] for entry in read])
-    for number, entry in enumerate(entries, 1):
+    for number, entry in enumerate(merged([], [[entry] for entry in read]), 1):
         run_id = (files[0].arrival - 1) * _IDS_EACH + number - 1
         if entry.commit not in urls:
-            commit = described[entry.commit or ""]
+            commit = _described(entry.commit or "", [run for sha, run in runs if sha == entry.commit])
             on_github = github_url(repo, f"commit/{commit.sha}")
             url = rows.link(repo, commit.url, on_github if COMMIT_HASH.fullmatch(commit.sha) else None)
             urls[commit.sha] = url
@@ -209,9 +193,8 @@ def _add_commit(rows: "RunRows", repo: str, prefix: str, files: list[_CommitFile
         rows.add(entry, repo, run_id, (NO_PR, prefix, number), urls[entry.commit])
 
 
-def _described(sha: str, entries: Iterable[Entry]) -> Commit:
+def _described(sha: str, runs: list[Run]) -> Commit:
     """Gathers what any of a commit's runs says of it. The first to say a thing wins."""
-    runs: list[Run] = [run for entry in entries if entry.commit == sha for run in entry.runs]
     said = [vars(run.commit) for run in reversed(runs) if run.commit]
     facts = {name: value for each in said for name, value in each.items() if value and name != "sha"}
     return Commit(sha, **facts)

@@ -1,7 +1,7 @@
 """Opens the database file so that readers never block and a crash never tears it.
 
 DuckDB lets a reader lock out a writer and a writer lock out everyone. So nobody writes to the file that is
-read: a writer changes a copy and renames it into place.
+read: a writer changes a copy, the draft, and renames it into place.
 """
 
 import errno
@@ -11,8 +11,8 @@ import os
 import shutil
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import replace
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
@@ -26,11 +26,17 @@ from ingest.store.schema import EARLIER_IMPORTS, FORMAT_VERSION, MIGRATIONS, par
 from ingest.whole_files import put_in_place
 
 _CONFIG = {"autoinstall_known_extensions": False, "python_enable_replacements": False}
-_OLDEST_CLIENT = "v1.0.0"  # people open the file with whichever DuckDB they have
+# People open the file with whichever DuckDB they have. An unfinished draft is discarded, so it needs no log.
+_DRAFT_OPTIONS = "TYPE duckdb, STORAGE_VERSION 'v1.0.0', RECOVERY_MODE no_wal_writes"
 _LOCKED = ("Could not set lock", "File is already open in", "being used by another process")
-_NO_MEMORY = "There is not enough memory. The database is unchanged; free some, and try again."
 _PASSING = (errno.ENOMEM, errno.EMFILE, errno.ENFILE, errno.ENOSPC, errno.ESTALE)  # no fault of the file
 _idle: SimpleQueue[DuckDBPyConnection] = SimpleQueue()  # starting an instance costs more than most queries
+
+
+@dataclass
+class Draft:
+    con: DuckDBPyConnection
+    keep: bool = False  # set this to publish it
 
 
 @contextmanager
@@ -44,41 +50,35 @@ def connect() -> Iterator[DuckDBPyConnection]:
     except Empty:
         instance = duckdb.connect(config=dict(_CONFIG))
     try:
-        with ExitStack() as unless_returned:
-            unless_returned.enter_context(instance)
-            with instance.cursor() as con:
-                con.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
-                con.execute("ATTACH ':memory:' AS scratch; USE scratch")
-                yield con
-            instance.execute(
-                "DETACH scratch; DETACH DATABASE IF EXISTS stored; DETACH DATABASE IF EXISTS draft"
-            )
-            unless_returned.pop_all()
-        _idle.put(instance)
-    except duckdb.OutOfMemoryException as error:
-        raise SpeedstatsError(_NO_MEMORY) from error
-    except RuntimeError as error:
+        with instance.cursor() as con:
+            con.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+            con.execute("ATTACH ':memory:' AS scratch; USE scratch")
+            yield con
+        instance.execute("DETACH scratch; DETACH DATABASE IF EXISTS stored")
+    except BaseException as error:
+        instance.close()
+        if isinstance(error, duckdb.OutOfMemoryException):
+            problem = "There is not enough memory. The database is unchanged; free some, and try again."
+            raise SpeedstatsError(problem) from error
         if str(error) == "Query interrupted":  # what DuckDB makes of Ctrl-C
             raise KeyboardInterrupt from error
         raise
+    _idle.put(instance)
 
 
 @contextmanager
 def opened(db: Path) -> Iterator[DuckDBPyConnection]:
     """Opens the file read-only. Tables that the caller creates are in memory, and hide the file's own."""
-    with connect() as con:
-        try:
-            con.execute("ATTACH ? AS stored (TYPE duckdb, READ_ONLY)", [str(db)])
-            con.execute("SET search_path = 'scratch.main,stored.main'")
-            if (version := _format_version(con, db)) < FORMAT_VERSION:
-                _show_as_migrated(con, version)
-            yield con
-        except duckdb.Error as error:
-            raise _unreadable(db, error) from error
+    with _explaining_errors(db), connect() as con:
+        con.execute("ATTACH ? AS stored (TYPE duckdb, READ_ONLY)", [str(db)])
+        con.execute("SET search_path = 'scratch.main,stored.main'")
+        if (version := _format_version(con, db)) < FORMAT_VERSION:
+            _show_as_migrated(con, version)
+        yield con
 
 
 def query(db: Path, sql: str, *params: object) -> list[Any]:
-    """Gives the rows of one query, and none while there is no database."""
+    """Returns the rows of one query, and none while there is no database."""
     if not db.exists():
         return []
     with opened(db) as con:
@@ -86,7 +86,7 @@ def query(db: Path, sql: str, *params: object) -> list[Any]:
 
 
 def _show_as_migrated(con: DuckDBPyConnection, version: int) -> None:
-    """A reader may not migrate, so it gets today's tables in memory, as views where the file has them."""
+    """Creates today's tables in memory, as views where the file has them, since a reader may not migrate."""
     con.execute("".join(MIGRATIONS))
     tables = "SELECT table_name FROM duckdb_tables() WHERE database_name = "
     for (name,) in con.sql(f"{tables} 'scratch' INTERSECT {tables} 'stored'").fetchall():
@@ -97,11 +97,43 @@ def _show_as_migrated(con: DuckDBPyConnection, version: int) -> None:
 
 
 @contextmanager
-def draft_of(db: Path) -> Iterator[Path]:
-    """Gives the holder of the lock a name for the next version of the file, and clears it afterwards."""
+def verified(db: Path) -> Iterator[DuckDBPyConnection]:
+    """Opens the file for a writer to read, and refuses a damaged one before anything is built on it."""
+    with opened(db) as con:
+        # Reading every block checks it. A file that nobody has touched since we wrote it is spared that.
+        if _meta(con).get("written_at") != str(db.stat().st_mtime_ns):
+            for (table,) in con.sql("SELECT table_name FROM duckdb_tables() WHERE NOT temporary").fetchall():
+                name = table.replace('"', '""')
+                con.sql(f'SELECT max(hash(COLUMNS(*))) FROM "{name}"').fetchall()
+        yield con
+    if Path(f"{db}.wal").exists():  # another client left changes there, which a copy would lack
+        with _explaining_errors(db), connect() as con:
+            con.execute("ATTACH ? AS stored (TYPE duckdb)", [str(db)])
+            con.execute("CHECKPOINT stored")
+
+
+@contextmanager
+def drafting(db: Path) -> Iterator[Draft]:
+    """Gives the holder of the lock a copy of the file in today's format, or else a new database."""
+    path = Path(f"{db}.new-{os.getpid()}")
     try:
         _discard_drafts(db)
-        yield _beside(db, f".new-{os.getpid()}")
+        if db.exists():
+            shutil.copyfile(db, path)
+        with connect() as con:
+            con.execute(f"ATTACH ? AS stored ({_DRAFT_OPTIONS})", [str(path)])
+            con.execute("USE stored")
+            for migration in MIGRATIONS[_format_version(con, db) if db.exists() else 0 :]:
+                con.execute(migration)
+            yield (draft := Draft(con))
+            if not draft.keep:
+                return
+            written_at = time.time_ns()
+            _set_meta(con, {"written_at": str(written_at)})
+            con.execute("CHECKPOINT stored")
+        os.utime(path, ns=(written_at, written_at))  # by which `verified` knows the file again
+        Path(f"{db}.wal").unlink(missing_ok=True)  # another file's log would be replayed into this one
+        put_in_place(path, db)
     except (OSError, duckdb.IOException, duckdb.TransactionException, duckdb.FatalException) as error:
         cause = error.strerror if isinstance(error, OSError) else _first_line(error)
         raise SpeedstatsError(
@@ -112,86 +144,42 @@ def draft_of(db: Path) -> Iterator[Path]:
         _discard_drafts(db)
 
 
-@contextmanager
-def copied(db: Path, draft: Path) -> Iterator[DuckDBPyConnection]:
-    """Opens a copy of the file, migrated to today's format, or else a new database."""
-    draft.unlink(missing_ok=True)
-    if db.exists():
-        shutil.copyfile(db, draft)
-    with connect() as con:
-        # A draft that is not finished is thrown away, so it needs no log.
-        options = f"TYPE duckdb, STORAGE_VERSION '{_OLDEST_CLIENT}', RECOVERY_MODE no_wal_writes"
-        con.execute(f"ATTACH ? AS draft ({options})", [str(draft)])
-        con.execute("USE draft")
-        for migration in MIGRATIONS[_format_version(con, db) if db.exists() else 0 :]:
-            con.execute(migration)
-        yield con
-        written_at = time.time_ns()
-        _set_meta(con, {"written_at": str(written_at)})
-        con.execute("CHECKPOINT draft")
-    os.utime(draft, ns=(written_at, written_at))  # by which `checked` knows the file again
-
-
-def publish(draft: Path, db: Path) -> None:
-    _beside(db, ".wal").unlink(missing_ok=True)  # another file's log would be replayed into this one
-    put_in_place(draft, db)
-
-
-@contextmanager
-def checked(db: Path) -> Iterator[DuckDBPyConnection]:
-    """Opens the file for a writer to read, and refuses a damaged one before anything is built on it."""
-    with opened(db) as con:
-        # Reading every block checks it. A file that nobody has touched since we wrote it is spared that.
-        if _meta(con).get("written_at") != str(db.stat().st_mtime_ns):
-            for (table,) in con.sql("SELECT table_name FROM duckdb_tables() WHERE NOT temporary").fetchall():
-                name = table.replace('"', '""')
-                con.sql(f'SELECT max(hash(COLUMNS(*))) FROM "{name}"').fetchall()
-        yield con
-    if _beside(db, ".wal").exists():  # another client left changes there, which a copy would lack
-        with connect() as con:
-            try:
-                con.execute("ATTACH ? AS stored (TYPE duckdb)", [str(db)])
-                con.execute("CHECKPOINT stored")
-            except duckdb.Error as error:
-                raise _unreadable(db, error) from error
+def _discard_drafts(db: Path) -> None:
+    for leftover in db.parent.glob(f"{glob.escape(db.name)}.new-[0-9]*"):
+        with suppress(OSError):
+            leftover.unlink()
 
 
 def remembered_settings(con: DuckDBPyConnection) -> Settings:
     return settings_from(json.loads(_meta(con).get("settings", "{}")))
 
 
-def derivation(settings: Settings) -> str:
-    """Identifies what the derived tables depend on beside the raw records, which is not the team's rules."""
-    return f"{parser_fingerprint()} {replace(settings, rules=()).to_json()}"
-
-
 def is_current(con: DuckDBPyConnection, settings: Settings) -> bool:
     """Says whether this parser, with these settings, made the derived tables."""
-    meta = _meta(con)
-    return meta.get("parser") == derivation(settings) and meta["format_version"] == str(FORMAT_VERSION)
+    return _stamp(settings).items() <= _meta(con).items()
 
 
 def remember(con: DuckDBPyConnection, settings: Settings) -> bool:
     """Records the settings and what made the derived tables, and says whether that is new."""
-    stamp = {
-        "format_version": str(FORMAT_VERSION),
-        "parser": derivation(settings),
-        "settings": settings.to_json(),
-    }
-    is_new = not stamp.items() <= _meta(con).items()
-    if is_new:
+    stamp = _stamp(settings) | {"settings": settings.to_json()}
+    if is_new := not stamp.items() <= _meta(con).items():
         _set_meta(con, stamp)
     return is_new
 
 
-def _set_meta(con: DuckDBPyConnection, values: dict[str, str]) -> None:
-    for key, value in values.items():
-        con.execute("DELETE FROM meta WHERE key = ?", [key])
-        con.execute("INSERT INTO meta VALUES (?, ?)", [key, value])
+def _stamp(settings: Settings) -> dict[str, str]:
+    """Identifies what the derived tables depend on beside the raw records, which is not the team's rules."""
+    parser = f"{parser_fingerprint()} {replace(settings, rules=()).to_json()}"
+    return {"format_version": str(FORMAT_VERSION), "parser": parser}
 
 
 def _meta(con: DuckDBPyConnection) -> dict[str, str]:
     return dict(con.sql("SELECT key, value FROM meta").fetchall())
+
+
+def _set_meta(con: DuckDBPyConnection, values: dict[str, str]) -> None:
+    con.execute("DELETE FROM meta WHERE key IN ?", [list(values)])
+    con.execute("INSERT INTO meta SELECT unnest(?), unnest(?)", [list(values), list(values.values())])
 
 
 def _format_version(con: DuckDBPyConnection, db: Path) -> int:
@@ -207,32 +195,23 @@ def _format_version(con: DuckDBPyConnection, db: Path) -> int:
     return version
 
 
-def _unreadable(db: Path, error: duckdb.Error) -> SpeedstatsError:
-    if isinstance(error, duckdb.OutOfMemoryException):
-        return SpeedstatsError(_NO_MEMORY)
-    if any(words in str(error) for words in _LOCKED):
-        return SpeedstatsError(
-            f"Another program has {db} open for writing. Close it, or open the file with `duckdb -readonly`."
-        )
-    if db.is_dir() or not os.access(db, os.R_OK):
-        return SpeedstatsError(f"{db} is not a file that can be read. Check it, or choose another with --db.")
-    if cause := next((words for words in map(os.strerror, _PASSING) if words in str(error)), None):
-        return SpeedstatsError(f"Cannot read {db}: {cause}. The file is unchanged; try again.")
-    return SpeedstatsError(
-        f"{db} is corrupt or not a database ({_first_line(error)}). It is left untouched. Restore it from a "
-        "backup, or move it away and fetch again."
-    )
+@contextmanager
+def _explaining_errors(db: Path) -> Iterator[None]:
+    """Says why the file cannot be read, and calls it corrupt only if nothing else explains the error."""
+    try:
+        yield
+    except duckdb.Error as error:
+        if any(words in str(error) for words in _LOCKED):
+            problem = f"Another program has {db} open for writing. Close it, or use `duckdb -readonly`."
+        elif db.is_dir() or not os.access(db, os.R_OK):
+            problem = f"{db} is not a file that can be read. Check it, or choose another with --db."
+        elif cause := next((words for words in map(os.strerror, _PASSING) if words in str(error)), None):
+            problem = f"Cannot read {db}: {cause}. The file is unchanged; try again."
+        else:
+            problem = f"{db} is corrupt or not a database ({_first_line(error)}). It is left untouched. "
+            problem += "Restore it from a backup, or move it away and fetch again."
+        raise SpeedstatsError(problem) from error
 
 
 def _first_line(error: Exception) -> str:
     return str(error).partition("\n")[0].rstrip(".!")
-
-
-def _beside(db: Path, suffix: str) -> Path:
-    return db.with_name(db.name + suffix)
-
-
-def _discard_drafts(db: Path) -> None:
-    for leftover in db.parent.glob(f"{glob.escape(db.name)}.new-[0-9]*"):
-        with suppress(OSError):
-            leftover.unlink()

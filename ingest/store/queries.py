@@ -6,9 +6,11 @@ from datetime import datetime
 from pathlib import Path
 
 from ingest.model import Comment, ResultFile
+from ingest.settings import Settings
 from ingest.store import file
 from ingest.store.records import FileId as FileId
 from ingest.store.records import choose, load
+from ingest.store.repos import Repo, repo_of
 
 _NOT_SIMULATED = "WHERE repo NOT IN (SELECT repo FROM repos WHERE origin = 'simulated')"
 _COMMENTS_WITH_RUNS = "SELECT repo, github_id FROM seen_comments SEMI JOIN runs USING (repo, pr, key)"
@@ -27,6 +29,25 @@ class StoredImport:
     def __str__(self) -> str:
         when = f", {self.imported_at:%Y-%m-%d %H:%M} UTC" if self.imported_at else ""
         return f"Import {self.id}{when}: {self.description}"
+
+
+def stored_repos(db: Path) -> list[Repo]:
+    return [repo_of(row) for row in file.query(db, "FROM repos ORDER BY repo")]
+
+
+def settings_in_force(db: Path, settings: Settings | None) -> Settings:
+    """Returns the settings file's settings, else those that the database remembers, else the defaults."""
+    if settings or not db.exists():
+        return settings or Settings()
+    with file.opened(db) as con:
+        return file.remembered_settings(con)
+
+
+def load_comments(db: Path, clause: str, *params: object) -> list[Comment]:
+    if not db.exists():
+        return []
+    with file.opened(db) as con:
+        return [seen.record for seen in load(con, Comment, clause, *params)]
 
 
 def read_imports(db: Path) -> list[StoredImport]:
@@ -71,9 +92,8 @@ def maybe_edited(db: Path, repo: str, prs: Collection[int]) -> list[Comment]:
         SEMI JOIN ({_COMMENTS_WITH_RUNS}) USING (repo, github_id)
         WHERE repo = ? AND node_id NOTNULL AND edits_read ISNULL AND (github_id < 0 OR updated_at > posted_at)
     """
-    with file.opened(db) as con:
-        comments = [seen.record for seen in load(con, Comment, clause, repo)]
-    return sorted((each for each in comments if not prs or each.pr in prs), key=lambda each: -each.pr)
+    comments = [each for each in load_comments(db, clause, repo) if not prs or each.pr in prs]
+    return sorted(comments, key=lambda each: -each.pr)
 
 
 def comment_ids(db: Path, repo: str) -> dict[int, list[int]]:

@@ -17,12 +17,13 @@ import polars as pl
 from ingest import payloads
 from ingest.locations import sample_path
 from ingest.model import DEFAULT_REPO
+from ingest.progress import no_progress
 from ingest.settings import Settings
 from ingest.store import columns
 from ingest.store.columns import Source, Stored
 from ingest.store.commit_order import in_order
 from ingest.store.naming import NAMING
-from ingest.store.repos import github_url
+from ingest.store.repos import github_url, read_repos
 from ingest.store.schema import MIGRATIONS, parser_fingerprint
 
 if TYPE_CHECKING:
@@ -37,18 +38,16 @@ SELECT coalesce(
     mode(base_branch ORDER BY base_branch NOT IN ('main', 'master'), base_branch)
 ) FROM seen_pulls WHERE repo = ?
 """
-_SOURCES = """
-SELECT repo, origin, fetched_at, complete, problem, former_names, default_branch, content
-FROM repos LEFT JOIN (
-    SELECT repo, sum(mark) AS content FROM (
-        SELECT repo, hash(arrival, key, pr, head_commit) AS mark FROM seen_pulls
-        UNION ALL SELECT repo, hash(arrival, key, pr, commit) FROM seen_comments
-        UNION ALL SELECT repo, hash(arrival, key, pr) FROM seen_files
-        UNION ALL SELECT repo, hash(arrival, key) FROM seen_releases
-        UNION ALL SELECT repo, hash(commit) FROM seen_commits
-        UNION ALL SELECT repo, hash(pr, github_id) FROM deleted_comments
-    ) GROUP BY repo
-) USING (repo) ORDER BY repo
+# A checksum of each repository's raw records.
+_CONTENTS = """
+SELECT repo, sum(mark) FROM (
+    SELECT repo, hash(arrival, key, pr, head_commit) AS mark FROM seen_pulls
+    UNION ALL SELECT repo, hash(arrival, key, pr, commit) FROM seen_comments
+    UNION ALL SELECT repo, hash(arrival, key, pr) FROM seen_files
+    UNION ALL SELECT repo, hash(arrival, key) FROM seen_releases
+    UNION ALL SELECT repo, hash(commit) FROM seen_commits
+    UNION ALL SELECT repo, hash(pr, github_id) FROM deleted_comments
+) GROUP BY repo
 """
 # When master is renamed to main, the pull requests that were merged before keep the old name.
 _PULLS = """
@@ -110,7 +109,7 @@ QUALIFY arrival = max(arrival) OVER (PARTITION BY tag) ORDER BY released_at, tag
 
 
 def data_version(db: Path, settings: Settings | None) -> str:
-    """Gives a token that changes whenever a read could give something else. It opens no database."""
+    """Returns a token that changes whenever a read could give something else. It opens no database."""
     source = db if db.exists() else sample_path()
     status = source.stat()
     identity = source, status.st_ino, status.st_mtime_ns, status.st_size
@@ -129,20 +128,19 @@ def read_sources(db: Path, settings: Settings | None) -> list[Source]:
 
 
 def _sources(con: "DuckDBPyConnection", settings: Settings) -> list[Source]:
-    sources = []
-    for repo, origin, fetched_at, complete, problem, former_names, branch, content in con.sql(
-        _SOURCES
-    ).fetchall():
-        branch = branch or con.sql(_GUESSED_BRANCH, params=[repo]).fetchall()[0][0]
-        version = _token(repo, origin, branch, content, parser_fingerprint(), settings.to_json())
-        facts = repo, origin, fetched_at, complete, problem, tuple(former_names)
+    sources, contents = [], dict(con.sql(_CONTENTS).fetchall())
+    for name, repo in sorted(read_repos(con).items()):
+        branch = repo.default_branch or con.sql(_GUESSED_BRANCH, params=[name]).fetchall()[0][0]
+        content = name, repo.origin, branch, contents.get(name)
+        version = _token(content, parser_fingerprint(), settings.to_json())
+        facts = name, repo.origin, repo.fetched_at, repo.complete, repo.problem, repo.former_names
         sources.append(Source(*facts, version, branch, settings.rules))
     return sources
 
 
 @contextmanager
 def open_stored(db: Path, settings: Settings | None, repo: str) -> Iterator[tuple[Stored, ReadFigures]]:
-    """Gives a repository's frames with no measurements, and a function that reads those of chosen runs.
+    """Returns a repository's frames with no measurements, and a function that reads those of chosen runs.
 
     Both are of one version of the file. In place of its name, the function gives each benchmark's row in
     `Stored.benchmarks`. Leave the block soon: on Windows, a reader holds up the writer.
@@ -158,13 +156,12 @@ def open_stored(db: Path, settings: Settings | None, repo: str) -> Iterator[tupl
         # These hide the views of the same names, so that each is worked out once and for one repository.
         for name, query in NAMING.items():
             con.execute(f"CREATE TEMP TABLE {name} AS FROM ({query}) WHERE repo = $1", [repo])
-        con.execute(
-            f"CREATE TEMP TABLE known_commits AS {_KNOWN_COMMITS}", [repo, github_url(repo, "commit/")]
-        )
+        commit_url = github_url(repo, "commit/")
+        con.execute(f"CREATE TEMP TABLE known_commits AS {_KNOWN_COMMITS}", [repo, commit_url])
         named, runs = frame(_NAMED), frame(_RUNS)
         frames = {
             "pulls": frame(_PULLS, repo, source and source.default_branch),
-            "commits": _ordered_commits(frame("FROM known_commits")),
+            "commits": in_order(frame("FROM known_commits")),
             "runs": runs,
             "benchmarks": named.unique("row", keep="first", maintain_order=True),
             "measurements": columns.MEASUREMENTS.to_frame(),
@@ -198,7 +195,7 @@ def _frame(con: "DuckDBPyConnection", query: str, *params: object) -> pl.DataFra
 
 
 def read_stored(db: Path, settings: Settings | None, repos: Sequence[str]) -> Iterator[Stored]:
-    """Gives the frames of each of `repos`, with all their measurements."""
+    """Returns the frames of each of `repos`, with all their measurements."""
     for repo in repos:
         with open_stored(db, settings, repo) as (stored, figures):
             rows = figures(stored.runs["run_id"])
@@ -207,7 +204,7 @@ def read_stored(db: Path, settings: Settings | None, repos: Sequence[str]) -> It
 
 
 def read_bodies(db: Path, settings: Settings | None, repo: str, run_ids: Collection[int]) -> dict[int, str]:
-    """Gives the raw comment of each of these runs that came from one."""
+    """Returns the raw comment of each of these runs that came from one."""
     query = """
         SELECT run_id, body FROM runs JOIN seen_comments USING (repo, pr, key)
         WHERE repo = ? AND list_contains(?::BIGINT[], run_id) ORDER BY run_id
@@ -228,7 +225,7 @@ def snapshot(db: Path, settings: Settings | None, repo: str | None = None) -> It
                 from ingest.formats.parsing import Parser
                 from ingest.store.derive import rebuild
 
-                rebuild(con, Parser(settings), repo)
+                rebuild(con, Parser(settings), repo, no_progress)
             yield con
         return
     from ingest.store.writer import Writer
@@ -239,27 +236,8 @@ def snapshot(db: Path, settings: Settings | None, repo: str | None = None) -> It
     writer.add((record for line in lines for record in payloads.records(json.loads(line))), origin="sample")
     with file.connect() as con:
         con.execute("".join(MIGRATIONS))
-        writer.apply(con, writer.batch, writer.repos)
+        writer.apply(con)
         yield con
-
-
-def _ordered_commits(known: pl.DataFrame) -> pl.DataFrame:
-    """Puts the default branch's commits first, and those of other branches after them by date."""
-    known = known.sort("committed_at", "measured_at", "first_run", nulls_last=True).unique(
-        "commit", keep="first", maintain_order=True
-    )
-    default = known.filter(pl.col("branch").is_null())
-    seconds = pl.col("committed_at").dt.epoch("s").cast(pl.Float64).fill_null(float("inf"))
-    order = in_order(
-        dates=dict(default.select("commit", seconds).iter_rows()),
-        parents=dict(default.filter("in_git").select("commit", "parent").iter_rows()),
-        measured=default.drop_nulls("printed")["commit"].to_list(),
-    )
-    default = pl.DataFrame({"commit": order}, {"commit": pl.String}).join(
-        default, on="commit", maintain_order="left"
-    )
-    follows_parent = (pl.col("parent") == pl.col("commit").shift()).fill_null(False)
-    return pl.concat([default, known.drop_nulls("branch")]).with_columns(contiguous=follows_parent)
 
 
 def _token(*parts: object) -> str:

@@ -26,10 +26,9 @@ _FIELDS = {kind: [each.name for each in fields(kind)] for kind in TABLES}
 _FILLED_IN = {PullRequest: ("head_commit",), Comment: ("node_id", "commit", "edits_read")}
 # Format 2 lacked these. They are in a result file's key only if one of them is set.
 _KEYED_IF_SET = ("branch", "reimported")
+_UNKEYED = {"repo", "pr", *_KEYED_IF_SET}
 _KEYED = {
-    kind: attrgetter(
-        *(n for n in names if n not in ("repo", "pr", *_KEYED_IF_SET, *_FILLED_IN.get(kind, ())))
-    )
+    kind: attrgetter(*(name for name in names if name not in {*_UNKEYED, *_FILLED_IN.get(kind, ())}))
     for kind, names in _FIELDS.items()
 }
 _EPOCH = datetime.fromtimestamp(0, UTC)
@@ -48,14 +47,14 @@ class Seen(NamedTuple, Generic[R]):
 class Import:
     """What one command has brought. `kind` is github, files, sync, sample or simulated."""
 
-    kind: str
+    kind: str = "files"
     names: list[str] = field(default_factory=list)
     # By the stored name of the repository, the key and the pull request.
     seen: dict[tuple[str, str, int | None], Seen[Record]] = field(default_factory=dict)
 
 
 def key_of(record: Record, *salt: object) -> str:
-    """Part of the stored format: a record that is seen again must get the key that it has."""
+    """Identifies a record. This is part of the stored format: seen again, a record must get the same key."""
     if isinstance(record, ResultFile) and (record.branch or record.reimported):
         salt = (record.branch, record.reimported, *salt)
     return digest(*_KEYED[type(record)](record), *salt)
@@ -78,7 +77,7 @@ def choose(con: DuckDBPyConnection, columns: str, rows: Iterable[Row]) -> None:
 
 
 def load(con: DuckDBPyConnection, kind: type[R], clause: str, *params: object) -> Iterator[Seen[R]]:
-    """Gives the records that a join or a WHERE clause picks, in their order of arrival."""
+    """Returns the records that a join or a WHERE clause picks, in their order of arrival."""
     names = _FIELDS[kind]
     source = f"(SELECT {TABLES[kind]}.* FROM {TABLES[kind]} {clause})"
     if kind is ResultFile:
@@ -97,9 +96,11 @@ def load(con: DuckDBPyConnection, kind: type[R], clause: str, *params: object) -
         yield Seen(key, page, kind(**given), arrival)
 
 
-def store(con: DuckDBPyConnection, arrived: Import) -> tuple[int, set[Thread], bool]:
-    """Gives the import's id, the pull requests that have something new, and whether anything was written."""
-    import_id, written = _import_id(con, arrived), False
+def store(con: DuckDBPyConnection, arrived: Import) -> tuple[int | None, set[Thread]]:
+    """Returns the import's id unless nothing was written, and the pull requests that have something new."""
+    if not arrived.seen:
+        return None, set()
+    import_id, linked = _import_id(con, arrived), 0
     threads: set[Thread] = set()
     for kind, table in TABLES.items():
         seen = [(repo, each) for (repo, *_), each in arrived.seen.items() if type(each.record) is kind]
@@ -107,17 +108,18 @@ def store(con: DuckDBPyConnection, arrived: Import) -> tuple[int, set[Thread], b
             continue
         _offer(con, kind, seen)
         same = "t.key = o.key AND t.repo = o.repo" + ("" if kind is Release else " AND t.pr = o.pr")
-        changed = _merge(con, kind, same)
         if kind is not Release:
-            threads.update(changed)
-        [(linked,)] = con.execute(f"""
-            INSERT INTO brought SELECT {import_id}, '{table}', t.arrival
-            FROM offered o JOIN {table} t ON {same} WHERE t.arrival NOT IN (
-                SELECT arrival FROM brought WHERE import_id = {import_id} AND seen_table = '{table}'
-            )
-        """).fetchall()
-        written |= bool(changed or linked)
-    return import_id, threads, written
+            threads.update(_fill_in(con, kind, same))
+        con.execute(f"""
+            INSERT INTO {table} BY NAME
+            SELECT o.* REPLACE (o.arrival + (SELECT coalesce(max(arrival), 0) FROM {table}) AS arrival)
+            FROM offered o ANTI JOIN {table} t ON {same}
+        """)
+        linked += con.execute(f"""
+            INSERT INTO brought SELECT {import_id}, '{table}', t.arrival FROM offered o JOIN {table} t
+            ON {same} EXCEPT FROM brought WHERE import_id = {import_id}
+        """).fetchall()[0][0]
+    return import_id if linked or threads else None, threads
 
 
 def _offer(con: DuckDBPyConnection, kind: type, seen: list[tuple[str, Seen[Any]]]) -> None:
@@ -133,26 +135,17 @@ def _offer(con: DuckDBPyConnection, kind: type, seen: list[tuple[str, Seen[Any]]
         con.execute("ALTER TABLE offered DROP page")
 
 
-def _merge(con: DuckDBPyConnection, kind: type, same: str) -> list[Row]:
-    """Adds the offered rows that are new, and fills in the others. Gives the pull requests that changed."""
-    table, fillable = TABLES[kind], _FILLED_IN.get(kind, ())
-    adds_nothing = same + "".join(f" AND (o.{name} IS NULL OR o.{name} = t.{name})" for name in fillable)
-    changed = con.sql(
-        f"SELECT DISTINCT COLUMNS('^(repo|pr)$') FROM offered o ANTI JOIN {table} t ON {adds_nothing}"
-    ).fetchall()
-    if not changed:
-        return []
-    if fillable:
-        filled = ", ".join(f"{name} = coalesce(o.{name}, t.{name})" for name in fillable)
-        con.execute(
-            f"UPDATE {table} t SET {filled} FROM offered o WHERE {same} AND ({adds_nothing}) IS NOT TRUE"
-        )
-    con.execute(f"""
-        INSERT INTO {table} BY NAME
-        SELECT o.* REPLACE (o.arrival + (SELECT coalesce(max(arrival), 0) FROM {table}) AS arrival)
-        FROM offered o ANTI JOIN {table} t ON {same}
-    """)
-    return list(changed)
+def _fill_in(con: DuckDBPyConnection, kind: type, same: str) -> list[Thread]:
+    """Completes stored rows from the offered ones. Returns the pull requests with new or completed rows."""
+    table, names = TABLES[kind], _FILLED_IN.get(kind, ())
+    adds_nothing = same + "".join(f" AND (o.{name} IS NULL OR o.{name} = t.{name})" for name in names)
+    query = f"SELECT DISTINCT repo, pr FROM offered o ANTI JOIN {table} t ON {adds_nothing}"
+    changed = list(con.sql(query).fetchall())
+    if changed and names:
+        filled = ", ".join(f"{name} = coalesce(o.{name}, t.{name})" for name in names)
+        adds_something = f"{same} AND ({adds_nothing}) IS NOT TRUE"
+        con.execute(f"UPDATE {table} t SET {filled} FROM offered o WHERE {adds_something}")
+    return changed
 
 
 def _without_contents(con: DuckDBPyConnection, rows: list[Row]) -> list[Row]:
@@ -166,7 +159,7 @@ def _without_contents(con: DuckDBPyConnection, rows: list[Row]) -> list[Row]:
 
 
 def _import_id(con: DuckDBPyConnection, arrived: Import) -> int:
-    """The same records again are the same import, so that importing them leaves the file alone."""
+    """Finds or adds the import. The same records are the same import, so they leave the file alone."""
     repos = sorted({repo for repo, _, _ in arrived.seen})
     if arrived.kind == "github":
         key, names = "github", "all that was fetched from GitHub"

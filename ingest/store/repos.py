@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ingest.model import DEFAULT_REPO
 from ingest.settings import Settings
@@ -28,10 +28,18 @@ class Repo:
     former_names: tuple[str, ...] = ()
     cursor: str | None = None
 
+    def also_called(self, *names: str) -> "Repo":
+        former = {name.casefold() for name in (*self.former_names, *names)} - {self.repo.casefold()}
+        return replace(self, former_names=tuple(sorted(former)))
+
+
+def repo_of(row: tuple[Any, ...]) -> Repo:
+    repo = Repo(*row)
+    return replace(repo, former_names=tuple(repo.former_names))
+
 
 def read_repos(con: "DuckDBPyConnection") -> dict[str, Repo]:
-    repos = (Repo(*row) for row in con.sql("FROM repos").fetchall())
-    return {repo.repo: replace(repo, former_names=tuple(repo.former_names)) for repo in repos}
+    return {row[0]: repo_of(row) for row in con.sql("FROM repos").fetchall()}
 
 
 def write_repos(con: "DuckDBPyConnection", repos: Collection[Repo]) -> None:
@@ -42,7 +50,7 @@ def write_repos(con: "DuckDBPyConnection", repos: Collection[Repo]) -> None:
 
 
 def find_repo(repos: Collection[Repo], name: str) -> Repo | None:
-    """GitHub ignores the case of names, and files saved before a rename have the former one."""
+    """Finds a repository by its name in any case, or by the name that it had before a rename."""
     wanted = name.casefold()
     current = (repo for repo in repos if repo.repo.casefold() == wanted)
     former = (repo for repo in repos if wanted in repo.former_names)
@@ -50,7 +58,7 @@ def find_repo(repos: Collection[Repo], name: str) -> Repo | None:
 
 
 def default_repo(repos: Collection[Repo], settings: Settings) -> str:
-    """Gives the repository meant where none is named: the settings', else the only one, else OneFlow."""
+    """Returns the repository meant where none is named: the settings', else the only one, else OneFlow."""
     real = [repo.repo for repo in repos if repo.origin != "simulated" and repo.repo != NEUTRAL_REPO]
     return settings.repo or (real[0] if len(real) == 1 else DEFAULT_REPO)
 

@@ -36,7 +36,7 @@ class RunRows:
         self._benchmark_ids: dict[Row, int] = {row[1:]: row[0] for row in benchmarks}
 
     def link(self, repo: str, *urls: str | None) -> str | None:
-        """Gives the first that is a web address. Simulated data links to nothing."""
+        """Returns the first that is a web address. Simulated data links to nothing."""
         addresses = (url for url in urls if url and url.startswith(("https://", "http://")))
         return None if repo in self._simulated else next(addresses, None)
 
@@ -78,7 +78,7 @@ class RunRows:
         self._con.execute(f"DELETE FROM {table} t USING {chosen} c WHERE {same}")
 
     def _write_measurements(self) -> dict[int, tuple[int, int]]:
-        """Gives the `digest` and the `lineup` of each run that has any, by its place in the list."""
+        """Returns the `digest` and the `lineup` of each run that has any, by its place in the list."""
         figures, benchmarks = measurement_frame(self._measurements)
         owners = pl.DataFrame([row[:2] for row in self._runs], ["repo", "run_id"], orient="row")
         ids = pl.Series(list(map(self._id_of, benchmarks)))

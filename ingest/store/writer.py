@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import astuple, dataclass, field, replace
 from itertools import chain
@@ -14,7 +13,7 @@ from ingest.formats.parsing import Parser
 from ingest.model import BranchCommit, Comment, Listing, Record, ResultFile
 from ingest.progress import Progress, no_progress
 from ingest.settings import Settings
-from ingest.store import derive, file, imports
+from ingest.store import derive, file, removal
 from ingest.store.records import TABLES, FileId, Import, Seen, Thread, append, digest, key_of, store
 from ingest.store.repos import Repo, find_repo, read_repos, write_repos
 from ingest.text import counted
@@ -34,7 +33,7 @@ class Totals:
     commits: int = 0
 
     def news_since(self, before: "Totals") -> str:
-        """Words the end of a summary: the runs that were added, and what there is now."""
+        """Returns the end of a summary: the runs that were added, and what there is now."""
         added = self.runs - before.runs
         news = counted(added, "new run") if added >= 0 else f"{counted(-added, 'run')} fewer"
         held = f"{counted(self.runs, 'run')} with {counted(self.measurements, 'measurement')}"
@@ -48,7 +47,7 @@ class Totals:
 class Batch:
     """What has been collected since the last publish."""
 
-    imports: dict[str, Import] = field(default_factory=dict)  # by kind
+    arrived: Import = field(default_factory=Import)
     commits: list[BranchCommit] = field(default_factory=list)
     forgotten: set[FileId] = field(default_factory=set)
     listings: list[Listing] = field(default_factory=list)  # what they lack has been deleted
@@ -60,32 +59,25 @@ class Writer:
 
     def __init__(self, db: Path, settings: Settings | None, progress: Progress = no_progress) -> None:
         self.db, self._progress = db, progress
-        self.batch = Batch()
+        self.is_synced = Path(f"{db}.sync").exists()
+        self.batch, self.totals = Batch(), Totals()
         self.repos: dict[str, Repo] = {}
-        self.totals = Totals()
         self.import_id: int | None = None  # of the records that were published last, if any was new
         self._forgotten: set[FileId] = set()
         self._stale = False
         if db.exists():
-            with file.checked(db) as con:
+            with file.verified(db) as con:
                 settings = settings or file.remembered_settings(con)
                 self.repos = read_repos(con)
                 self._forgotten = set(con.sql("FROM forgotten_files").fetchall())
                 self._stale = not file.is_current(con, settings)
                 self.totals = Totals() if self._stale else _totals(con)
         self.parser = Parser(settings or Settings())
-        self.worker = ThreadPoolExecutor(1)
-        self._background: Future[None] | None = None
-
-    @property
-    def is_synced(self) -> bool:
-        return self.db.with_name(f"{self.db.name}.sync").exists()
 
     def catch_up(self) -> None:
         """Parses the stored records again if the parser or the settings have changed."""
         if self._stale:
             self.publish()
-            self._stale = False
 
     def add(
         self, *records: Iterable[Record], origin: str = "files", name: str = "", revive: bool = True
@@ -95,141 +87,103 @@ class Writer:
         A result file that was forgotten is left out, or with `revive` stored as a new record.
         """
         pages: dict[Thread, list[Comment]] = defaultdict(list)
-        found: list[Seen[Record]] = []
         for record in chain(*records):
             if isinstance(record, Comment) and record.github_id is None:
                 pages[record.repo, record.pr].append(record)
                 continue
-            seen = Seen(key_of(record), None, record)
-            while revive and isinstance(record, ResultFile) and self._is_forgotten(seen):
+            while revive and isinstance(record, ResultFile) and self._is_forgotten(record, key_of(record)):
                 record = replace(record, reimported=record.reimported + 1)
-                seen = Seen(key_of(record), None, record)
-            found.append(seen)
+            self._collect(Seen(key_of(record), None, record), origin)
         for comments in pages.values():
             page = digest(*map(key_of, comments))
-            found += [Seen(key_of(each, page, place), page, each) for place, each in enumerate(comments)]
-        self._collect(found, origin, name)
+            for place, comment in enumerate(comments):
+                self._collect(Seen(key_of(comment, page, place), page, comment), origin)
+        self.batch.arrived.names += [name] if name else []
 
     def add_files(self, files: Mapping[FileId, ResultFile]) -> None:
         """Adds result files that another database stored, under the keys that they have there."""
-        self._collect([Seen(key, None, each) for (_, _, key), each in files.items()], "sync", "sync")
+        for (_, _, key), record in files.items():
+            self._collect(Seen(key, None, record), "sync")
 
     def forget_files(self, ids: Iterable[FileId]) -> None:
         """Removes result files for good, and keeps out those that have not arrived yet."""
         self.batch.forgotten.update((self.stored_name(repo), pr, key) for repo, pr, key in ids)
 
     def stored_name(self, repo: str) -> str:
-        found = find_repo(self.repos.values(), repo)
+        found = self.repos.get(repo) or find_repo(self.repos.values(), repo)
         return found.repo if found else repo
 
     def rename(self, old: str, new: str) -> None:
         """Moves a repository's history to its new name, joining what is there already."""
         moved = self.repos.pop(old)
         kept = self.repos.get(new, moved)
-        former = {*moved.former_names, *kept.former_names, old.casefold()} - {new.casefold()}
-        resumed = kept if kept.cursor else moved
-        self.repos[new] = replace(resumed, repo=new, former_names=tuple(sorted(former)))
+        resumed = replace(kept if kept.cursor else moved, repo=new)
+        self.repos[new] = resumed.also_called(old, *moved.former_names, *kept.former_names)
         self.batch.renames.append((old, new))
 
-    def remove(self, removal: imports.Removal, *, preview: bool) -> tuple[Totals, Totals]:
-        """Gives what the database holds before and after. A preview is made on a draft that is dropped."""
-        with file.draft_of(self.db) as draft:
-            with file.copied(self.db, draft) as con:
-                self.apply(con, self.batch, self.repos, self._progress)
-                before = _totals(con)
-                while threads := imports.remove(con, removal):  # a removed run may have hidden a copy of it
-                    derive.refresh(con, self.parser, threads, self._progress)
-                imports.tidy(con)
-                # A synced database must outlast its records, or the next sync would bring them back.
-                if not self.is_synced or con.sql("FROM imports LIMIT 1").fetchall():
-                    con.execute(
-                        "DELETE FROM repos WHERE cursor ISNULL AND repo NOT IN (SELECT repo FROM imports)"
-                    )
-                after, repos = _totals(con), read_repos(con)
-            if not preview and repos:
-                file.publish(draft, self.db)
-            elif not preview:
-                self.db.unlink()  # an empty file would only hide the sample
+    def remove(self, what: removal.Removal, *, preview: bool) -> tuple[Totals, Totals]:
+        """Returns what the database holds before and after. A preview is made on a draft that is dropped."""
+        with file.drafting(self.db) as draft:
+            self.apply(draft.con)
+            before = _totals(draft.con)
+            while threads := removal.remove(draft.con, what):  # a removed run may have hidden a copy of it
+                derive.refresh(draft.con, self.parser, threads, self._progress)
+            removal.tidy(draft.con)
+            # A synced database must outlast its records, or the next sync would bring them back.
+            if not self.is_synced or draft.con.sql("FROM imports LIMIT 1").fetchall():
+                unused = "cursor ISNULL AND repo NOT IN (SELECT repo FROM imports)"
+                draft.con.execute(f"DELETE FROM repos WHERE {unused}")
+            after, is_empty = _totals(draft.con), not read_repos(draft.con)
+            draft.keep = not preview and not is_empty
+        if is_empty and not preview:
+            self.db.unlink()  # an empty file would only hide the sample
         return before, after
 
     def publish(self) -> None:
         """Makes what was added visible, all or nothing. If nothing is new, the file is not touched."""
-        if self._background:
-            self._background.result()  # after a failure nothing more is stored, as it would follow a gap
-        self._write(self.batch, self.repos, self._progress)
-        self.batch = Batch()
+        if not self.repos:
+            return  # an empty file would only hide the sample
+        with file.drafting(self.db) as draft:
+            draft.keep = self.apply(draft.con)
+            totals = _totals(draft.con)
+        self._forgotten |= self.batch.forgotten
+        self.batch, self.totals, self._stale = Batch(), totals, False
 
-    def publish_in_background(self) -> bool:
-        """Starts to publish while the caller collects more. Gives False if the last batch is not done."""
-        if self._background:
-            if not self._background.done():
-                return False
-            self._background.result()
-        self._background = self.worker.submit(self._write, self.batch, dict(self.repos), no_progress)
-        self.batch = Batch()
-        return True
-
-    def apply(
-        self, con: DuckDBPyConnection, batch: Batch, repos: dict[str, Repo], progress: Progress = no_progress
-    ) -> bool:
-        """Brings the connection's tables up to date, and says whether anything changed."""
+    def apply(self, con: DuckDBPyConnection) -> bool:
+        """Brings the connection's tables up to date with the batch, and says whether anything changed."""
+        self._progress(f"Writing {self.db.name}")
+        batch = self.batch
         con.begin()
-        changed = read_repos(con) != repos
-        write_repos(con, repos.values())
+        if repos_changed := read_repos(con) != self.repos:
+            write_repos(con, self.repos.values())
         for old, new in batch.renames:
             for table in (*TABLES.values(), "seen_commits", "deleted_comments", "forgotten_files", "imports"):
                 con.execute(f"UPDATE {table} SET repo = ? WHERE repo = ?", [new, old])
-        threads: set[Thread] = set()
-        for listing in batch.listings:  # before the new comments, some of which may be newer than it
-            threads |= imports.mark_deleted_comments(con, listing)
-        for arrived in batch.imports.values():
-            import_id, touched, written = store(con, arrived)
-            self.import_id = import_id if written else None
-            threads |= touched
-            changed |= written
+        # The listings go before the new comments, some of which may be newer than they are.
+        threads = {each for listing in batch.listings for each in removal.mark_deleted(con, listing)}
+        self.import_id, with_new_records = store(con, batch.arrived)
+        threads |= with_new_records
         append(con, "seen_commits", map(astuple, batch.commits))
         if forgotten := batch.forgotten - self._forgotten:
-            threads |= imports.forget_files(con, forgotten)
-        stale = bool(batch.renames) or not file.is_current(con, self.parser.settings)
-        if stale:
-            derive.rebuild(con, self.parser, None, progress)
+            threads |= removal.forget_files(con, forgotten)
+        if batch.renames or not file.is_current(con, self.parser.settings):
+            derive.rebuild(con, self.parser, None, self._progress)
         else:
-            derive.refresh(con, self.parser, threads, progress)
-        progress(f"Writing {self.db.name}")
-        changed |= file.remember(con, self.parser.settings)
+            derive.refresh(con, self.parser, threads, self._progress)
+        settings_changed = file.remember(con, self.parser.settings)
         con.commit()
-        return any((changed, stale, threads, batch.commits, forgotten))
+        return any((repos_changed, settings_changed, self.import_id, threads, batch.commits, forgotten))
 
-    def _is_forgotten(self, seen: Seen[Record]) -> bool:
-        record = seen.record
-        if not isinstance(record, ResultFile):
-            return False
-        return (self.stored_name(record.repo), record.pr, seen.key) in self._forgotten
+    def _is_forgotten(self, record: ResultFile, key: str) -> bool:
+        return (self.stored_name(record.repo), record.pr, key) in self._forgotten
 
-    def _collect(self, found: list[Seen[Record]], origin: str, name: str) -> None:
-        if not (found := [seen for seen in found if not self._is_forgotten(seen)]):
+    def _collect(self, seen: Seen[Record], origin: str) -> None:
+        if isinstance(seen.record, ResultFile) and self._is_forgotten(seen.record, seen.key):
             return
-        stored_names = {}
-        for repo in dict.fromkeys(seen.record.repo for seen in found):
-            stored = stored_names[repo] = self.stored_name(repo)
-            self.repos.setdefault(stored, Repo(stored, "files" if origin == "sync" else origin))
-        arrived = self.batch.imports.setdefault(origin, Import(origin))
-        arrived.names += [name] if name else []
-        for seen in found:
-            arrived.seen[stored_names[seen.record.repo], seen.key, getattr(seen.record, "pr", None)] = seen
-
-    def _write(self, batch: Batch, repos: dict[str, Repo], progress: Progress) -> None:
-        if not repos:
-            return  # an empty file would only hide the sample
-        progress("Storing what is new")
-        with file.draft_of(self.db) as draft:
-            with file.copied(self.db, draft) as con:
-                changed = self.apply(con, batch, repos, progress)
-                totals = _totals(con)
-            if changed:
-                file.publish(draft, self.db)
-        self.totals = totals
-        self._forgotten |= batch.forgotten
+        if (repo := self.stored_name(seen.record.repo)) not in self.repos:
+            self.repos[repo] = Repo(repo, "files" if origin == "sync" else origin)
+        self.batch.arrived.kind = origin
+        self.batch.arrived.seen[repo, seen.key, getattr(seen.record, "pr", None)] = seen
 
 
 def _totals(con: DuckDBPyConnection) -> Totals:
@@ -241,12 +195,9 @@ def _totals(con: DuckDBPyConnection) -> Totals:
 def writing(
     db: Path, settings: Settings | None, wait_s: float = LOCK_WAIT_S, progress: Progress = no_progress
 ) -> Iterator[Writer]:
-    """Gives the database's writer, once no other job has it."""
-    db = db.resolve()
-    with locked(db, wait_s):
-        writer = Writer(db, settings, progress)
-        with writer.worker:
-            yield writer
+    """Yields the database's writer, once no other job has it."""
+    with locked(db.resolve(), wait_s):
+        yield Writer(db.resolve(), settings, progress)
 
 
 def save(db: Path, settings: Settings | None, *records: Iterable[Record], origin: str = "files") -> Totals:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from ingest.github import edits
+from ingest.github import comments as fetched_comments
 from tests.ingest.samples import BOT, REPO, at, comment, pull, read_tables, run, times
 from tests.loopback_github import BAD_GATEWAY, LoopbackGitHub, Reply
 
@@ -69,24 +69,21 @@ def test_a_review_edited_before_the_first_fetch_gets_its_true_date(reviewed, ing
     assert len(reviewed.requests) == 5
 
 
-@pytest.mark.parametrize(
-    ("reply", "cause"),
-    [
-        (Reply(200, {"errors": [{"type": "RATE_LIMITED", "message": "Limit exceeded"}]}), "Limit exceeded"),
-        (Reply(200, {"data": None}), "no data"),
-        (BAD_GATEWAY, "502"),
-    ],
-)
-def test_a_failure_keeps_the_newest_text_last_and_says_so_until_it_is_mended(
-    reviewed, ingest, db, reply, cause
-):
+def test_a_failure_keeps_the_newest_text_last_and_says_so_until_it_is_over(reviewed, ingest, db):
+    failures = {
+        "Limit exceeded": Reply(200, {"errors": [{"type": "RATE_LIMITED", "message": "Limit exceeded"}]}),
+        "no data": Reply(200, {"data": None}),
+        "502": BAD_GATEWAY,
+    }
     reviewed.edit_review(REPO, 1, table(11))
     ingest(reviewed, reviews=True)
     for ms in (12, 13):
         reviewed.edit_review(REPO, 1, table(ms))
-    reviewed.before = lambda request: reply if request.method == "POST" else None
-    said = ingest(reviewed, reviews=True)
-    assert ("Earlier texts of 1 comment" in said, cause in said, times(db)) == (True, True, [10, 11, 13])
+    for cause, reply in failures.items():
+        reviewed.before = lambda request, reply=reply: reply if request.method == "POST" else None
+        said = ingest(reviewed, reviews=True)
+        assert ("Earlier texts of 1 comment" in said, cause in said) == (True, True)
+    assert times(db) == [10, 11, 13]
     reviewed.before = lambda _: None
     assert "Earlier texts" not in ingest(reviewed, reviews=True)
     assert times(db) == [10, 11, 12, 13]
@@ -106,7 +103,7 @@ def test_batches_shrink_when_they_time_out_and_pass_over_what_was_deleted(ingest
             hub.delete(1001)
         return BAD_GATEWAY if request.method == "POST" and len(request.body["variables"]["ids"]) > 2 else None
 
-    monkeypatch.setattr(edits, "BATCH", 8)
+    monkeypatch.setattr(fetched_comments, "_EDITS_AT_ONCE", 8)
     prs = range(1, 10)
     with LoopbackGitHub(map(pull, prs), [comment(pr, table(10), pr) for pr in prs], before=before) as hub:
         for pr in prs:

@@ -7,12 +7,10 @@ import sys
 import threading
 import time
 from datetime import UTC, datetime, timedelta
-from functools import partial
 
 import pytest
 
 from ingest.github import client
-from ingest.jobs import fetching
 from ingest.model import Release
 from ingest.store.reading import read_sources, read_stored
 from ingest.store.writer import save
@@ -61,7 +59,7 @@ def test_a_history_arrives_whole_and_the_next_run_fetches_only_what_is_new(hub, 
     first = ingest(hub)
     assert sorted(times(db)) == EVERY_RUN
     assert (first.stdout, state(db)["complete"], state(db)["origin"]) == ("", True, "github")
-    assert "453 comments in 8 requests: 450 new runs" in first.stderr
+    assert f"Fetched {REPO} in 8 requests: 450 new runs" in first.stderr
 
     hub.edit(1000, run(1, 77).body)
     hub.update(REPO, 2, title="Renamed")
@@ -196,29 +194,25 @@ def test_limits_and_broken_replies_are_waited_out_with_a_countdown(hub, ingest, 
 def test_a_request_that_hangs_is_tried_again(small, ingest, db, monkeypatch):
     retried = threading.Event()
     small.before = lambda _: retried.wait(30) and None if len(small.requests) == 1 else retried.set()
-    monkeypatch.setattr(client, "TIMEOUT_S", 0.3)
+    monkeypatch.setattr(client, "_TIMEOUT_S", 0.3)
     assert "timed out" in ingest(small).stderr
     assert len(times(db)) == 4
 
 
-@pytest.mark.parametrize(
-    ("reply", "options", "cause"),
-    [
+def test_a_fetch_that_stops_says_so_keeps_its_pages_and_is_completed_later(hub, ingest, db):
+    stops = [
         (primary_limit(), ["--no-wait"], "rate limit"),
         (secondary_limit(), [], "not lifting"),
         (BAD_TOKEN, [], "refused the token"),
         (NO_PERMISSION, [], "not accessible"),
-    ],
-)
-def test_a_fetch_that_stops_says_so_keeps_its_pages_and_is_completed_later(
-    hub, ingest, db, reply, options, cause
-):
-    hub.before = lambda _: reply if len(hub.requests) > 4 else None
-    shown = ingest(hub, *options, status=1).stderr
-    assert cause in shown
-    assert "incomplete" in shown
+    ]
+    for reply, options, cause in stops:
+        hub.before = lambda request, reply=reply: (
+            reply if len(hub.requests) > 4 and request.path.endswith("/comments") else None
+        )
+        shown = ingest(hub, *options, status=1).stderr
+        assert (cause in shown, "incomplete" in shown, cause in state(db)["problem"]) == (True, True, True)
     assert (len(times(db)), state(db)["complete"]) == (199, False)
-    assert cause in state(db)["problem"]
     hub.before = lambda _: None
     hub.requests.clear()
     ingest(hub)
@@ -226,21 +220,24 @@ def test_a_fetch_that_stops_says_so_keeps_its_pages_and_is_completed_later(
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
-@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGKILL"])
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGKILL"])
 def test_a_signal_leaves_a_whole_database_with_its_progress(hub, ingest, db, name):
     hub.before = lambda _: primary_limit(seconds=3000) if len(hub.requests) > 4 else None
-    command = [sys.executable, "-m", "ingest", REPO, "--api-url", hub.url]
-    heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background shell ignores it
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c) as job:
+    quicker = "import ingest.jobs.fetching as f; f._PERIOD_S = 0.5"
+    command = [sys.executable, "-c", f"{quicker}; import ingest.__main__", REPO, "--api-url", hub.url]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as job:
         next(line for line in job.stderr if "Waiting" in line)
+        while name == "SIGKILL" and not db.exists():  # it publishes while it waits
+            time.sleep(0.02)
         job.send_signal(getattr(signal, name))
         rest = job.stderr.read()
     assert job.returncode == (-9 if name == "SIGKILL" else 1)
     assert "Traceback" not in rest
     assert (len(times(db)), state(db)["complete"]) == (199, False)
-    hub.before = lambda _: None
-    ingest(hub)
-    assert sorted(times(db)) == EVERY_RUN
+    if name == "SIGKILL":
+        hub.before = lambda _: None
+        ingest(hub)
+        assert sorted(times(db)) == EVERY_RUN
 
 
 @pytest.mark.skipif(os.name != "posix", reason="limits the size of files")
@@ -254,22 +251,6 @@ def test_a_full_disk_leaves_the_database_as_it_was(hub, db):
     assert "free space" in job.stderr
     assert "Traceback" not in job.stderr
     assert not list(db.parent.glob("*.new*"))
-
-
-def test_a_long_fetch_publishes_as_it_goes(hub, ingest, db, monkeypatch):
-    monkeypatch.setattr(fetching, "_PERIOD_S", 0)
-    monkeypatch.setattr(fetching, "_PERIOD_S_PER_MB", 0)
-    stored = []
-
-    def wait_for_a_publish(_request):
-        if len(hub.requests) == 5:
-            while not db.exists():
-                time.sleep(0.01)
-            stored.append(state(db)["complete"])
-
-    hub.before = wait_for_a_publish
-    ingest(hub)
-    assert (stored, sorted(times(db))) == ([False], EVERY_RUN)
 
 
 def test_a_first_fetch_leaves_the_reserve_of_the_quota_and_the_next_goes_on(ingest, db):

@@ -165,9 +165,9 @@ def test_globs_and_standard_input_and_flags_that_override(cli, db, tmp_path):
     assert read_tables(db, None).repos["repo"].to_list() == [REPO]
 
 
-def test_results_by_an_author_who_is_not_configured_get_a_hint(db):
-    warning, _ = load(db, json.dumps([comment_json(run(7, 100, author="ci-robot"))])).warnings
-    assert "ci-robot" in warning
+def test_try_names_the_author_that_would_have_to_be_configured(cli):
+    export = json.dumps([comment_json(run(7, 100, author="ci-robot"))])
+    assert 'authors = ["ci-robot"]' in cli("try", "-", stdin=export, status=1).stdout
 
 
 def test_the_sample_can_be_imported_like_any_export(cli, db):

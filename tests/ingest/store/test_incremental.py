@@ -8,9 +8,9 @@ import pytest
 from ingest.model import ResultFile
 from ingest.settings import BenchmarkRule, Settings
 from ingest.store import derive, file, queries
-from ingest.store.imports import Removal
 from ingest.store.reading import open_stored, read_sources, read_stored
 from ingest.store.records import key_of
+from ingest.store.removal import Removal
 from ingest.store.writer import save, writing
 from tests.ingest.samples import REPO, at, frames_of, run
 
@@ -55,10 +55,9 @@ def test_any_order_of_imports_edits_and_forgetting_gives_what_a_rebuild_gives(db
 def test_a_new_commit_needs_no_earlier_file_and_leaves_the_other_runs_as_they_are(db):
     save(db, None, [result(SHA[0]), result(SHA[1], 6)])
     [before] = read_stored(db, None, [REPO])
-    with file.draft_of(db) as draft:
-        with file.copied(db, draft) as con:
-            con.execute("UPDATE contents SET zlib = 'unreadable'")
-        file.publish(draft, db)
+    with file.drafting(db) as draft:
+        draft.con.execute("UPDATE contents SET zlib = 'unreadable'")
+        draft.keep = True
     save(db, None, [result(SHA[2], 7, ("parse", "emit"))])
     with open_stored(db, None, REPO) as (stored, figures):
         assert stored.runs.head(2).equals(before.runs)

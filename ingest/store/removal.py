@@ -1,4 +1,4 @@
-"""Lists the imports of a database, and takes raw records out of it."""
+"""Takes raw records out of a database, and marks the comments that GitHub has deleted."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -7,8 +7,6 @@ from duckdb import DuckDBPyConnection
 
 from ingest.model import Listing
 from ingest.store.records import TABLES, FileId, Thread, append, choose
-
-_UNCLAIMED = "arrival NOT IN (SELECT arrival FROM brought WHERE seen_table = '{table}')"
 
 
 @dataclass(frozen=True)
@@ -22,37 +20,34 @@ class Removal:
 
 
 def remove(con: DuckDBPyConnection, removal: Removal) -> set[Thread]:
-    """Gives the pull requests that lost something. A record stays while another import has it too."""
-    params: list[object]
+    """Deletes the records, and returns the pull requests that lost some."""
+    params: list[object] = []
     if removal.pr:
         condition, params = "repo = $1 AND pr = $2", [removal.repo, removal.pr]
     elif removal.commits:
         measuring = "SELECT (repo, pr, key) FROM runs WHERE repo = $1 AND commit IN $2"
         condition, params = f"(repo, pr, key) IN ({measuring})", [removal.repo, list(removal.commits)]
-    else:
-        _unlink_imports(con, removal)
-        condition, params = _UNCLAIMED, []
+    else:  # a record stays while another import has it too
+        _unlink_imports(con, [removal.import_id, removal.repo])
+        condition = "arrival NOT IN (SELECT arrival FROM brought WHERE seen_table = '{table}')"
         con.execute(f"DELETE FROM seen_releases WHERE {condition}".format(table="seen_releases"))
-    threads: set[Thread] = set()
+    gone = {}
     for table in ("seen_pulls", "seen_comments", "seen_files"):
         delete = f"DELETE FROM {table} WHERE {condition.format(table=table)} RETURNING repo, pr, key"
-        gone = con.execute(delete, params).fetchall()
-        threads.update(row[:2] for row in gone)
-        if table == "seen_files":
-            append(con, "forgotten_files", gone)
-    return threads
+        gone[table] = con.execute(delete, params).fetchall()
+    append(con, "forgotten_files", gone["seen_files"])
+    return {row[:2] for rows in gone.values() for row in rows}
 
 
-def _unlink_imports(con: DuckDBPyConnection, removal: Removal) -> None:
-    """Takes back the claim of an import, or of all those of a repository, to their records."""
-    params = [removal.import_id, removal.repo]
+def _unlink_imports(con: DuckDBPyConnection, import_and_repo: list[object]) -> None:
+    """Unlinks an import, or all those of a repository, from the records that it brought."""
     # Without what was fetched, the next fetch must begin at the beginning.
     fetched = "SELECT repo FROM imports WHERE (id = $1 OR repo = $2) AND kind IN ('github', 'earlier')"
     unfetched = "origin = 'files', cursor = NULL, fetched_at = NULL, complete = NULL, problem = NULL"
-    con.execute(f"UPDATE repos SET {unfetched} WHERE repo IN ({fetched})", params)
+    con.execute(f"UPDATE repos SET {unfetched} WHERE repo IN ({fetched})", import_and_repo)
     for table in TABLES.values():
-        claims = f"import_id = $1 OR arrival IN (SELECT arrival FROM {table} WHERE repo = $2)"
-        con.execute(f"DELETE FROM brought WHERE seen_table = '{table}' AND ({claims})", params)
+        links = f"import_id = $1 OR arrival IN (SELECT arrival FROM {table} WHERE repo = $2)"
+        con.execute(f"DELETE FROM brought WHERE seen_table = '{table}' AND ({links})", import_and_repo)
 
 
 def forget_files(con: DuckDBPyConnection, ids: Iterable[FileId]) -> set[Thread]:
@@ -67,9 +62,7 @@ def forget_files(con: DuckDBPyConnection, ids: Iterable[FileId]) -> set[Thread]:
 
 def tidy(con: DuckDBPyConnection) -> None:
     """Removes whatever only removed records needed."""
-    records = " UNION ALL ".join(
-        f"SELECT '{t}' AS seen_table, arrival, repo FROM {t}" for t in TABLES.values()
-    )
+    records = " UNION ALL ".join(f"SELECT '{t}' seen_table, arrival, repo FROM {t}" for t in TABLES.values())
     con.execute(f"""
         CREATE OR REPLACE TEMP TABLE kept AS FROM brought JOIN ({records}) USING (seen_table, arrival);
         DELETE FROM brought WHERE (seen_table, arrival) NOT IN (SELECT (seen_table, arrival) FROM kept);
@@ -81,7 +74,7 @@ def tidy(con: DuckDBPyConnection) -> None:
     """)
 
 
-def mark_deleted_comments(con: DuckDBPyConnection, listing: Listing) -> set[Thread]:
+def mark_deleted(con: DuckDBPyConnection, listing: Listing) -> set[Thread]:
     """Marks the stored comments that a complete listing lacks, and restores those that it has again."""
     # Reviews are in no listing of comments.
     scope, params = "repo = ? AND pr = coalesce(?, pr) AND github_id > 0", [listing.repo, listing.pr]

@@ -1,21 +1,27 @@
-"""What a walk through GitHub's lists hands over after each page: its records, and where to resume."""
+"""Records how far a repository's lists have been read, so that the next fetch resumes there.
 
-from collections.abc import Generator, Sequence
-from dataclasses import dataclass
+A walk through a list is a generator of pages. It moves the cursor just before it yields the page that
+justifies the move, and the two are stored together, so the cursor is never ahead of the data.
+"""
+
+from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import Self
 
 import msgspec
 
 from ingest.errors import SpeedstatsError
-from ingest.model import Comment, Listing, PullRequest, Release
+from ingest.github.client import GitHub
+from ingest.model import Listing, Record
+
+Walk = Iterator[Sequence[Record] | Listing]
 
 # GitHub may show a change a little after its timestamp, so each fetch starts before the last one ended.
 OVERLAP = timedelta(minutes=5)
 
 
-class Cursor(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """How far a repository has been read. Every time here is from GitHub's data, never from our clock."""
+class Cursor(msgspec.Struct, forbid_unknown_fields=True):
+    """Every time here comes from GitHub's data, never from our clock. It is stored as JSON in `repos`."""
 
     floor_at: datetime | None = None  # with --since: what is older was never asked for
     pulls_at: datetime | None = None
@@ -36,21 +42,10 @@ class Cursor(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         try:
             return msgspec.json.decode(text or "{}", type=cls)
         except msgspec.DecodeError as error:
-            raise SpeedstatsError(
-                f"Cannot tell where the last fetch ended ({error}). Start again with --full."
-            ) from error
+            problem = f"Cannot tell where the last fetch ended ({error})"
+            raise SpeedstatsError(f"{problem}. Start again with --full.") from error
 
 
-@dataclass(frozen=True)
-class Step:
-    """The records and the cursor are stored together, so the cursor is never ahead of the data."""
-
-    cursor: Cursor
-    pulls: Sequence[PullRequest] = ()
-    comments: Sequence[Comment] = ()
-    listing: Listing | None = None
-    releases: Sequence[Release] = ()
-    remark: str | None = None  # what the user should know was left out
-
-
-Walk = Generator[Step, None, Cursor]
+def not_ahead(hub: GitHub, moment: datetime) -> datetime:
+    """Holds back a time to resume from, so that a record dated in the future hides no earlier one."""
+    return min(moment, hub.started_at - OVERLAP) if hub.started_at else moment
