@@ -36,18 +36,16 @@ class Given:
     trusted: bool = False  # a CI event said which branch it is, so the clone is not asked
 
 
-def checked(
-    repo: str | None = None, commit: str | None = None, runner: str | None = None, **rest: Any
-) -> Given:
+def checked(repo: str | None = None, pr: int | None = None, commit: str | None = None, **rest: Any) -> Given:
     """Makes a `Given` of what the user typed. In a clone, `commit` may be any revision."""
-    if (pr := rest.get("pr")) is not None and not 0 < pr <= MAX_PR:
+    if pr is not None and not 0 < pr <= MAX_PR:
         raise SpeedstatsError(f"{pr} is not the number of a pull request.")
     revision = (commit or "").strip()
     sha = (git.resolve(revision) or revision.lower()) if revision else None
     if sha and not COMMIT_HASH.fullmatch(sha):
         raise SpeedstatsError(f"{revision!r} is not a hash, nor a revision of a clone here. Give the hash.")
-    runner = printable(runner or "").strip() or None
-    return Given(repo_name(repo) if repo else None, commit=sha, runner=runner, **rest)
+    runner = printable(rest.pop("runner", None) or "").strip() or None
+    return Given(repo_name(repo) if repo else None, pr, sha, runner=runner, **rest)
 
 
 def repos_named(contents: Contents) -> set[str]:
