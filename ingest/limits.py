@@ -1,5 +1,7 @@
 """The sizes past which input is refused. Each is far above real use."""
 
+from ingest.errors import SpeedstatsError
+
 MIB = 2**20
 
 MAX_FILE_BYTES = 4096 * MIB  # a JSON export, unpacked; it is read piece by piece
@@ -16,3 +18,13 @@ MAX_PATTERN_LINE_CHARS = 2000
 MAX_PATTERN_S = 1.0  # for one line: a user's regular expression need not be linear
 MAX_SETTINGS_BYTES = MIB
 MAX_WARNINGS_PER_RUN = 1000
+
+
+def check_size(size: int, most: int, what: str = "it") -> None:
+    if size > most:
+        raise SpeedstatsError(f"{what} is larger than the limit of {most // MIB:,} MiB. Split it.")
+
+
+def check_count(count: int, most: int, things: str) -> None:
+    if count > most:
+        raise SpeedstatsError(f"it has more than the limit of {most:,} {things}. Split it.")

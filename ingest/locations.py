@@ -11,7 +11,7 @@ _CHECKOUT_DATA = _PACKAGE.parent / "data"
 
 
 def database_path(db: Path | str | None = None) -> Path:
-    """Gives `db`, else $SPEEDSTATS_DB, else data/ in a checkout or the user's data folder in an install."""
+    """Returns `db`, else $SPEEDSTATS_DB, else data/ in a checkout or the user's data folder in an install."""
     if chosen := db or os.environ.get("SPEEDSTATS_DB"):
         path = Path(os.path.realpath(os.path.expanduser(chosen)))  # noqa: PTH111 - Path's raises for `~$a`
         if os.path.islink(path):  # noqa: PTH114

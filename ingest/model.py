@@ -18,10 +18,10 @@ TIME = "time"
 USUAL_WORLD_SIZE = 2
 SMALLEST, LARGEST = 1e-15, 1e15  # a figure lies between these, so that ratios cannot overflow
 COMMIT_HASH = re.compile(r"[0-9a-f]{7,64}")
+REPO_NAME = re.compile(r"(?a)(?:https?://[^/\s]+/)?(\w[\w.-]{0,99}/(?!\.+/?$)[\w.-]{1,100}?)(?:\.git)?/?")
 
 Statistic = Literal["mean", "median", "min"]
 
-_REPO = re.compile(r"(?:https?://[^/\s]+/)?(\w[\w.-]{0,99}/(?!\.+/?$)[\w.-]{1,100}?)(?:\.git)?/?", re.ASCII)
 # As GitHub's merges, bors, and GitHub's squashes name the pull request.
 _MERGE = re.compile(r"(?:Merge pull request|Auto merge of|Merge) #(\d{1,9})\b(?: from ([\w-]{1,39})/)?")
 _SQUASH = re.compile(r" ?\(#(\d{1,9})\)$")
@@ -142,7 +142,7 @@ class Benchmark:
 
     @cached_property
     def family(self) -> str:
-        """Gives the name for a reader, to whom inferred DDP and the usual world size are both just DDP."""
+        """Returns the name for a reader, to whom inferred DDP and the usual world size are both just DDP."""
         return self._described("DDP", (self.qualifiers,) if self.qualifiers else ())
 
     @cached_property
@@ -264,9 +264,9 @@ def commit_from(
     return Commit(sha, pr or None, shortened(title) or None, author or None, committed_at, url)
 
 
-def is_time(ms: float) -> bool:
+def is_usable(number: float) -> bool:
     """Says whether a figure is usable, which zero, NaN and infinity are not."""
-    return SMALLEST < ms < LARGEST
+    return SMALLEST < number < LARGEST
 
 
 def moment(said: object) -> datetime | None:
@@ -283,14 +283,13 @@ def moment(said: object) -> datetime | None:
 
 
 def repo_name(text: str) -> str:
-    """Gives OWNER/REPO, from that or from the repository's address."""
-    found = _REPO.fullmatch(text.strip())
-    if not found:
+    """Returns OWNER/REPO, from that or from the repository's address."""
+    if not (found := REPO_NAME.fullmatch(text.strip())):
         raise SpeedstatsError(f"{text!r} is not a repository. Write OWNER/REPO, such as {DEFAULT_REPO}.")
     return found[1]
 
 
 @lru_cache(maxsize=1024)
 def account(login: str) -> str:
-    """Gives one spelling for a bot that REST calls `x[bot]`, and `gh` calls `x` or `app/x`."""
+    """Returns one spelling for a bot that REST calls `x[bot]`, and `gh` calls `x` or `app/x`."""
     return login.casefold().removeprefix("@").removeprefix("app/").removesuffix("[bot]")

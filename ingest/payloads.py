@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from ingest.errors import SpeedstatsError
-from ingest.limits import MAX_COMMENT_CHARS, MIB
+from ingest.limits import MAX_COMMENT_CHARS, check_size
 from ingest.model import MAX_PR, Comment, PullRequest, Release
 
 Json = dict[str, Any]
@@ -23,6 +23,7 @@ _THREAD = re.compile(r"/([\w.-]++/[\w.-]++)/(?:pulls?|issues)/(\d{1,9})(?:[/#?]|
 _COMMENT_ID = re.compile(r"#issuecomment-(\d{1,18})$")
 _REVIEW_ID = re.compile(r"#pullrequestreview-(\d{1,18})$")
 _WEB_ADDRESS = re.compile(r"https?://[!#-;=?-~]{1,500}")
+_POSTED = ("created_at", "createdAt", "submitted_at", "submittedAt")
 _HOUR_ONLY = re.compile(r"\d{4}-\d\d-\d\dT\d\dZ")
 
 
@@ -67,33 +68,31 @@ def comment(item: Json, repo: str = UNKNOWN_REPO, pr: int = UNKNOWN_PR) -> Comme
     """Reads a comment. `repo` and `pr`, where given, go before what the object's addresses say."""
     said_repo, said_pr = _thread(item) or (UNKNOWN_REPO, UNKNOWN_PR)
     body, url = _text(item, "body") or "", _web_address(item)
-    if len(body) > MAX_COMMENT_CHARS:
-        raise SpeedstatsError(f"a comment is longer than the limit of {MAX_COMMENT_CHARS // MIB} MiB.")
-    posted = _text(item, "created_at", "createdAt", "submitted_at", "submittedAt")
+    check_size(len(body), MAX_COMMENT_CHARS, "a comment")
     return Comment(
         repo=repo or said_repo,
         pr=pr or said_pr,
         body=body,
         author=_author(item),
         github_id=_github_id(item, url or ""),
-        posted_at=_moment(posted),
+        posted_at=_time(item, *_POSTED),
         updated_at=_time(item, "updated_at", "updatedAt"),
         url=url,
-        hour_only=bool(_HOUR_ONLY.fullmatch(posted or "")),
+        hour_only=bool(_HOUR_ONLY.fullmatch(_text(item, *_POSTED) or "")),
         node_id=_text(item, "node_id", "id"),  # `gh` gives it as `id`
         commit=_text(item, "commit_id") or _text(_child(item, "commit"), "oid"),
     )
 
 
 def revisions(node: Json, edited: Comment) -> Iterator[Comment]:
-    """Gives each text that GraphQL says a comment has had, oldest first."""
+    """Yields each text that GraphQL says a comment has had, oldest first."""
     for edit in reversed(_child(node, "userContentEdits").get("nodes") or ()):
         if edit and not edit.get("deletedAt") and (at := _time(edit, "editedAt")):
             yield replace(edited, body=_text(edit, "diff") or "", updated_at=at)
 
 
 def release(item: Json, repo: str) -> tuple[datetime, Release] | None:
-    """Gives the time of publication and the release, or None for a draft. `created_at` dates its commit."""
+    """Returns the time of publication and the release, or None for a draft. `created_at` dates its commit."""
     name, published_at = _text(item, "tag_name"), _time(item, "published_at")
     if not name or not published_at:
         return None
@@ -102,13 +101,13 @@ def release(item: Json, repo: str) -> tuple[datetime, Release] | None:
 
 
 def tag(item: Json) -> tuple[str | None, str | None]:
-    """Gives a tag's name and its commit."""
+    """Returns a tag's name and its commit."""
     return _text(item, "name"), _text(_child(item, "commit"), "sha")
 
 
 def _github_id(item: Json, url: str) -> int | None:
     """Reviews are numbered apart from comments, so a review's id is stored negated."""
-    if "#pullrequestreview" in url and (review := _REVIEW_ID.search(url)):
+    if review := _REVIEW_ID.search(url):
         return -int(review[1])
     if number := _number(item.get("id"), 2**63 - 1):
         return -number if "submitted_at" in item else number
@@ -151,26 +150,15 @@ def _number(value: object, most: int) -> int | None:
 
 
 def _text(item: Json, *keys: str) -> str | None:
+    """Returns the first of these fields that holds text, less any half of a surrogate pair."""
     for key in keys:
         if (value := item.get(key)) and isinstance(value, str):
-            return value if value.isascii() else _storable(value)
+            return value if value.isascii() else value.encode(errors="replace").decode()
     return None
 
 
-def _storable(text: str) -> str:
-    """JSON can spell half of a surrogate pair, which UTF-8 cannot."""
-    try:
-        text.encode()
-    except UnicodeEncodeError:
-        return text.encode(errors="replace").decode()
-    return text
-
-
 def _time(item: Json, *keys: str) -> datetime | None:
-    return _moment(_text(item, *keys))
-
-
-def _moment(text: str | None) -> datetime | None:
+    text = _text(item, *keys)
     if text is None or text.startswith("0001-"):  # how `gh` writes "never"
         return None
     try:

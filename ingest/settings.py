@@ -1,7 +1,6 @@
 """Reads and checks `speedstats.toml`."""
 
 import difflib
-import io
 import json
 import os
 import re
@@ -11,22 +10,21 @@ from dataclasses import asdict, dataclass
 from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar, get_type_hints
+from typing import Annotated, Any, Literal, get_type_hints
 
 import msgspec
 import regex
 
 from ingest.errors import SpeedstatsError
-from ingest.files.decoding import chunks
+from ingest.files.decoding import decoded
+from ingest.formats.figures import is_known_unit
 from ingest.formats.presets import PRESETS
 from ingest.formats.spec import ACTIONS_BOT, Column, Columns, Format
-from ingest.formats.units import is_known
-from ingest.limits import MAX_SETTINGS_BYTES
+from ingest.limits import MAX_SETTINGS_BYTES, check_size
 from ingest.model import Statistic, repo_name
 
 CONFIG_VARIABLE = "SPEEDSTATS_CONFIG"
 
-_Shape = TypeVar("_Shape")
 _Text = Annotated[str, msgspec.Meta(pattern=r"\S")]
 _Percent = Annotated[float, msgspec.Meta(gt=0, le=1e9)]
 # For each type of field: what the file may hold there, and what to say if it holds something else.
@@ -47,13 +45,15 @@ _KINDS: dict[object, tuple[object, str]] = {
 
 
 class _File(msgspec.Struct):
+    """The keys of the file."""
+
     repo: str | None = None
     dashboard_url: str | None = None
     authors: tuple[str, ...] = (ACTIONS_BOT,)
-    runner_aliases: dict[str, str] = msgspec.field(default_factory=dict)
-    format: list[dict[str, Any]] = msgspec.field(default_factory=list)
+    runner_aliases: dict[str, str] = {}
+    format: list[dict[str, Any]] = []
     statistic: Statistic = "mean"
-    benchmark: list[dict[str, Any]] = msgspec.field(default_factory=list)
+    benchmark: list[dict[str, Any]] = []
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,13 +85,9 @@ class Settings:
         return any(spec.in_reviews for spec in self.formats)
 
     def to_json(self) -> str:
-        """Gives the settings that a database remembers, with the keys of the file."""
-        formats = [_own_keys(spec) for spec in self.formats]
-        data: dict[str, Any] = {
-            "authors": self.authors,
-            "runner_aliases": dict(self.runner_aliases),
-            "format": formats,
-        }
+        """Returns the settings that a database remembers, with the keys of the file."""
+        data: dict[str, Any] = {"authors": self.authors, "runner_aliases": dict(self.runner_aliases)}
+        data["format"] = [_own_keys(spec) for spec in self.formats]
         if self.statistic != "mean":
             data["statistic"] = self.statistic
         if self.rules:
@@ -100,7 +96,7 @@ class Settings:
 
 
 def _own_keys(spec: Format) -> dict[str, Any]:
-    """Gives a format's keys less those of its preset, which a later release may improve."""
+    """Returns a format's keys less those of its preset, which a later release may improve."""
     preset = _format({"preset": spec.preset}, "") if spec.preset else Format()
     keys = asdict(spec, dict_factory=_without_none)
     return {key: keys[key] for key in keys if key == "preset" or getattr(spec, key) != getattr(preset, key)}
@@ -111,19 +107,16 @@ def _without_none(items: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def load_settings(path: Path | None = None) -> Settings | None:
-    """Reads `path`, else $SPEEDSTATS_CONFIG, else ./speedstats.toml. Gives None if there is no file."""
+    """Reads `path`, else $SPEEDSTATS_CONFIG, else ./speedstats.toml. Returns None if there is no file."""
     chosen = settings_path(path)
     if chosen is None:
         return None
     try:
         with chosen.open("rb") as file:
             data = file.read(MAX_SETTINGS_BYTES + 1)
-        if len(data) > MAX_SETTINGS_BYTES:
-            raise SpeedstatsError(f"it is larger than {MAX_SETTINGS_BYTES:,} bytes. Is it the right file?")
-        text = re.sub(r"\r\r?\n?", "\n", "".join(chunks(io.BytesIO(data), lambda _: None))).replace(
-            "\u00a0", " "
-        )
-        return settings_from(tomllib.loads(text))
+        check_size(len(data), MAX_SETTINGS_BYTES)
+        text = "".join(decoded(iter([data]), warn=lambda _: None))
+        return settings_from(tomllib.loads(re.sub(r"\r\r?\n?", "\n", text).replace("\u00a0", " ")))
     except OSError as error:
         raise SpeedstatsError(f"Cannot read the settings in {chosen}: {error.strerror}.") from error
     except (ValueError, RecursionError) as error:
@@ -140,7 +133,7 @@ def settings_path(path: Path | None = None) -> Path | None:
 
 
 def settings_from(data: dict[str, Any]) -> Settings:
-    file = _checked(data, _File, "")
+    file = _File(**_checked(data, _File, ""))
     if file.dashboard_url and not re.fullmatch(r"https?://[^\s<>]+", file.dashboard_url):
         raise SpeedstatsError("`dashboard_url` must be an address that starts with http:// or https://.")
     aliases = ((" ".join(printed.split()), shown) for printed, shown in file.runner_aliases.items())
@@ -160,7 +153,7 @@ def _rules(tables: list[dict[str, Any]]) -> tuple[BenchmarkRule, ...]:
     renamed: dict[str, str] = {}
     for number, table in enumerate(tables, 1):
         where = f" in [[benchmark]] {number}"
-        rule = _checked(table, BenchmarkRule, where)
+        rule = BenchmarkRule(**_checked(table, BenchmarkRule, where))
         if not rule.match:
             raise SpeedstatsError(f'`match` is missing{where}. Give a name or a glob, as in match = "io/*".')
         if table.keys() == {"match"}:
@@ -178,7 +171,7 @@ def _rules(tables: list[dict[str, Any]]) -> tuple[BenchmarkRule, ...]:
 
 @cache
 def ready_format(preset: str) -> Format:
-    """Gives a preset as it applies with no settings. Most bots edit one comment, so each edit is a run."""
+    """Returns a preset as it applies with no settings. Most bots edit one comment, so each edit is a run."""
     return _format({"preset": preset, "edited_in_place": True}, "")
 
 
@@ -186,18 +179,15 @@ def _format(data: dict[str, Any], where: str) -> Format:
     if "preset" in data:
         if (preset := str(data["preset"])) not in PRESETS:
             raise SpeedstatsError(f"there is no preset {preset!r}{where}. {_suggestion(preset, PRESETS)}")
-        data = PRESETS[preset].keys | data
+        data = {"edited_in_place": True, **PRESETS[preset].keys, **data}
     if isinstance(table := data.get("table"), dict):
-        _check_keys(table, get_type_hints(Columns), f" in the table{where}")
-        if {"name", "value"} <= table.keys():
-            data = data | {"table": _checked(table, Columns, f" in the table{where}")}
+        data = data | {"table": _checked(table, Columns, f" in the table{where}")}
         if 0 in table.values():
             raise SpeedstatsError(f"there is no column 0{where}. The first is 1, and the last is -1.")
-    _check_keys(data, [key for key in get_type_hints(Format) if key != "statistic"], where)
-    spec = _checked(data, Format, where)
+    spec = Format(**_checked(data, Format, where))
     if not spec.preset and (spec.table is None) == (spec.pattern is None):
         raise SpeedstatsError(f"give exactly one of `table`, `pattern` and `preset`{where}.")
-    if spec.unit and not is_known(spec.unit) and not spec.better:
+    if spec.unit and not is_known_unit(spec.unit) and not spec.better:
         raise SpeedstatsError(
             f"`unit`{where} is {spec.unit!r}, which is not a known unit such as ms, ops/sec or kB. "
             'For a unit of your own, add better = "lower" or better = "higher".'
@@ -218,25 +208,19 @@ def _check_pattern(pattern: str, groups: Collection[str], what: str) -> None:
             raise SpeedstatsError(f"{what} needs a group called {group}, written (?P<{group}>...).")
 
 
-def _checked(data: dict[str, Any], shape: type[_Shape], where: str) -> _Shape:
-    """Makes a `shape` of the table. Each key is converted alone, so a message can say how to write it."""
+def _checked(data: dict[str, Any], shape: type, where: str) -> dict[str, Any]:
+    """Converts the table to the fields of `shape`, key by key, so that a message can say how to write one."""
     kinds, values = get_type_hints(shape), {}
-    _check_keys(data, kinds, where)
-    for key in (key for key in data if key in kinds):
-        strict, advice = _KINDS.get(kinds[key], (kinds[key], None))
-        is_one_name = kinds[key] == tuple[str, ...] and isinstance(data[key], str)
+    for key, value in data.items():
+        if key not in kinds:
+            raise SpeedstatsError(f"unknown key `{key}`{where}. {_suggestion(key, kinds)}")
+        strict, advice = _KINDS[kinds[key]]
+        is_one_name = kinds[key] == tuple[str, ...] and isinstance(value, str)
         try:
-            values[key] = msgspec.convert([data[key]] if is_one_name else data[key], strict)
+            values[key] = msgspec.convert([value] if is_one_name else value, strict)
         except msgspec.ValidationError as error:
-            fault = advice.replace("{key}", key) if advice else f"is wrong: {error}"
-            raise SpeedstatsError(f"`{key}`{where} {fault}.") from error
-    return shape(**values)
-
-
-def _check_keys(data: dict[str, Any], known: Collection[str], where: str) -> None:
-    for key in data:
-        if key not in known:
-            raise SpeedstatsError(f"unknown key `{key}`{where}. {_suggestion(key, known)}")
+            raise SpeedstatsError(f"`{key}`{where} {advice.replace('{key}', key)}.") from error
+    return values
 
 
 def _suggestion(word: str, known: Collection[str]) -> str:

@@ -27,7 +27,7 @@ def without_log_marks(text: str) -> str:
 
 
 def plain_lines(text: str) -> list[str]:
-    """Gives the lines as a reader sees them, unindented, and numbered as in the original."""
+    """Returns the lines as a reader sees them, unindented, and numbered as in the original."""
     for odd, plain in _REPLACEMENTS.items():
         if odd[0] in text:  # many times quicker than a regular expression or str.translate
             text = text.replace(odd, plain)

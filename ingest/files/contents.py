@@ -1,16 +1,16 @@
-"""Recognises a file by its content, and gives the records in it."""
+"""Recognises a file by its content, and returns the records in it."""
 
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain, islice
-from typing import IO, AnyStr
+from typing import IO
 
 from ingest import payloads
 from ingest.errors import SpeedstatsError
 from ingest.files import json_stream, spreadsheets
-from ingest.files.decoding import decoded, unpacked
+from ingest.files.decoding import Warn, decoded, unpacked, up_to
 from ingest.files.headings import not_figures
 from ingest.files.histories import DATA_JS, Part, split_data_js, split_table
 from ingest.files.pages import read_page, visible_text
@@ -22,22 +22,19 @@ from ingest.limits import (
     MAX_RESULT_CHARS,
     MAX_TEXT_CHARS,
     MAX_TEXT_LINES,
-    MIB,
+    check_count,
+    check_size,
 )
 from ingest.model import Comment, PullRequest, ResultFile
 from ingest.text import without_log_marks
 
 _GH_LIST_CUT = 100  # `gh pr list` keeps this many comments of a pull request, and does not say so
 _PAGING_CAPS = (30_000, 40_000)  # where GitHub has been seen to end the list of a repository's comments
-_MAX_STRANGERS = 10_000  # objects in a row that are not GitHub's, before the file is given up
+_MAX_STRANGERS = 10_000  # objects that are not GitHub's, before the file is given up
 # A `title` is not among these, since other programs' JSON often has one.
 _GITHUB_KEYS = {"number", "body", "comments", "reviews", "state", "url", "html_url", "mergedAt", "merged_at"}
 _GITHUB_ERROR_KEYS = {"message", "documentation_url", "status", "errors"}
-_PACKED = {
-    b"PK\3\4": "a zip archive or an Excel workbook; unpack it, or save the sheet as CSV",
-    b"\xd0\xcf\x11\xe0": "an Excel workbook; save the sheet as CSV",
-    b"%PDF": "a PDF; save the page as HTML or text",
-}
+_OFFICE_FILES = (b"PK\3\4", b"\xd0\xcf\x11\xe0", b"%PDF")
 
 _JSON = re.compile(r"[\s\ufeff]*+(?:(?:\[\s*+)*+\{\s*+[\"}]|(?:\[\s*+)++(?:\]|$))")
 _PREAMBLE = re.compile(r"\A(?:\s*+(?:```|//|#|\$ |PS )[^\n]*+)*+")
@@ -45,15 +42,14 @@ _RUN_IN_JSON = re.compile(r'"body": ?"[^"\n]{0,200}Speed stats')
 _HTML = re.compile(r"<(?:!doctype\s+html|html|head|body)[\s>]", re.IGNORECASE)
 
 _WHAT_IS_READ = (
-    "speedstats reads saved pull request pages, a bot's comments, GitHub's JSON, tables as CSV or Parquet, "
-    "the text that benchmark tools print, Catch2's XML, and the JSON of "
+    "speedstats reads a bot's comments, tables, what benchmark tools print, and the JSON of GitHub, "
     f"{', '.join(dict.fromkeys(tool.name for tool in TOOLS))}."
 )
 
 _HEAD_CHARS = 2**16
 # No export of GitHub's has these keys, so only JSON with one of them is worth holding whole.
-_KEYS = {key for tool in TOOLS for mark in tool.marks for key in mark.split(".")} | {"subject_ms", "unit"}
-_KEYS -= {"", "*", "name", "context", "files", "version"}
+_KEYS = {key for tool in TOOLS for mark in tool.marks for key in mark.split("/")} | {"subject_ms", "unit"}
+_KEYS -= {"*", "name", "context", "files", "version"}
 _RESULT_KEY = re.compile(f'"(?:{"|".join(_KEYS)})"\\s*+:', re.IGNORECASE)
 _ACTION_JSON = re.compile(r'"entries"\s*+:\s*+\{')
 _HALF_PAIR = re.compile(r"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w", re.IGNORECASE)
@@ -81,16 +77,18 @@ def read_contents(stream: IO[bytes], is_bot: Callable[[str], bool]) -> Contents:
     data, warn = unpacked(stream), contents.warnings.append
     first = next(data, b"")
     if first.startswith(b"PAR1"):
-        rows = spreadsheets.from_parquet(b"".join(_up_to(MAX_RESULT_CHARS, chain([first], data))), warn)
+        rows = spreadsheets.from_parquet(b"".join(up_to(MAX_RESULT_CHARS, chain([first], data))), warn)
         return _with_parts(contents, split_table(rows))
-    if kind := next((kind for magic, kind in _PACKED.items() if first.startswith(magic)), None):
-        raise SpeedstatsError(f"it looks like {kind}. {_WHAT_IS_READ}")
+    if first.startswith(_OFFICE_FILES):
+        raise SpeedstatsError(
+            "it is a zip archive, a workbook or a PDF. Unpack it, or save it as CSV or text."
+        )
     pieces = decoded(chain([first], data), warn)
     start = next(pieces, "")
     head, pieces = without_log_marks(start[:4096]), chain([start], pieces)
     if DATA_JS.match(head) or (_JSON.match(head) and head == start[:4096]):
         return _with_json(contents, start, pieces)
-    whole = "".join(_up_to(MAX_TEXT_CHARS, pieces))
+    whole = "".join(up_to(MAX_TEXT_CHARS, pieces))
     if not whole.strip():
         raise SpeedstatsError("it is empty.")
     if _JSON.match(_PREAMBLE.sub("", head)):  # copied from a terminal, a log or a chat
@@ -105,17 +103,20 @@ def read_contents(stream: IO[bytes], is_bot: Callable[[str], bool]) -> Contents:
 
 def _with_json(contents: Contents, start: str, pieces: Iterator[str]) -> Contents:
     if DATA_JS.match(start) or _RESULT_KEY.search(start, 0, _HEAD_CHARS):
-        whole = "".join(_up_to(MAX_RESULT_CHARS, pieces))
+        whole = "".join(up_to(MAX_RESULT_CHARS, pieces))
         if (parts := _results_in_json(whole, contents.warnings.append)) is not None:
             return _with_parts(contents, parts)
         pieces = iter([whole])
-    _read_export(contents, pieces)
+    try:
+        _read_export(contents, pieces)
+    except SpeedstatsError as error:
+        contents.error = str(error)
     return contents
 
 
 def _with_parts(contents: Contents, parts: Iterable[Part]) -> Contents:
     found = list(parts)
-    contents.pulls = list({each: None for each in found if isinstance(each, PullRequest)})
+    contents.pulls = list(dict.fromkeys(each for each in found if isinstance(each, PullRequest)))
     contents.results = [each for each in found if isinstance(each, ResultFile)]
     if not contents.results:
         raise SpeedstatsError("it holds no runs.")
@@ -125,68 +126,45 @@ def _with_parts(contents: Contents, parts: Iterable[Part]) -> Contents:
 def _with_page(contents: Contents, whole: str, head: str, is_bot: Callable[[str], bool]) -> Contents:
     if _RUN_IN_JSON.search(whole) and not _HTML.search(head):
         raise SpeedstatsError("it has GitHub's JSON after other text. Remove what comes before the JSON.")
-    if max(whole.count("\n"), whole.count("\r")) > MAX_TEXT_LINES:
-        raise SpeedstatsError(f"it is longer than the limit of {MAX_TEXT_LINES:,} lines for text.")
+    check_count(max(whole.count("\n"), whole.count("\r")), MAX_TEXT_LINES, "lines")
     page = read_page(visible_text(whole) if _HTML.search(head) else whole, is_bot)
-    if any(len(comment.body) > MAX_COMMENT_CHARS for comment in page.comments):
-        raise SpeedstatsError(f"a comment is longer than the limit of {MAX_COMMENT_CHARS // MIB} MiB.")
+    for comment in page.comments:
+        check_size(len(comment.body), MAX_COMMENT_CHARS, "a comment")
     if hidden := re.search(r"\b(\d{1,6}) (?:hidden|remaining) items\b", whole):
         contents.warnings.append(f"GitHub hid {hidden[1]} items of this page. Load them, then save it again.")
     contents.pulls, contents.comments, contents.pasted = [page.pull], page.comments, page.pasted
     return contents
 
 
-def _up_to(most: int, pieces: Iterator[AnyStr]) -> Iterator[AnyStr]:
-    size = 0
-    for piece in pieces:
-        size += len(piece)
-        if size > most:
-            raise SpeedstatsError(f"it is longer than the limit of {most // MIB} MiB for its kind. Split it.")
-        yield piece
-
-
 def _read_export(contents: Contents, text: Iterator[str]) -> None:
-    cut, strangers = [], 0
-    try:
-        for item in json_stream.objects(text):
-            records = [] if _GITHUB_KEYS.isdisjoint(item) else list(payloads.records(item))
-            if isinstance(item.get("message"), str) and item.keys() <= _GITHUB_ERROR_KEYS:
-                raise SpeedstatsError(
-                    f"it stops at GitHub's error {item['message'][:200]!r}. Export it again."
-                )
-            strangers = 0 if records or "html_url" in item else strangers + 1
-            if strangers > _MAX_STRANGERS:
-                break
-            contents.pulls += [record for record in records if isinstance(record, PullRequest)]
-            contents.comments += [record for record in records if isinstance(record, Comment)]
-            if len(contents.pulls) + len(contents.comments) > MAX_FILE_RECORDS:
-                raise SpeedstatsError(
-                    f"it has more than the limit of {MAX_FILE_RECORDS:,} records. Split it."
-                )
-            if records and isinstance(item.get("comments"), list) and len(item["comments"]) == _GH_LIST_CUT:
-                cut.append(f"#{records[0].pr}")
-        if strangers > _MAX_STRANGERS or (strangers and not contents.pulls and not contents.comments):
-            keys = ", ".join(key[:30] for key in islice(item, 6))
-            raise SpeedstatsError(
-                f"it looks like JSON with the keys {keys}, which is not GitHub's or a known tool's. "
-                f"{_WHAT_IS_READ}"
+    """Adds the records in GitHub's JSON. If it raises midway, those before the fault stay."""
+    is_githubs, keys = False, ""
+    for number, item in enumerate(json_stream.objects(text)):
+        if isinstance(item.get("message"), str) and item.keys() <= _GITHUB_ERROR_KEYS:
+            raise SpeedstatsError(f"it stops at GitHub's error {item['message'][:200]!r}. Export it again.")
+        records = [] if _GITHUB_KEYS.isdisjoint(item) else list(payloads.records(item))
+        contents.pulls += [record for record in records if isinstance(record, PullRequest)]
+        contents.comments += [record for record in records if isinstance(record, Comment)]
+        check_count(len(contents.pulls) + len(contents.comments), MAX_FILE_RECORDS, "records")
+        if records and isinstance(item.get("comments"), list) and len(item["comments"]) == _GH_LIST_CUT:
+            contents.warnings.append(
+                f"`gh pr list` keeps {_GH_LIST_CUT} comments, as many as there are on #{records[0].pr}. "
+                "Export it with `gh pr view --json`."
             )
-    except SpeedstatsError as error:
-        contents.error = str(error)
-    if cut:
-        contents.warnings.append(
-            f"`gh pr list` cuts a pull request off at {_GH_LIST_CUT} comments, the number there are on "
-            f"{', '.join(cut)}. Export each with `gh pr view --json` to get the rest."
-        )
+        is_githubs = is_githubs or bool(records) or "html_url" in item
+        keys = keys or ", ".join(key[:30] for key in islice(item, 6))
+        if number > _MAX_STRANGERS and not is_githubs:
+            break
+    if keys and not is_githubs:
+        raise SpeedstatsError(f"it is JSON with the keys {keys}, not GitHub's or a tool's. {_WHAT_IS_READ}")
     if not contents.pulls and any(cap - 100 < len(contents.comments) <= cap for cap in _PAGING_CAPS):
         contents.warnings.append(
-            f"it has {len(contents.comments):,} comments, which is about where GitHub ends this list. Newer "
-            "ones may be missing; `speedstats ingest` gets them all."
+            "GitHub ends its list at about this length. `speedstats ingest` gets it all."
         )
 
 
-def _results_in_json(text: str, warn: spreadsheets.Warn) -> Iterable[Part] | None:
-    """Reads data.js, or the JSON of a tool or a table. For any other JSON it gives None."""
+def _results_in_json(text: str, warn: Warn) -> Iterable[Part] | None:
+    """Reads data.js, or the JSON of a tool or a table. For any other JSON it returns None."""
     if "\\ud" in text or "\\uD" in text:  # JSON can spell half of a surrogate pair, which cannot be stored
         text = _HALF_PAIR.sub(lambda found: found[1] or "\ufffd", text)
     json_stream.check_depth(content := text.encode())
@@ -213,5 +191,5 @@ def not_understood(text: str) -> SpeedstatsError:
         return not_figures(first.split(delimiter))
     return SpeedstatsError(
         f"it looks like {'XML' if first.startswith('<?xml') else 'text'} that holds no benchmark results. "
-        f"{_WHAT_IS_READ} For another layout, declare a [[format]] and check it with `speedstats try`."
+        f"{_WHAT_IS_READ} For another layout, declare a [[format]]."
     )

@@ -6,11 +6,14 @@ import io
 import re
 import zlib
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import accumulate, chain
-from typing import IO
+from typing import IO, AnyStr
 
 from ingest.errors import SpeedstatsError
-from ingest.limits import MAX_FILE_BYTES, MAX_GZIP_RATIO, MIB
+from ingest.limits import MAX_FILE_BYTES, MAX_GZIP_RATIO, MIB, check_size
+
+Warn = Callable[[str], None]
 
 _CHUNK_BYTES = 8 * MIB  # the first chunk tells the encoding
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "gb18030"]
@@ -19,12 +22,8 @@ _CHINESE_WORD = re.compile(rb"[\x80-\xff]{4}")
 _GZIP = b"\x1f\x8b"
 
 
-def chunks(stream: IO[bytes], warn: Callable[[str], None]) -> Iterator[str]:
-    return decoded(unpacked(stream), warn)
-
-
-def decoded(pieces: Iterator[bytes], warn: Callable[[str], None]) -> Iterator[str]:
-    """Gives the text in pieces, so that a large export is never in memory whole."""
+def decoded(pieces: Iterator[bytes], warn: Warn) -> Iterator[str]:
+    """Yields the text in pieces, so that a large export is never in memory whole."""
     from charset_normalizer import from_bytes
 
     first = next(pieces, b"")
@@ -37,13 +36,9 @@ def decoded(pieces: Iterator[bytes], warn: Callable[[str], None]) -> Iterator[st
     )
     # UTF-8 is never valid by chance. The code pages often tie, and `µs` is also a Chinese sign.
     likelier = "gb18030" if not first.isascii() and _CHINESE_WORD.search(first) else "cp1252"
-    found = min(
-        readings, key=lambda it: (it.encoding != "utf_8", it.chaos, it.encoding != likelier), default=None
-    )
-    if found is None:
-        raise SpeedstatsError(
-            "it is not plain text, or some of its bytes are damaged. Save it again as UTF-8, or unpack it."
-        )
+    if not readings:
+        raise SpeedstatsError("it is not plain text, or is damaged. Save it again as UTF-8, or unpack it.")
+    found = min(readings, key=lambda it: (it.encoding != "utf_8", it.chaos, it.encoding != likelier))
     if not found.encoding.startswith("utf"):
         warn(f"it is not UTF-8, so it was read as {found.encoding}; check its titles.")
     damaged = False
@@ -63,35 +58,33 @@ def _whole_characters(data: bytes) -> bytes:
 
 
 def unpacked(stream: IO[bytes]) -> Iterator[bytes]:
-    buffered = io.BufferedReader(stream)  # type: ignore[type-var]
+    """Yields a file's bytes in pieces, unpacked if it is gzipped."""
+    pieces = _pieces(stream)
+    first = next(pieces, b"")
+    if not first.startswith(_GZIP):
+        yield from chain([first], pieces)
+        return
+    packed = b"".join([first, *pieces])
     try:
-        if not buffered.peek(2).startswith(_GZIP):
-            yield from _bounded(buffered)
-            return
-        packed = b"".join(_bounded(buffered))
         # gzip does not record a large size. Unpacking once to measure it takes seconds, parsing minutes.
-        for size in accumulate(map(len, _bounded(gzip.GzipFile(fileobj=io.BytesIO(packed))))):
+        for size in accumulate(map(len, _pieces(gzip.GzipFile(fileobj=io.BytesIO(packed))))):
             if size > _CHUNK_BYTES + MAX_GZIP_RATIO * len(packed):
                 raise SpeedstatsError(
-                    f"it unpacks to more than the limit of {MAX_GZIP_RATIO} times its size, which real "
-                    "results do not. If it is what you meant, unpack it first."
+                    f"it unpacks to more than the limit of {MAX_GZIP_RATIO} times its size. Unpack it first."
                 )
-        yield from _bounded(gzip.GzipFile(fileobj=io.BytesIO(packed)))
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise SpeedstatsError("its gzip packing is damaged or cut off. Download or pack it again.") from error
-    finally:
-        if not buffered.closed:
-            buffered.detach()  # the caller closes its stream
+    yield from _pieces(gzip.GzipFile(fileobj=io.BytesIO(packed)))
 
 
-def _bounded(source: io.BufferedIOBase) -> Iterator[bytes]:
+def _pieces(stream: IO[bytes] | gzip.GzipFile) -> Iterator[bytes]:
+    return up_to(MAX_FILE_BYTES, iter(partial(stream.read, _CHUNK_BYTES), b""))
+
+
+def up_to(most: int, pieces: Iterator[AnyStr]) -> Iterator[AnyStr]:
+    """Yields the pieces, and refuses the file once they come to more than `most` bytes or characters."""
     size = 0
-    while data := source.read(_CHUNK_BYTES):
-        size += len(data)
-        check_size(size)
-        yield data
-
-
-def check_size(size: int) -> None:
-    if size > MAX_FILE_BYTES:
-        raise SpeedstatsError(f"it is larger than the limit of {MAX_FILE_BYTES // MIB:,} MiB. Split it.")
+    for piece in pieces:
+        size += len(piece)
+        check_size(size, most)
+        yield piece

@@ -1,13 +1,14 @@
 """Tells from a table's headings what each column holds, and which other columns are parameters."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import polars as pl
 
 from ingest.errors import SpeedstatsError
+from ingest.files.decoding import Warn
+from ingest.formats.figures import is_known_unit
 from ingest.formats.results.tools import jmh_settings
-from ingest.formats.units import is_known
 
 # The headings that each column may have, best first, in lower case and with only their letters and digits.
 COLUMNS = {
@@ -38,12 +39,12 @@ _RECURRING = 0.75  # a parameter's values come again in other runs, so at most t
 
 
 def find_columns(headings: Sequence[str]) -> tuple[dict[str, int], str | None]:
-    """Gives the place of each of `COLUMNS` that the table has, and the unit in the heading of the values."""
+    """Returns the place of each of `COLUMNS` that the table has, and the unit in its values' heading."""
     places: dict[str, int] = {}
     units: dict[int, str] = {}
     for place, heading in enumerate(each.strip()[:100] for each in headings):
         places.setdefault(_key(heading), place)
-        if (found := _UNIT_IN_HEADING.fullmatch(heading)) and (found[2] or is_known(found[4])):
+        if (found := _UNIT_IN_HEADING.fullmatch(heading)) and (found[2] or is_known_unit(found[4])):
             places.setdefault(_key(found[1] or found[3] or ""), place)
             units[place] = found[2] or found[4]
     columns: dict[str, int] = {}
@@ -73,9 +74,8 @@ def _is_jmh(headings: Sequence[str]) -> bool:
 def not_figures(headings: Sequence[str]) -> SpeedstatsError:
     shown = ", ".join(heading.strip()[:30] for heading in headings[:8]) + ", …" * (len(headings) > 8)
     return SpeedstatsError(
-        f"it looks like a table with the columns {shown}. A table needs a row for each figure, with the "
-        "columns benchmark, value and unit, and for a history commit or date. Of our own exports, "
-        "`comparisons` is read."
+        f"it looks like a table with the columns {shown}. A table needs the columns benchmark, value and "
+        "unit. Of our own exports, `comparisons` is read."
     )
 
 
@@ -84,49 +84,42 @@ def _key(heading: str) -> str:
 
 
 def with_parameters(
-    rows: pl.DataFrame, headings: Sequence[str], places: dict[str, int], warn: Callable[[str], None]
+    rows: pl.DataFrame, headings: Sequence[str], places: dict[str, int], warn: Warn
 ) -> pl.DataFrame:
     """Puts what tells two rows of one benchmark apart into `section`, which a name shows only where needed.
 
     In `rows`, a column that is none of `COLUMNS` is named by its place.
     """
-    others = {
-        str(place): heading.strip() for place, heading in enumerate(headings) if place not in places.values()
-    }
+    others = {str(at): heading.strip() for at, heading in enumerate(headings) if at not in places.values()}
     if "model" in places:  # in our exports a name is whole, and ends in its suite where it must
         suite = ", " + pl.col("suite").fill_null("") if "suite" in places else pl.lit("")
         return rows.with_columns(pl.col("name").str.strip_suffix(suite))
     if "metric" in places:  # such as wall and cpu, which may have one unit
-        metric = pl.when(~pl.col("metric").str.to_lowercase().is_in(["time", "size", "memory"])).then(
-            "metric"
-        )
-        rows = rows.with_columns(pl.concat_str("name", metric, separator=", ", ignore_nulls=True)).drop(
-            "metric"
-        )
+        is_implied = pl.col("metric").str.to_lowercase().is_in(["time", "size", "memory"])
+        name = pl.concat_str("name", pl.when(~is_implied).then("metric"), separator=", ", ignore_nulls=True)
+        rows = rows.with_columns(name).drop("metric")
     if _is_jmh(headings):
         return _with_jmh_settings(rows, others)
 
     run = [column for column in JOB_COLUMNS if column in places and rows[column].count()]
-    run += ["date"] * ("date" in places and "commit" not in run)
-    identity = [*run, "name", *["unit"] * ("unit" in rows.columns)]
+    run += ["date"] if "date" in places and "commit" not in run else []
+    identity = [*run, "name", "unit"] if "unit" in rows.columns else [*run, "name"]
     parameters = []
     for column, heading in others.items():
         follows_value = int(column) > places["value"]
         is_doubtful = _DESCRIBES_A_REPEAT.fullmatch(heading.casefold())
-        if _COUNTS_REPEATS.fullmatch(heading.casefold()) or (is_doubtful and follows_value):
-            continue
-        if rows.n_unique([*identity, column]) == rows.n_unique(identity):
+        is_of_repeats = _COUNTS_REPEATS.fullmatch(heading.casefold()) or (is_doubtful and follows_value)
+        if is_of_repeats or rows.n_unique([*identity, column]) == rows.n_unique(identity):
             continue
         if run and rows.n_unique(run) > 1:
-            is_parameter = rows.n_unique(["name", column]) <= _RECURRING * rows.n_unique(
-                [*run, "name", column]
-            )
+            share_new = rows.n_unique(["name", column]) / rows.n_unique([*run, "name", column])
+            is_parameter = share_new <= _RECURRING
         else:
             is_measured = follows_value and rows[column].str.contains(r"^\d*[.,]\d").any()
             is_parameter = not (is_doubtful or is_measured)
         if is_parameter:
             identity.append(column)
-            parameters.append(f"{heading} ".lstrip() + pl.col(column).fill_null("blank"))
+            parameters.append(f"{heading} " + pl.col(column).fill_null("blank"))
         else:
             warn(
                 f"rows of one benchmark differ in the column {heading[:40]!r}, and were read as repeats. "
@@ -142,7 +135,7 @@ def _with_jmh_settings(rows: pl.DataFrame, others: dict[str, str]) -> pl.DataFra
         said = {others[column]: cell for column, cell in cells.items() if cell}
         parameters = {key.removeprefix("Param: "): said[key] for key in said if key.startswith("Param: ")}
         threads, mode = said.get("Threads", "1").removesuffix(".0"), said.get("Mode", "avgt")
-        return ", ".join(jmh_settings(parameters, threads, mode)) or mode
+        return jmh_settings(parameters, threads, mode) or mode
 
     name = pl.col("name")
     rows = rows.filter(~name.str.contains(":") | name.str.ends_with("gc.alloc.rate.norm"))

@@ -9,14 +9,12 @@ import polars as pl
 
 from ingest.errors import SpeedstatsError
 from ingest.files.headings import JOB_COLUMNS
-from ingest.formats.results.data_js import EntryCommit
-from ingest.formats.results.rows import Row
-from ingest.model import NO_PR, PullRequest, ResultFile, moment
+from ingest.formats.results.data_js import Bench, EntryCommit
+from ingest.model import NO_PR, REPO_NAME, PullRequest, ResultFile, moment
 from ingest.payloads import UNKNOWN_REPO
 from ingest.text import shortened
 
 DATA_JS = re.compile(r"\s*+(?://[^\n]*+\s*+)*+window\.BENCHMARK_DATA\s*+=")
-_REPO = re.compile(r"https?://[^/\s]+/(\w[\w.-]{0,99}/[\w.-]{1,100}?)(?:\.git)?/?", re.ASCII)
 # The action also runs on pull requests, and then gives such an address, with the title as the message.
 _ON_PULL = re.compile(r"(https?://\S{1,300}/pull/([1-9]\d{0,8}))/commits/")
 Part = PullRequest | ResultFile
@@ -33,20 +31,13 @@ class _EntryHead(msgspec.Struct):
 
 
 def split_data_js(text: str) -> Iterator[Part]:
-    """Gives a record for each entry, which keeps all its fields and gains the name of its suite."""
+    """Yields a record for each entry, which keeps all its fields and gains the name of its suite."""
     assignment = DATA_JS.match(text)
     start, end = assignment.end() if assignment else 0, max(text.rfind("}"), text.rfind("]")) + 1
     try:
-        whole = msgspec.json.decode(text[start:end], type=msgspec.Raw)
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise SpeedstatsError(
-            f"it looks like github-action-benchmark's history, but is cut off or damaged ({error}). "
-            "Download it again."
-        ) from error
-    try:
+        whole = msgspec.json.decode(text[start:end], type=msgspec.Raw)  # damage shows before a wrong layout
         history = msgspec.json.decode(whole, type=_DataJs)
-        named = _REPO.fullmatch(history.repo_url or "")
-        repo = named[1] if named else UNKNOWN_REPO
+        repo = named[1] if (named := REPO_NAME.fullmatch(history.repo_url or "")) else UNKNOWN_REPO
         for suite, entries in history.entries.items():
             opening = b'{"suite":%b,' % msgspec.json.encode(suite)
             for entry in entries:
@@ -60,8 +51,10 @@ def split_data_js(text: str) -> Iterator[Part]:
     except msgspec.ValidationError as error:
         raise SpeedstatsError(
             f"it is whole JSON, but not in the layout of github-action-benchmark's history: {error}. "
-            "Convert it to a table with the columns commit, date, benchmark, value and unit."
+            "Convert it to a table."
         ) from error
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise SpeedstatsError(f"this data.js is cut off or damaged ({error}). Download it again.") from error
 
 
 def split_table(rows: pl.DataFrame) -> Iterator[Part]:
@@ -69,7 +62,7 @@ def split_table(rows: pl.DataFrame) -> Iterator[Part]:
     if rows.is_empty():
         return
     job = [column for column in JOB_COLUMNS if column in rows.columns]
-    figures = [column for column in Row.__struct_fields__ if column in rows.columns]
+    figures = [column for column in Bench.__struct_fields__ if column in rows.columns]
     runs = (
         _with_turns(rows, job)
         .group_by(*job, "turn", maintain_order=True)
@@ -85,24 +78,20 @@ def _with_turns(rows: pl.DataFrame, job: list[str]) -> pl.DataFrame:
 
     A commit's rows may each have a time of their own, so its next run begins where a benchmark comes again.
     """
-    if "commit" not in job or "date" not in rows.columns:
-        return rows.with_columns(turn=pl.coalesce("^date$", pl.lit("")))
-    if rows.n_unique([*job, "date"]) == rows.n_unique(job):
+    if "date" not in rows.columns:
         return rows.with_columns(turn=0)
+    if "commit" not in job or rows.n_unique([*job, "date"]) == rows.n_unique(job):
+        return rows.with_columns(turn="date")
     series = [*job, *(column for column in ("name", "unit", "section") if column in rows.columns)]
-    turn = pl.col("line").min().over(*series, "date")
-    rows = rows.with_columns(turn=turn).with_columns(
-        pl.col("turn").rank("dense").over(series).cast(pl.String)
-    )
-    return rows.with_columns(turn=pl.when(pl.col("commit").is_null()).then("date").otherwise("turn"))
+    rows = rows.with_columns(turn=pl.col("line").min().over(*series, "date"))
+    nth_date = pl.col("turn").rank("dense").over(series).cast(pl.String)
+    return rows.with_columns(turn=pl.when(pl.col("commit").is_null()).then("date").otherwise(nth_date))
 
 
 def _parts_of(run: dict[str, Any]) -> Iterator[Part]:
     said = run.get
     repo, named_pr = said("repo") or UNKNOWN_REPO, int(said("pr") or NO_PR)
-    pr = (
-        NO_PR if "/commit/" in (said("url") or "") else named_pr
-    )  # our exports give a commit its pull request
+    pr = NO_PR if "/commit/" in (said("url") or "") else named_pr  # our exports give a commit its merged one
     commit = {"id": said("commit"), "url": said("url")}
     if pr:
         title, author, merged_at = said("title"), said("author"), moment(said("merged_at"))

@@ -11,7 +11,7 @@ from typing import Any
 import ijson
 
 from ingest.errors import SpeedstatsError
-from ingest.limits import MAX_JSON_DEPTH, MAX_TEXT_CHARS, MIB
+from ingest.limits import MAX_JSON_DEPTH, MAX_TEXT_CHARS, check_size
 from ingest.payloads import Json
 
 _SEAM = re.compile(r"\ufeff(?=[\[{])|\x1a")  # what Windows leaves where files were joined
@@ -23,7 +23,8 @@ _TOO_DEEP = f"its JSON is nested deeper than the limit of {MAX_JSON_DEPTH}."
 def check_depth(content: bytes) -> None:
     """Applies the limit on nesting to JSON that is held whole, far quicker than parsing it."""
     unescaped = re.sub(rb"\\.", b"", content) if b"\\" in content else content
-    brackets = b"".join(unescaped.translate(*_AS_BRACKETS).replace(b'""', b"").split(b'"')[::2])
+    brackets_and_quotes = unescaped.translate(*_AS_BRACKETS).replace(b'""', b"")
+    brackets = b"".join(brackets_and_quotes.split(b'"')[::2])  # those outside strings
     for _ in range(MAX_JSON_DEPTH):
         brackets = brackets.replace(b"[]", b"")  # the innermost level
     if b"[]" in brackets:
@@ -32,14 +33,14 @@ def check_depth(content: bytes) -> None:
 
 def objects(chunks: Iterator[str]) -> Iterator[Json]:
     """Yields every whole object before it raises for a broken one."""
-    builder, depth, arrays, unused = None, 0, 0, 0
+    builder, depth, arrays = None, 0, 0  # `arrays` is how many surround the object that is being built
+    pending = 0  # characters read since the last whole object
 
     def encoded() -> Iterator[bytes]:
-        nonlocal unused
+        nonlocal pending
         for chunk in filter(None, chunks):
-            if unused > MAX_TEXT_CHARS:
-                raise SpeedstatsError(f"one JSON value is past the limit of {MAX_TEXT_CHARS // MIB} MiB.")
-            unused += len(chunk)
+            check_size(pending, MAX_TEXT_CHARS, "one JSON value")
+            pending += len(chunk)
             yield (_SEAM.sub(" ", chunk) if "\ufeff" in chunk or "\x1a" in chunk else chunk).encode()
 
     for event, value in _events(encoded()):
@@ -52,7 +53,7 @@ def objects(chunks: Iterator[str]) -> Iterator[Json]:
             builder.event(event, value)
             if depth == arrays:
                 yield builder.value
-                builder, unused = None, 0
+                builder, pending = None, 0
         elif event not in _DEEPER:
             raise SpeedstatsError("its JSON holds something other than objects. Export it again.")
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from itertools import accumulate, pairwise
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode
+from selectolax.lexbor import LexborHTMLParser
 
 from ingest.errors import SpeedstatsError
 from ingest.formats.oneflow import run_starts
@@ -50,13 +50,14 @@ _TAB_TITLE = re.compile(
 _PREVIEW = re.compile(r"docs preview at: \S{1,200}?(?:/docs/([\w.-]+/[\w.-]+))?/pr/(\d{1,9})\b")
 
 _UNSEEN = ["script", "style", "template", "textarea", "svg", "noscript"]
-_BLOCKS = {
-    "article", "blockquote", "body", "button", "clipboard-copy", "dd", "details", "div", "dt", "footer",
-    "form", "h1", "h2", "h3", "h4", "h5", "h6", "header", "hr", "li", "main", "nav", "p", "pre", "section",
-    "summary", "table", "title", "tr", "ul",
-}  # fmt: skip
+_BLOCKS = (
+    "article, blockquote, body, button, clipboard-copy, dd, details, div, dt, footer, form, h1, h2, h3, h4, "
+    "h5, h6, header, hr, li, main, nav, p, pre, section, summary, table, title, tr, ul"
+)
 _PAIRED_TAG = re.compile(r"<(/?)(?!(?:br|hr|img|input|link|meta|li|p|t[dhr])\b)[a-z][^<>]*+(?<!/)>", re.I)
-_SPACE = re.compile(r"[ \t\r\n]+")
+# These stand in for the breaks and spaces that must outlast the collapsing of HTML's white space.
+_BLOCK, _LINE, _CELL, _KEPT_SPACE = "\u2029", "\u2028", "\x1f", "\u00a0"
+_PREFORMATTED = str.maketrans("\n\t ", _LINE + _CELL + _KEPT_SPACE)
 
 
 @dataclass(frozen=True)
@@ -72,9 +73,8 @@ def read_page(text: str, is_bot: Callable[[str], bool]) -> SavedPage:
     lines = plain_lines(text)
     spaced = [" ".join(line.split()) for line in lines]
     # A comment may hold a line that looks like another layout, so the one that finds the bot most wins.
-    readings = filter(
-        None, [_github(lines, spaced), _dated_below(lines, spaced), _named_above(lines, is_bot)]
-    )
+    layouts = [_github(lines, spaced), _dated_below(lines, spaced), _named_above(lines, is_bot)]
+    readings = filter(None, layouts)
     page = max(readings, key=lambda each: sum(is_bot(c.author or "") for c in each.comments), default=None)
     page = page or SavedPage(_facts(), list(_pasted(lines)), pasted=True)
     # People link to other pull requests, but the bot's preview is always this one's.
@@ -100,8 +100,8 @@ def _named_above(lines: list[str], is_bot: Callable[[str], bool]) -> SavedPage |
     if not named_bot and (len(opening) > 1 or heads[0][1].isupper() or run_starts(opening)):
         return None
     # Within a comment, a name in brackets is a heading only if it stands apart, as headings do.
-    apart = all(not lines[at - 1] for at, author in heads if at and is_bot(author))
-    heads = [(at, name) for at, name in heads if not (apart and at and lines[at - 1]) or at == heads[0][0]]
+    if all(not lines[at - 1] for at, author in heads if at and is_bot(author)):
+        heads[1:] = [(at, author) for at, author in heads[1:] if not lines[at - 1]]
     ends = [at for at, _ in heads[1:]] + [len(lines)]
     comments = [_comment(lines[at + 1 : end], author) for (at, author), end in zip(heads, ends, strict=True)]
     if run_starts(opening):  # the selection began inside a comment
@@ -111,6 +111,7 @@ def _named_above(lines: list[str], is_bot: Callable[[str], bool]) -> SavedPage |
 
 
 def _dated_below(lines: list[str], spaced: list[str]) -> SavedPage | None:
+    """Reads a date and an author below each comment. `spaced` is the lines with single spaces."""
     comments, start = [], 0
     for at, line in enumerate(spaced):
         if found := _BELOW.fullmatch(line):
@@ -132,6 +133,7 @@ def _dated_below(lines: list[str], spaced: list[str]) -> SavedPage | None:
 
 
 def _github(lines: list[str], spaced: list[str]) -> SavedPage | None:
+    """Reads GitHub's own page, where a comment runs from its author's name to the next comment or event."""
     heads = list(_github_heads(spaced))
     if not heads:
         return None
@@ -174,11 +176,9 @@ def _pasted(lines: list[str]) -> Iterator[Comment]:
 
 
 def _comment(lines: Sequence[str], author: str | None) -> Comment:
-    body = "\n".join(lines)
     # Pasted text keeps its first blank lines, so that a warning has the line number of the file.
-    return Comment(
-        repo=UNKNOWN_REPO, pr=UNKNOWN_PR, body=body.strip() if author else body.rstrip(), author=author
-    )
+    body = "\n".join(lines).strip() if author else "\n".join(lines).rstrip()
+    return Comment(repo=UNKNOWN_REPO, pr=UNKNOWN_PR, body=body, author=author)
 
 
 def _facts(title: str | None = None, author: str | None = None) -> PullRequest:
@@ -195,37 +195,21 @@ def _moment(year: str, month: str, day: str, hour: str, minute: str = "0") -> da
 
 
 def visible_text(page: str) -> str:
-    """Gives the text that a browser shows of HTML, with folded sections open and tabs between cells."""
+    """Returns the text that a browser shows of HTML, with folded sections open and tabs between cells."""
     # Parsing takes time in proportion to the tags times their depth.
     if max(accumulate(-1 if tag[1] else 1 for tag in _PAIRED_TAG.finditer(page)), default=0) > MAX_HTML_DEPTH:
         raise SpeedstatsError(f"its HTML is nested deeper than the limit of {MAX_HTML_DEPTH:,}.")
     tree = LexborHTMLParser(page)
     tree.strip_tags(_UNSEEN)
-    lines: list[list[str]] = [[]]
-    preformatted = False
-    for node, entering in _walk(tree.root):
-        if node.is_text_node:
-            text = node.text_content or ""
-            first, *rest = (text if preformatted else _SPACE.sub(" ", text)).split("\n")
-            if first.strip() or (first and lines[-1]):
-                lines[-1].append(first)
-            lines += [[line] if line else [] for line in rest]
-        elif node.tag in ("td", "th") and entering and lines[-1]:
-            lines[-1].append("\t")
-        elif node.tag == "br" or (node.tag in _BLOCKS and lines[-1]):
-            lines.append([])
-        if node.tag == "pre":
-            preformatted = entering
-        elif node.tag == "table":
-            lines.append([])
-    return "\n".join("".join(line).strip(" ") for line in lines)
-
-
-def _walk(root: LexborNode | None) -> Iterator[tuple[LexborNode, bool]]:
-    """Gives each node as it is entered, and again as it is left if it has children."""
-    stack = [(root, True)] if root else []
-    while stack:
-        node, entering = stack.pop()
-        yield node, entering
-        if entering and (children := list(node.iter(include_text=True))):
-            stack += [(node, False), *((child, True) for child in reversed(children))]
+    for node in tree.css("br"):
+        node.replace_with(_LINE)
+    for node in tree.css("pre"):
+        node.replace_with(_BLOCK + node.text().translate(_PREFORMATTED) + _BLOCK)
+    for node in tree.css("td + td, td + th, th + td, th + th"):
+        node.insert_before(_CELL)
+    for node in tree.css(_BLOCKS):
+        node.insert_before(_BLOCK + _LINE if node.tag == "table" else _BLOCK)
+        node.insert_after(_BLOCK + _LINE if node.tag == "table" else _BLOCK)
+    text = re.sub(r"[ \t\r\n]+", " ", tree.root.text() if tree.root else "")
+    text = re.sub(f"{_BLOCK}[ {_BLOCK}]*", "\n", text)
+    return text.lstrip().replace(_LINE, "\n").replace(_CELL, "\t")

@@ -13,7 +13,8 @@ from typing import IO
 
 from natsort import natsorted
 
-from ingest.files.decoding import check_size
+from ingest.files.decoding import Warn
+from ingest.limits import MAX_FILE_BYTES, check_size
 
 # What lies beside saved pages without being one, such as the pictures that a browser saves with them.
 _OTHER_KINDS = {
@@ -34,12 +35,12 @@ class InputFile:
 
     @property
     def pr(self) -> int | None:
-        """Gives the pull request in a name such as 9277.txt or pr-9277.html, but not run2.txt or a date."""
+        """Returns the pull request in a name such as 9277.txt or pr-9277.html, but not run2.txt or a date."""
         found = _NUMBERED.search(PurePath(self.name).name)
         return int(found[1] or found[2]) if found else None
 
 
-def sources(paths: Iterable[str], warn: Callable[[str], None]) -> Iterator[InputFile]:
+def sources(paths: Iterable[str], warn: Warn) -> Iterator[InputFile]:
     """Lists the files. A path that leads nowhere is listed too, to fail by name while the others load."""
     for text in paths:
         if text == "-":
@@ -54,7 +55,7 @@ def sources(paths: Iterable[str], warn: Callable[[str], None]) -> Iterator[Input
             yield from (InputFile(str(file), partial(_open, file)) for file in files or [path])
 
 
-def _files_in(folder: Path, warn: Callable[[str], None]) -> list[Path]:
+def _files_in(folder: Path, warn: Warn) -> list[Path]:
     """Lists a folder's files, and the subfolders that cannot be listed, which then fail by name."""
     found: list[Path] = []
     others: list[str] = []
@@ -89,5 +90,5 @@ def _open(path: Path) -> IO[bytes]:
     if path.is_dir():
         os.scandir(path).close()  # raises the cause, if it cannot be listed
         raise OSError(0, "The folder has no files to import")
-    check_size(path.stat().st_size)
+    check_size(path.stat().st_size, MAX_FILE_BYTES)
     return path.open("rb")

@@ -3,13 +3,12 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from typing import NamedTuple
 
-from ingest.formats.entries import unit_in
 from ingest.formats.figures import UnreadableError, figures
 from ingest.formats.markup import plain, tables
-from ingest.formats.spec import Column, Columns
+from ingest.formats.printouts import unit_in
+from ingest.formats.spec import Columns
 from ingest.model import TIME, Statistic
 
 _HEAD = re.compile(r"\b(?:pr|head|new|after|current|this)\b", re.IGNORECASE)
@@ -22,14 +21,12 @@ _OF_SPEED = re.compile(r"bench|\bperf|latency|throughput|timings", re.IGNORECASE
 
 
 class Guess(NamedTuple):
-    """A clear guess is used to read. Any other is only offered, for a person to check."""
-
     columns: Columns
-    is_clear: bool
+    is_clear: bool  # only a clear guess is used to read; any other is offered for a person to check
 
 
 def guessed_format(lines: Sequence[str], statistic: Statistic = "mean") -> Guess | None:
-    """Gives the guess for the first table that has names and figures with units."""
+    """Returns the guess for the first table that has names and figures with units."""
     if not any("|" in line or "\t" in line or "<t" in line for line in lines):
         return None
     is_about_speed = bool(_OF_SPEED.search("\n".join(lines)))
@@ -65,21 +62,18 @@ def _guess(titles: list[str], columns: list[tuple[str, ...]], statistic: Statist
         if (at < measured[0] or not metrics[at]) and len(set(refined)) > len(set(identities)):
             identities = refined
             parameters.append(titles[at])
-    base = _column(titles, bases[0]) if bases else None
-    found = Columns(name=_column(titles, name), value=_column(titles, values[0]), base=base)
+    # A heading that is blank, or has a hash or a number that will change, is named by its place.
+    keys = [title if re.fullmatch(r"\D+", title) else at for at, title in enumerate(titles, 1)]
+    base = keys[bases[0]] if bases else None
+    found = Columns(name=keys[name], value=keys[values[0]], base=base, parameters=tuple(parameters))
     rows_differ = all(parameters) and len(set(identities)) == len(identities)
-    return Guess(replace(found, parameters=tuple(parameters)), is_clear and rows_differ)
+    return Guess(found, is_clear and rows_differ)
 
 
 def _metric(cells: Sequence[str], title: str) -> str | None:
-    """Gives what the column's first figure measures, if it has one in a known unit."""
+    """Returns what the column's first figure measures, if it has one in a known unit."""
     for cell in cells[:5]:
         with suppress(UnreadableError):
             for each in figures(cell, unit_in(title))[:1]:
                 return each.unit.metric if each.unit.worse else None
     return None
-
-
-def _column(titles: list[str], at: int) -> Column:
-    """Names a column by its place if its heading is blank, or has a hash or a number that will change."""
-    return titles[at] if titles[at] and not re.search(r"\d", titles[at]) else at + 1

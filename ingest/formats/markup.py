@@ -9,9 +9,9 @@ import html
 import re
 from bisect import bisect
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
+from typing import NamedTuple
 
 from ingest.limits import MAX_PATTERN_LINE_CHARS
 
@@ -39,12 +39,12 @@ _OTHER_TAG = re.compile(r"<(?!/?(?:table|thead|tbody|tfoot|tr|td|th)(?:[\s>]|$))
 _BOX_RULE = re.compile(r"[\u2500-\u257f]{3}[\u2500-\u257f ]*+|\+[-=+]{3,}+")
 _BOX_SIDE = re.compile("[│┃║]")
 _DASHES = re.compile(r"[-=─ ]++")
-_PHRASE = re.compile(r"\S++(?: \S++)*+")
+PHRASE = re.compile(r"\S++(?: \S++)*+")  # words with single spaces between them
 _ROW_START = re.compile(r"<t[rdh]\b", re.IGNORECASE)
 
 
 def plain(cell: str) -> str:
-    """Gives the cell as GitHub shows it, without emoji. Code keeps its characters."""
+    """Returns the cell as GitHub shows it, without emoji. Code keeps its characters."""
     if len(cell) > _MAX_CELL_CHARS:
         cell = _ADDRESS.sub("", cell)[:_MAX_CELL_CHARS]
     return " ".join((cell if _NO_MARKUP.fullmatch(cell.lstrip()) else _without_markup(cell)).split())
@@ -53,24 +53,21 @@ def plain(cell: str) -> str:
 @lru_cache(maxsize=4096)  # names and headings come again in every comment
 def _without_markup(cell: str) -> str:
     parts = _CODE.split(cell)
-    text = "\0".join(part.replace("\0", "") for part in parts[::3])
+    prose, code = parts[::3], iter(parts[2::3])
+    text = "\0".join(part.replace("\0", "") for part in prose)  # a NUL holds the place of each span of code
     text = _LINK.sub(lambda link: "\0" * link[2].count("\0") if link[1] else link[2], text)
     text = _STRONG.sub(r"\2", _EMOJI.sub(" ", _TAG.sub("", _BREAK.sub(" ", text))))
     text = html.unescape(_ESCAPED.sub(r"\1", _WHOLLY_UNDERSCORED.sub(r"\2", text.strip())))
-    code = iter(parts[2::3])
     return re.sub("\0", lambda _: next(code, ""), text)
 
 
-@dataclass(frozen=True)
-class TableRow:
-    """Its cells still have their markup."""
-
+class TableRow(NamedTuple):
     line_number: int
-    cells: tuple[str, ...]
+    cells: tuple[str, ...]  # with their markup
 
 
 def tables(lines: Sequence[str]) -> list[list[TableRow]]:
-    """Gives each table's rows, headings included, in the comment's order."""
+    """Returns each table's rows, headings included, in the comment's order."""
     found = [*_text_tables(lines), *_html_tables(lines)]
     return sorted((rows for rows in found if rows), key=lambda rows: rows[0].line_number)
 
@@ -82,7 +79,7 @@ def aligned_tables(lines: Sequence[str], is_head: Callable[[list[str]], bool]) -
     for number, line in enumerate([*lines, ""], 1):
         if _DASHES.fullmatch(line):
             continue
-        phrases = list(_PHRASE.finditer(line)) if "  " in line and len(line) <= MAX_PATTERN_LINE_CHARS else []
+        phrases = list(PHRASE.finditer(line)) if "  " in line and len(line) <= MAX_PATTERN_LINE_CHARS else []
         cells = [phrase[0] for phrase in phrases]
         if not cells or (not (rows and any(map(str.isdigit, line))) and is_head(cells)):
             if len(rows) > 1:

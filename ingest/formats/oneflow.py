@@ -4,15 +4,13 @@ A result is up to three lines: each framework's time, in either order, and then 
 """
 
 import re
-from bisect import bisect
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import accumulate, pairwise
 
 from ingest.formats.figures import last_digit
-from ingest.model import Benchmark, Measurement, Remark, Run, is_time
+from ingest.model import Benchmark, Measurement, Remark, Run, is_usable
 
 SUBJECT, REFERENCE = "OneFlow", "PyTorch"
 _HEADING = re.compile(
@@ -52,14 +50,15 @@ _MAX_LABELS_CHARS = 1000
 
 _LABEL = re.compile(r"(?:[^,\[\]()]++|\[[^\[\]]*+\]|\([^()]*+\))++")
 _SHAPE = re.compile(r"input_shape ?= ?[\[(] ?(\d{1,9}(?: ?, ?\d{1,9})*),? ?[\])]")
-_COUNT = re.compile(r"(world[ _]size|num_workers) ?= ?(\d{1,9})")
+_WORLD_SIZE = re.compile(r"world[ _]size ?= ?(\d{1,9})")
+_WORKERS = re.compile(r"num_workers ?= ?(\d{1,9})")
 
 
 @dataclass(slots=True)
 class _Result:
     """A time is None until its line comes, and 0 if that could not be read: it still holds its place."""
 
-    start: int
+    line_number: int
     benchmark: Benchmark | None = None
     labels: str = ""
     ours: float | None = None
@@ -67,12 +66,9 @@ class _Result:
     resolution: float | None = None
     iterations: int | None = None
     time_gate: str | None = None
-    closed: bool = False
+    has_ratio: bool = False
     speed: float | None = None
     speed_gate: str | None = None
-
-
-_Problem = tuple[int, str, _Result | None]  # where in the text, the reason, and which result it is about
 
 
 def is_headed(lines: Sequence[str]) -> bool:
@@ -92,48 +88,46 @@ def run_starts(lines: Sequence[str]) -> list[int]:
     return starts
 
 
-def _runner(lines: Sequence[str]) -> str | None:
-    names = (" ".join(found[1].split()) for line in lines if line and (found := _RUNNER.match(line)))
-    return next(filter(None, names), None)
-
-
 def parse(lines: Sequence[str]) -> Run:
-    text = "\n".join(lines)
-    if "+" in text or "  " in text or "\t" in text:  # a shell trace repeats the words of results
-        text = "\n".join("" if line.startswith("+") else " ".join(line.split()) for line in lines)
     results: list[_Result] = []
-    problems: list[_Problem] = []
-    end = 0
-    for found in _RESULT.finditer(text):
-        between = text[end : found.start()]
-        if len(between) > len(SUBJECT) and results:
-            problems += _cut_short(between, end, results[-1].benchmark)
-        end = found.end()
-        if reason := (_add_time if found["title"] else _add_ratio)(results, found, between[-24:]):
-            problems.append((found.start(), reason, results[-1] if results else None))
-    if results:
-        problems += _cut_short(text[end:] + "\n", end, results[-1].benchmark)
-    if _BACKWARD_ON in text:
-        for place in _unlabelled_ddp([(result.benchmark, result.labels) for result in results]):
-            if benchmark := results[place].benchmark:
-                results[place].benchmark = replace(benchmark, mode="ddp", inferred=True)
+    faults: list[tuple[int, str, _Result | None]] = []  # the line's number, the reason, and its result
+    for number, line in enumerate(lines, 1):
+        if not line or line[0] == "+":  # a shell trace repeats the words of results
+            continue
+        line, end = " ".join(line.split()) if "  " in line or "\t" in line else line, 0
+        while found := _RESULT.search(line, end):
+            add = _add_time if found["title"] else _add_ratio
+            if reason := add(results, found, number, line[end : found.start()][-24:]):
+                faults.append((number, reason, results[-1] if results else None))
+            end = found.end()
+        if not end and results and _is_cut_short(line, results[-1].benchmark):
+            faults.append((number, "the line is cut off", None))
+    _infer_ddp(results)
 
+    lonely = (each for each in results if each.ours is None and each.theirs)
+    faults += [(each.line_number, f"a {REFERENCE} time with no {SUBJECT} time", each) for each in lonely]
+    warnings = (
+        Remark(
+            number, lines[number - 1], reason, about.benchmark.family if about and about.benchmark else None
+        )
+        for number, reason, about in sorted(faults, key=lambda fault: fault[0])
+    )
     measurements = tuple([
         Measurement(
-            each.benchmark, each.ours, None, each.resolution, None, None, each.theirs or None, each.iterations,
-            each.speed, each.time_gate, each.speed_gate,
+            each.benchmark, each.ours, None, each.resolution, None, None, each.theirs or None,
+            each.iterations, each.speed, each.time_gate, each.speed_gate,
         )
         for each in results
         if each.ours and each.benchmark
     ])  # fmt: skip
-    lonely = (each for each in results if each.ours is None and each.theirs)
-    problems += [(each.start, f"a {REFERENCE} time with no {SUBJECT} time", each) for each in lonely]
+    runners = (" ".join(found[1].split()) for found in map(_RUNNER.match, lines) if found)
+    runner = next(filter(None, runners), None)
     return Run(
         measurements=measurements,
-        runner=_runner(lines),
+        runner=runner,
         subject=SUBJECT,
         reference=REFERENCE,
-        warnings=tuple(_warnings(lines, text, problems)) if problems else (),
+        warnings=tuple(warnings),
     )
 
 
@@ -147,30 +141,21 @@ def _described(title: str, terms: str | None) -> tuple[bool, Benchmark | None, s
     return framework == SUBJECT, _benchmark_of(model, labels), labels, ms, int(found["iterations"])
 
 
-def _add_time(results: list[_Result], found: re.Match[str], before: str) -> str | None:
+def _add_time(results: list[_Result], found: re.Match[str], number: int, before: str) -> str | None:
     """Adds a framework's line to the result that it belongs to, and says what is wrong with it."""
     title, mean, total, terms, _ = found.groups()
     is_ours, benchmark, labels, unit_ms, iterations = _described(title, terms)
-    result = results[-1] if results else None
-    if (
-        result is None
-        or result.closed
-        or (result.ours if is_ours else result.theirs) is not None
-        or (
-            result.benchmark is not benchmark
-            and result.benchmark
-            and benchmark
-            and result.benchmark != benchmark
-        )
-    ):
-        results.append(result := _Result(found.start(), benchmark, labels))
+    result = results[-1] if results else _Result(number, has_ratio=True)
+    is_taken = result.has_ratio or (result.ours if is_ours else result.theirs) is not None
+    if is_taken or (benchmark and result.benchmark not in (benchmark, None)):
+        results.append(result := _Result(number, benchmark, labels))
     elif result.benchmark is None:
         result.benchmark, result.labels = benchmark, labels
     try:
         ms = float(total) * unit_ms / iterations if benchmark and mean else 0.0
     except (ValueError, ZeroDivisionError):
         ms = 0.0
-    ms = ms if is_time(ms) else 0.0
+    ms = ms if is_usable(ms) else 0.0
     gate, problem = _gate(before)
     if is_ours:
         result.ours, result.iterations, result.time_gate = ms, iterations, gate
@@ -182,16 +167,17 @@ def _add_time(results: list[_Result], found: re.Match[str], before: str) -> str 
     return "the time is not a positive number" if benchmark else "the line is cut off or garbled"
 
 
-def _add_ratio(results: list[_Result], found: re.Match[str], before: str) -> str | None:
+def _add_ratio(results: list[_Result], found: re.Match[str], number: int, before: str) -> str | None:
+    """Adds the ratio that ends the last result, and says what is wrong with it."""
     gate, problem = _gate(before)
     speed = float(found["speed"] or 0)
-    if not found["speed"] and before[-1:].strip("\n") and not gate:
+    if not found["speed"] and before and not gate:
         return None  # a sentence or a command that has these words
-    if not results or results[-1].closed:
-        results.append(_Result(found.start(), closed=True))
+    if not results or results[-1].has_ratio:
+        results.append(_Result(number, has_ratio=True))
         return None if _LONE_RATIO.fullmatch(found[0]) else "a ratio with no times before it"
     result = results[-1]
-    result.closed, result.speed_gate, result.speed = True, gate, speed if is_time(speed) else None
+    result.has_ratio, result.speed_gate, result.speed = True, gate, speed if is_usable(speed) else None
     if result.ours == 0 or result.theirs == 0:
         return None  # the broken time has its warning already
     if result.theirs is None:
@@ -201,8 +187,8 @@ def _add_ratio(results: list[_Result], found: re.Match[str], before: str) -> str
 
 @lru_cache(maxsize=256)
 def _gate(before: str) -> tuple[str | None, str | None]:
-    """Gives the gate that the text before a result ends with, or the warning that its mark is gone."""
-    mark = before.rpartition("\n")[2].rstrip()
+    """Returns the gate that the text before a result ends with, or the warning that its mark is gone."""
+    mark = before.rstrip()
     for gate, marks in _GATES.items():
         if mark.rstrip(_AFTER_MARK).endswith(marks):
             return gate, None
@@ -211,24 +197,11 @@ def _gate(before: str) -> tuple[str | None, str | None]:
     return None, None
 
 
-def _cut_short(between: str, start: int, neighbour: Benchmark | None) -> Iterator[_Problem]:
-    """Finds the lines between two results that begin like a result and end before `time:`."""
-    if neighbour is None:
-        return
-    starts = (f"{SUBJECT} {neighbour.model} time", f"{REFERENCE} {neighbour.model} time", "Relative speed")
-    end = between.find("\n") + start
-    for line in between.split("\n")[1:-1]:
-        end += len(line) + 1
-        words = line.lstrip("✔❌ ")
-        if len(words) >= len(SUBJECT) and any(whole.startswith(words) for whole in starts):
-            yield end, "the line is cut off", None
-
-
-def _warnings(lines: Sequence[str], text: str, problems: list[_Problem]) -> Iterator[Remark]:
-    ends = list(accumulate(len(line) + 1 for line in text.split("\n")))
-    for position, reason, about in sorted(problems, key=lambda problem: problem[0]):
-        at = bisect(ends, position)
-        yield Remark(at + 1, lines[at], reason, about.benchmark.family if about and about.benchmark else None)
+def _is_cut_short(line: str, neighbour: Benchmark | None) -> bool:
+    """Says whether the line begins like a result of the model before it, but ends before `time:`."""
+    words, model = line.lstrip("✔❌ "), neighbour and neighbour.model
+    openings = (f"{SUBJECT} {model} time", f"{REFERENCE} {model} time", "Relative speed")
+    return len(words) >= len(SUBJECT) and any(opening.startswith(words) for opening in openings)
 
 
 @lru_cache(maxsize=4096)
@@ -243,11 +216,10 @@ def _benchmark_of(model: str, labels: str) -> Benchmark | None:
             batch_size, *item = map(int, shape[1].split(","))
             found = replace(found, batch_size=batch_size)
             details.add(_item_shape(tuple(item)))
-        elif count := _COUNT.fullmatch(label):
-            size = int(count[2])
-            found = (
-                replace(found, num_workers=size) if "workers" in label else replace(found, world_size=size)
-            )
+        elif count := _WORLD_SIZE.fullmatch(label):
+            found = replace(found, world_size=int(count[1]))
+        elif count := _WORKERS.fullmatch(label):
+            found = replace(found, num_workers=int(count[1]))
         elif label == "ddp":
             found = replace(found, mode="ddp")
         elif label != _BACKWARD_ON:
@@ -263,22 +235,23 @@ def _item_shape(sizes: tuple[int, ...]) -> str:
     return f"input {'×'.join(map(str, sizes))}" if sizes else "scalar input"
 
 
-def _unlabelled_ddp(printed: Sequence[tuple[Benchmark | None, str]]) -> list[int]:
-    """Finds the places, among a run's benchmarks and their labels, that are DDP without saying so.
+def _infer_ddp(results: list[_Result]) -> None:
+    """Marks the results of a run that are DDP without saying so.
 
     For some days of 2021 (PR 6084) the script went down the batch sizes twice, with `backward is
     enabled` and nothing else both times. The second descent was DDP. Looking for the descent, not for
     repeats, still finds it when a benchmark of the first one crashed.
     """
-    sizes = defaultdict(list)
-    for place, (benchmark, labels) in enumerate(printed):
+    by_model = defaultdict(list)
+    for result in results:
+        benchmark = result.benchmark
         if benchmark and benchmark.mode == "ddp":
-            return []
-        if benchmark and benchmark.batch_size and _BACKWARD_ON in labels:
-            sizes[benchmark.model, benchmark.details].append((place, benchmark.batch_size))
-    places = []
-    for series in sizes.values():
-        restarts = [after[0] for before, after in pairwise(series) if after[1] >= before[1]]
-        if len(restarts) == 1 and len({size for _, size in series}) < len(series):
-            places += [place for place, _ in series if place >= restarts[0]]
-    return places
+            return
+        if benchmark and benchmark.batch_size and _BACKWARD_ON in result.labels:
+            by_model[benchmark.model, benchmark.details].append((benchmark.batch_size, benchmark, result))
+    for series in by_model.values():
+        sizes = [size for size, _, _ in series]
+        restarts = [at for at in range(1, len(sizes)) if sizes[at] >= sizes[at - 1]]
+        if len(restarts) == 1 and len(set(sizes)) < len(sizes):
+            for _, benchmark, result in series[restarts[0] :]:
+                result.benchmark = replace(benchmark, mode="ddp", inferred=True)

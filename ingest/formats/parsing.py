@@ -39,7 +39,7 @@ class Parser:
         self._accounts = set(map(account, authors))
 
     def is_bot(self, author: str | None) -> bool:
-        return account(author or "") in self._accounts or _is_tried(author or "", self.settings)
+        return account(author or "") in self._accounts or _tries_presets(author or "", self.settings)
 
     def __call__(self, comment: Comment) -> Reading | Notice | None:
         if not comment.pasted and not self.is_bot(comment.author):
@@ -54,20 +54,15 @@ def parse(body: str, author: str | None, settings: Settings) -> Reading | Notice
     """Reads a comment. Text with no author was pasted by the user, and so needs no marker."""
     if REPORT_MARKER in body:
         return None
-    lines = plain_lines(body)
-    if "\n>" in "\n".join(["", *lines]):  # what is quoted was measured before
-        lines = ["" if line.startswith(">") else line for line in lines]
+    lines = ["" if line[:1] == ">" else line for line in plain_lines(body)]  # a quote was measured before
     empty = None
     for reading in _readings(lines, author, settings):
         reading = replace(reading, runs=tuple(_finished(run, settings) for run in reading.runs))
         if any(run.measurements for run in reading.runs):
             return reading
         empty = empty or reading
-    if empty:
-        return empty
-    if _is_among(author, settings.authors) and (notice := _NOTICE.match(next(filter(None, lines), ""))):
-        return Notice(notice[1] or notice[2])
-    return None
+    notice = _NOTICE.match(next(filter(None, lines), "")) if _is_among(author, settings.authors) else None
+    return empty or (Notice(notice[1] or notice[2]) if notice else None)
 
 
 def parse_file(content: bytes, runner: str | None, settings: Settings) -> tuple[Run, ...]:
@@ -93,45 +88,46 @@ def _readings(lines: list[str], author: str | None, settings: Settings) -> Itera
         run = oneflow.parse(lines)
         if is_headed or run.measurements or run.warnings:
             yield Reading((run,), format="OneFlow")
-    if author is None or _is_tried(author, settings):
+    if author is None or _tries_presets(author, settings):
         text = "\n".join(lines)
         signed = [name for name, preset in PRESETS.items() if re.search(preset.sign, text)]
         for name in signed:
             yield from _read_as(ready_format(name), name, lines, author, settings.statistic)
         guess = None if signed or is_headed or settings.formats else guessed_format(lines, settings.statistic)
         if guess and guess.is_clear:
-            runs = tuple(
-                replace(run, guessed=True) for run in declared.parse(lines, Format(table=guess.columns))
+            runs = declared.parse(lines, Format(table=guess.columns))
+            yield Reading(
+                tuple(replace(run, guessed=True) for run in runs), edited_in_place=True, format=GUESS
             )
-            yield Reading(runs, edited_in_place=True, format=GUESS)
 
 
 def _read_as(
     spec: Format, name: str, lines: list[str], author: str | None, statistic: Statistic
 ) -> Iterator[Reading]:
-    """Gives a reading if the comment has the format's marker, its figures, or lines that should have been."""
+    """Yields a reading if the comment has the format's marker, its figures, or results that were lost."""
     if any(_has(lines, text) for text in spec.unless):
         return
-    preset = PRESETS.get(spec.preset or "")
+    preset, is_marked = PRESETS.get(spec.preset or ""), False
     if spec.marker:
         is_marked = _has(lines, spec.marker)
-    else:
-        quiet = preset and preset.all_quiet and _has(lines, preset.all_quiet)
-        is_marked = bool(preset and quiet and re.search(preset.sign, "\n".join(lines)))
+    elif preset and preset.all_quiet and _has(lines, preset.all_quiet):
+        is_marked = bool(re.search(preset.sign, "\n".join(lines)))
     if spec.marker and not is_marked and author is not None:
         return
     runs = declared.parse(lines, spec if is_marked else replace(spec, marker=None), statistic)
     reading = Reading(tuple(runs), spec.edited_in_place, name)
-    has_own_reader = preset and not spec.pattern
-    if is_marked or reading.measurements or any(each.family or has_own_reader for each in reading.warnings):
+    # A pattern also warns of long lines, which may be anything. A warning with a family is of a result.
+    lost_results = [each for each in reading.warnings if each.family or (preset and not spec.pattern)]
+    if is_marked or reading.measurements or lost_results:
         yield reading
 
 
 def _has(lines: Sequence[str], text: str) -> bool:
+    """Says whether the lines hold the text, however either is spaced."""
     return " ".join(" ".join(plain_lines(text)).split()) in " ".join(" ".join(lines).split())
 
 
-def _is_tried(author: str, settings: Settings) -> bool:
+def _tries_presets(author: str, settings: Settings) -> bool:
     """Says whether the ready formats apply. Anyone can be `x-bot`, but only an installed app `x[bot]`."""
     name = account(author)
     is_app = author.endswith("[bot]") or author.startswith("app/") or name in KNOWN_BOTS
@@ -145,6 +141,7 @@ def _is_among(author: str | None, authors: Sequence[str]) -> bool:
 
 
 def _finished(run: Run, settings: Settings) -> Run:
+    """Applies the runner's alias, and bounds the number and the length of the warnings."""
     runner = run.runner and shortened(dict(settings.runner_aliases).get(run.runner, run.runner))
     if runner == run.runner and not run.warnings:
         return run

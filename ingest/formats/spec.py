@@ -1,9 +1,7 @@
-"""How a bot's comments are declared."""
+"""Describes a `[[format]]` of the settings. docs/reference.md explains each key."""
 
 from dataclasses import dataclass
 from typing import Literal
-
-from ingest.model import Statistic
 
 ACTIONS_BOT = "github-actions[bot]"
 UNNAMED_SUITE = "Benchmark"  # github-action-benchmark's default
@@ -45,4 +43,3 @@ class Format:
     only_changes: bool = False
     edited_in_place: bool = False
     in_reviews: bool = False
-    statistic: Statistic = "mean"  # not a key of a [[format]]: the setting, on its way to a reader

@@ -1,21 +1,23 @@
-"""Reads the tools whose files take more than a `JsonLayout` to describe."""
+"""Reads the files, or the parts of files, that take more than a `JsonLayout` to describe."""
 
 import re
 import statistics
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import compress, islice, product
+from itertools import islice, product
 from typing import Any
-from xml.etree.ElementTree import Element
+from xml.etree import ElementTree
 
 from msgspec import Struct, ValidationError, convert
 
 from ingest.formats import declared
-from ingest.formats.results.layouts import Json, commit_of, joined, objects_at, value_at
-from ingest.formats.results.rows import Number, Row, run_of, run_of_columns
-from ingest.formats.units import asv_unit
-from ingest.model import Remark, Run, Statistic, is_time, moment
+from ingest.formats.figures import asv_unit
+from ingest.formats.measurement_arrays import run_of
+from ingest.formats.results.layouts import assignments, commit_of, joined, objects_at, value_at
+from ingest.formats.rows import FAILED, Cell, Row
+from ingest.model import Remark, Run, Statistic, is_usable, moment
+from ingest.payloads import Json
 from ingest.settings import ready_format
 from ingest.text import plain_lines, shortened
 
@@ -47,35 +49,29 @@ class _AsvResult(Struct):
 
 
 def read_asv(data: Any, _statistic: Statistic) -> Run:
-    """Reads it by columns, since a file may hold thousands of figures and a folder thousands of files."""
-    file = convert(data, _Asv)
-    columns: dict[str, list[Any]] = {"name": [], "value": [], "unit": [], "version": []}
+    file, rows = convert(data, _Asv), []
     for name, said in file.results.items():
         if file.result_columns and isinstance(said, list):
             said = dict(zip(file.result_columns, said, strict=False))
         found = convert(said if isinstance(said, dict) else {"result": said}, _AsvResult)
         values = found.result if isinstance(found.result, list) else [found.result]
         names, unit = _asv_names(name, found.params or (), len(values))
-        version = found.version or file.benchmark_version.get(name)
-        columns["name"] += names
-        columns["value"] += values[: len(names)]
-        columns["unit"] += [unit] * len(names)
-        columns["version"] += [version and version[:8]] * len(names)
-    # A benchmark that failed has null, and one that was skipped has NaN, which is not equal to itself.
-    measured = [value is not None and value == value for value in columns["value"]]
-    return run_of_columns(
-        {field: list(compress(cells, measured)) for field, cells in columns.items()},
-        is_rounded=False,
-        commit=commit_of(file.commit_hash, file.date),
-        runner=joined(file.params.get("machine")),
-        environment=file.env_name,
-        failed=not any(measured),
+        version = (found.version or file.benchmark_version.get(name) or "")[:8] or None
+        # A benchmark that failed has null, and one that was skipped has NaN, which is not equal to itself.
+        rows += [
+            Row(each, value, unit, version=version)
+            for each, value in zip(names, values, strict=False)
+            if value is not None and value == value
+        ]
+    commit, machine = commit_of(file.commit_hash, file.date), file.params.get("machine")
+    return run_of(
+        rows, is_rounded=False, commit=commit, runner=machine, environment=file.env_name, failed=not rows
     )
 
 
 @lru_cache(maxsize=2**14)
 def _asv_names(name: str, parameters: tuple[tuple[str, ...], ...], most: int) -> tuple[list[str], str]:
-    """Gives the name of each combination of parameters, in the order of the values, and their unit."""
+    """Returns the name of each combination of parameters, in the order of the values, and their unit."""
     if len(parameters) > _MOST_ASV_PARAMETERS:
         raise ValidationError(f"{name} has more than the limit of {_MOST_ASV_PARAMETERS} parameters")
     combinations = islice(product(*parameters), most)
@@ -99,15 +95,13 @@ def read_google(data: Any, statistic: Statistic) -> Run:
         Row(each.run_name or each.name, None if each.error_occurred else each.real_time, each.time_unit)
         for each in found
     ]
-    return run_of(
-        google_rows(rows, [each.aggregate_name for each in found], statistic),
-        measured_at=moment(value_at(data, "context.date")),
-        runner=joined(value_at(data, "context.host_name")),
-    )
+    kept = google_rows(rows, [each.aggregate_name for each in found], statistic)
+    date, host = value_at(data, "context/date"), value_at(data, "context/host_name")
+    return run_of(kept, measured_at=moment(date), runner=host)
 
 
 def google_rows(rows: Sequence[Row], aggregates: Sequence[str | None], statistic: Statistic) -> Iterator[Row]:
-    """Gives each repetition, or their median or minimum. Of aggregates alone, it gives the median."""
+    """Yields each repetition, or their median or minimum. If there are only aggregates, the median counts."""
     by_name: dict[str, dict[str | None, list[Row]]] = defaultdict(lambda: defaultdict(list))
     for row, aggregate in zip(rows, aggregates, strict=True):
         by_name[row.name][aggregate].append(row)
@@ -120,41 +114,35 @@ def google_rows(rows: Sequence[Row], aggregates: Sequence[str | None], statistic
             yield from kept
 
 
-class _Score(Struct, rename="camel"):
-    score: Number
-    score_unit: str
-    score_error: float | str | None = None
-    score_percentiles: dict[str, Number] = {}
+def jmh_name(benchmark: Json) -> str:
+    threads, mode = str(benchmark.get("threads", 1)), str(benchmark.get("mode", "avgt"))
+    return joined(benchmark.get("benchmark"), jmh_settings(benchmark.get("params"), threads, mode))
 
 
-class _Jmh(Struct, rename="camel"):
-    benchmark: str
-    primary_metric: _Score
-    mode: str = "avgt"
-    threads: int = 1
-    params: dict[str, str] = {}
-    secondary_metrics: dict[str, _Score] = {}
-
-
-def read_jmh(data: Any, statistic: Statistic) -> Run:
-    rows = []
-    for each in convert(data, list[_Jmh], strict=False):
-        name = ", ".join([each.benchmark, *jmh_settings(each.params, str(each.threads), each.mode)])
-        quickest = "100.0" if each.mode == "thrpt" else "0.0"
-        percentile = {"median": "50.0", "min": quickest}.get(statistic, "")
-        timed = each.primary_metric
-        value = timed.score_percentiles.get(percentile, timed.score)
-        rows.append(Row(name, value, timed.score_unit, timed.score_error))
-        for key, other in each.secondary_metrics.items():
-            if key.endswith("gc.alloc.rate.norm"):
-                rows.append(Row(name, other.score, other.score_unit, other.score_error))
-    return run_of(rows)
-
-
-def jmh_settings(parameters: dict[str, str], threads: str, mode: str) -> list[str]:
+def jmh_settings(parameters: object, threads: str, mode: str) -> str:
     """Names what tells one run of a JMH method from another, leaving out the defaults."""
-    parts = [f"{key}={value}" for key, value in sorted(parameters.items())]
-    return parts + [f"{threads} threads"] * (threads != "1") + [mode] * (mode != "avgt")
+    return joined(*assignments(parameters), threads != "1" and f"{threads} threads", mode != "avgt" and mode)
+
+
+def jmh_quickest(benchmark: Json) -> Any:
+    percentile = "100.0" if benchmark.get("mode") == "thrpt" else "0.0"
+    return value_at(benchmark, f"primaryMetric/scorePercentiles/{percentile}")
+
+
+def dotnet_job(benchmark: Json) -> str:
+    """Names BenchmarkDotNet's job without the letters that it may draw anew for each run."""
+    return re.sub("Job-[A-Z]{6}", "Job", str(benchmark.get("DisplayInfo")).partition(": ")[2])
+
+
+def pytest_facts(file: Any) -> Json:
+    python = _python_name(value_at(file, "machine_info/python_version"))
+    cpu = value_at(file, "machine_info/cpu/brand_raw|machine_info/cpu/brand")
+    return {
+        "commit": commit_of(value_at(file, "commit_info/id"), value_at(file, "commit_info/time")),
+        "dirty": value_at(file, "commit_info/dirty") is True,
+        "measured_at": moment(value_at(file, "datetime")),
+        "runner": joined(value_at(file, "machine_info/system"), python, cpu),
+    }
 
 
 def read_pyperf(data: Any, statistic: Statistic) -> Run:
@@ -167,21 +155,21 @@ def read_pyperf(data: Any, statistic: Statistic) -> Run:
         values = [value for process in processes for value in process]
         unit = convert(facts.get("unit", "second"), str)
         row = Row(convert(facts.get("name"), str), unit=_PYPERF_UNITS.get(unit, unit), better="lower")
-        if values and all(map(is_time, values)):
-            row.value, row.range = _SUMMARIES[statistic](values), statistics.pstdev(values)
+        if values and all(map(is_usable, values)):
+            row.value, row.spread = _SUMMARIES[statistic](values), statistics.pstdev(values)
         rows.append(row)
     commit = commit_of(facts.get("commit_id"), facts.get("commit_date"))  # which pyperformance adds
-    runner = joined(python_name(facts.get("python_version")), facts.get("cpu_model_name"))
+    runner = joined(_python_name(facts.get("python_version")), facts.get("cpu_model_name"))
     return run_of(rows, commit=commit, runner=runner)
 
 
-def python_name(version: object) -> str | None:
+def _python_name(version: object) -> str | None:
     found = re.match(r"\d+\.\d+", str(version))
     return found and f"Python {found[0]}"
 
 
 class _BencherVariant(Struct):
-    measures: dict[str, dict[str, Number]]
+    measures: dict[str, dict[str, Cell]]
     parameters: dict[str, Any] = {}
 
 
@@ -190,11 +178,10 @@ def read_bencher(data: Any, statistic: Statistic) -> Run:
     rows = []
     for name, said in convert(data, dict[str, Any]).items():
         for each in convert(said if isinstance(said, list) else [{"measures": said}], list[_BencherVariant]):
-            parameters = [f"{key}={value}" for key, value in sorted(each.parameters.items())]
             for measure, metrics in each.measures.items():
                 unit, title = _BENCHER_MEASURES.get(measure.lower().replace(" ", "-"), (measure, None))
                 value = value_at(metrics, f"{statistic}|value|typical|mean|median")
-                rows.append(Row(joined(name, *parameters, title) or "", value, unit))
+                rows.append(Row(joined(name, *assignments(each.parameters), title), value, unit))
     return run_of(rows)
 
 
@@ -206,7 +193,7 @@ def read_go_events(data: Any, _statistic: Statistic) -> Run:
     lines = plain_lines("\n".join("".join(package) for package in pieces.values()))
     runs = declared.parse(lines, ready_format("go"))
     failures = [
-        Remark(number, found[1], "it failed, so it has no figure")
+        Remark(number, found[1], FAILED)
         for number, line in enumerate(lines, 1)
         if (found := _GO_FAILURE.search(line))
     ]
@@ -218,17 +205,20 @@ def read_go_events(data: Any, _statistic: Statistic) -> Run:
     )
 
 
-def read_catch2(root: Element) -> Run:
+def read_catch2(text: str) -> Run:
     """Reads Catch2's XML. A benchmark's section is its test case and the `SECTION`s around it."""
+    try:
+        root = ElementTree.fromstring(text.lstrip())
+    except ElementTree.ParseError as error:
+        return Run(warnings=(Remark(1, str(error), "Catch2's XML is cut off or has other text in it"),))
     rows = []
     for case in root.iter("TestCase"):
         passed = case.find("OverallResult[@success='false']") is None
         places = {case: case.get("name")}
         for parent in case.iter():
-            places |= {child: shortened(joined(places[parent], child.get("name")) or "") for child in parent}
+            places |= {child: shortened(joined(places[parent], child.get("name"))) for child in parent}
             for each in parent.iterfind("BenchmarkResults"):
                 said = {child.tag: child.get("value") for child in each if passed}
-                row = Row(each.get("name", ""), said.get("mean"), "ns", said.get("standardDeviation"))
-                row.section = places[parent]
-                rows.append(row)
+                mean, spread = said.get("mean"), said.get("standardDeviation")
+                rows.append(Row(each.get("name", ""), mean, "ns", spread, section=places[parent]))
     return run_of(rows)

@@ -8,7 +8,7 @@ from ingest.files import decoding
 
 def decoded(data):
     warnings = []
-    return "".join(decoding.chunks(io.BytesIO(data), warnings.append)), warnings
+    return "".join(decoding.decoded(decoding.unpacked(io.BytesIO(data)), warnings.append)), warnings
 
 
 @pytest.mark.parametrize("sign", "µ−…±✅")

@@ -1,9 +1,8 @@
 import pytest
 
-from ingest.formats.figures import UnreadableError, figure, figures, measurement
+from ingest.formats.figures import HIGHER, LOWER, UnreadableError, figure, figures, unit_of
 from ingest.formats.markup import plain
-from ingest.formats.units import HIGHER, LOWER, unit_of
-from ingest.model import Benchmark
+from ingest.formats.rows import Row, read_rows
 
 
 @pytest.mark.parametrize(
@@ -49,8 +48,23 @@ def test_other_metrics_have_a_direction_only_where_it_is_known(cell, metric, val
     assert (found.unit[:3], found.value) == ((metric, unit, worse), pytest.approx(value))
 
 
-def test_a_stated_direction_holds_except_for_times():
-    assert [unit_of(unit, LOWER).worse for unit in ("points", "MB", "ms")] == [LOWER, LOWER, HIGHER]
+def test_a_formats_direction_holds_except_for_times_and_speeds():
+    rows = [Row("a", f"1 {unit}") for unit in ("points", "MB", "ms", "MB/s")]
+    worse = [
+        [each.benchmark.worse for each in read_rows(rows, usual_better=better)[0]]
+        for better in ("higher", "lower")
+    ]
+    assert worse == [[LOWER, LOWER, HIGHER, LOWER], [HIGHER, HIGHER, HIGHER, LOWER]]
+
+
+def test_a_spread_in_another_unit_leaves_the_value_in_its_own():
+    [found], _ = read_rows([Row("a", "12 (+3%)", "ms", "30 us")])
+    assert (found.value, found.spread) == (12, 0.03)
+
+
+def test_long_names_that_differ_at_their_ends_stay_apart():
+    found, _ = read_rows([Row("run " * 100 + flag, 1, "s") for flag in ("--old", "--new")])
+    assert found[0].benchmark != found[1].benchmark
 
 
 @pytest.mark.parametrize(
@@ -69,10 +83,7 @@ def test_spread_and_last_digit_are_in_the_unit_of_the_value(cell, heading, value
 
 
 def test_a_line_of_go_has_one_time_and_keeps_its_other_figures():
-    found = [
-        measurement(Benchmark("B"), each)
-        for each in figures("10 ns/op 2.5 ns/item 0 B/op 3 p99-hits -1 drift")
-    ]
+    found, _ = read_rows([Row("B", "10 ns/op 2.5 ns/item 0 B/op 3 p99-hits -1 drift")])
     assert [(each.benchmark.name, each.value) for each in found] == [
         ("B", pytest.approx(1e-5)), ("B, ns/item", 2.5), ("B, memory", 0), ("B, p99-hits", 3),
     ]  # fmt: skip

@@ -242,7 +242,7 @@ def test_try_takes_a_pull_request_from_github_or_from_the_database(cli, db, tmp_
 
 
 def test_a_pattern_that_would_never_finish_is_stopped_and_named(monkeypatch):
-    monkeypatch.setattr("ingest.formats.entries.MAX_PATTERN_S", 0.05)
+    monkeypatch.setattr("ingest.formats.printouts.MAX_PATTERN_S", 0.05)
     config = "[[format]]\npattern = '(?P<name>(a|aa)+)(?P<value>[0-9])'"
     with pytest.raises(SpeedstatsError, match=r"PR 7: The pattern .* on line 2, .* Simplify it"):
         Parser(settings(config))(comment(7, "\n" + "a" * 200))

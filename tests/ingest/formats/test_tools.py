@@ -7,9 +7,9 @@ import pytest
 
 from ingest.errors import SpeedstatsError
 from ingest.files.one_run import read_figures
-from ingest.formats.measurement_arrays import MeasurementArrays, measurement_frame
+from ingest.formats.measurement_arrays import MeasurementArrays, measurement_frame, run_of
 from ingest.formats.parsing import parse_file
-from ingest.formats.results.rows import Row, run_of
+from ingest.formats.rows import Row
 from ingest.settings import Settings
 from tests.ingest.result_samples import CATCH2, SHA, TOOLS, data_js, entry
 
@@ -223,7 +223,7 @@ def test_a_stated_direction_wins_over_the_units(file, worse):
         ({"context": {}, "benchmarks": [{"name": "a", "metrics": {}}]}, "JSON with the keys context"),
         ({"title": "Nightly", "message": "done", "timings": [1]}, "JSON with the keys title, message"),
         ({"a": {"b": {"value": 1}}, "c": 2}, "JSON with the keys a, c"),
-        ([{"period": 1, "totalTime": 1, "mean": 1}], "tinybench: a benchmark has no `name`"),
+        ([{"period": 1, "totalTime": 1, "mean": 1}], "tinybench: a benchmark has no name"),
         ({"results": [timing("a", [])]}, "not the JSON of hyperfine"),
         (
             json.dumps({"results": [timing("a", 1, more="X")]}).replace('"X"', "[" * 150 + "]" * 150),
@@ -280,7 +280,7 @@ def test_arrays_hold_what_reading_row_by_row_gives(seed):
             rng.choice([rng.randrange(1, 999), rng.random(), "1.50", "3E-5", 2e-7]),
             rng.choice(["ns", "s", "ops/s", "kB", "allocs/op", "points"]),
             rng.choice([None, 0, 0.25, "± 3", "±2%", "stddev: 0.01", "NaN"]),
-            rng.choice([None, "higher"]),
+            better=rng.choice([None, "higher"]),
         )
         for _ in range(200)
     ] + [Row("none", 0, "B")]
