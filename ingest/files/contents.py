@@ -11,11 +11,10 @@ from ingest import payloads
 from ingest.errors import SpeedstatsError
 from ingest.files import json_stream, spreadsheets
 from ingest.files.decoding import Warn, decoded, unpacked, up_to
-from ingest.files.headings import not_figures
 from ingest.files.histories import DATA_JS, Part, split_data_js, split_table
 from ingest.files.pages import read_page, visible_text
 from ingest.formats.results.catalogue import CATCH2, NAME_VALUE_LIST, TOOLS, decoded_json, tool_of
-from ingest.formats.results.layouts import objects_at
+from ingest.formats.results.tools import objects_at
 from ingest.limits import (
     MAX_COMMENT_CHARS,
     MAX_FILE_RECORDS,
@@ -80,9 +79,7 @@ def read_contents(stream: IO[bytes], is_bot: Callable[[str], bool]) -> Contents:
         rows = spreadsheets.from_parquet(b"".join(up_to(MAX_RESULT_CHARS, chain([first], data))), warn)
         return _with_parts(contents, split_table(rows))
     if first.startswith(_OFFICE_FILES):
-        raise SpeedstatsError(
-            "it is a zip archive, a workbook or a PDF. Unpack it, or save it as CSV or text."
-        )
+        raise SpeedstatsError("it is a zip, an Excel workbook or a PDF. Unpack it, or save it as text.")
     pieces = decoded(chain([first], data), warn)
     start = next(pieces, "")
     head, pieces = without_log_marks(start[:4096]), chain([start], pieces)
@@ -188,7 +185,7 @@ def not_understood(text: str) -> SpeedstatsError:
     """Makes the error for text in which no format finds a figure."""
     first, second, *_ = [*text.lstrip()[:_HEAD_CHARS].splitlines(), "", ""]
     if delimiter := next((each for each in ";\t," if 0 < first.count(each) <= second.count(each)), None):
-        return not_figures(first.split(delimiter))
+        return spreadsheets.not_figures(first.split(delimiter))
     return SpeedstatsError(
         f"it looks like {'XML' if first.startswith('<?xml') else 'text'} that holds no benchmark results. "
         f"{_WHAT_IS_READ} For another layout, declare a [[format]]."

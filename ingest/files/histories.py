@@ -8,7 +8,7 @@ import msgspec
 import polars as pl
 
 from ingest.errors import SpeedstatsError
-from ingest.files.headings import JOB_COLUMNS
+from ingest.files.spreadsheets import JOB_COLUMNS
 from ingest.formats.results.data_js import Bench, EntryCommit
 from ingest.model import NO_PR, REPO_NAME, PullRequest, ResultFile, moment
 from ingest.payloads import UNKNOWN_REPO

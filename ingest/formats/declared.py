@@ -100,7 +100,7 @@ def _run(printout: Printout, job: _JobName, rows: list[Row]) -> Run:
         if not row.name:
             printout.remark(row.line_number, "it has no name", is_loss=bool(row.value))
         elif isinstance(row.value, str) and row.value.casefold() in NOT_MEASURED:
-            printout.remark(row.line_number, "it has no value", is_loss=False)
+            printout.remark(row.line_number, "it has no value", is_loss=False, family=row.name)
         else:
             filled.append(row)
     # A bot that lists only changes knew more digits than it printed when it chose the rows.

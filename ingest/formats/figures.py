@@ -141,7 +141,10 @@ def last_digit(number: str) -> float:
 def spread_of(spread: str | float | None, unit: Unit, value: float, slope: float) -> float | None:
     """Converts a spread: a number in the figure's unit, or text such as `± 3`, `+/- 2%` or `stddev: 0.01`."""
     if isinstance(spread, str):
-        spread, is_stddev, printed_unit = _spread_parts(spread)
+        if not (found := _SPREAD.match(spread)):
+            return None
+        is_stddev, number, printed_unit = found.groups()
+        spread = float(number if number.isdecimal() else _SEPARATOR.sub("", number))
         if printed_unit == "%":
             slope = value / 100
         elif is_stddev and unit.rate:  # pytest-benchmark's is in seconds, beside iter/sec
@@ -150,12 +153,6 @@ def spread_of(spread: str | float | None, unit: Unit, value: float, slope: float
             slope = own.factor
     width = spread and spread * slope
     return width if width == 0 or (width and is_usable(width)) else None
-
-
-@lru_cache(maxsize=2**16)  # rounded spreads come again and again in a history
-def _spread_parts(text: str) -> tuple[float | None, bool, str | None]:
-    found = _SPREAD.match(text)
-    return (float(_SEPARATOR.sub("", found[2])), bool(found[1]), found[3]) if found else (None, False, None)
 
 
 def figures(text: str, default_unit: str | None = None, spread: str | float | None = None) -> list[Figure]:

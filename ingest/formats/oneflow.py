@@ -92,16 +92,15 @@ def parse(lines: Sequence[str]) -> Run:
     results: list[_Result] = []
     faults: list[tuple[int, str, _Result | None]] = []  # the line's number, the reason, and its result
     for number, line in enumerate(lines, 1):
-        if not line or line[0] == "+":  # a shell trace repeats the words of results
+        if ":" not in line or line[0] == "+":  # a shell trace repeats the words of results
             continue
-        line, end = " ".join(line.split()) if "  " in line or "\t" in line else line, 0
-        while found := _RESULT.search(line, end):
+        line = " ".join(line.split()) if "  " in line or "\t" in line else line
+        end = 0  # of the last result in this line
+        for found in _RESULT.finditer(line):
             add = _add_time if found["title"] else _add_ratio
             if reason := add(results, found, number, line[end : found.start()][-24:]):
                 faults.append((number, reason, results[-1] if results else None))
             end = found.end()
-        if not end and results and _is_cut_short(line, results[-1].benchmark):
-            faults.append((number, "the line is cut off", None))
     _infer_ddp(results)
 
     lonely = (each for each in results if each.ours is None and each.theirs)
@@ -195,13 +194,6 @@ def _gate(before: str) -> tuple[str | None, str | None]:
     if mark.endswith("?") or not mark[-3:].isascii():
         return None, "the gate's mark was lost, probably to the file's encoding; the figures are kept"
     return None, None
-
-
-def _is_cut_short(line: str, neighbour: Benchmark | None) -> bool:
-    """Says whether the line begins like a result of the model before it, but ends before `time:`."""
-    words, model = line.lstrip("✔❌ "), neighbour and neighbour.model
-    openings = (f"{SUBJECT} {model} time", f"{REFERENCE} {model} time", "Relative speed")
-    return len(words) >= len(SUBJECT) and any(opening.startswith(words) for opening in openings)
 
 
 @lru_cache(maxsize=4096)

@@ -54,7 +54,9 @@ def parse(body: str, author: str | None, settings: Settings) -> Reading | Notice
     """Reads a comment. Text with no author was pasted by the user, and so needs no marker."""
     if REPORT_MARKER in body:
         return None
-    lines = ["" if line[:1] == ">" else line for line in plain_lines(body)]  # a quote was measured before
+    lines = plain_lines(body)
+    if "\n>" in "\n".join(["", *lines]):  # what is quoted was measured before
+        lines = ["" if line.startswith(">") else line for line in lines]
     empty = None
     for reading in _readings(lines, author, settings):
         reading = replace(reading, runs=tuple(_finished(run, settings) for run in reading.runs))

@@ -32,8 +32,9 @@ class Printout:
     warnings: list[Remark] = field(default_factory=list)
     skipped: list[Remark] = field(default_factory=list)
 
-    def remark(self, number: int, reason: str, *, is_loss: bool) -> None:
-        (self.warnings if is_loss else self.skipped).append(Remark(number, self.lines[number - 1], reason))
+    def remark(self, number: int, reason: str, *, is_loss: bool, family: str | None = None) -> None:
+        remarks = self.warnings if is_loss else self.skipped
+        remarks.append(Remark(number, self.lines[number - 1], reason, family))
 
 
 def declared_rows(printout: Printout) -> Iterator[Row]:

@@ -51,9 +51,9 @@ def read_rows(
     measurements, warnings = [], []
     for row in rows:
         faults = [FAILED] if row.value is None else []
-        values = _figures(row, row.value, row.unit, faults, row.spread)
-        bases = _figures(row, row.base, row.base_unit or row.unit, faults) if values else {}
-        references = _figures(row, row.reference, row.reference_unit or row.unit, faults) if values else {}
+        values = {} if faults else _figures(row, row.value, row.unit, faults, row.spread)
+        bases = _figures(row, row.base, row.base_unit, faults) if row.base else {}
+        references = _figures(row, row.reference, row.reference_unit, faults) if row.reference else {}
         iterations = int(row.iterations) if _WHOLE_NUMBER.fullmatch(row.iterations) else None
         for metric, value in values.items():
             base, reference = bases.pop(metric, None), references.pop(metric, None)
@@ -70,7 +70,7 @@ def read_rows(
                 iterations=iterations,
             )
             measurements.append(measurement)
-        if bases or references:
+        if values and (bases or references):
             faults.append("the two sides are not in the same unit")
         warnings += [_warning(row, fault) for fault in faults]
     return measurements, warnings
@@ -80,8 +80,7 @@ def _figures(
     row: Row, cell: Cell, unit: str | None, faults: list[str], spread: float | str | None = None
 ) -> dict[str, Figure]:
     """Returns the cell's figures by their metrics. If it cannot be read, this adds the reason to `faults`."""
-    if cell is None or cell == "":
-        return {}
+    unit = unit or row.unit
     try:
         if unit and _BARE_NUMBER.fullmatch(text := str(cell)):
             found = figure(text, unit_of(unit, row.metric == unit), spread)

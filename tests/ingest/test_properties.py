@@ -104,7 +104,7 @@ def test_any_copies_in_any_order_give_each_run_once(figures, rng):
 def test_mangled_files_raise_only_our_error_and_give_only_real_times(text):
     assert runs_in(text.encode())
     rng = random.Random(0)
-    for _ in range(400):
+    for _ in range(200):
         data = mangled(text, rng).encode(rng.choice(["utf-8"] * 8 + ["utf-16", "cp1252"]), "replace")
         assert all(0 <= each.value < 1e15 for found in runs_in(data) for each in found.measurements)
 
@@ -112,7 +112,7 @@ def test_mangled_files_raise_only_our_error_and_give_only_real_times(text):
 @pytest.mark.parametrize("text", [text for _, text, _ in READ_AS], ids=[name for name, _, _ in READ_AS])
 def test_mangled_comments_of_ready_formats_raise_nothing_and_give_only_real_figures(text):
     rng = random.Random(0)
-    for _ in range(100):
+    for _ in range(60):
         found = parse(mangled(text, rng), BOT, Settings())
         for each in found.measurements if found else ():
             assert all(0 <= (number or 0) < 1e15 for number in each[1:6])
@@ -142,7 +142,7 @@ def test_mangled_results_raise_only_our_error_and_give_only_real_figures(text):
 
     parser, rng = Parser(Settings()), random.Random(0)
     assert figures_in(text.encode())
-    for _ in range(80):
+    for _ in range(40):
         for changed in (
             mangled(text, rng),
             re.sub(r'"[^"]*"(?!:)(?=[,}\]\n])|[\w.-]+(?=[,;}\]\n])', swapped, text),

@@ -2,17 +2,21 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import msgspec
 
+from ingest.formats.measurement_arrays import run_of
 from ingest.formats.results import tools
 from ingest.formats.results.data_js import read_entry, read_list
-from ingest.formats.results.layouts import JsonLayout, assignments, joined, objects_at, value_at
+from ingest.formats.results.tools import Place, assignments, joined, objects_at, value_at
+from ingest.formats.rows import Row
 from ingest.model import Remark, Run, Statistic
+from ingest.payloads import Json
 
 CATCH2 = re.compile(r"\s*+(?:<\?xml[^>]*+>\s*+)*+<Catch(?:2TestRun)?[\s>]")
 
@@ -23,6 +27,44 @@ class Tool(NamedTuple):
     name: str
     marks: tuple[str, ...]
     read: Callable[[Any, Statistic], Run]
+
+
+@dataclass(frozen=True, kw_only=True)
+class JsonLayout:
+    """Reads a tool's JSON from a description of where it keeps its figures.
+
+    A path is keys joined by slashes, such as `stats/mean`. Of several joined by `|`, the first that is there
+    counts. `benchmarks` leads to the benchmarks, and the other places start from one of them.
+    """
+
+    benchmarks: str = ""
+    name: Place
+    unit: str = ""  # the unit itself, for a tool that always has the same
+    unit_at: Place = ""
+    mean: Place
+    median: Place = ""
+    min: Place = ""
+    spread: Place = ""
+    memory: Place = ""  # bytes allocated for each operation
+    variant: Place = ""  # added to a name that the file repeats
+    failed: Place = ""  # a benchmark with no mean has failed too
+    facts: Callable[[Any], Json] = lambda file: {}  # other fields of the `Run`, from the whole file
+
+    def __call__(self, data: Any, statistic: Statistic) -> Run:
+        found = objects_at(data, self.benchmarks)
+        names = [str(value_at(each, self.name) or "") for each in found]
+        if not all(names):
+            raise msgspec.ValidationError("a benchmark has no name")
+        uses, rows = Counter(names), []
+        for name, each in zip(names, found, strict=True):
+            row = {"name": joined(name, value_at(each, self.variant)) if uses[name] > 1 else name}
+            wanted = value_at(each, getattr(self, statistic))
+            value = None if value_at(each, self.failed) else wanted or value_at(each, self.mean)
+            unit, spread = self.unit or value_at(each, self.unit_at), value_at(each, self.spread)
+            rows.append(row | {"value": value, "unit": unit, "spread": spread})
+            if value is not None and (memory := value_at(each, self.memory)) is not None:
+                rows.append(row | {"value": memory, "unit": "B/op"})
+        return run_of(msgspec.convert(rows, list[Row]), **self.facts(data))
 
 
 _PYTEST = JsonLayout(

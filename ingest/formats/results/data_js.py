@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from itertools import zip_longest
+from itertools import starmap, zip_longest
 from operator import attrgetter
 from typing import Annotated, Any
 
@@ -18,7 +18,8 @@ from ingest.model import MAX_PR, Benchmark, Commit, Run, Statistic, commit_from,
 from ingest.text import shortened
 
 _BETTER = {"customSmallerIsBetter": "lower", "customBiggerIsBetter": "higher"}
-_row_fields = attrgetter("name", "value", "unit", "range", "base", "better", "metric", "section")
+_ROW_FIELDS = ("name", "value", "unit", "range", "base", "better", "metric", "section")  # in a `Row`'s order
+_row_fields = attrgetter(*_ROW_FIELDS)
 _Count = Annotated[int, Meta(ge=0, le=2**53)]
 
 
@@ -43,10 +44,6 @@ class Bench(Struct, gc=False):
     printed_speed: float | None = None
     time_gate: str | None = None
     speed_gate: str | None = None
-
-
-class _BenchCells(Bench, array_like=True):
-    """The same, decoded from a tuple of its fields."""
 
 
 class _Person(Struct):
@@ -92,11 +89,16 @@ def read_entry(data: Any, statistic: Statistic) -> Run:
         "subject": entry.subject,
         "reference": entry.reference,
     }
-    columns = (entry.bench_columns.get(field, ()) for field in Bench.__struct_fields__)
-    benches = entry.benches or convert(list(zip_longest(*columns)), list[_BenchCells], strict=False)
+    columns, benches = entry.bench_columns, entry.benches
+    if "model" in columns:
+        objects = [dict(zip(columns, cells, strict=True)) for cells in zip_longest(*columns.values())]
+        benches = convert(objects, list[Bench], strict=False)
     if benches and benches[0].model:
         return _exported_run(benches, facts)
-    rows = [Row(*_row_fields(bench)) for bench in benches if bench.value is not None]
+    cells = (
+        map(_row_fields, benches) if benches else zip_longest(*(columns.get(key, ()) for key in _ROW_FIELDS))
+    )
+    rows = [row for row in starmap(Row, cells) if row.name is not None and row.value is not None]
     for row in rows if entry.tool else ():
         row.unit = row.unit or "value"  # the action takes an empty unit
         row.better = _BETTER.get(entry.tool or "")

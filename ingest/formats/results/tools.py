@@ -3,7 +3,7 @@
 import re
 import statistics
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from itertools import islice, product
 from typing import Any
@@ -14,12 +14,13 @@ from msgspec import Struct, ValidationError, convert
 from ingest.formats import declared
 from ingest.formats.figures import asv_unit
 from ingest.formats.measurement_arrays import run_of
-from ingest.formats.results.layouts import assignments, commit_of, joined, objects_at, value_at
 from ingest.formats.rows import FAILED, Cell, Row
-from ingest.model import Remark, Run, Statistic, is_usable, moment
+from ingest.model import COMMIT_HASH, Commit, Remark, Run, Statistic, is_usable, moment
 from ingest.payloads import Json
 from ingest.settings import ready_format
 from ingest.text import plain_lines, shortened
+
+Place = str | Callable[[Json], Any]  # a path, as `JsonLayout` explains, or a function that finds the value
 
 _SUMMARIES: dict[Statistic, Any] = {"mean": statistics.fmean, "median": statistics.median, "min": min}
 _MOST_ASV_PARAMETERS = 20
@@ -30,6 +31,45 @@ _BENCHER_MEASURES = {
     "build-time": ("s", "Build Time"), "file-size": ("B", "File Size"),
 }  # fmt: skip
 _GO_FAILURE = re.compile(r"--- FAIL: (Benchmark\S*)")
+
+
+def objects_at(data: Any, path: str) -> list[Json]:
+    """Returns the objects at a path, through any lists on the way, each with the keys of those above it."""
+    found = _objects(data)
+    for key in filter(None, path.split("/")):
+        found = [parent | child for parent in found for child in _objects(parent.get(key))]
+    return found
+
+
+def _objects(value: Any) -> list[Json]:
+    return [each for each in (value if isinstance(value, list) else [value]) if isinstance(each, dict)]
+
+
+def value_at(data: Any, place: Place) -> Any:
+    """Returns the value at a place, or None."""
+    if callable(place):
+        return place(data)
+    for path in filter(None, place.split("|")):
+        value = data
+        for key in path.split("/"):
+            value = value.get(key) if isinstance(value, dict) else None
+        if value is not None:
+            return value
+    return None
+
+
+def joined(*parts: object) -> str:
+    return ", ".join(str(part) for part in parts if part)
+
+
+def assignments(parameters: object) -> list[str]:
+    """Writes an object of parameters as `size=10`."""
+    return [f"{key}={value}" for key, value in sorted(convert(parameters or {}, Json).items())]
+
+
+def _commit_of(sha: object, date: object) -> Commit | None:
+    """Makes a commit of a hash. Outside a repository, tools write words such as `unversioned` there."""
+    return Commit(str(sha), committed_at=moment(date)) if COMMIT_HASH.fullmatch(str(sha)) else None
 
 
 class _Asv(Struct):
@@ -63,7 +103,7 @@ def read_asv(data: Any, _statistic: Statistic) -> Run:
             for each, value in zip(names, values, strict=False)
             if value is not None and value == value
         ]
-    commit, machine = commit_of(file.commit_hash, file.date), file.params.get("machine")
+    commit, machine = _commit_of(file.commit_hash, file.date), file.params.get("machine")
     return run_of(
         rows, is_rounded=False, commit=commit, runner=machine, environment=file.env_name, failed=not rows
     )
@@ -138,7 +178,7 @@ def pytest_facts(file: Any) -> Json:
     python = _python_name(value_at(file, "machine_info/python_version"))
     cpu = value_at(file, "machine_info/cpu/brand_raw|machine_info/cpu/brand")
     return {
-        "commit": commit_of(value_at(file, "commit_info/id"), value_at(file, "commit_info/time")),
+        "commit": _commit_of(value_at(file, "commit_info/id"), value_at(file, "commit_info/time")),
         "dirty": value_at(file, "commit_info/dirty") is True,
         "measured_at": moment(value_at(file, "datetime")),
         "runner": joined(value_at(file, "machine_info/system"), python, cpu),
@@ -158,7 +198,7 @@ def read_pyperf(data: Any, statistic: Statistic) -> Run:
         if values and all(map(is_usable, values)):
             row.value, row.spread = _SUMMARIES[statistic](values), statistics.pstdev(values)
         rows.append(row)
-    commit = commit_of(facts.get("commit_id"), facts.get("commit_date"))  # which pyperformance adds
+    commit = _commit_of(facts.get("commit_id"), facts.get("commit_date"))  # which pyperformance adds
     runner = joined(_python_name(facts.get("python_version")), facts.get("cpu_model_name"))
     return run_of(rows, commit=commit, runner=runner)
 
