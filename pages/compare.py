@@ -14,12 +14,12 @@ PER_PAGE = 50
 context = router.begin()
 history = context.history
 subtitle = f"Two points of {branch_name(history)}: each a release's tag, a date, a #PR or a commit."
-selection = filters.heading(history, "Compare", subtitle, period=False)
+selection = filters.heading(history, "Compare", subtitle, without=filters.OF_PERIOD)
 filters.stop_if_empty(history.benchmarks, history)
 start, end = (st.query_params.get(name, "").strip() for name in ("from", "to"))
 usual = usual_start(history)
 releases = {"": "Choose…"} | {tag: tag for tag in history.releases["tag"].reverse()}
-bar = st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall")
+bar = display.row()
 with bar:
     display.controls(
         field("from", start, "From", usual, width=150),
@@ -34,7 +34,7 @@ with bar:
     display.to_copy("Release notes", lambda: render_comparison(comparison, selection), "notes")
     display.download("Download CSV", lambda: compare_table(comparison), "compare")
 filters.stop_if_empty(summary.rows, history)
-display.controls(filters.runner_switch(history, summary))
+display.controls(filters.runner_switch(summary))
 display.show(comparison_tiles(comparison))
 display.show(comparison_list(comparison, *query.paged(summary.rows, PER_PAGE)))
 between = findings_between(history, context.notes, selection, summary.period)

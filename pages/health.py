@@ -2,7 +2,7 @@
 
 from speedstats.answers import health
 from speedstats.answers.public import published
-from speedstats.charts.runs import runs_by_runner
+from speedstats.charts.heat import runner_map
 from speedstats.outputs import checkup
 from speedstats.outputs.elements import section
 from speedstats.ui import display, filters, query, router
@@ -15,7 +15,7 @@ rows, runs = health.latest_rows(history, selection), selection.runs(history)
 filters.stop_if_empty(runs, history)
 
 display.show(checkup.problems(health.problems(history, selection)))
-display.chart(runs_by_runner(history, runs, checkup.empty_runs(runs), display.chart_px()))
+display.chart(runner_map(history, runs, checkup.empty_runs(runs), display.chart_px()))
 
 noise = health.noise_table(history, rows)
 with display.card("noise"):

@@ -11,12 +11,12 @@ from speedstats.answers.public import comparisons_table
 from speedstats.answers.scaling import has_batches, of_run
 from speedstats.answers.two_runs import run_of
 from speedstats.charts.heat import coverage_map
+from speedstats.charts.panels import MAX_PANELS
 from speedstats.charts.runs import run_by_run
 from speedstats.charts.sizes import by_size
 from speedstats.outputs import checkup, report
 from speedstats.outputs.elements import callout, section
-from speedstats.outputs.report import render_chosen_run, render_report
-from speedstats.ui import display, pull_choice, query, router, triage
+from speedstats.ui import display, pull_choice, query, router
 
 context = router.begin()
 history = context.history
@@ -25,7 +25,6 @@ with st.container(horizontal=True):
     pull_choice.search_box()
 patch = pull_choice.chosen_patch(history)
 verdict, runs = assess(history, patch), history.runs.filter(patch=patch)
-found = [f for f in findings(history, context.notes) if f.patch == patch and f.kind != Topic.DRIFT]
 note = note_of(history, context.notes, patch)
 try:
     chosen, refusal = pull_choice.chosen_comparison(history, verdict), ""
@@ -35,15 +34,15 @@ except SpeedstatsError as error:
 
 def report_text() -> str:
     if chosen:
-        return render_chosen_run(verdict, chosen, context.settings)
-    return render_report(verdict, note, context.settings)
+        return report.render_chosen_run(verdict, chosen, context.settings)
+    return report.render_report(verdict, note, context.settings)
 
 
 with heading:
     display.show(report.heading(verdict))
 display.show(report.verdict_box(verdict, note))
 
-with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+with display.row():
     views = {"What changed": "Largest changes", "Run by run": "Every benchmark"}
     if has_batches(with_facts(history, verdict.own, "batch_size", "metric")):
         views["Against batch size"] = "By batch size"
@@ -51,16 +50,15 @@ with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
     with display.filling("views"):
         display.controls(others if len(verdict.rows) else "")
     display.to_copy("Report to copy", report_text, patch)
-    display.download(
-        "Download CSV", lambda: comparisons_table(history, own_rows(history, patch)), f"pr-{bare(patch)}"
-    )
+    file_name = f"pr-{bare(patch)}"
+    display.download("Download CSV", lambda: comparisons_table(history, own_rows(history, patch)), file_name)
 
 if len(verdict.rows) and view == "Against batch size":
     for workload in of_run(history, run_of(history, patch, pull_choice.chosen_run(verdict))):
         display.chart(by_size(history, workload, display.chart_px()))
 elif len(verdict.rows):
-    every, rows = view == "Run by run", with_lasting_changes(verdict)
-    display.chart(run_by_run(history, rows, context.notes, display.chart_px(), every=every))
+    most, rows = MAX_PANELS if view == "Run by run" else 3, with_lasting_changes(verdict)
+    display.chart(run_by_run(history, rows, context.notes, display.chart_px(), most))
 
 if len(verdict.rows) or verdict.aftermath.caused:
     with display.card("changes"):
@@ -71,9 +69,9 @@ if len(verdict.rows) or verdict.aftermath.caused:
         else:
             display.show(refusal, report.what_changed(verdict))
 
-for finding in found:
-    if finding.kind != Topic.SLOWER:
-        triage.finding_card(context, finding)
+for finding in findings(history, context.notes):
+    if finding.patch == patch and finding.kind not in (Topic.DRIFT, Topic.SLOWER):
+        display.finding_card(finding, context.settings)
 
 each_run, offer = query.toggle("coverage", "What each run measured")
 display.show(report.coverage(verdict, offer), checkup.unreadable(history, runs))

@@ -2,20 +2,49 @@
 
 import streamlit as st
 
-from speedstats.answers.findings import Finding, Topic, findings, findings_table, open_findings, tally
-from speedstats.answers.names import branch_name
+from ingest.errors import SpeedstatsError
+from speedstats.answers.findings import (
+    Finding,
+    Topic,
+    findings,
+    findings_table,
+    open_findings,
+    rows_of,
+    tally,
+)
+from speedstats.answers.names import address, branch_name
+from speedstats.answers.public import published
+from speedstats.answers.selection import Selection
 from speedstats.history.notes import STATUSES, notes_table
 from speedstats.outputs import cards
-from speedstats.outputs.elements import callout, choice, field, link, quiet
-from speedstats.ui import display, filters, query, router, triage
+from speedstats.outputs.elements import callout, choice, field, link, quiet, section
+from speedstats.ui import display, filters, query, router
 
 CARDS, ROWS = 8, 25  # on a page
 
 context = router.begin()
 history = context.history
 words = st.query_params.get("find", "")
+
+
+def show_alone(finding: Finding) -> None:
+    """Show a finding above those of its benchmarks that the search finds."""
+    display.title("One finding", link("All findings", address("regressions")))
+    display.finding_card(finding, context.settings)
+    rows = Selection(search=words).narrow(rows_of(finding), history, "at")
+    shown, pages = query.paged(rows, ROWS)
+    with display.card("benchmarks"):
+        display.show(section("Its benchmarks", "" if len(rows) else "None has those words."))
+        display.controls(field("find", words, "Search its benchmarks"), pages)
+        display.show(cards.moves_table(history, shown, ROWS).html())
+        figures = rows.select("benchmark", "runner", "before", "after", "change_pct")
+        display.download("Download CSV", lambda: published(history, figures), "finding")
+
+
 if key := st.query_params.get("finding"):
-    triage.one_finding(context, key, words)
+    if not (matches := [finding for finding in findings(history, context.notes) if finding.key == key]):
+        raise SpeedstatsError("Later runs have moved or cleared that finding. Regressions lists today's.")
+    show_alone(matches[0])
     st.stop()
 
 kinds = {  # each as an address has it, and in words
@@ -36,12 +65,14 @@ def is_wanted(finding: Finding) -> bool:
     return finding.mentions(words) and all(own.intersection(values) for values in asked.values() if values)
 
 
-selection = filters.asked(history)
+selection, _ = filters.asked(history)
 waiting = open_findings(history, context.notes, selection)
 filters.heading(history, "Regressions", tally(history, waiting), search=False)
+order, orders = query.switch("order", {"cost": "Costliest first", "date": "Newest first"})
 display.controls(
     field("find", words, "Search by benchmark, commit, author or note", width=330),
     *(choice(name, next(iter(asked[name]), ""), name.title(), {"": "Any"} | options[name]) for name in asked),
+    orders,
 )
 waiting = list(filter(is_wanted, waiting))
 closed = [f for f in findings(history, context.notes, selection) if not f.is_open and is_wanted(f)]
@@ -50,15 +81,17 @@ if not waiting and not closed:
     display.show(callout("No finding matches. Widen the filters." if is_filtered else "Nothing was found."))
     st.stop()
 
-shown, pages = query.paged(waiting + closed if asked["status"] else waiting, CARDS)
-if waiting:
-    display.show(quiet("Open in any period. What costs most today comes first, and pull requests last."))
+listed = waiting + closed if asked["status"] else waiting
+if order == "date":
+    listed = sorted(listed, key=lambda finding: -finding.at.timestamp() if finding.at else 0)
+shown, pages = query.paged(listed, CARDS)
+display.show(quiet("Open findings show whatever the period." if waiting and selection.since else ""))
 for finding in shown:
-    triage.finding_card(context, finding)
+    display.finding_card(finding, context.settings)
 display.controls(pages)
 if not asked["status"]:
     more = link(f"All {len(closed):,} closed findings", query.here(status="closed"))
     display.show(cards.listing(history, "Closed", closed, most=ROWS), more if len(closed) > ROWS else "")
-with st.container(horizontal=True):
+with display.row():
     display.download("Download CSV", lambda: findings_table(history, waiting + closed), "regressions")
     display.download("Download notes", lambda: notes_table(context.db, [history.source]), "notes")

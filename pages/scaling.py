@@ -15,7 +15,7 @@ if not has_batches(history.benchmarks):
     st.stop()
 sized = scaling(history, selection)
 filters.stop_if_empty(sized, history)
-workload, others = query.switch("workload", workloads(sized))
+workload, others = query.switch("workload", {name: name for name in workloads(sized)})
 display.controls(others)
 
 sized = sized.filter(workload=workload)

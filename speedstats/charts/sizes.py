@@ -1,4 +1,4 @@
-"""By batch size: the subject against the reference, throughput, and DDP's scaling."""
+"""Charts by batch size: the subject against the reference, throughput, and DDP's scaling."""
 
 from collections.abc import Iterator
 
@@ -6,98 +6,82 @@ import polars as pl
 
 from speedstats.answers.levels import has_line
 from speedstats.answers.names import MODES, benchmark_address, named, reference_name, short, subject_name
-from speedstats.answers.quantities import against, in_own_unit, on_day, time_ratio
+from speedstats.answers.quantities import against, capitalised, in_own_unit, on_day, time_ratio
 from speedstats.answers.scaling import scaling_table, with_sizes, workloads
 from speedstats.answers.summary import Summary, public_rows
 from speedstats.charts import style
 from speedstats.charts.panels import Panel, small_multiples, value_axis
-from speedstats.charts.style import Chart, Key, Spec, plain, tint
+from speedstats.charts.style import REFERENCE, SUBJECT, Chart, Spec, plain, tint
 from speedstats.history.frames import History
 
-_SIDES = {"": style.SUBJECT, "reference_": style.REFERENCE}  # by the start of their columns' names
 _POINTS = 100  # of a line over time
-_FROM_ZERO = {"rangemode": "tozero"}
-_PLACE = pl.col("batch_size").rank("dense") - 1
+_X = pl.col("batch_size").rank("dense").cast(pl.Int64) - 1
 
 
 def _size_axis(rows: pl.DataFrame) -> Spec:
-    sizes = rows["batch_size"].unique().sort()
-    ticks = {"tickvals": list(range(len(sizes))), "ticktext": list(map(str, sizes))}
-    title = {"text": "Batch size", "font": {"size": 11}, "standoff": 4}
-    return ticks | {"range": [-0.5, len(sizes) - 0.5], "title": title}
+    labels = {x: str(size) for x, size in rows["x", "batch_size"].sort("x").rows()}
+    title = {"text": "Batch size", "font": {"size": 11}, "standoff": 2}
+    return style.labelled_axis(labels, -0.5, len(labels) - 0.5) | {"title": title}
+
+
+def _sides(history: History) -> list[tuple[str, str, str]]:
+    """List the subject and the reference: how their columns' names begin, their colours and their names."""
+    reference = capitalised(reference_name(history))
+    return [("", SUBJECT, subject_name(history)), ("reference_", REFERENCE, reference)]
 
 
 def versus_by_size(history: History, summary: Summary, width: int) -> Chart | None:
     """Show the main workload against the reference at both ends of a period, a single GPU beside DDP."""
     rows = with_sizes(history, summary.rows).drop_nulls("relative_speed_after")
-    rows = rows.filter(pl.col("workload").is_in(workloads(rows)[:1])).with_columns(x=_PLACE).sort("x")
+    rows = rows.filter(pl.col("workload").is_in(workloads(rows)[:1])).with_columns(x=_X)
     if rows["batch_size"].n_unique() < 2:
         return None
-    first, last = rows.sort("first_merge").row(0, named=True), rows.sort("last_at").row(-1, named=True)
-    ends = {"before": (first["first_patch"], first["first_at"]), "after": (last["patch"], last["last_at"])}
-    names = {
-        side: f"{at:%F}" if at and has_line(history) else short(patch) + (f", {at:%b %Y}" if at else "")
-        for side, (patch, at) in ends.items()
-        if side == "after" or patch != last["patch"]
+    first = rows.sort("first_merge")["first_patch", "first_at"].row(0)
+    last = rows.sort("last_at")["patch", "last_at"].row(-1)
+    ends = {"after": last} if first[0] == last[0] else {"before": first, "after": last}
+    dates = {
+        end: f"{at:%F}" if at and has_line(history) else short(patch) + (f", {at:%b %Y}" if at else "")
+        for end, (patch, at) in ends.items()
     }
-    ratios = 1 / pl.concat([pl.Series([0.93, 1.07]), *(rows[f"relative_speed_{side}"] for side in names)])
+    ratios = 1 / pl.concat([pl.Series([0.93, 1.07]), *(rows[f"relative_speed_{end}"] for end in ends)])
     low, high = ratios.drop_nulls().sort().gather([0, -1])
-    margin = 0.12 * (high - low)  # for the labels
-    y_axis = {
-        "range": [low - margin, high + margin],
-        "ticksuffix": "×",
-        "labelalias": {"1×": plain(history.reference or "1×", 8)},
-    }
-    across = _size_axis(rows)
+    margin = 0.14 * (high - low)  # for the bars' labels
+    parity = {"1×": plain(history.reference or "1×", 8)}
+    y_axis = {"range": [low - margin, high + margin], "ticksuffix": "×", "labelalias": parity}
     panels = []
     for own in rows.sort(pl.col("mode") == "ddp", "x").partition_by("mode"):
-        behind = style.bands([(across["range"], [1, 1], [high + margin] * 2)], style.REFERENCE, 0.07)
-        bars = [_bars(history, own, side, name, is_paired=len(names) > 1) for side, name in names.items()]
-        parity = style.line(across["range"], [1, 1], style.NEUTRAL, width=1)
-        panels.append(Panel(MODES[own["mode"][0]], [behind, *bars, parity], y_axis))
-    reference = reference_name(history)
-    keys = [Key("Faster", style.SUBJECT, "square"), Key("Slower", style.REFERENCE, "square")]
-    keys += [Key(name, tint(style.NEUTRAL, _opacity(side)), "square") for side, name in names.items()]
-    return Chart(
-        f"{subject_name(history)}'s time against {reference}'s by batch size, on {rows['workload'][0]}",
-        small_multiples(
-            panels, lambda _: across, keys, width, plot_px=270 if width > 560 else 150, least_px=280
-        ),
-        lambda: public_rows(rows),
-        "by-batch-size",
-    )
+        bars = [bar for end, date in dates.items() for bar in _bars(history, own, end, date)]
+        panels.append(Panel(MODES[own["mode"][0]], bars, y_axis))
+    figure = small_multiples(panels, _size_axis(rows), width, 280 if width > 560 else 150, least_px=280)
+    title = f"{subject_name(history)}'s time against {reference_name(history)}'s by batch size"
+    return Chart(f"{title}, on {rows['workload'][0]}", figure, lambda: public_rows(rows), "by-batch-size")
 
 
-def _opacity(side: str) -> float:
-    return 1 if side == "after" else 0.4
-
-
-def _bars(history: History, rows: pl.DataFrame, side: str, when: str, *, is_paired: bool) -> Spec:
+def _bars(history: History, rows: pl.DataFrame, end: str, date: str) -> Iterator[Spec]:
     """Draw one end of the period as bars that start at the reference's time."""
-    rows = rows.drop_nulls(f"relative_speed_{side}")
-    speeds, is_latest = rows[f"relative_speed_{side}"].to_list(), side == "after"
-    colours = [tint(style.REFERENCE if speed < 1 else style.SUBJECT, _opacity(side)) for speed in speeds]
-    # Of the earlier bars only those that were behind get a label, which keeps the rest apart.
-    labels = [f"<b>{time_ratio(s)}</b>" if is_latest else time_ratio(s) if s < 0.995 else "" for s in speeds]
-    return {
-        "type": "bar",
-        "x": rows["x"].to_list(),
-        "y": [1 / speed - 1 for speed in speeds],
-        "base": 1,
-        "width": 0.38 if is_paired else 0.6,
-        "offset": -0.3 if not is_paired else 0.01 if is_latest else -0.39,
-        "marker": {"color": colours, "cornerradius": 3, "line": {"width": 0}},
-        "customdata": [benchmark_address(family) for family in rows["family"]],
-        "hovertext": [
-            f"<b>{plain(family)}</b><br>{when}: {plain(against(speed, reference_name(history)))}"
-            for family, speed in zip(rows["family"], speeds, strict=True)
-        ],
-        "hoverinfo": "text",
-        "text": [label.replace("×", "") for label in labels],
-        "textposition": "outside",
-        "constraintext": "none",
-        "textfont": {"size": 11 if is_latest else 10},
-    }
+    rows = rows.select("x", "family", speed=f"relative_speed_{end}").drop_nulls()
+    for (is_slower,), part in rows.sort("speed").group_by(slower=pl.col("speed") < 1, maintain_order=True):
+        x, families, speeds = part["x", "family", "speed"]
+        word, colour, pale = ("slower", REFERENCE, 0.65) if is_slower else ("faster", SUBJECT, 0.35)
+        told = [f"{date}: {against(speed, reference_name(history))}" for speed in speeds]
+        # Of the earlier bars only the slower ones get a label, which keeps the rest apart.
+        has_labels = end == "after" or is_slower
+        yield {
+            "type": "bar",
+            "name": f"{date}: {word}",
+            "offsetgroup": end,
+            "x": x.to_list(),
+            "y": (1 / speeds - 1).to_list(),
+            "base": 1,
+            "marker": {"color": tint(colour, 1 if end == "after" else pale), "line": {"width": 0}},
+            "customdata": list(map(benchmark_address, families)),
+            "hovertext": [style.hover(name, "", words) for name, words in zip(families, told, strict=True)],
+            "hoverinfo": "text",
+            "text": [f"<b>{time_ratio(speed).removesuffix('×')}</b>" for speed in speeds],
+            "textposition": "outside" if has_labels else "none",
+            "constraintext": "none",
+            "textfont": {"size": 11},
+        }
 
 
 def tell_source(rows: pl.DataFrame) -> str:
@@ -109,48 +93,38 @@ def tell_source(rows: pl.DataFrame) -> str:
 
 def by_size(history: History, now: pl.DataFrame, width: int) -> Chart:
     """Draw time, throughput and efficiency, from one workload's rows of `scaling`, one for each benchmark."""
-    drawn, unit = in_own_unit(now.with_columns(x=_PLACE).sort("x"), "level", "reference_level")
+    rows, time_unit = in_own_unit(now.with_columns(x=_X).sort("x"), "level", "reference_level")
     measures = [
-        ("Time per iteration", "level", unit),
+        ("Time per iteration", "level", time_unit),
         ("Images per second", "throughput", "images/s"),
         ("DDP's scaling efficiency", "efficiency", "%"),
     ]
+    from_zero = {"rangemode": "tozero"}
     panels = [
-        Panel(
-            title, list(_curves(history, drawn, column, unit)), value_axis(drawn[column], unit) | _FROM_ZERO
-        )
+        Panel(title, list(_curves(history, rows, column, unit)), value_axis(rows[column], unit) | from_zero)
         for title, column, unit in measures
-        if now[column].count()
+        if rows[column].count()
     ]
-    keys = style.side_keys(history) if now["reference_level"].count() else []
-    if now["mode"].n_unique() > 1:
-        keys += [
-            Key(MODES["single"], style.NEUTRAL, "circle-open"),
-            Key(MODES["ddp"], style.NEUTRAL, "circle"),
-        ]
     note = tell_source(now)
     if "ddp" in now["mode"]:
         note += " Under DDP the batch is each GPU's. At 100% efficiency, each GPU is as quick as one alone."
-    figure = small_multiples(panels, lambda _: _size_axis(now), keys, width, plot_px=170, least_px=230)
+    figure = small_multiples(panels, _size_axis(rows), width, 170, least_px=230)
     title = f"{now['workload'][0]} by batch size"
     return Chart(title, figure, lambda: scaling_table(history, now), title, note)
 
 
 def _curves(history: History, rows: pl.DataFrame, column: str, unit: str) -> Iterator[Spec]:
-    for part in rows.partition_by("mode"):
-        is_single = part["mode"][0] != "ddp" and rows["mode"].n_unique() > 1
-        for (side, colour), key in zip(_SIDES.items(), style.side_keys(history), strict=True):
-            own = part.select("x", "family", y=side + column).drop_nulls()
-            yield style.line(own["x"], own["y"], colour, width=2, dash="dot" if is_single else "solid") | {
-                "mode": "lines+markers",
-                "marker": {"size": 7, "symbol": "circle-open" if is_single else "circle"},
-                "hovertext": [
-                    f"<b>{plain(family)}</b><br>{plain(key.name)}: {y:,.1f} {unit}"
-                    for _, family, y in own.rows()
-                ],
-                "hoverinfo": "text",
-                "customdata": [benchmark_address(family) for family in own["family"]],
-            }
+    """Draw a curve for each side in each mode. Where there are two modes, a single GPU's is dotted."""
+    for side, colour, name in _sides(history):
+        for part in rows.drop_nulls(side + column).partition_by("mode"):
+            mode = part["mode"][0] if rows["mode"].n_unique() > 1 else None
+            figures = part["family", side + column].rows()
+            hovers = pl.Series(style.hover(family, "", f"{name}: {y:,.1f} {unit}") for family, y in figures)
+            links = pl.Series(map(benchmark_address, part["family"]))
+            part = part.with_columns(y=side + column, hover=hovers, link=links)
+            symbol, dash = ("circle-open", "dot") if mode == "single" else ("circle", "solid")
+            curve = style.points(part, colour, f"{name}, {MODES[mode]}" if mode else name, 7, symbol)
+            yield curve | {"mode": "lines+markers", "line": {"color": colour, "dash": dash}}
 
 
 def efficiency_over_time(history: History, sized: pl.DataFrame, width: int) -> Chart | None:
@@ -161,17 +135,16 @@ def efficiency_over_time(history: History, sized: pl.DataFrame, width: int) -> C
     is_sample = pl.int_range(pl.len()).reverse() % (pl.len() // _POINTS + 1) == 0
     drawn = rows.filter(is_sample.over("batch_size")).sort("batch_size", "merge")
     by_date = not (history.is_short or drawn["placed_at"].has_nulls())
-    look = {"hoverinfo": "all", "hovertemplate": "%{y:.0f}%<extra></extra>"}
-    look |= {} if by_date else {"mode": "lines+markers"}
-    y_axis = value_axis(pl.concat([drawn["efficiency"], drawn["reference_efficiency"]]), "%") | {
-        "matches": "y"
-    }
+    look = {"mode": "lines" if by_date else "lines+markers", "hoverinfo": "y", "yhoverformat": ".0f"}
     panels = []
     for own in drawn.partition_by("batch_size"):
-        x = own["placed_at"].dt.epoch("ms").to_list() if by_date else list(map(short, own["patch"]))
-        lines = [style.line(x, own[f"{side}efficiency"], colour) | look for side, colour in _SIDES.items()]
+        x = own["placed_at"].dt.epoch("ms") if by_date else list(map(short, own["patch"]))
+        lines = [
+            style.line([(x, own[f"{side}efficiency"])], colour, name) | look
+            for side, colour, name in _sides(history)
+            if own[f"{side}efficiency"].count()
+        ]
+        y_axis = value_axis(drawn["efficiency"], "%") | {"matches": "y"}
         panels.append(Panel(f"Batch {own['batch_size'][0]}", lines, y_axis))
-    across = {"type": "date" if by_date else "category", "nticks": 5}
-    keys = style.side_keys(history) if rows["reference_efficiency"].count() else []
-    figure = small_multiples(panels, lambda _: across, keys, width)
+    figure = small_multiples(panels, {"type": "date" if by_date else "category"}, width, 125)
     return Chart("Scaling efficiency over time", figure, lambda: scaling_table(history, rows), "efficiency")

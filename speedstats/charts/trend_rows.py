@@ -1,7 +1,6 @@
 """Choose the rows that a trend draws, and work out where each goes."""
 
-import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from enum import StrEnum
@@ -15,17 +14,18 @@ from speedstats.answers.quantities import scale_for
 from speedstats.answers.scaling import IMAGES_A_STEP
 from speedstats.answers.selection import Selection
 from speedstats.answers.summary import Summary
-from speedstats.charts.style import GRID, Spec, with_hovers
+from speedstats.charts.style import NEUTRAL, Spec, labelled_axis, tint, with_hovers
 from speedstats.history.frames import History
 from speedstats.history.notes import Note
 
 _SMALL_DOTS, _LARGE_DOTS = 60, 600  # in a panel
 _FEW_PATCHES = 12  # up to here, each has a column of its own
-_DATE_PX, _PATCH_PX = 84, 56  # room for a label
-_ZOOM_STOPS = 300
+_NAMED_PATCHES = 300  # that an axis may be labelled with, and that a zoom may end at
+_DAY_MS = 86_400_000
 _GAP_RUNS = 10  # no line crosses a pause as long as this many runs usually take
 _GAP_LIMITS = timedelta(days=45), timedelta(days=183)  # that length is kept between these
 _LINE_POINTS = 80  # that a slope is drawn through
+_SHORTEST_PIECE = 0.006  # of a line, as a share of the axis, so that it can be seen
 _JUMP = 0.005  # a level that moves by this share between two runs is drawn on both sides
 _BAND_RUNS = 20  # with fewer at one level, the band comes from all runs of the series
 
@@ -39,40 +39,41 @@ class Show(StrEnum):
 
 
 class Scale(StrEnum):
+    AUTO = "Auto"  # linear, unless a line spans orders of magnitude
     LINEAR = "Linear"
     LOG = "Log"
     PERCENT = "Per cent"
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class View:
     is_large: bool = False  # one benchmark on every runner, with its runs and each change by name
     show: Show = Show.VALUE
-    scale: Scale = Scale.LINEAR
+    scale: Scale = Scale.AUTO
     by_date: bool = True
     runs: bool = False  # dots for those of the default branch
     branches: bool = False  # and for all others
     reference: bool = True
-    steady: bool = False  # each run is divided by the effect of the machine that it drew
+    steady: bool = False  # each run is divided by its machine effect
 
 
 @dataclass(frozen=True)
 class TimeAxis:
     places: pl.DataFrame  # the `x` of each run's `place`
-    spec: Callable[[float], Spec]  # for a width
-    ends: list[float]
-    days: list[tuple[float, str]] | None = None  # the day at each x, if x is no date; None if it cannot zoom
-    columns: tuple[str, ...] = ()  # a few patches, the first from 0 to 1 and so on
+    spec: Spec
+    days: list[tuple[float, str]] | None  # the day at each x, if x is no date; None if it cannot zoom
+    few_patches: Sequence[str] = ()  # if they are so few that each has a column, around 0, 1 and so on
 
 
 @dataclass(frozen=True)
 class TrendRows:
-    """Both frames have `family`, `runner`, `x`, `y`, the reference's `control`, and the unit `shown_in`."""
+    """A row of either frame is a point: `family`, `runner`, `x`, `y`, `reference_y`, and unit `shown_in`."""
 
+    view: View
     axis: TimeAxis
     line: pl.DataFrame  # also the band's `low` and `high`, and the `piece` that is drawn without a break
-    dots: pl.DataFrame
-    runs: int  # that are or could be dots
+    dots: pl.DataFrame  # also the columns of a measurement, its `hover` and its `link`
+    runs: int  # how many dots there were before thinning
 
 
 def trend_rows(
@@ -80,35 +81,28 @@ def trend_rows(
 ) -> TrendRows | None:
     """Place a summary's rows and their runs. Return None if there is nothing to draw."""
     history, levels = summary.history, summary.every_runner if view.is_large else summary.rows
-    most_dots = _LARGE_DOTS if view.is_large or history.is_short else _SMALL_DOTS
-    main = _drawable(history, runs_of(history, levels["series"], summary.period), view)
-    has_levels = has_line(history) and len(main) > 0
-    runs = main
+    runs = merged = _drawable(history, runs_of(history, levels["series"], summary.period), view)
+    has_levels = has_line(history) and len(merged) > 0
     if view.branches or history.is_short or not has_levels:
         runs = _drawable(history, selection.measurements(history), view)
     if runs.is_empty():
         return None
-    is_drawn = pl.col("place").is_in(pl.concat([main["place"], runs["place"]]).implode())
-    if history.is_short:  # a patch that lacks these benchmarks keeps its place
-        is_drawn |= pl.col("place").is_in(selection.runs(history)["place"].implode())
-    placed = history.runs.filter(is_drawn)
-    axis = _time_axis(history, placed, by_date=view.by_date)
-    is_sparse = len(runs) <= most_dots * runs["family"].n_unique()
-    runs = (
-        runs if view.is_large or view.runs or view.branches or is_sparse or not has_levels else runs.clear()
-    )
+    # In a short history, a patch that lacks these benchmarks keeps its place.
+    places = pl.concat([merged["place"], (selection.runs(history) if history.is_short else runs)["place"]])
+    axis = _time_axis(history.runs.filter(pl.col("place").is_in(places.implode())), by_date=view.by_date)
 
+    most_dots = _LARGE_DOTS if view.is_large or history.is_short else _SMALL_DOTS
+    is_crowded = len(runs) > most_dots * runs["family"].n_unique()
+    if is_crowded and has_levels and not (view.is_large or view.runs or view.branches):
+        runs = runs.clear()
     stride = (pl.len() - 1) // most_dots + 1
     dots = runs.sort("place").filter((pl.int_range(pl.len()) % stride == 0).over("family"))
     if has_levels:  # the line now says what a merged run's verdict could only guess
         dots = dots.with_columns(verdict=pl.when(pl.col("merge").is_null()).then("verdict"))
     dots = with_hovers(history, dots, notes).join(axis.places, on="place", maintain_order="left")
-    if has_levels:
-        line = _level_line(main.join(axis.places, on="place", maintain_order="left"), levels, view)
-    else:
-        line = _through_runs(dots, axis)
-    dots = dots.with_columns(y=_value(view), control="reference")
-    return TrendRows(axis, *_in_view(history, line, dots, view), len(runs))
+    dots = dots.with_columns(y=_value(view), reference_y="reference")
+    line = _level_line(merged, levels, axis, view) if has_levels else _through_runs(dots, axis)
+    return TrendRows(view, axis, *_in_view(history, line, dots, view), len(runs))
 
 
 def _drawable(history: History, rows: pl.DataFrame, view: View) -> pl.DataFrame:
@@ -124,7 +118,7 @@ def _value(view: View) -> pl.Expr:
     return pl.col("value") / pl.col("machine_effect") if view.steady else pl.col("value")
 
 
-def _level_line(main: pl.DataFrame, levels: pl.DataFrame, view: View) -> pl.DataFrame:
+def _level_line(merged: pl.DataFrame, levels: pl.DataFrame, axis: TimeAxis, view: View) -> pl.DataFrame:
     """Thin the levels to their corners, break them at gaps, and add the band that holds 8 in 10 runs."""
     pause = pl.col("placed_at").diff()
     longest_pause = (_GAP_RUNS * pause.mean().over("series")).clip(*_GAP_LIMITS)
@@ -132,22 +126,28 @@ def _level_line(main: pl.DataFrame, levels: pl.DataFrame, view: View) -> pl.Data
     ratio = _value(view) / pl.col("level")
     if view.show == Show.RELATIVE:
         ratio = ratio * pl.col("reference_level") / pl.col("reference")
-    rows = main.select(
-        "series", "family", "runner", "benchmark", "merge", "x", "level", "reference_level", "step",
-        piece=begins_piece.fill_null(False).cum_sum(), ratio=ratio.fill_nan(1),
+    rows = merged.select(
+        "series", "family", "runner", "benchmark", "merge", "place", "step", y="level",
+        reference_y="reference_level", piece=begins_piece.fill_null(False).cum_sum(), ratio=ratio.fill_nan(1),
     )  # fmt: skip
     is_sample = (pl.int_range(pl.len()) % (pl.len() // _LINE_POINTS + 1) == 0).over("series")
-    slopes = pl.any_horizontal(pl.col("level", "reference_level").diff() != 0).fill_null(False)
+    slopes = pl.any_horizontal(pl.col("y", "reference_y").diff() != 0).fill_null(False)
     rows = rows.with_columns(low=_band_edge(0.1), high=_band_edge(0.9))
     rows = rows.filter(_is_corner(1) | _is_corner(-1) | (is_sample & slopes))
-    # A line starts from the level that its change is measured from.
-    start = levels.select("series", "before", "relative_speed_before")
-    first = rows.unique("series", keep="first").join(start, on="series")
-    first = first.with_columns(
-        level="before", reference_level=pl.col("before") * pl.col("relative_speed_before")
-    )
-    line = pl.concat([first.select(rows.columns), rows]).sort("series", maintain_order=True)
-    return line.with_columns(y="level", control="reference_level")
+    return _with_corners(rows.join(axis.places, on="place", maintain_order="left"), levels, axis)
+
+
+def _with_corners(line: pl.DataFrame, levels: pl.DataFrame, axis: TimeAxis) -> pl.DataFrame:
+    """Make each step upright and each piece long enough to see, and begin at the level before the period."""
+    line, (low, high) = line.with_row_index("order"), axis.spec["range"]
+    steps_next = (pl.col("piece").diff(-1) == 0) & pl.col("step").ne_missing(pl.col("step").shift(-1))
+    holds = line.with_columns(pl.col("x", "merge").shift(-1)).filter(steps_next)
+    start_x = pl.min_horizontal("x", pl.max("x").over("piece") - _SHORTEST_PIECE * (high - low))
+    starts = line.with_columns(x=start_x).unique("piece", keep="first")
+    first_pieces = line.group_by("series").agg(pl.min("piece")).join(levels, on="series")
+    reference = pl.col("before") * pl.col("relative_speed_before")
+    starts = starts.update(first_pieces.select("piece", y="before", reference_y=reference), on="piece")
+    return pl.concat([starts, line, holds]).sort("order", maintain_order=True)
 
 
 def _band_edge(share: float) -> pl.Expr:
@@ -159,16 +159,16 @@ def _band_edge(share: float) -> pl.Expr:
 
 def _is_corner(side: int) -> pl.Expr:
     """Tell whether the line jumps or ends between a point and its neighbour on one side."""
-    figures, part = pl.col("level", "reference_level"), pl.col("piece", "step")
+    figures, part = pl.col("y", "reference_y"), pl.col("piece", "step")
     jumps = (figures - figures.shift(side)).abs() > _JUMP * figures
     return pl.any_horizontal(jumps.fill_null(False), part.ne_missing(part.shift(side)))
 
 
 def _through_runs(dots: pl.DataFrame, axis: TimeAxis) -> pl.DataFrame:
     """Where there are no levels yet, join the runs: within each of a few patches, or else all of them."""
-    piece = pl.struct("family", "runner", *(["patch"] if axis.columns else [])).rank("dense")
+    piece = pl.struct("family", "runner", *(["patch"] if axis.few_patches else [])).rank("dense")
     no_band = pl.lit(None, pl.Float64)
-    return dots.with_columns(y="value", control="reference", piece=piece, low=no_band, high=no_band).sort("x")
+    return dots.with_columns(piece=piece, low=no_band, high=no_band).sort("x")
 
 
 def _in_view(
@@ -177,83 +177,53 @@ def _in_view(
     """Convert stored figures to what the view shows. The band goes from ratios of `y` to figures."""
     rows = pl.concat([line.with_columns(is_line=True), dots.with_columns(is_line=False)], how="diagonal")
     rows = with_facts(history, rows, "unit", "rate", "mode", "batch_size", "world_size")
-    y, control, figures = pl.col("y"), pl.col("control"), pl.col("y", "low", "high", "control")
-    rows = rows.with_columns(pl.col("low", "high") * y)
+    y, reference, figures = pl.col("y"), pl.col("reference_y"), pl.col("y", "low", "high", "reference_y")
+    rows, per_second = rows.with_columns(pl.col("low", "high") * y), figures.pow(-1) * 1000
     if view.show == Show.RELATIVE:
-        rows = rows.with_columns(figures / control, shown_in=pl.lit("×"))
+        rows = rows.with_columns(figures / reference, shown_in=pl.lit("×"))
     elif view.show == Show.THROUGHPUT:
-        rows = rows.with_columns(figures.pow(-1) * 1000 * IMAGES_A_STEP, shown_in=pl.lit("images/s"))
+        rows = rows.with_columns(per_second * IMAGES_A_STEP, shown_in=pl.lit("images/s"))
     else:
-        typical = rows.group_by("family").agg(y.last(), pl.last("unit"))
-        scales = [(family, *scale_for(value, unit)) for family, value, unit in typical.rows()]
+        latest = rows.group_by("family").agg(y.last(), pl.last("unit"))
+        scales = [(family, *scale_for(value, unit)) for family, value, unit in latest.rows()]
         sizes = pl.DataFrame(scales, {"family": str, "size": float, "shown_in": str}, orient="row")
-        scaled = (
-            pl.when(pl.col("rate").is_null()).then(figures / pl.col("size")).otherwise(figures.pow(-1) * 1000)
-        )
+        scaled = pl.when(pl.col("rate").is_null()).then(figures / pl.col("size")).otherwise(per_second)
         rows = rows.join(sizes, on="family", maintain_order="left")
         rows = rows.with_columns(scaled, shown_in=pl.coalesce("rate", "shown_in"))
     if view.scale == Scale.PERCENT:
-        series = "family", "runner"
         rows = rows.with_columns(
-            (pl.col("y", "low", "high") / y.first().over(series) - 1) * 100,
-            (control / control.drop_nulls().first().over(series) - 1) * 100,
+            (pl.col("y", "low", "high") / y.first().over("family", "runner") - 1) * 100,
+            (reference / reference.drop_nulls().first().over("family", "runner") - 1) * 100,
             shown_in=pl.lit("%"),
         )
-    has_control = view.reference and view.show != Show.RELATIVE
-    rows = rows.with_columns(control=pl.when(has_control).then(control))
+    rows = rows.with_columns(pl.when(view.reference and view.show != Show.RELATIVE).then(reference))
     rows = rows.with_columns(pl.when(figures.is_finite()).then(figures.round_sig_figs(5)))  # less to send
     return rows.filter("is_line"), rows.filter(is_line=False)
 
 
-def _time_axis(history: History, runs: pl.DataFrame, *, by_date: bool) -> TimeAxis:
-    """Place runs by date if all have one and it is asked for, and else in their order."""
-    runs = runs.select("patch", "run", "place", "placed_at").sort("place")
+def _time_axis(runs: pl.DataFrame, *, by_date: bool) -> TimeAxis:
+    """Place runs by date if all have one and it is asked for. Otherwise each patch gets the same width."""
     is_dated = not runs["placed_at"].has_nulls()
-    by_date &= is_dated
-    if history.is_short and not by_date:
-        return _patch_axis(runs)
-    runs = runs.with_columns(x=(pl.col("placed_at").dt.epoch("ms") if by_date else pl.col("place")) * 1.0)
-    first, last = runs["x"][0], runs["x"][-1]
-    margin = 0.015 * (last - first) or (timedelta(days=1) / timedelta(milliseconds=1) if by_date else 1)
-    ends = [first - margin, last + margin]
+    if by_date and is_dated:
+        places = runs.select("place", x=pl.col("placed_at").dt.epoch("ms") * 1.0)
+        first, last = places["x"].sort().gather([0, -1])
+        margin = 0.015 * (last - first) or _DAY_MS
+        spec: Spec = {"type": "date", "range": [first - margin, last + margin], "fixedrange": False}
+        return TimeAxis(places, spec, [])
 
-    def spec(px: float) -> Spec:
-        count = max(2, int(px / _DATE_PX))
-        ticks: Spec = {"type": "date", "nticks": count + 1}
-        if not by_date:
-            spots = pl.Series([first + (last - first) * (n + 0.5) / count for n in range(count)])
-            named = runs[runs["x"].search_sorted(spots)].unique("patch")
-            ticks = {"tickvals": named["x"].to_list(), "ticktext": _tick_labels(named)}
-        return ticks | {"range": ends, "fixedrange": not is_dated}
-
-    stops = runs.gather_every(len(runs) // _ZOOM_STOPS + 1).select("x", pl.col("placed_at").dt.strftime("%F"))
-    days = [] if by_date else stops.rows() if is_dated else None
-    return TimeAxis(runs.select("place", "x"), spec, ends, days)
-
-
-def _patch_axis(runs: pl.DataFrame) -> TimeAxis:
-    """Give each patch the same width, however many runs it has."""
-    column = pl.max("place").over("patch").rank("dense") - 1
-    within = ((pl.col("run").rank("ordinal") - 0.5) / pl.len()).over("patch")
-    runs = runs.with_columns(x=column + 0.08 + 0.84 * within).sort("x")
-    patches = runs.unique("patch", keep="last", maintain_order=True)
-    is_few, ends = len(patches) <= _FEW_PATCHES, [0.0, len(patches)]
-
-    def spec(px: float) -> Spec:
-        every = math.ceil(len(patches) * _PATCH_PX / px)
-        middles = [index + 0.5 for index in range(len(patches))]
-        borders = {"tickvals": list(range(1, len(patches))), "showgrid": is_few, "gridcolor": GRID}
-        return {
-            "tickvals": middles[::every],
-            "ticktext": _tick_labels(patches[::every]),
-            "range": ends,
-            "minor": borders,
-        }
-
-    return TimeAxis(runs.select("place", "x"), spec, ends, None, tuple(patches["patch"]) if is_few else ())
-
-
-def _tick_labels(runs: pl.DataFrame) -> list[str]:
-    return [
-        short(patch) + (f"<br>{at:%b %Y}" if at else "") for patch, at in runs["patch", "placed_at"].rows()
-    ]
+    # A run that was not merged stands with its patch's last merge, if there is one.
+    runs = runs.with_columns(landed=pl.col("merge").fill_null(pl.max("merge").over("patch")))
+    last_place = pl.coalesce(pl.col("place").filter(pl.col("merge").is_not_null()).max(), pl.max("place"))
+    column = last_place.over("patch", "landed").rank("dense") - 1
+    within = ((pl.col("run").rank("ordinal") - 0.5) / pl.len()).over("patch", "landed") - 0.5
+    runs = runs.with_columns(column=column, x=column + 0.84 * within).sort("x")
+    columns = runs.unique("column", keep="last", maintain_order=True)
+    count, margin = len(columns), max(0.5, 0.015 * len(columns))
+    named = columns["column", "patch", "placed_at"].gather_every(count // _NAMED_PATCHES + 1).rows()
+    labels = {x: short(patch) + (f"<br>{at:%b %Y}" if at else "") for x, patch, at in named}
+    spec = labelled_axis(labels, -margin, count - 1 + margin) | {"fixedrange": not is_dated}
+    few = columns["patch"].to_list() if count <= _FEW_PATCHES else []
+    borders = [x + 0.5 for x in range(len(few) - 1)]
+    spec["minor"] = {"tickvals": borders, "showgrid": bool(borders), "gridcolor": tint(NEUTRAL, 0.18)}
+    days = [(x, f"{at:%F}") for x, _, at in named] if is_dated else None
+    return TimeAxis(runs.select("place", "x"), spec, days, few)

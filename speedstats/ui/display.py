@@ -1,9 +1,9 @@
-"""Views, charts and downloads, as every page shows them."""
+"""HTML, charts, findings and downloads, as every page shows them."""
 
 import re
 from collections.abc import Callable
 from threading import Timer
-from typing import Literal
+from typing import Any
 from uuid import uuid4
 
 import plotly.graph_objects as go
@@ -12,19 +12,19 @@ import streamlit as st
 from streamlit import runtime
 from streamlit.delta_generator import DeltaGenerator
 
+from ingest.settings import Settings
+from speedstats.answers.findings import Finding
 from speedstats.answers.public import MEDIA_TYPES, encode
 from speedstats.charts.style import Chart, Spec
+from speedstats.outputs import cards
 from speedstats.outputs.elements import chart_heading, element, quiet
 
-PAGE_PX = 1340  # this and the next two are as in streamlit.css
+PAGE_PX = 1340  # this and the padding of a card are as in streamlit.css
 
-_CARD_PX, _NARROW_CARD_PX = 34, 22
-_GAP_PX = 15
+_CARD_PADDING_PX, _PHONE_PADDING_PX = 34, 22
+_NARROWEST_PX, _PHONE_PX = 280, 600
 _HELD_S = 120  # how long a browser has to begin a download
-_SIDE_BY_SIDE_PX = 1050
-_GRID_FIRST = "pr", "benchmark", "verdict", "kind", "change_pct", "value", "before", "after", "unit"
-_NOT_IN_GRID = "repo", "subject", "reference", "subject_ms", "before_ms", "after_ms"  # said elsewhere
-_GRID_HEADINGS = {"pr": "PR", "on_main_line": "On the default branch", "num_workers": "Workers"}
+_COPY_ICON = ":material/content_copy:"
 _CONFIG = {"displayModeBar": False, "doubleClick": "reset", "showTips": False, "showAxisDragHandles": False}
 
 
@@ -40,21 +40,12 @@ class _Built(go.Figure):  # type: ignore[misc]
 
 
 def page_px() -> int:
-    return int(st.session_state.get("_width", PAGE_PX))
+    return int(max(_NARROWEST_PX, min(st.session_state.get("_width", PAGE_PX), PAGE_PX)))
 
 
 def chart_px(share: float = 1) -> int:
-    """Give the width of a chart in a card that has this share of a wide page."""
-    page = page_px()
-    card = share * page - _GAP_PX / 2 if share < 1 and page >= _SIDE_BY_SIDE_PX else page
-    return round(card) - (_CARD_PX if page > 600 else _NARROW_CARD_PX)
-
-
-def beside(share: float) -> list[DeltaGenerator]:
-    """Make two places, the first with this share of the width; on a narrow page, one under the other."""
-    return (
-        st.columns([share, 1 - share]) if page_px() >= _SIDE_BY_SIDE_PX else [st.container(), st.container()]
-    )
+    """Give the width of a chart in a card that has this share of the page."""
+    return round(share * page_px()) - (_CARD_PADDING_PX if page_px() > _PHONE_PX else _PHONE_PADDING_PX)
 
 
 def show(*content: str, fit: bool = False) -> None:
@@ -70,6 +61,11 @@ def title(text: str, *below: str) -> None:
 def controls(*content: str, fit: bool = False) -> None:
     if any(content):
         show(element("div", *content, look="controls"), fit=fit)
+
+
+def row(**options: Any) -> DeltaGenerator:
+    """Make a place whose elements stand side by side."""
+    return st.container(horizontal=True, vertical_alignment="center", gap="xsmall", **options)
 
 
 def filling(name: str) -> DeltaGenerator:
@@ -89,31 +85,20 @@ def chart(shown: Chart | None) -> None:
         with st.container(key=f"chart-frame-{name}", gap="xsmall"):
             show(chart_heading(shown))
             st.plotly_chart(_Built(shown.figure), config=_CONFIG, theme=None, alt=shown.title)
-            download("CSV", shown.rows, name, bare=True)
+            download("CSV", shown.rows, name, type="tertiary", icon=None)
 
 
-def grid(table: pl.DataFrame) -> None:
-    """Show a public table with the figures of its download, under plain headings."""
-    shown = [name for name in table.columns if table[name].count() and name not in _NOT_IN_GRID]
-    shown.sort(key=lambda name: _GRID_FIRST.index(name) if name in _GRID_FIRST else len(_GRID_FIRST))
-    config = {}
-    for name in shown:
-        words = name.replace("_ms", " (ms)").replace("_pct", " (%)").replace("_", " ").capitalize()
-        label, hint = _GRID_HEADINGS.get(name, words), f"In a download: `{name}`"
-        if name == "url":
-            config[name] = st.column_config.LinkColumn("Link", help=hint, display_text="open")
-        elif table.schema[name].is_temporal():
-            config[name] = st.column_config.DatetimeColumn(
-                f"{label} (UTC)", help=hint, format="YYYY-MM-DD HH:mm"
-            )
-        else:
-            config[name] = st.column_config.Column(label, help=hint)
-    rows = table.select(shown).with_columns(pl.selectors.float().round_sig_figs(5))
-    st.dataframe(rows, column_config=config, hide_index=True, placeholder="")
+def finding_card(finding: Finding, settings: Settings | None) -> None:
+    def issue() -> str:
+        return "\n\n".join(cards.render_issue(finding, settings))
+
+    with card(f"finding-{finding.number}"):
+        show(cards.full(finding))
+        to_copy("Copy as an issue", issue, finding.number, type="tertiary")
 
 
 def download(
-    label: str, rows: Callable[[], pl.DataFrame], name: str, file_format: str = "csv", *, bare: bool = False
+    label: str, rows: Callable[[], pl.DataFrame], name: str, file_format: str = "csv", **look: Any
 ) -> None:
     """Offer rows as a file, which is made only on a click."""
     file_name, media_type = f"{name}.{file_format}", MEDIA_TYPES[file_format]
@@ -128,29 +113,18 @@ def download(
         release.start()
         return data
 
-    st.download_button(
-        label,
-        make,
-        file_name=file_name,
-        mime=media_type,
-        key=f"download-{label}-{name}",
-        on_click="ignore",
-        type="tertiary" if bare else "secondary",
-        icon=None if bare else ":material/download:",
-    )
+    look = {"icon": ":material/download:", "key": f"download-{label}-{name}"} | look
+    st.download_button(label, make, file_name, media_type, on_click="ignore", **look)
 
 
-def to_copy(label: str, text: Callable[[], str], key: str, *, bare: bool = False) -> None:
+def to_copy(label: str, text: Callable[[], str], key: object, **look: Any) -> None:
     """Offer a text to copy, which is made only when it is opened."""
 
     @st.fragment
     def box() -> None:
-        kind: Literal["tertiary", "secondary"] = "tertiary" if bare else "secondary"
-        opened = st.popover(
-            label, type=kind, icon=":material/content_copy:", key=f"copy-{key}", on_change="rerun"
-        )
-        if opened.open:
-            opened.code(text(), language=None, height=360, width=min(640, page_px() - 40), wrap_lines=True)
+        popover = st.popover(label, icon=_COPY_ICON, key=f"copy-{key}", on_change="rerun", **look)
+        if popover.open:
+            popover.code(text(), language=None, height=360, width=min(640, page_px() - 40), wrap_lines=True)
 
     with st.container(width="content"):
         box()

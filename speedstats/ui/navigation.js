@@ -3,14 +3,23 @@
 
 let running, tell, requested;
 
-// A link to a page takes the filters along, but for the benchmark that /benchmark is about.
+// A link to a page takes along the filters that the viewer chose. Those that only came with the link to this
+// page stay behind, and so does the benchmark that /benchmark is about.
 function completed(address, filters) {
   const url = new URL(address, location), here = new URLSearchParams(location.search);
+  const brought = new URLSearchParams(sessionStorage.getItem(location.pathname) ?? "");
+  const isChosen = (name) => here.getAll(name).join() !== brought.getAll(name).join();
   if (location.pathname.endsWith("/benchmark")) here.delete("benchmark");
   for (const name of address.startsWith("./") ? filters.filter((name) => !url.searchParams.has(name)) : []) {
-    for (const value of here.getAll(name)) url.searchParams.append(name, value);
+    for (const value of isChosen(name) ? here.getAll(name) : []) url.searchParams.append(name, value);
   }
   return url;
+}
+
+function follow(address, filters, from) {
+  const url = completed(address, filters);
+  if (address.startsWith("./")) sessionStorage.setItem(url.pathname, new URL(address, location).search);
+  go(url, from);
 }
 
 // Within a page the server changes the address, and what is drawn stays until it is replaced. For another
@@ -51,7 +60,7 @@ export default function ({ data, setTriggerValue }) {
   document.body.dataset.drawing = data.drawing;
   running?.abort();
   const { signal } = (running = new AbortController());
-  enliven({ follow: (address) => address && go(completed(address, data.filters)), zoom, signal });
+  enliven({ follow: (address) => address && follow(address, data.filters), zoom, signal });
   offerStatuses({ ...data, send: (form) => tell("note", form), signal });
   const onLink = (event) => {
     const link = event.target.closest('.view a:is([href^="./"], [href^="?"], [data-address])');
@@ -60,7 +69,7 @@ export default function ({ data, setTriggerValue }) {
     link.href = completed(link.dataset.address, data.filters); // also for a new tab, and for copying
     if (event.type !== "click" || event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault();
-    go(new URL(link.href), link);
+    follow(link.dataset.address, data.filters, link);
   };
   for (const name of ["pointerdown", "click"]) document.addEventListener(name, onLink, { signal });
   // "search" is Enter in a text box, or a click on its cross.

@@ -1,6 +1,6 @@
 """The address holds all of a page's state, so every view is a permalink and Back undoes one step."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 from urllib.parse import urlencode
 
@@ -36,33 +36,34 @@ def number(name: str) -> int | None:
     return int(text) if text.isascii() and text.isdigit() and len(text) <= 10 else None
 
 
-def links(options: Iterable[tuple[str, str, bool]]) -> Markup:
-    """Set links side by side, each given as its words, its address and whether it is chosen."""
+def links(options: Sequence[tuple[str, str, bool]], fewest: int = 1) -> Markup:
+    """Make a switch if there are enough options, each with its words, address and whether it is chosen."""
     each = [link(words, to, aria_current="true" if is_chosen else None) for words, to, is_chosen in options]
-    return element("span", *each, look="switch")
+    return element("span", *each, look="switch") if len(each) >= fewest else Markup()
 
 
-def switch(name: str, options: Mapping[_Option, str] | list[_Option]) -> tuple[_Option, Markup]:
-    """Return the chosen option, by default the first, and links to the others. A mapping gives labels."""
-    labels = options if isinstance(options, Mapping) else {option: option for option in options}
+def switch(name: str, labels: Mapping[_Option, str]) -> tuple[_Option, Markup]:
+    """Return the chosen one of some labelled options, by default the first, and links to the others."""
     first, asked = next(iter(labels)), st.query_params.get(name, "").casefold()
     chosen = next((option for option in labels if option.casefold() == asked), first)
-    each = ((labels[o], here(**{name: None if o == first else o}), o == chosen) for o in labels)
-    return chosen, links(each) if len(labels) > 1 else Markup()
+    each = [(labels[o], here(**{name: None if o == first else o}), o == chosen) for o in labels]
+    return chosen, links(each, 2)
 
 
-def toggle(name: str, label: str, *, default: bool = False) -> tuple[bool, Markup]:
+def toggle(name: str, label: str, *, default: bool = False, offered: bool = True) -> tuple[bool, Markup]:
+    """Return a setting and a link that flips it. If it is not `offered`, the link appears only to undo it."""
     is_on = {"true": True, "false": False}.get(st.query_params.get(name, "").lower(), default)
     to = here(**{name: str(not is_on).lower() if is_on == default else None})
-    return is_on, links([(f"✓ {label}" if is_on else label, to, is_on)])
+    flip = links([(f"✓ {label}" if is_on else label, to, is_on)])
+    return is_on, flip if offered or is_on != default else Markup()
 
 
 def paged(items: _Items, size: int) -> tuple[_Items, Markup]:
     """Return the page of `items` that is asked for, and links to the pages around it."""
     last: int = -(-len(items) // size)
     page: int = max(1, min(number("page") or 1, last))
-    near = sorted({1, *range(max(1, page - 2), min(last, page + 2) + 1), last})
     first, stop = (page - 1) * size, min(page * size, len(items))
+    targets = {"First": 1, "Previous": page - 1, "Next": page + 1, "Last": last}
+    others = [(word, here(page=to), False) for word, to in targets.items() if 1 <= to <= last and to != page]
     count = element("span", f"{first + 1:,} to {stop:,} of {len(items):,}", look="quiet")
-    pages = links((str(each), here(page=each), each == page) for each in near)
-    return items[first:stop], pages + count if last > 1 else Markup()
+    return items[first:stop], links(others) + count if others else Markup()

@@ -32,11 +32,11 @@ def labels(chart):
 
 
 def legend(chart):
-    return [trace["name"] for trace in chart.figure["data"] if "name" in trace]
+    return [trace["name"] for trace in chart.figure["data"] if trace["showlegend"]]
 
 
 def level_line(chart):
-    look = {"color": style.SUBJECT, "width": 2, "dash": "solid"}
+    look = {"color": style.SUBJECT, "width": 2}
     (line,) = (trace for trace in chart.figure["data"] if trace.get("line") == look)
     return line
 
@@ -62,7 +62,7 @@ def test_every_chart_is_valid_plotly_keeps_text_as_text_and_has_rows():
         drawn(
             history, ONE, is_large, notes, show=show, scale=scale, by_date=scale != Scale.LOG, branches=True
         )
-        for show, scale in zip(Show, Scale, strict=True)
+        for show, scale in zip(Show, (Scale.AUTO, Scale.LOG, Scale.PERCENT), strict=True)
         for is_large in (False, True)
     ]
     for chart in [
@@ -71,10 +71,9 @@ def test_every_chart_is_valid_plotly_keeps_text_as_text_and_has_rows():
         heat.coverage_map(history, patch, 1000),
         sizes.versus_by_size(history, summary, 1000),
         sizes.by_size(history, latest_of(scaling(history, ALL)), 1000),
-        runs.run_by_run(
-            history, history.measurements.filter("deciding", patch=patch), notes, 1000, every=True
-        ),
-        runs.runs_by_runner(history, history.runs, "", 1000),
+        sizes.efficiency_over_time(history, scaling(history, ALL), 1000),
+        runs.run_by_run(history, history.measurements.filter("deciding", patch=patch), notes, 1000, 15),
+        heat.runner_map(history, history.runs, "", 1000),
     ]:
         assert "<b>d</b>" not in str(go.Figure(chart.figure).to_dict())
         assert len(chart.rows()) and set(chart.rows().get_column("repo", default=[REPO])) == {REPO}
@@ -82,13 +81,13 @@ def test_every_chart_is_valid_plotly_keeps_text_as_text_and_has_rows():
 
 def test_on_the_sample_each_pull_request_stands_apart_and_a_pytorch_dot_opens_its_run(sample):
     chart = drawn(sample, Selection(families=["resnet50, batch 1"]), is_large=False, by_date=False)
-    assert [(int(piece[0]), len(piece)) for piece in pieces(level_line(chart))] == [
+    assert [(round(piece[0]), len(piece)) for piece in pieces(level_line(chart))] == [
         (0, 5),
         (1, 2),
         (2, 2),
         (4, 2),
     ]
-    assert [trace["x"] for trace in chart.figure["data"] if trace["mode"] == "text"] == [[3.5]]
+    assert [trace["x"] for trace in chart.figure["data"] if trace["mode"] == "text"] == [[3]]
     assert level_line(chart)["y"][4] == pytest.approx(37.148)  # the last run of #6084, which was merged
     theirs = next(t for t in chart.figure["data"] if t.get("marker", {}).get("color") == style.REFERENCE)
     assert theirs["customdata"][0] == "./pull_request?pr=6084"
@@ -97,7 +96,7 @@ def test_on_the_sample_each_pull_request_stands_apart_and_a_pytorch_dot_opens_it
 def test_the_samples_batch_1_ddp_slowdown_is_the_highest_bar(sample):
     traces = sizes.versus_by_size(sample, summarise(sample, ALL), 700).figure["data"]
     _, hover = max(
-        pair for t in traces if t["type"] == "bar" for pair in zip(t["y"], t["hovertext"], strict=True)
+        pair for t in traces if t.get("type") == "bar" for pair in zip(t["y"], t["hovertext"], strict=True)
     )
     assert hover == "<b>resnet50, DDP, batch 1</b><br>#6084, Aug 2021: 1.27× PyTorch's time"
 
@@ -107,7 +106,7 @@ def test_a_change_is_flagged_with_its_size_its_title_and_its_note():
     pr = story.land(by(9, "a", "b"), title="Copy the buffer")
     notes = {pr_patch(pr): Note(pr_patch(pr), "expected", "It buys accuracy")}
     (label,) = labels(drawn(story.quiet(15).history(), notes=notes))
-    assert label.endswith(f"+9.0%</span></b> #{pr} ✎<br>Copy the buffer")
+    assert label.endswith(f"+9.0%</span></b> #{pr} ✎<br>Copy the buffer<br> ")
 
 
 def test_a_drift_is_flagged_and_has_a_legend():
@@ -177,3 +176,15 @@ def test_a_narrow_chart_carries_a_wide_one_for_saving(sample):
     narrow = drawn(sample, ALL, is_large=False, width=350).figure["layout"]
     slide = json.loads(narrow["meta"])["slide"]["layout"]
     assert [len(layout["grid"]["subplots"][0]) for layout in (narrow, slide)] == [1, 3]
+
+
+def test_a_step_is_upright_and_a_large_one_gets_a_log_scale():
+    story = FrameStory("a", noise=0.0001).quiet(30)
+    story.wait(8)
+    story.land(by(2000, "a"))
+    history = story.quiet(15).history()
+    line = level_line(drawn(history))
+    points = list(zip(line["x"], line["y"], strict=True))
+    assert all(x == next_x or y == next_y for (x, y), (next_x, next_y) in itertools.pairwise(points))
+    axes = [drawn(history, scale=scale).figure["layout"]["yaxis"] for scale in (Scale.AUTO, Scale.LINEAR)]
+    assert [axis.get("type") for axis in axes] == ["log", None]

@@ -15,7 +15,7 @@ from ingest.model import PullRequest
 from ingest.settings import load_settings
 from ingest.store.queries import read_imports
 from ingest.store.writer import save
-from speedstats.ui import triage
+from speedstats.ui import router
 from tests.loopback_github import BAD_TOKEN, LoopbackGitHub
 from tests.stories import REPO, TABLE_SETTINGS, Story, TableStory, by
 
@@ -177,7 +177,7 @@ def test_read_only_turns_off_notes_and_uploads(monkeypatch, db):
     app = visit("data")
     assert len(app.get("file_uploader")) == 0
     form = {"id": "", "key": "#9277", "status": "expected", "text": "", "shown": ""}
-    triage.save_status(app.session_state["_shown"], form)
+    router.save_status(app.session_state["_shown"], form)
     assert list(db.parent.iterdir()) == []
 
 
