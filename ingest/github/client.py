@@ -1,10 +1,13 @@
-"""Makes requests to GitHub, and deals with redirects, rate limits and passing failures."""
+"""Makes requests to GitHub with the user's token, and deals with redirects, rate limits and passing failures."""
 
 import json
 import math
+import os
+import re
+import subprocess
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
@@ -18,7 +21,7 @@ from urllib3.exceptions import NewConnectionError
 from ingest.errors import SpeedstatsError
 from ingest.limits import MIB
 from ingest.payloads import Json
-from ingest.progress import Progress, log, no_progress
+from ingest.progress import Progress, log, no_progress, progress_line
 from ingest.text import shortened
 
 PAGE_SIZE = 100
@@ -32,6 +35,9 @@ _SECONDARY_WAIT_S = 60.0
 _RESERVE = 0.25  # of a quota: the Actions token shares one with every workflow of the repository
 _SMALLER_PAGES = (50, 25, 5)  # each divides those before it
 _MAX_REDIRECTS = 5
+_GH = "What `gh auth token` prints"
+_USUAL = ("GH_TOKEN", "GITHUB_TOKEN")
+_ENTERPRISE = ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
 _HEADERS = {
     "Accept": "application/vnd.github+json",
     "User-Agent": "speedstats",
@@ -204,6 +210,36 @@ class GitHub:
     def _refusal(self, status: int, message: str) -> RefusedError:
         said = " ".join((message.replace(self.token, "***") if self.token else message).split())
         return RefusedError(status, f"GitHub refused the request ({status}: {shortened(said).rstrip('.')}).")
+
+
+@contextmanager
+def connect(api_url: str, patient: bool = True) -> Iterator[GitHub]:
+    """Opens a connection that shows its progress. Unless it is `patient`, it fails where it would wait."""
+    with progress_line() as progress, GitHub(api_url, _find_token(api_url), progress, patient) as hub:
+        progress("Asking GitHub")
+        yield hub
+
+
+def _find_token(api_url: str) -> str | None:
+    """Finds the user's token where the `gh` command does."""
+    host = (urlsplit(api_url).hostname or "").removeprefix("api.")
+    # GH_TOKEN is usually for github.com, so any other host gets it only if it has no token of its own.
+    for source in (*_USUAL, _GH) if host == "github.com" else (*_ENTERPRISE, _GH, *_USUAL):
+        token = (_ask_gh(host) if source == _GH else os.environ.get(source, "")).strip()
+        if re.fullmatch(r"[!-~]+", token):
+            return token
+        if token:  # `requests` would refuse it too, but with the token in its message
+            raise SpeedstatsError(f"{source} is no token: it has spaces or odd characters. Set it again.")
+    return None
+
+
+def _ask_gh(host: str) -> str:
+    env = {name: value for name, value in os.environ.items() if name not in _USUAL}  # or gh may echo them
+    command = ["gh", "auth", "token", "--hostname", host]
+    with suppress(OSError, subprocess.SubprocessError):
+        login = subprocess.run(command, env=env, input=b"", capture_output=True, check=True, timeout=10)
+        return login.stdout.decode(errors="replace")
+    return ""
 
 
 def query_of(url: str) -> dict[str, str]:

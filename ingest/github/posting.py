@@ -5,8 +5,7 @@ from contextlib import suppress
 from typing import Literal
 
 from ingest.errors import SpeedstatsError
-from ingest.github.auth import connect
-from ingest.github.client import RETRY_WAITS_S, GitHub, RefusedError, UnavailableError
+from ingest.github.client import RETRY_WAITS_S, GitHub, RefusedError, UnavailableError, connect
 from ingest.github.comments import read_thread
 from ingest.model import REPORT_MARKER, Comment, repo_name
 

@@ -69,7 +69,7 @@ def ingest(
     The repository defaults to that of the settings, else the database's only one, else Oneflow-Inc/oneflow.
     The token comes from GH_TOKEN, GITHUB_TOKEN or `gh auth token`.
     """
-    from ingest.github.auth import connect
+    from ingest.github.client import connect
     from ingest.jobs.explaining import survey
     from ingest.jobs.fetching import PAUSED, Request, fetch
     from ingest.store.repos import default_repo

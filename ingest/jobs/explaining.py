@@ -91,10 +91,10 @@ def advice(comment: Comment) -> str | None:
 
 
 def _how(name: str, comment: Comment) -> str | None:
-    """Describes a format that the user did not choose."""
+    """Describes a format that the user did not choose, with settings that would read the same."""
     if name == GUESS:
         return f"a guess at its columns. Check it with `speedstats try`. As settings:{_as_settings(comment)}"
-    return f"the ready format {name}." if name in PRESETS else None
+    return f"the ready format {name}. As settings:{_as_settings(comment, name)}" if name in PRESETS else None
 
 
 def _as_settings(comment: Comment, name: str = GUESS) -> str:

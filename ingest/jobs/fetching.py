@@ -11,8 +11,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from ingest.errors import SpeedstatsError
-from ingest.github.auth import connect
-from ingest.github.client import GitHub, RefusedError, ReserveError
+from ingest.github.client import GitHub, RefusedError, ReserveError, connect
 from ingest.github.comments import read_reviews, walk_edits
 from ingest.github.cursor import Cursor, Walk
 from ingest.github.repository import chosen_pulls, everything_new, look_up

@@ -125,21 +125,14 @@ def _placed(
     for source, contents in files:
         try:
             place(contents, source.pr, given, writer.parser, choose_repo)
-            runs = (
-                _checked_results(contents, writer)
-                if contents.results
-                else _checked_comments(contents, writer)
-            )
+            check = _checked_results if contents.results else _checked_comments
+            runs = check(contents, writer)
         except SpeedstatsError as error:
             result.errors.append(f"{source.name}: {error}")
             continue
         warnings = contents.warnings + ([_GUESSED] if any(run.guessed for _, run in runs) else [])
-        where = "{}: " if contents.results else "{}, line {}: "
-        unread = [
-            f"{where.format(owner, w.line_number)}{w.reason}: {w.line}"
-            for owner, run in runs
-            for w in run.warnings
-        ]
+        remarks = ((owner, each) for owner, run in runs for each in run.warnings)
+        unread = [f"{owner}, line {each.line_number}: {each.reason}: {each.line}" for owner, each in remarks]
         if (rest := len(unread) - _WARNINGS_SHOWN) > 0:
             unread[_WARNINGS_SHOWN:] = [f"{rest:,} more; `speedstats status` lists them."]
         result.warnings += [f"{source.name}: {warning}" for warning in warnings + unread]
@@ -176,7 +169,7 @@ def _checked_results(contents: Contents, writer: Writer) -> list[tuple[str, Run]
         raise SpeedstatsError(f"{part} not say which commit was measured. Give --commit, or else --pr.")
     if units := {unit for _, run in runs for unit in _units_with_no_direction(run)}:
         contents.warnings.append(_NO_DIRECTION.format(", ".join(sorted(units)[:5])))
-    return [(f"PR {each.pr}" if each.pr else _commit_of(each, run)[:7] or "a run", run) for each, run in runs]
+    return [(f"PR {each.pr}" if each.pr else f"run {_commit_of(each, run)[:7]}", run) for each, run in runs]
 
 
 def _is_history_by_date(runs: list[tuple[ResultFile, Run]], writer: Writer) -> bool:

@@ -5,21 +5,19 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from ingest import git
 from ingest.errors import SpeedstatsError
 from ingest.files.contents import Contents
 from ingest.formats.parsing import Parser
 from ingest.jobs.clone_facts import in_clone
-from ingest.model import COMMIT_HASH, DEFAULT_REPO, MAX_PR, Comment, PullRequest, ResultFile, Run, repo_name
+from ingest.model import COMMIT_HASH, DEFAULT_REPO, MAX_PR, Reading, ResultFile, Run, repo_name
 from ingest.payloads import UNKNOWN_PR, UNKNOWN_REPO
 from ingest.store import file
 from ingest.store.repos import NEUTRAL_REPO, default_repo, find_repo
 from ingest.store.writer import Writer
 from ingest.text import counted, printable
-
-_Record = TypeVar("_Record", PullRequest, Comment, ResultFile)
 
 
 @dataclass(frozen=True)
@@ -64,9 +62,8 @@ def repo_chooser(
     It is the user's, else the one that the other files name or that is on screen, else a default.
     """
     parser, named = writer.parser, list(map(repos_named, files))
-    choices = sorted(
-        {name.casefold(): name for names in (*named, [shown_repo]) for name in names if name}.values()
-    )
+    spellings = {name.casefold(): name for names in (*named, [shown_repo]) for name in names if name}
+    choices = sorted(spellings.values())
     if shown_repo and len(choices) > 1 and not given.repo and not all(named):
         problem = "Some of the files do not say which repository they are of"
         raise SpeedstatsError(f"{problem}. Give {' or '.join(choices)} as --repo, and import them again.")
@@ -79,10 +76,9 @@ def repo_chooser(
     def choose(contents: Contents) -> str:
         if given.repo or len(choices) == 1:
             return given.repo or choices[0]
-        pasted = [
-            run for each in contents.comments if each.pasted for run in getattr(parser(each), "runs", ())
-        ]
-        runs = [*_runs(contents, parser, given.runner), *pasted]
+        pasted = (parser(comment) for comment in contents.comments if comment.pasted)
+        runs = [run for each in pasted if isinstance(each, Reading) for run in each.runs]
+        runs += _runs(contents, parser, given.runner)
         if parser.settings.repo or all(run.subject == "OneFlow" for run in runs if run.measurements):
             return default_repo(writer.repos.values(), parser.settings)
         return of_another_project()
@@ -137,11 +133,11 @@ def place(
     # A result file is as often named by the number of a build.
     usual_pr = (None if contents.results else named_pr) or (given.pr if len(commits) < 2 else None) or 0
 
-    def placed(record: _Record) -> _Record:
+    def placed(record: Any) -> Any:
         its_repo, its_pr = repo or record.repo or usual_repo, pr or record.pr or usual_pr
         if isinstance(record, ResultFile):
-            said: Any = {"commit": given.commit, "measured_at": given.date, "runner": given.runner}
-            return replace(record, repo=its_repo, pr=its_pr, branch=None if its_pr else given.branch, **said)
+            record = replace(record, commit=given.commit, measured_at=given.date, runner=given.runner)
+            return replace(record, repo=its_repo, pr=its_pr, branch=None if its_pr else given.branch)
         if (its_repo, its_pr) == (record.repo, record.pr):
             return record
         is_moved = record.pr not in (UNKNOWN_PR, its_pr)  # its address would open another pull request

@@ -10,8 +10,7 @@ from humanize import naturaltime
 
 from ingest import payloads
 from ingest.errors import SpeedstatsError
-from ingest.github.auth import connect
-from ingest.github.client import GitHub, query_of
+from ingest.github.client import GitHub, connect, query_of
 from ingest.github.comments import read_thread
 from ingest.github.repository import look_up
 from ingest.jobs.explaining import survey

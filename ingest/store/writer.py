@@ -19,8 +19,6 @@ from ingest.store.repos import Repo, find_repo, read_repos, write_repos
 from ingest.text import counted
 from ingest.whole_files import locked
 
-LOCK_WAIT_S = 5.0
-
 
 @dataclass(frozen=True)
 class Totals:
@@ -193,7 +191,7 @@ def _totals(con: DuckDBPyConnection) -> Totals:
 
 @contextmanager
 def writing(
-    db: Path, settings: Settings | None, wait_s: float = LOCK_WAIT_S, progress: Progress = no_progress
+    db: Path, settings: Settings | None, wait_s: float = 5, progress: Progress = no_progress
 ) -> Iterator[Writer]:
     """Yields the database's writer, once no other job has it."""
     with locked(db.resolve(), wait_s):

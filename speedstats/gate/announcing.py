@@ -18,7 +18,7 @@ import msgspec
 from ingest.errors import SpeedstatsError
 from ingest.github.client import RefusedError
 from ingest.github.posting import update_report
-from ingest.github.pulls import one_pull
+from ingest.github.repository import one_pull
 from ingest.jobs.options import say
 from ingest.model import REPORT_MARKER
 from ingest.payloads import Json

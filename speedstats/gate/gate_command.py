@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from ingest.errors import SpeedstatsError
-from ingest.github.auth import connect
+from ingest.github.client import connect
 from ingest.jobs.options import Command, api_url_option, config_option, db_option, say
 from ingest.settings import Settings
 from speedstats.commands import CHECK_FAILED

@@ -10,7 +10,7 @@ from pathlib import Path
 from ingest import git
 from ingest.errors import SpeedstatsError
 from ingest.files.sources import sources
-from ingest.github.pulls import one_pull
+from ingest.github.repository import one_pull
 from ingest.jobs.fetching import PAUSED, Request, fetch
 from ingest.jobs.importing import import_sources
 from ingest.jobs.options import say

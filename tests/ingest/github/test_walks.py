@@ -8,7 +8,7 @@ from ingest.errors import SpeedstatsError
 from ingest.github.client import GitHub, UnavailableError
 from ingest.github.comments import walk_comments
 from ingest.github.cursor import Cursor
-from ingest.github.pulls import walk_pulls
+from ingest.github.repository import walk_pulls
 from ingest.model import Listing
 from tests.ingest.samples import REPO, at, comment, pull
 from tests.loopback_github import BAD_GATEWAY, LoopbackGitHub

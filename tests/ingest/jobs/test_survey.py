@@ -4,7 +4,7 @@ import pytest
 
 from ingest.formats.parsing import parse
 from ingest.jobs.explaining import advice
-from ingest.settings import settings_from
+from ingest.settings import Settings, settings_from
 from ingest.store.writer import save
 from tests.ingest import bot_comments as said
 from tests.ingest.samples import BOT, REPO, comment, pull
@@ -23,11 +23,12 @@ def pasted(output):
     return settings_from(tomllib.loads("\n".join(lines)))
 
 
-def test_a_first_ingest_and_status_name_the_ready_format(cli):
+def test_a_first_ingest_and_status_name_the_ready_format_with_settings_that_read_the_same(cli):
     with LoopbackGitHub([pull(1)], [comment(1, said.GO, author="perf-app[bot]")]) as hub:
         first = cli("ingest", REPO, "--api-url", hub.url).stderr
     for output in (first, cli("status").stdout, cli("try", "--pr", 1).stdout):
         assert "by the ready format go" in output
+        assert parse(said.GO, "perf-app[bot]", pasted(output)) == parse(said.GO, "perf-app[bot]", Settings())
 
 
 def test_a_bot_that_nothing_reads_is_named_with_an_example_and_settings_that_would(cli, db):
