@@ -1,4 +1,4 @@
-"""A made-up history whose truth is known, for the demo, the tests and the benchmarks.
+"""Simulate a history whose truth is known, for the demo, the tests and the benchmarks.
 
 It is played forward merge by merge. It holds what makes real histories hard: noise that a run's
 benchmarks share, spikes, busy machines, a machine that changes for good, a second runner, stale
@@ -44,23 +44,23 @@ class Simulation:
 def simulate(
     pulls: int = USUAL_PULLS, *, seed: int = 0, noise: float = 1.0, drift: float = 0.0
 ) -> Simulation:
-    """`noise` scales the subject's noise, and `drift` adds a slow wander of that many times the noise."""
+    """Play a history. `noise` scales the subject's noise; `drift` adds a wander of that many times it."""
     rng = np.random.default_rng(seed)
     span = min(pulls, USUAL_PULLS) * _DAYS_PER_PULL
     ends = np.sort(rng.uniform(0, span, pulls))
     opens = ends - np.minimum(0.05 + rng.lognormal(0.5, 1.2, pulls), 90)
     numbers = 1001 + opens.argsort().argsort()
-    world = _World(rng, span, noise, drift, changes=max(1, pulls // 1000))
+    project = _Project(rng, span, noise, drift, changes=max(1, pulls // 1000))
     for number, opened, ended in zip(numbers.tolist(), opens.tolist(), ends.tolist(), strict=True):
-        world.play(number, opened, ended)
-    story = world.story
+        project.play(number, opened, ended)
+    story = project.story
     story.comments.sort(key=lambda comment: comment.github_id or 0)
     story.pulls.sort(key=lambda pull: pull.pr)
     return story
 
 
-class _World:
-    """Times are days since the start, and levels are logarithms."""
+class _Project:
+    """The simulated project as it stands. Times are days since the start, and levels are logarithms."""
 
     def __init__(
         self, rng: np.random.Generator, span: float, noise: float, drift: float, changes: int
@@ -75,6 +75,7 @@ class _World:
         self._outage = rng.uniform(0.3, 0.7) * span
 
     def play(self, pr: int, opened: float, ended: float) -> None:
+        """Play one pull request: what it does to the benchmarks, its runs, and its merge if it has one."""
         rng = self._rng
         merged = rng.random() < 0.8 and (ended < self._span - 6 or rng.random() < 0.5)
         count = 0 if rng.random() < 0.06 else int(rng.geometric(0.25))
@@ -82,26 +83,26 @@ class _World:
         if merged and count:
             times[-1] = ended - 2e-5
         title = f"{rng.choice(_VERBS)} {rng.choice(_PARTS)}"
-        effect, carried = np.zeros(_COUNT), range(0)
+        effect, affected = np.zeros(_COUNT), range(0)  # the latter are the runs that show the effect
+        is_pending = not merged and ended > self._span - 6
         if merged and count and self._to_revert and self._to_revert[0][0] < ended:
             _, culprit, undone = self._to_revert.pop(0)
-            title, effect, carried = f"Revert #{culprit}", -undone, range(count)
+            title, effect, affected = f"Revert #{culprit}", -undone, range(count)
         elif merged and count and len(self.story.pulls) > 40 and rng.random() < 0.012:
-            effect, carried = (
-                self._effect(None),
-                range(int(rng.integers(count)) * (rng.random() < 0.3), count),
-            )
+            effect = self._effect(None)  # a lasting change, which sometimes comes only with a later push
+            affected = range(int(rng.integers(count)) * (rng.random() < 0.3), count)
             if effect.max() > 0 and rng.random() < 0.4:
                 self._to_revert.append((ended + rng.uniform(5, 40), pr, effect))
-        elif count > merged and rng.random() < (0.25 if ended > self._span - 6 and not merged else 0.04):
-            effect, carried = self._effect(1), range(int(rng.integers(1, count)) if merged else count)
+        elif count > merged and rng.random() < (0.25 if is_pending else 0.04):
+            effect = self._effect(1)  # a slowdown, which is fixed before any merge
+            affected = range(int(rng.integers(1, count)) if merged else count)
 
-        synced = opened - rng.exponential(0.7)
+        synced = opened - rng.exponential(0.7)  # when the branch last took in master
         for index, at in enumerate(times.tolist()):
             is_final = merged and index == count - 1
             synced = at if is_final or rng.random() < 0.5 else synced
-            self._run(pr, index + 1, at, synced, effect * (index in carried), may_crash=not is_final)
-        if merged and count - 1 in carried:
+            self._run(pr, index + 1, at, synced, effect * (index in affected), may_crash=not is_final)
+        if merged and count - 1 in affected:
             self._merged.append((ended, self._merged[-1][1] + effect))
             self.story.changes[pr] = "regression" if effect.max() > 0 else "improvement"
         state = "merged" if merged else "open" if ended > self._span - 20 else "closed"
@@ -121,10 +122,10 @@ class _World:
         )
 
     def _effect(self, sign: int | None) -> Floats:
-        """A kind of benchmark or all, perhaps only their small or large sizes. Levels tend to return."""
+        """Draw a change of some kinds of benchmark. With no `sign`, it tends to undo the earlier ones."""
         rng = self._rng
         hit = np.isin(_KIND, rng.choice(["single", "loader", "ddp"], rng.integers(1, 4), replace=False))
-        if rng.random() < 0.5:
+        if rng.random() < 0.5:  # only the small sizes, or only the large
             limit = rng.choice(_SIZE[hit])
             hit &= (limit >= _SIZE) if rng.random() < 0.5 else (limit <= _SIZE)
         if sign is None:
@@ -139,9 +140,9 @@ class _World:
         shown = np.full(_COUNT, not (may_crash and rng.random() < 0.03))
         if 0 < at - self._outage < 0.06 * self._span:
             shown &= _KIND != "loader"
-        second = rng.random() < 0.12
-        machine = 0.04 * np.log2(32 / _SIZE) if second else self._machine_sizes[self._machine_days < at].sum()
-        if rng.random() < 0.01:
+        runner = int(rng.random() < 0.12)
+        machine = 0.04 * np.log2(32 / _SIZE) if runner else self._machine_sizes[self._machine_days < at].sum()
+        if rng.random() < 0.01:  # the machine is busy
             machine = machine + rng.uniform(0.05, 0.3) * rng.uniform(0.7, 1.3, _COUNT)
         amplitude, period, phase = self._wander
         level = next(level for day, level in reversed(self._merged) if day < synced)
@@ -151,10 +152,10 @@ class _World:
         subject = _SUBJECT_MS * np.exp(level + machine + self._noise * jitter)
         modes = 1.8 * (rng.random(_COUNT) < 0.3) + 0.55 * rng.standard_normal(_COUNT)
         reference = _REFERENCE_MS * np.exp(machine + _REFERENCE_NOISE / 100 * modes)
-        self._post(pr, at, BOT, _body(_RUNNERS[int(second)], shown, subject, reference))
+        self._post(pr, at, BOT, _body(_RUNNERS[runner], shown, subject, reference))
         if shown.any():
             self.story.slow_runs[pr, run] = bool((own[shown] > 0).any())
-        if not shown.any():
+        else:
             self._post(pr, at + 1e-3, BOT, "CI failed when running job: cuda-speed-test.")
         for _ in range(rng.poisson(1.6)):
             self._post(pr, at + rng.uniform(2e-3, 0.01), "simulated-reviewer", "A simulated remark.")
@@ -162,27 +163,26 @@ class _World:
     def _post(self, pr: int, at: float, author: str, body: str) -> None:
         posted_at = self._date(at)
         github_id = int(posted_at.timestamp()) * 10**6 + len(self.story.comments) % 10**6  # grows with time
-        self.story.comments.append(
-            Comment(
-                repo=REPO,
-                pr=pr,
-                body=body,
-                author=author,
-                github_id=github_id,
-                posted_at=posted_at,
-                updated_at=posted_at,
-            )
+        comment = Comment(
+            repo=REPO,
+            pr=pr,
+            body=body,
+            author=author,
+            github_id=github_id,
+            posted_at=posted_at,
+            updated_at=posted_at,
         )
+        self.story.comments.append(comment)
 
     def _date(self, day: float) -> datetime:
         return _END + timedelta(seconds=int((day - self._span) * 86_400))
 
 
 def _body(runner: str, shown: Mask, subject: Floats, reference: Floats) -> str:
+    """Write the `shown` benchmarks as OneFlow's bot does."""
     lines = [f"GPU Name: {runner}", ""] if shown.any() else []
-    for kind, size, ours, theirs in zip(
-        *(a[shown].tolist() for a in (_KIND, _SIZE, subject, reference)), strict=True
-    ):
+    columns = [column[shown].tolist() for column in (_KIND, _SIZE, subject, reference)]
+    for kind, size, ours, theirs in zip(*columns, strict=True):
         model, tags = "resnet50", f"input_shape=[{size:.0f}, 3, 224, 224]"
         time_gate, speed_gate = "", "✔️ " if theirs / ours >= 0.95 else "❌ "
         if kind == "loader":

@@ -46,7 +46,7 @@ class _JobFigures:
     points: pl.DataFrame  # its figures on the main line, with their `row` and `column`
 
 
-def find_changes(history: History, folder: CacheFolder, on_progress: Callable[[float], object]) -> Detected:
+def find_changes(history: History, folder: CacheFolder, on_progress: Callable[[float], None]) -> Detected:
     """Detect the changes and drifts. Only the parts of each series that are not in `folder` are searched."""
     on_progress(0)
     merges, benchmarks = history.merges, history.benchmarks.sort("number")

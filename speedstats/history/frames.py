@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from speedstats.history.build import Analyser
 
 Row = dict[str, Any]
-OnProgress = Callable[[str, float], object]  # is told the stage of an analysis, and the share that is done
+OnProgress = Callable[[str, float], None]  # is told the stage of an analysis, and the share that is done
 
 _SHORT_HISTORY_PATCHES = 40  # up to here, pages show every run and every patch by itself
 

@@ -1,4 +1,4 @@
-"""A small versioned JSON file beside the database, which is written without waiting for ingestion."""
+"""Keep a small versioned JSON file beside the database, so that writing it never waits for ingestion."""
 
 import json
 from collections.abc import Iterator
@@ -24,8 +24,8 @@ class _Content(msgspec.Struct):
 @dataclass(frozen=True)
 class JsonFile(Generic[_Entry]):
     path: Path
-    entry: type[_Entry]
-    version: int = 1  # that is written; `entry` also reads each earlier one
+    entry: type[_Entry]  # it must also read the entries of each earlier version
+    version: int = 1
 
     def read(self) -> dict[str, _Entry]:
         """Read the entries, forgiving what an edit by hand may leave: a number in quotes, or a null."""

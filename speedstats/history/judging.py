@@ -192,7 +192,7 @@ def _job_runs(figures: pl.DataFrame, timeline: Timeline) -> tuple[pl.DataFrame, 
     runs: dict[int, dict[int, JobRun]] = defaultdict(dict)
     for (post, suite, start, stop), of_run in zip(slices.rows(), of_runs.rows(named=True), strict=True):
         own = {name: array[start:stop] for name, array in arrays.items()}
-        runs[post][start] = JobRun(key=(post << 32) + suite, suite=str(suite), **of_run, **own)
+        runs[post][start] = JobRun(key=(post << 32) + suite, suite=str(suite), **(of_run | own))
     return rows, runs
 
 

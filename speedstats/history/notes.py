@@ -1,7 +1,7 @@
-"""People's statuses and notes. They cannot be rebuilt, so they live in a small file of their own.
+"""Read and save people's statuses and notes. They cannot be rebuilt, so they have a small file of their own.
 
 A note's key is a patch, which stands for its verdict and its regression. Any other finding has a patch and
-its kind as its key, such as "#12 drift". answers/statuses.py keeps a note with its finding when that moves.
+its kind as its key, such as "#12 drift".
 """
 
 from collections.abc import Iterable
@@ -49,11 +49,11 @@ class Note:
     saved_at: datetime | None = None
     as_of: datetime | None = None  # the time of the newest run that was stored then
     seen: dict[str, float] | None = None  # how much worse each benchmark was then, in per cent
-    was_culprit: bool = False
+    was_culprit: bool = False  # a change was blamed on the patch then
 
 
 class _StoredNote(msgspec.Struct, omit_defaults=True):
-    """Format 1 has the first five fields, and always a `pr`. Format 2 lacks only `kind`."""
+    """A note in the file. Format 1 has the first five fields, with a `pr`. Format 2 lacks only `kind`."""
 
     repo: str
     pr: int | None = None
@@ -70,7 +70,7 @@ class _StoredNote(msgspec.Struct, omit_defaults=True):
     def __post_init__(self) -> None:
         if self.pr is None and not self.commit and not self.drift:
             raise ValueError("it names no `pr` or `commit`")
-        self.as_note()
+        self.as_note()  # which checks the date
 
     def as_note(self) -> Note:
         patch = self.drift or (str(self.commit) if self.pr is None else pr_patch(self.pr))
@@ -81,6 +81,7 @@ class _StoredNote(msgspec.Struct, omit_defaults=True):
         return Note(key, self.status, text, saved_at, as_of, self.seen, self.was_culprit)
 
     def name(self) -> str:
+        """Give its key in the file."""
         return f"{self.repo.casefold()}#{self.as_note().key.removeprefix('#')}"
 
     def recency(self) -> tuple[datetime, bytes]:
@@ -105,7 +106,7 @@ def read_notes(db: Path, source: Source) -> dict[str, Note]:
 def notes_table(db: Path, sources: Iterable[Source]) -> pl.DataFrame:
     rows = [
         {"repo": source.repo, "status": note.status, "note": note.note, "saved_at": note.saved_at}
-        | _subject(note.key)
+        | _key_fields(note.key)
         for source in sources
         for note in read_notes(db, source).values()
     ]
@@ -115,7 +116,7 @@ def notes_table(db: Path, sources: Iterable[Source]) -> pl.DataFrame:
 def save_note(db: Path, source: Source, note: Note, shown_text: str | None = None) -> Note:
     """Save a note, and return it as saved.
 
-    `shown_text` is the text that its writer set out from. Another that was saved since is kept before it.
+    `shown_text` is the text that its writer started from. If someone has saved another since, both are kept.
     """
     with _file(db).editing() as entries:
         stored = _notes(entries.values(), source).get(note.key, Note(note.key))
@@ -125,7 +126,7 @@ def save_note(db: Path, source: Source, note: Note, shown_text: str | None = Non
         saved_at = max(datetime.now(UTC), (stored.saved_at or _NEVER) + timedelta(microseconds=1))
         for name in [name for name, entry in entries.items() if note.key in _notes([entry], source)]:
             del entries[name]
-        fields = vars(note) | _subject(note.key) | {"repo": source.repo, "saved_at": saved_at.isoformat()}
+        fields = vars(note) | _key_fields(note.key) | {"repo": source.repo, "saved_at": saved_at.isoformat()}
         entry = msgspec.convert(fields, _StoredNote)
         entries[entry.name()] = entry
     return entry.as_note()
@@ -143,14 +144,15 @@ def merge_notes(db: Path, others: Iterable[dict[str, Any]]) -> int:
     except msgspec.ValidationError as error:
         raise SpeedstatsError(f"A shared note is damaged, so none was taken in: {error}.") from error
     with _file(db, is_sample=False).editing() as entries:
-        ours = {entry.name(): entry for entry in sorted(entries.values(), key=_StoredNote.recency)}
-        newest = {
-            entry.name(): entry for entry in sorted([*ours.values(), *offered], key=_StoredNote.recency)
-        }
+        ours, newest = _newest(entries.values()), _newest([*entries.values(), *offered])
         if changed := sum(entry != ours.get(name) for name, entry in newest.items()):
             entries.clear()
             entries.update(newest)
     return changed
+
+
+def _newest(entries: Iterable[_StoredNote]) -> dict[str, _StoredNote]:
+    return {entry.name(): entry for entry in sorted(entries, key=_StoredNote.recency)}
 
 
 def _notes(entries: Iterable[_StoredNote], source: Source) -> dict[str, Note]:
@@ -159,7 +161,8 @@ def _notes(entries: Iterable[_StoredNote], source: Source) -> dict[str, Note]:
     return {note.key: note for note in sorted(own, key=lambda note: note.saved_at or _NEVER)}
 
 
-def _subject(key: str) -> dict[str, object]:
+def _key_fields(key: str) -> dict[str, object]:
+    """Spell a key out as the `pr`, `commit`, `drift` and `kind` of the file and the public table."""
     patch, kind = split_key(key)
     if kind == "drift":
         return {"drift": patch, "kind": kind}

@@ -62,7 +62,7 @@ def with_runners(runs: pl.DataFrame) -> pl.DataFrame:
     runner, printed = pl.col("runner"), pl.col("printed_runner")
     uses = runs.select("patch_row", "runner").drop_nulls().unique(maintain_order=True)
     uses = uses.with_columns(temporary=pl.len().over("runner") <= _TEMPORARY_NAME_PATCHES)
-    patches = uses.group_by("patch_row", maintain_order=True).agg(pl.any("temporary").cast(pl.Int64))
+    patches = uses.group_by("patch_row", maintain_order=True).agg(pl.col("temporary").any().cast(pl.Int64))
     has_pool = (patches["temporary"].rolling_sum(_POOL_WINDOW, min_samples=1) >= _POOL_PATCHES).any()
     is_pooled = runner.is_in(uses.filter("temporary", has_pool)["runner"].implode())
     runs = runs.with_columns(printed_runner=runner, runner=pl.when(~is_pooled).then(runner))

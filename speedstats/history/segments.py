@@ -32,13 +32,15 @@ class Segments:
         runs = runs.select(*columns, "segment", "post", "first_position").drop_nulls("post")
         contents = [self.read(digest) for digest in runs["segment"].unique()]
         rows = pl.scan_ipc(contents) if contents else pl.LazyFrame(schema=SEGMENT)
-        facts = self.benchmarks.select("number", "benchmark", "suite_number", "worse", "ignored", "tolerate")
+        starts = runs.lazy().select("post", "first_position").with_row_index("row")
+        facts = self.benchmarks.sort("number")["benchmark", "suite_number", "worse", "ignored", "tolerate"]
+        # Sorting while the rows are narrow, and gathering in place of joins, saves copies of the wide frame.
         return (
-            runs.sort("first_position")
-            .lazy()
-            .join(rows, on="post", maintain_order="left_right")
-            .join(facts.lazy(), on="number", maintain_order="left")
+            rows.join(starts, on="post", maintain_order="left")
             .with_columns(pl.col("position") + pl.col("first_position"))
+            .sort("position", maintain_order=True)
+            .with_columns(pl.lit(runs.to_struct()).gather("row").struct.unnest())
+            .with_columns(pl.lit(facts.to_struct()).gather("number").struct.unnest())
         )
 
     def repeats(self, runs: pl.DataFrame) -> pl.DataFrame:
@@ -46,7 +48,7 @@ class Segments:
 
     def measurements(self, runs: pl.DataFrame) -> pl.DataFrame:
         rows = self._judged(runs).select("is_latest", "number", *(JUDGED.keys() - {"deciding"}))
-        return conformed(_with_deciding(rows.collect()), JUDGED)
+        return conformed(_with_deciding(rows.collect(engine="in-memory")), JUDGED)
 
     def conclusions(self, runs: pl.DataFrame) -> pl.DataFrame:
         """Make a row for each patch, with the `runs`, `judged_run` and `conclusion` of PATCHES."""
