@@ -3,6 +3,8 @@
 python -m benchmarks.scale speed [PULLS]
 python -m benchmarks.scale everyday [PULLS]
 python -m benchmarks.scale suite [COMMITS [BENCHMARKS [ENVIRONMENTS]]]
+python -m benchmarks.scale data_js [COMMITS [BENCHMARKS]]
+python -m benchmarks.scale small_files [FILES]
 """
 
 import hashlib
@@ -31,6 +33,7 @@ LATENCY_S = 0.1
 ROUNDS = 3  # of what takes only seconds; the median counts
 ASV_FIGURES = 40_000  # asv's detector is timed on whole series with about this many, and scaled up
 PARAMETERS = 10  # of each of asv's benchmark functions
+ASV_STATISTICS = {"stats_ci_99_a": 0.97, "stats_ci_99_b": 1.03, "stats_q_25": 0.99, "stats_q_75": 1.01}
 
 # A child starts with its parent's peak memory, so a small process in between does the measuring.
 _MEASURE = (
@@ -151,6 +154,44 @@ def suite(folder: Path, commits: int = 200, benchmarks: int = 5000, environments
     show("find changes again", cost_of(folder, "export", "changes"))
 
 
+def data_js(folder: Path, commits: int = 5600, benchmarks: int = 100) -> None:
+    """Import a long history of github-action-benchmark, against only decoding its JSON."""
+    runs = [
+        {
+            "commit": {"id": hash_of(commit), "message": f"Change (#{commit + 1})"},
+            "date": date_of(commit),
+            "tool": "cargo",
+            "benches": [
+                {
+                    "name": f"parser/group_{index % 7}/large_input_of_kind_{index}",
+                    "value": round(seconds * 1e9),
+                    "range": f"± {round(seconds * 1e7)}",
+                    "unit": "ns/iter",
+                }
+                for index, seconds in enumerate(np.nan_to_num(times, nan=1).tolist())
+            ],
+        }
+        for commit, (times,) in enumerate(simulated_times(commits, benchmarks, 1))
+    ]
+    history = {"repoUrl": f"https://github.com/{REPO}", "entries": {"Benchmark": runs}}
+    text = json.dumps(history, indent=2, ensure_ascii=False)
+    (folder / "data.js").write_text(f"window.BENCHMARK_DATA = {text}", encoding="utf-8")
+    start = time.process_time()
+    json.loads(text)
+    floor = time.process_time() - start
+    show(f"import {len(text) / 1e6:.0f} MB", imported := cost_of(folder, "import", "data.js"))
+    show("against json.loads", f"{imported.cpu_seconds / floor:.1f} times its CPU")
+
+
+def small_files(folder: Path, files: int = 2000) -> None:
+    """Import many of Go's result files, all of one pull request."""
+    (folder / "runs").mkdir()
+    for file in range(files):
+        lines = (f"BenchmarkCase{case}-8 1000 {1000 * case + file + 1} ns/op\n" for case in range(10))
+        (folder / "runs" / f"run{file}.txt").write_text("".join(lines))
+    show("import", cost_of(folder, "import", "runs", "--pr", 1))
+
+
 def simulated_times(commits: int, benchmarks: int, environments: int) -> Floats:
     """Make seconds by commit, environment and benchmark, with noise, spikes, steps and failures (NaN).
 
@@ -176,19 +217,26 @@ def write_asv_files(folder: Path, times: Floats, commits: range) -> None:
         for environment, values in enumerate(times[commit].tolist()):
             groups = (values[first : first + PARAMETERS] for first in range(0, len(values), PARAMETERS))
             results = {
-                f"bench_simulated.Suite{index // 10}.time_case_{index}": [
-                    group,
-                    [list(map(str, range(len(group))))],
-                    "1",
-                ]
+                f"bench_simulated.Suite{index // 10}.time_case_{index}": asv_row(group)
                 for index, group in enumerate(groups)
             }
             file = {
-                "commit_hash": hash_of(commit), "date": 1_600_000_000_000 + commit * 3_600_000, "version": 2,
+                "commit_hash": hash_of(commit), "date": date_of(commit), "version": 2,
                 "env_name": f"virtualenv-py3.{9 + environment}", "params": {"machine": "simulated"},
-                "result_columns": ["result", "params", "version"], "results": results,
+                "result_columns": ["result", "params", "version", *ASV_STATISTICS], "results": results,
             }  # fmt: skip
             (folder / f"{hash_of(commit)[:8]}-{file['env_name']}.json").write_text(json.dumps(file))
+
+
+def asv_row(values: list[float]) -> list[object]:
+    """Write one function's results, its parameters, its version, and its statistics to five digits."""
+    statistics = [[float(f"{value * factor:.5g}") for value in values] for factor in ASV_STATISTICS.values()]
+    return [values, [list(map(str, range(len(values))))], "1", *statistics]
+
+
+def date_of(commit: int) -> int:
+    """Give milliseconds since 1970, an hour apart."""
+    return 1_600_000_000_000 + commit * 3_600_000
 
 
 def hash_of(commit: int) -> str:
@@ -207,7 +255,8 @@ def asv_cpu_seconds(times: Floats) -> float:
 
 
 if __name__ == "__main__":
-    cases: dict[str, Callable[..., None]] = {"speed": speed, "everyday": everyday, "suite": suite}
+    functions: list[Callable[..., None]] = [speed, everyday, suite, data_js, small_files]
+    cases = {function.__name__: function for function in functions}
     if len(sys.argv) < 2 or sys.argv[1] not in cases:
         sys.exit(__doc__)
     print(*sys.argv[1:], flush=True)

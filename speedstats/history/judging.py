@@ -14,7 +14,7 @@ import polars as pl
 from ingest.store.columns import MEASUREMENTS
 from ingest.store.reading import ReadFigures
 from speedstats.history.cache_folder import CacheFolder, frame_bytes
-from speedstats.history.frames import OnProgress, conformed
+from speedstats.history.frames import OnProgress, Row, conformed
 from speedstats.history.scores import resolution, score_of, spread
 from speedstats.history.timeline import Timeline
 from speedstats.stats.interface import JUDGEMENT, JobRun
@@ -191,8 +191,8 @@ def _job_runs(figures: pl.DataFrame, timeline: Timeline) -> tuple[pl.DataFrame, 
     of_runs = of_posts.hstack(of_suites).with_columns(pl.col("runner").fill_null(""))
     runs: dict[int, dict[int, JobRun]] = defaultdict(dict)
     for (post, suite, start, stop), of_run in zip(slices.rows(), of_runs.rows(named=True), strict=True):
-        own = {name: array[start:stop] for name, array in arrays.items()}
-        runs[post][start] = JobRun(key=(post << 32) + suite, suite=str(suite), **(of_run | own))
+        own: Row = {name: array[start:stop] for name, array in arrays.items()}
+        runs[post][start] = JobRun(key=(post << 32) + suite, suite=str(suite), **of_run, **own)
     return rows, runs
 
 

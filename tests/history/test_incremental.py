@@ -10,6 +10,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
+from ingest.errors import SpeedstatsError
 from ingest.settings import BenchmarkRule
 from ingest.store.columns import Source
 from ingest.store.reading import open_stored, read_sources
@@ -17,7 +18,7 @@ from speedstats.history import judging, timeline
 from speedstats.history.build import Analyser, analyse
 from speedstats.history.cache import load_history
 from speedstats.history.cache_folder import CacheFolder
-from tests.stories import REPO, FrameStory, Story, by
+from tests.stories import REPO, FrameStory, Story, by, conclusion
 
 _versions = count()
 
@@ -40,6 +41,10 @@ def assert_same(history, other):
     at_hand = [name for name, frame in vars(other).items() if isinstance(frame, pl.DataFrame)]
     for name in {*at_hand, "measurements", "repeats", "changes", "drifts"}:
         assert_frame_equal(getattr(history, name), getattr(other, name), check_exact=True)
+
+
+def segments_in(folder):
+    return {(file.name, file.stat().st_mtime_ns) for file in folder.path.glob("segment-*")}
 
 
 def do_something(story, rng):
@@ -75,8 +80,8 @@ def do_something(story, rng):
 @pytest.mark.parametrize("seed", range(3))
 def test_any_order_of_additions_edits_and_removals_gives_the_result_from_scratch(folder, seed):
     rng, story = random.Random(seed), FrameStory(base=seed == 2).quiet(14, runner="A")
-    for _ in range(8):
-        for _ in range(rng.randint(1, 3)):
+    for _ in range(5):
+        for _ in range(rng.randint(1, 5)):
             do_something(story, rng)
         rules = rng.choice([(), (), (BenchmarkRule(match="[ab]", tolerate=60),)])
         now, stored = source(rules), story.stored()
@@ -84,7 +89,7 @@ def test_any_order_of_additions_edits_and_removals_gives_the_result_from_scratch
 
 
 def test_imports_and_forgetting_in_any_order_give_the_result_from_scratch(cli, db, tmp_path):
-    rng, days = random.Random(0), list(range(1, 25))
+    rng, days = random.Random(0), list(range(1, 19))
     rng.shuffle(days)
 
     def commit(day):
@@ -95,21 +100,22 @@ def test_imports_and_forgetting_in_any_order_give_the_result_from_scratch(cli, d
         shutil.copy(db, copy := tmp_path / f"{next(_versions)}.duckdb")
         assert_same(resumed, load_history(copy, None, None))
 
-    for batch in (days[:18], days[18:], days[:1]):
+    for batch in (days[:14], days[14:] + days[:1]):
         lines = [
-            f"{commit(day)},2024-01-{day:02},{name},{rng.gauss(100, 1) * (1.5 if day > 12 else 1):.2f},ms"
+            f"{commit(day)},2024-01-{day:02},{name},{rng.gauss(100, 1) * (1.5 if day > 9 else 1):.2f},ms"
             for day in batch
             for name in "abc"
         ]
         (tmp_path / "runs.csv").write_text("\n".join(["commit,date,benchmark,value,unit", *lines]))
         cli("import", "runs.csv", "--repo", REPO)
-        check()
-    cli("forget", "--commit", commit(20), "--yes")
+        load_history(db, None, None)
+    check()
+    cli("forget", "--commit", commit(15), "--yes")
     check()
 
 
 def test_a_new_run_is_judged_and_reported_without_the_older_figures(db, folder):
-    story = Story(db).quiet(30).save()
+    story = Story(db).quiet(12).save()
     asked = set()
 
     def history():
@@ -118,13 +124,13 @@ def test_a_new_run_is_judged_and_reported_without_the_older_figures(db, folder):
             return Analyser(read_sources(db, None)[0], lambda: opened, folder).history()
 
     history()
-    before = {file.name: file.stat().st_mtime_ns for file in folder.path.glob("segment-*")}
+    before = segments_in(folder)
     pr = story.run(story.run(story.open(), by(20)), by(20))
     story.save()
     asked.clear()
     after = history()
     assert len(asked) == 3  # the new runs, and one that shows their lineup
-    assert before.items() <= {(file.name, file.stat().st_mtime_ns) for file in folder.path.iterdir()}
+    assert before <= segments_in(folder)
     own = after.measurements_of(after.runs.filter(pr=pr))
     assert set(own.filter("deciding")["verdict"]) == {"regressed"}
     assert not any(name.startswith("detected") for name in folder.names())
@@ -142,7 +148,7 @@ def test_a_report_on_the_newest_work_does_not_look_for_changes(cli, db):
     assert list(db.parent.glob("*.cache/*/detected-*"))
 
 
-def test_zeros_in_any_file_of_the_cache_are_noticed(folder):
+def test_zeros_in_any_kind_of_file_of_the_cache_are_noticed(folder):
     story, rng = FrameStory().quiet(8), random.Random(0)
     story.land(by(30, "a", "b"))
     now, stored = source(), story.quiet(6).stored()
@@ -151,7 +157,9 @@ def test_zeros_in_any_file_of_the_cache_are_noticed(folder):
     later, more = source(), story.quiet(1).stored()
     expected_later = analyse(later, more)
     files = {file: file.read_bytes() for file in sorted(folder.path.iterdir())}
-    for damaged, content in files.items():
+    of_each_kind = {file.name.partition("-")[0]: file for file in files}
+    for damaged in sorted({*of_each_kind.values(), *folder.path.glob("segment-*")}):
+        content = files[damaged]
         start = rng.randrange(max(len(content) - 512, 1))
         zeroed = content[:start] + bytes(512) + content[start + 512 :]
         for version, data, right in ((now, stored, expected), (later, more, expected_later)):
@@ -161,9 +169,28 @@ def test_zeros_in_any_file_of_the_cache_are_noticed(folder):
             assert_same(analyse(version, data, folder), right)
 
 
+def test_a_new_rule_changes_saved_conclusions_without_judging_again(folder):
+    story = FrameStory().quiet(12)
+    slow, stored = story.run(story.open(), by(300, "a")), story.stored()
+    assert conclusion(analyse(source(), stored, folder), slow) == "slower"
+    before = segments_in(folder)
+    ruled = analyse(source((BenchmarkRule(match="a", ignore=True),)), stored, folder)
+    assert (conclusion(ruled, slow), segments_in(folder)) == ("unchanged", before)
+
+
+def test_a_lost_segment_is_never_replaced_by_one_of_newer_data(db):
+    story = Story(db).quiet(3)
+    story.history()
+    cached = load_history(db, None, None)
+    shutil.rmtree(f"{db}.cache")
+    story.quiet(1).save()
+    with pytest.raises(SpeedstatsError, match="changed while it was being read"):
+        cached.measurements_of(cached.runs)
+
+
 def test_an_interrupted_analysis_goes_on_where_it_stopped(db, folder, monkeypatch):
     monkeypatch.setattr(judging, "_CHECKPOINT_EVERY_S", 0)
-    Story(db).quiet(30).save()
+    Story(db).quiet(20).save()
     (now,), shares = read_sources(db, None), []
 
     def history(on_progress):

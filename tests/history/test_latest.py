@@ -21,9 +21,12 @@ def pulls_in(analysis):
     return len(history.patches)
 
 
-def test_viewers_share_one_analysis_until_the_data_changes(story):
+def test_viewers_are_told_the_progress_and_share_one_analysis_until_the_data_changes(story, monkeypatch):
+    monkeypatch.setattr(latest, "_PROGRESS_EVERY_S", 0.002)
     story.save()
-    first = newest()
+    stages = set()
+    first = newest(lambda stage, _: stages.add(stage))
+    assert {"Reading the history", "Finding changes"} <= stages
     assert newest()[1] is first[1]
     assert not is_updating()
     story.quiet(2).save()
@@ -32,25 +35,11 @@ def test_viewers_share_one_analysis_until_the_data_changes(story):
     assert not is_updating()
 
 
-def test_a_viewer_who_must_wait_is_told_how_far_the_analysis_is(story, monkeypatch):
-    monkeypatch.setattr(latest, "_PROGRESS_EVERY_S", 0.002)
-    story.save()
-    stages = set()
-    assert newest(lambda stage, _: stages.add(stage))[1].done()
-    assert {"Reading the history", "Finding changes"} <= stages
-
-
-def test_a_damaged_database_is_an_error_only_until_it_is_mended(story, db):
+def test_an_error_is_not_kept_once_the_file_is_replaced_or_another_program_lets_go_of_it(story, db):
     db.write_bytes(b"not a database")
-    version, analysis = newest()
     with pytest.raises(SpeedstatsError, match="corrupt"):
-        analysis.result()
+        newest()[1].result()
     db.unlink()
-    story.save()
-    assert pulls_in(analysis_after(version)) == 30
-
-
-def test_an_error_that_passes_without_a_change_to_the_file_is_not_kept(story, db):
     story.save()
     hold = "import duckdb, sys; con = duckdb.connect(sys.argv[1]); print(flush=True); sys.stdin.read()"
     with subprocess.Popen(

@@ -10,7 +10,7 @@ from ingest.store.writer import writing
 from speedstats import SpeedstatsError
 from speedstats.history.frames import pr_patch
 from speedstats.history.notes import Note, merge_notes, notes_table, read_notes, save_note, stored_notes
-from tests.stories import HOSTILE, REPO
+from tests.stories import HOSTILE, REPO, Story
 
 SOURCE = Source(REPO, "files", None, None, None, (), "")
 ENTRY = {"repo": REPO, "pr": 7, "status": "not real", "note": "多卡", "saved_at": "2024-05-06T07:08:09+00:00"}
@@ -26,8 +26,8 @@ def format_1(file, *entries):
     file.write_text(json.dumps({"format_version": 1, "entries": dict(enumerate(entries))}))
 
 
-def test_a_note_is_saved_during_ingestion_and_survives_it(cli, story, db, tmp_path):
-    story.save()
+def test_a_note_is_saved_during_ingestion_and_survives_it(cli, db, tmp_path):
+    story = Story(db).quiet(2).save()
     with writing(db, None):
         save_note(db, SOURCE, Note("#101", "investigating", HOSTILE))
     (tmp_path / "speedstats.toml").write_text('runner_aliases = { A = "B" }')

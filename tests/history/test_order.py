@@ -32,7 +32,7 @@ def test_an_undated_result_is_the_newest(commits_are_dated):
     assert history.runs.sort("place")["pr"].to_list() == [None] * 30 + [early] * 2
 
 
-def test_a_pull_request_of_unknown_fate_is_not_taken_as_merged_among_known_ones(sample):
+def test_a_pull_request_of_unknown_state_is_not_taken_as_merged_among_known_ones(sample):
     assert sample.merges["pr"].to_list() == [6084, 6444, 9267, 9277]
 
 
