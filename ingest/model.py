@@ -138,12 +138,12 @@ class Benchmark:
 
     @cached_property
     def name(self) -> str:
-        return self._described("DDP (inferred)" if self.inferred else "DDP", self._world + self.details)
+        return self._joined_name("DDP (inferred)" if self.inferred else "DDP", self._world + self.details)
 
     @cached_property
     def family(self) -> str:
         """Returns the name for a reader, to whom inferred DDP and the usual world size are both just DDP."""
-        return self._described("DDP", (self.qualifiers,) if self.qualifiers else ())
+        return self._joined_name("DDP", (self.qualifiers,) if self.qualifiers else ())
 
     @cached_property
     def qualifiers(self) -> str | None:
@@ -154,7 +154,7 @@ class Benchmark:
     def _world(self) -> tuple[str, ...]:
         return () if self.world_size is None else (f"world size {self.world_size}",)
 
-    def _described(self, ddp: str, rest: tuple[str, ...]) -> str:
+    def _joined_name(self, ddp: str, rest: tuple[str, ...]) -> str:
         parts = [self.model]
         if self.mode == "ddp":
             parts.append(ddp)
@@ -183,7 +183,7 @@ class Measurement(NamedTuple):
 
 @dataclass(frozen=True)
 class Remark:
-    """Why a line of a comment gave no figure, or less than it should."""
+    """Says why a line gave no figure, or less than it should. `family` is its benchmark's, if known."""
 
     line_number: int
     line: str
@@ -193,7 +193,7 @@ class Remark:
 
 @dataclass(frozen=True)
 class Commit:
-    """`pr` is the pull request that it merged, if its message says."""
+    """A measured commit, as a result describes it. `pr` is the pull request that it merged, if known."""
 
     sha: str
     pr: int | None = None

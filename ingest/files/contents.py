@@ -29,14 +29,15 @@ from ingest.text import without_log_marks
 
 _GH_LIST_CUT = 100  # `gh pr list` keeps this many comments of a pull request, and does not say so
 _PAGING_CAPS = (30_000, 40_000)  # where GitHub has been seen to end the list of a repository's comments
-_MAX_STRANGERS = 10_000  # objects that are not GitHub's, before the file is given up
+_MOST_OTHER_OBJECTS = 10_000  # a file that begins with so many that are not GitHub's is given up
 # A `title` is not among these, since other programs' JSON often has one.
 _GITHUB_KEYS = {"number", "body", "comments", "reviews", "state", "url", "html_url", "mergedAt", "merged_at"}
 _GITHUB_ERROR_KEYS = {"message", "documentation_url", "status", "errors"}
 _OFFICE_FILES = (b"PK\3\4", b"\xd0\xcf\x11\xe0", b"%PDF")
 
+# An object, perhaps in arrays, or an empty array. `[author]` and `[INFO]` open pages and logs.
 _JSON = re.compile(r"[\s\ufeff]*+(?:(?:\[\s*+)*+\{\s*+[\"}]|(?:\[\s*+)++(?:\]|$))")
-_PREAMBLE = re.compile(r"\A(?:\s*+(?:```|//|#|\$ |PS )[^\n]*+)*+")
+_PREAMBLE = re.compile(r"\A(?:\s*+(?:```|//|#|\$ |PS )[^\n]*+)*+")  # a fence, comments or a prompt
 _RUN_IN_JSON = re.compile(r'"body": ?"[^"\n]{0,200}Speed stats')
 _HTML = re.compile(r"<(?:!doctype\s+html|html|head|body)[\s>]", re.IGNORECASE)
 
@@ -72,6 +73,7 @@ class Contents:
 
 
 def read_contents(stream: IO[bytes], is_bot: Callable[[str], bool]) -> Contents:
+    """Tries Parquet, JSON, Catch2's XML and CSV in turn. Anything else is a saved page or pasted text."""
     contents = Contents()
     data, warn = unpacked(stream), contents.warnings.append
     first = next(data, b"")
@@ -150,14 +152,12 @@ def _read_export(contents: Contents, text: Iterator[str]) -> None:
             )
         is_githubs = is_githubs or bool(records) or "html_url" in item
         keys = keys or ", ".join(key[:30] for key in islice(item, 6))
-        if number > _MAX_STRANGERS and not is_githubs:
+        if number > _MOST_OTHER_OBJECTS and not is_githubs:
             break
     if keys and not is_githubs:
         raise SpeedstatsError(f"it is JSON with the keys {keys}, not GitHub's or a tool's. {_WHAT_IS_READ}")
     if not contents.pulls and any(cap - 100 < len(contents.comments) <= cap for cap in _PAGING_CAPS):
-        contents.warnings.append(
-            "GitHub ends its list at about this length. `speedstats ingest` gets it all."
-        )
+        contents.warnings.append("GitHub ends its list at about this length, so use `speedstats ingest`.")
 
 
 def _results_in_json(text: str, warn: Warn) -> Iterable[Part] | None:

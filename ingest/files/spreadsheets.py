@@ -102,7 +102,8 @@ def from_parquet(data: bytes, warn: Warn) -> pl.DataFrame:
         headings = [kinds[at][0] for at in places]
         if not _is_table(headings):
             raise not_figures(headings)
-        cells = table.select(pl.nth(places).cast(pl.String)).collect()
+        durations = pl.col(pl.Duration).dt.total_nanoseconds().cast(pl.String) + " ns"
+        cells = table.with_columns(durations).select(pl.nth(places).cast(pl.String)).collect()
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         cause = str(error).partition("\n")[0]
         raise SpeedstatsError(f"it looks like Parquet, but is damaged ({cause}). Save it again.") from error
@@ -245,8 +246,7 @@ def _with_jmh_settings(rows: pl.DataFrame, others: dict[str, str]) -> pl.DataFra
     def settings(cells: dict[str, str | None]) -> str:
         said = {others[column]: cell for column, cell in cells.items() if cell}
         parameters = {key.removeprefix("Param: "): said[key] for key in said if key.startswith("Param: ")}
-        threads, mode = said.get("Threads", "1").removesuffix(".0"), said.get("Mode", "avgt")
-        return jmh_settings(parameters, threads, mode) or mode
+        return jmh_settings(parameters, said.get("Threads"), said.get("Mode")) or "avgt"
 
     name = pl.col("name")
     rows = rows.filter(~name.str.contains(":") | name.str.ends_with("gc.alloc.rate.norm"))

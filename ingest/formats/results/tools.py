@@ -155,13 +155,14 @@ def google_rows(rows: Sequence[Row], aggregates: Sequence[str | None], statistic
 
 
 def jmh_name(benchmark: Json) -> str:
-    threads, mode = str(benchmark.get("threads", 1)), str(benchmark.get("mode", "avgt"))
-    return joined(benchmark.get("benchmark"), jmh_settings(benchmark.get("params"), threads, mode))
+    settings = jmh_settings(benchmark.get("params"), benchmark.get("threads"), benchmark.get("mode"))
+    return joined(benchmark.get("benchmark"), settings)
 
 
-def jmh_settings(parameters: object, threads: str, mode: str) -> str:
+def jmh_settings(parameters: object, threads: object, mode: object) -> str:
     """Names what tells one run of a JMH method from another, leaving out the defaults."""
-    return joined(*assignments(parameters), threads != "1" and f"{threads} threads", mode != "avgt" and mode)
+    count = str(threads or 1).removesuffix(".0")
+    return joined(*assignments(parameters), count != "1" and f"{count} threads", mode != "avgt" and mode)
 
 
 def jmh_quickest(benchmark: Json) -> Any:

@@ -1,7 +1,7 @@
 """Tables of results, from the file to its runs, in memory."""
 
 import io
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import polars as pl
 import pytest
@@ -73,6 +73,13 @@ def test_a_table_however_saved_reads_like_the_clean_one(saved_as):
         (SHA[0], day(2), "emit, wide", 250),
         (SHA[1], day(13), "parse", 1300),
     ]
+
+
+def test_parquets_durations_are_times():
+    out = io.BytesIO()
+    pl.DataFrame({"benchmark": ["parse"], "time": [timedelta(microseconds=1500)]}).write_parquet(out)
+    [run], _ = read(out.getvalue())
+    assert [each.value for each in run.measurements] == [1.5]
 
 
 def test_rows_with_times_of_their_own_are_one_run_until_a_benchmark_comes_again():

@@ -159,6 +159,12 @@ def test_asv_gives_each_benchmark_its_version():
     ] * 2
 
 
+@pytest.mark.parametrize("count", [1, 50])
+def test_asvs_figures_are_not_rounded_in_a_file_of_any_size(count):
+    file = {"commit_hash": SHA[0], "results": {f"time_{n}": 0.002 for n in range(count)}}
+    assert {each.resolution for each in stored(file).measurements} == {None}
+
+
 def test_pytest_tells_of_uncommitted_changes():
     assert stored(TOOLS["pytest"] | {"commit_info": {"id": SHA[0], "dirty": True}}).dirty
 
