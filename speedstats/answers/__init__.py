@@ -1,1 +1,1 @@
-"""One question each, answered as data."""
+"""One question to a module, answered as data and as plain sentences."""

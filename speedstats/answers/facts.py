@@ -1,7 +1,7 @@
 """Look up what a history knows of a patch, or of the benchmark, run and patch that a row names."""
 
 from collections.abc import Callable
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import wraps
 from typing import TypeVar
 
@@ -10,11 +10,13 @@ import polars as pl
 from ingest.errors import SpeedstatsError
 from speedstats.history.frames import History, Row
 
+LONG_AGO = timedelta(days=183)  # a benchmark or a pull request that has not run for so long has stopped
+
 _Answer = TypeVar("_Answer")
 
 
-def kept(answer: Callable[[History], _Answer]) -> Callable[[History], _Answer]:
-    """Work an answer out once for each history, and store it there as `cached_property` would."""
+def once_per_history(answer: Callable[[History], _Answer]) -> Callable[[History], _Answer]:
+    """Cache a function's result on the history, as `cached_property` would."""
 
     @wraps(answer)
     def cached(history: History) -> _Answer:
@@ -28,11 +30,8 @@ def kept(answer: Callable[[History], _Answer]) -> Callable[[History], _Answer]:
 
 def with_facts(history: History, rows: pl.DataFrame, *columns: str) -> pl.DataFrame:
     """Add those of `columns` that `rows` lack, from their benchmarks, or else their runs or patches."""
-    for key, frame in (
-        ("benchmark", history.benchmarks),
-        ("run_id", history.runs),
-        ("patch", history.patches),
-    ):
+    frames = {"benchmark": history.benchmarks, "run_id": history.runs, "patch": history.patches}
+    for key, frame in frames.items():
         wanted = [name for name in columns if name in frame.columns and name not in rows.columns]
         if wanted and key in rows.columns:
             rows = rows.join(frame.select(key, *wanted), on=key, how="left", maintain_order="left")
@@ -51,7 +50,7 @@ def own_rows(history: History, patch: str) -> pl.DataFrame:
 
 
 def is_commit(commit: str) -> pl.Expr:
-    """Tell whether a row's `commit` is that one. Either hash may be cut short."""
+    """Match the rows of a commit. Either hash may be abbreviated."""
     stored, asked = pl.col("commit"), pl.lit(commit.lower())
     return (stored.str.starts_with(asked) | asked.str.starts_with(stored)).fill_null(False)
 
@@ -69,7 +68,15 @@ def patch_of(history: History, commit: str) -> str:
     return str(found[0])
 
 
-@kept
+@once_per_history
+def dated_merges(history: History) -> pl.DataFrame:
+    """List the commits of the default branch, each `at` the time when it was merged, or else when it ran."""
+    ran = history.runs.group_by("merge").agg(ran=pl.max("placed_at"))
+    merges = history.merges.join(ran, on="merge", how="left", maintain_order="left")
+    return merges.select("merge", "patch", "pr", "guessed", "contiguous", at=pl.coalesce("merged_at", "ran"))
+
+
+@once_per_history
 def main_runners(history: History) -> list[str | None]:
     """List the busiest runner, and those with at least half as many runs, as in a matrix."""
     counts = history.runs.drop_nulls("suite_id")["runner"].value_counts()["count"]
@@ -77,20 +84,19 @@ def main_runners(history: History) -> list[str | None]:
 
 
 def retired_families(history: History, at: datetime | None) -> set[str]:
-    """List the benchmarks that runs were once expected to have, and at some time no longer are."""
+    """List the benchmarks that runs once had, and by some time were no longer expected to have."""
     ends = history.expectations.group_by("family").agg(pl.max("until"))
     return set(ends.filter(pl.col("until") < at)["family"]) if at else set()
 
 
-def is_seldom(history: History) -> pl.Expr:
-    """Tell whether a row is of none of the `main_runners`."""
-    return ~pl.col("runner").fill_null("").is_in([runner or "" for runner in main_runners(history)])
+def is_long_before(at: datetime | None, column: str) -> pl.Expr:
+    return (pl.col(column) < at - LONG_AGO).fill_null(False) if at else pl.lit(False)
 
 
-def is_moot(history: History) -> pl.Expr:
-    """Tell whether a run of a bot that lists only changes has none to show, or was since edited.
+def says_nothing(history: History) -> pl.Expr:
+    """Match the runs of a bot that lists only changes, if they list none or were edited since.
 
-    A text with a line that could not be read proves nothing.
+    A text with a line that could not be read may have listed a change, so it clears nothing.
     """
     is_whole = pl.col("only_changes") & ~pl.col("run_id").is_in(history.warnings["run_id"].implode())
     latest = pl.when(is_whole).then("run").max().over("patch", "url", "suite", "runner")

@@ -7,10 +7,10 @@ from datetime import datetime
 import polars as pl
 
 from ingest.text import counted
-from speedstats.answers.facts import bare, kept, retired_families, with_facts
-from speedstats.answers.names import describe_families, name_of, named
+from speedstats.answers.facts import bare, once_per_history, retired_families, with_facts
+from speedstats.answers.names import NO_RUNNER, describe, named
 from speedstats.answers.quantities import day, figure_of, on_day
-from speedstats.answers.selection import NO_RUNNER, Selection
+from speedstats.answers.selection import Selection
 from speedstats.history.frames import History, Row, Verdict
 from speedstats.history.missing import is_recent, missing_of
 
@@ -33,14 +33,12 @@ class Problem:
 
 
 def latest_rows(history: History, selection: Selection) -> pl.DataFrame:
-    """Return the selected measurements of each job's latest runs."""
-    return selection.narrow(history.measurements_of(_latest_runs(history, selection)), history, "placed_at")
-
-
-def _latest_runs(history: History, selection: Selection) -> pl.DataFrame:
+    """Return the selected measurements of each job's latest runs, with the `age` of each run in its job."""
     runs = selection.runs(history).drop_nulls("suite_id").filter(is_recent().any().over(_JOB))
     runs = runs.with_columns(age=pl.int_range(pl.len()).reverse().over(_JOB))
-    return runs.filter(pl.col("age") < LATEST_RUNS)
+    runs = runs.filter(pl.col("age") < LATEST_RUNS)
+    rows = selection.narrow(history.measurements_of(runs), history, "placed_at")
+    return rows.join(runs.select("run_id", "age"), on="run_id", maintain_order="left")
 
 
 def _on_busiest_runner(rows: pl.DataFrame) -> pl.DataFrame:
@@ -48,32 +46,32 @@ def _on_busiest_runner(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def noise_table(history: History, rows: pl.DataFrame) -> pl.DataFrame:
-    """Give each benchmark's latest baseline and noise, and the slowdown that one run and two can confirm."""
+    """Make a row for each benchmark, with its latest baseline, its noise, and what runs can detect in it."""
     latest = _on_busiest_runner(rows.drop_nulls("noise_pct")).sort("place").unique("benchmark", keep="last")
     latest = latest.select("benchmark", "runner", "baseline", "noise_pct")
     latest = with_facts(history, latest, "family", "metric", "unit", "rate", "one_run_pct", "two_runs_pct")
-    is_retired = pl.col("family").is_in(retired_families(history, rows["placed_at"].sort().last()))
+    is_retired = pl.col("family").is_in(retired_families(history, rows.select(pl.max("placed_at")).item()))
     return latest.filter(~is_retired).drop("family").sort(-pl.col("noise_pct"), "benchmark")
 
 
 def tell_detectable(noise: pl.DataFrame) -> str:
-    """Say what runs of a typical benchmark can confirm, from the rows of `noise_table`."""
+    """Say what runs of a typical benchmark can detect, from the rows of `noise_table`."""
     is_time = pl.col("metric") == "time"  # counts that never vary would flatter the times beside them
     one, two = noise.filter(is_time | ~is_time.any()).select(pl.median("one_run_pct", "two_runs_pct")).row(0)
     if one is None or two is None:
         return "There are too few runs to say how small a slowdown can be detected."
-    return f"In a typical benchmark that moves alone, two runs detect {two:,.1f}%, and one run {one:,.1f}%."
+    return f"A typical benchmark must get {one:,.1f}% slower to be caught in one run, or {two:,.1f}% in two."
 
 
 def limit_table(history: History, rows: pl.DataFrame) -> pl.DataFrame:
-    """Count how often each limit that the bot prints has failed, the worst first.
+    """Make a row for each limit that the bot prints, with how often it failed, the worst first.
 
     The suggested `limit` passes the busiest runner's ordinary runs, and stops one beyond their noise.
     """
     rows, tables = with_facts(history, _on_busiest_runner(rows), "worse"), []
+    is_ordinary = ~pl.col("verdict").is_in([Verdict.REGRESSED, Verdict.SUSPECT, Verdict.ENVIRONMENT])
     for name, (mark, figure) in _LIMITS.items():
-        is_usual = ~pl.col("verdict").is_in([Verdict.REGRESSED, Verdict.SUSPECT, Verdict.ENVIRONMENT])
-        logs = pl.col(figure).filter(is_usual).log()
+        logs = pl.col(figure).filter(is_ordinary).log()
         margin = (_LIMIT_MADS * (logs - logs.median()).abs().median()).clip(_LEAST_MARGIN)
         worse = pl.first("worse") if figure == "value" else -1
         table = rows.drop_nulls([mark, figure]).group_by("benchmark", "runner", maintain_order=True).agg(
@@ -84,10 +82,8 @@ def limit_table(history: History, rows: pl.DataFrame) -> pl.DataFrame:
             limit=pl.when(logs.len() >= _FEWEST_CHECKS).then((logs.median() + worse * margin).exp()),
         )  # fmt: skip
         tables.append(table)
-    limits = pl.concat(tables).sort(
-        pl.col("failed") / pl.col("checked"), descending=True, maintain_order=True
-    )
-    return with_facts(history, limits, "unit", "rate")
+    limits = with_facts(history, pl.concat(tables), "unit", "rate")
+    return limits.sort(pl.col("failed") / pl.col("checked"), descending=True, maintain_order=True)
 
 
 def suggested_limit(row: Row) -> str:
@@ -103,7 +99,7 @@ def problems(history: History, selection: Selection | None = None) -> list[Probl
     return _problems(history, selection) if selection and selection != Selection() else _all_problems(history)
 
 
-@kept
+@once_per_history
 def _all_problems(history: History) -> list[Problem]:
     return _problems(history, Selection())
 
@@ -112,10 +108,8 @@ def _problems(history: History, selection: Selection) -> list[Problem]:
     runs, rows = selection.runs(history), latest_rows(history, selection)
     if runs.is_empty():
         return []
-    flaky = _flaky(history, _latest_runs(history, selection), rows)
     found = [
-        *_missing(history, runs, set(selection.benchmarks(history)["family"]), set(flaky["family"])),
-        *_flaky_problems(history, flaky),
+        *_missing(history, runs, set(selection.benchmarks(history)["family"]), _flaky(history, rows)),
         *_useless_limits(history, rows),
         *_of_runs(history, runs),
         *(Problem(text, None, True, text) for text in history.unmatched_rules),
@@ -123,60 +117,47 @@ def _problems(history: History, selection: Selection) -> list[Problem]:
     return sorted(found, key=lambda problem: not problem.is_current)
 
 
-def _missing(history: History, runs: pl.DataFrame, chosen: set[str], flaky: set[str]) -> Iterator[Problem]:
-    """Find the outages that touch some runs, and what else their latest lacks."""
+def _missing(
+    history: History, runs: pl.DataFrame, chosen: set[str], flaky: pl.DataFrame
+) -> Iterator[Problem]:
+    """Find the outages that touch some runs, what else their latest lacks, and what comes and goes."""
     first_at, last_at = runs["sorted_at"][0], runs["sorted_at"][-1]
-    dropped, told = retired_families(history, last_at), set(flaky)
-    touches = (
-        ((pl.col("since") <= last_at) & (pl.col("until") >= first_at)).fill_null(True) if last_at else True
-    )
-    for outage in history.outages.filter(touches).iter_rows(named=True):
+    retired_now, told = retired_families(history, last_at), set(flaky["family"])
+    touches = (pl.col("since") <= last_at) & (pl.col("until") >= first_at) if last_at else pl.lit(True)
+    for outage in history.outages.filter(touches.fill_null(True)).iter_rows(named=True):
         goes_on = not outage["until_patch"] or bool(last_at and outage["until"] and outage["until"] > last_at)
-        lacking = [name for name in outage["families"] if name in chosen]
-        retired = [name for name in lacking if not outage["until_patch"] and name in dropped]
+        lacking = chosen.intersection(outage["families"])
+        retired = set() if outage["until_patch"] else lacking & retired_now
         start = named(outage["since_patch"]) + on_day(outage["since"])
         key = f"missing {bare(outage['since_patch'])} {outage['since_run']}"
-        if missing := [name for name in lacking if name not in retired]:
-            end = f"until {named(outage['until_patch'])}" if outage["until_patch"] else "until now"
-            text = f"Missing for {counted(outage['runs'], 'run')}, from {start} {end}"
-            yield Problem(f"{text}: {describe_families(history, missing)}.", outage["since"], goes_on, key)
-            told |= set(missing) if goes_on else set()
+        if missing := lacking - retired:
+            end = named(outage["until_patch"]) if outage["until_patch"] else "now"
+            text = f"Missing for {counted(outage['runs'], 'run')}, from {start} until {end}"
+            yield Problem(f"{text}: {describe(history, *missing)}.", outage["since"], goes_on, key)
+            told |= missing if goes_on else set()
         if retired:
-            text = f"No longer run since {start}: {describe_families(history, retired)}."
+            text = f"No longer run since {start}: {describe(history, *retired)}."
             yield Problem(text, outage["since"], False, key)
     # A gap of a few runs is no outage yet. A pull request may lack a benchmark on purpose, so merges count.
     latest = runs.sort(pl.col("merge").is_not_null(), "place").row(-1, named=True)
-    if lacking := [name for name in missing_of(history, latest["patch"])[1] if name in chosen - told]:
-        names = describe_families(history, lacking)
-        text = f"Missing from the latest run, of {named(latest['patch'])}: {names}."
-        yield Problem(text, latest["sorted_at"], True, f"lacks {min(lacking)} {_month(latest['sorted_at'])}")
+    if lacking := chosen.intersection(missing_of(history, latest["patch"])[1]) - told:
+        text = f"Missing from the latest run, of {named(latest['patch'])}: {describe(history, *lacking)}."
+        yield _monthly(text, latest["sorted_at"], f"lacks {min(lacking)}")
+    for (absent, among), group in flaky.group_by("absent", "among", maintain_order=True):
+        text = f"Missing on and off, from {absent} of the last {among} runs"
+        names = group["family"].to_list()
+        yield _monthly(f"{text}: {describe(history, *names)}.", group["sorted_at"][0], f"flaky {min(names)}")
 
 
-def _flaky(history: History, runs: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
-    """Find the benchmarks that come and go, each missing from a `count` of runs `among` its job's latest."""
-    runs = runs.filter(~pl.col("only_changes")).select("run_id", "age", "sorted_at", *_JOB)
-    seen = with_facts(history, rows.select("run_id", "benchmark").join(runs, on="run_id"), "family")
-    age = pl.col("age").unique().sort()
-    return (
-        seen.group_by(*_JOB, "family")
-        .agg(
-            gaps=(age.diff() > 1).sum(),
-            among=age.max() + 1,
-            count=age.max() + 1 - age.len(),
-            at=pl.max("sorted_at"),
-        )
-        .filter(pl.col("gaps") >= _FLAKY_GAPS, pl.col("count") >= _OFTEN_MISSING * pl.col("among"))
-        .sort("count", "family", descending=[True, False])
-        .unique("family", keep="first", maintain_order=True)
-    )
-
-
-def _flaky_problems(history: History, flaky: pl.DataFrame) -> Iterator[Problem]:
-    for (count, among), group in flaky.group_by("count", "among", maintain_order=True):
-        families, at = group["family"].to_list(), group["at"][0]
-        names = describe_families(history, families)
-        text = f"Missing on and off, from {count} of the last {among} runs: {names}."
-        yield Problem(text, at, True, f"flaky {min(families)} {_month(at)}")
+def _flaky(history: History, rows: pl.DataFrame) -> pl.DataFrame:
+    """Make a row for each family that comes and goes: `absent` from so many runs `among` the latest."""
+    facts = "family", "only_changes", "sorted_at", *_JOB
+    seen = with_facts(history, rows.select("run_id", "benchmark", "age"), *facts).filter(only_changes=False)
+    ages = pl.col("age").unique().sort()
+    gaps, among, absent = (ages.diff() > 1).sum(), ages.max() + 1, ages.max() + 1 - ages.len()
+    counts = seen.group_by(*_JOB, "family").agg(pl.max("sorted_at"), gaps=gaps, among=among, absent=absent)
+    flaky = counts.filter(pl.col("gaps") >= _FLAKY_GAPS, pl.col("absent") >= _OFTEN_MISSING * pl.col("among"))
+    return flaky.sort(-pl.col("absent"), "family").unique("family", keep="first", maintain_order=True)
 
 
 def _useless_limits(history: History, rows: pl.DataFrame) -> Iterator[Problem]:
@@ -187,16 +168,16 @@ def _useless_limits(history: History, rows: pl.DataFrame) -> Iterator[Problem]:
         last_pass = pl.col("place").filter(mark == "pass").max().fill_null(-1)
         own = history.measurements.filter(benchmark=limit["benchmark"])
         since = own.filter(pl.col("place") > last_pass, mark == "fail").select(pl.min("placed_at")).item()
+        what = f"CI's {limit['gate'].lower()} limit for {describe(history, limit['benchmark'])}"
         text = (
-            f"CI's {limit['gate'].lower()} limit for {name_of(history, limit['benchmark'])} failed in "
-            f"{limit['failed']} of its last {limit['checked']} runs, so it cannot catch a slowdown."
+            f"{what} failed in {limit['failed']} of its last {limit['checked']} runs, so it catches nothing."
         )
         advice = f" Suggested limit: {suggested_limit(limit)}." if limit["limit"] else ""
         yield Problem(text + advice, since, True, f"red {limit['gate']} {limit['benchmark']}")
 
 
 def _of_runs(history: History, runs: pl.DataFrame) -> Iterator[Problem]:
-    """Find the runners that joined later, and what went wrong in the latest runs."""
+    """Find the runners that joined later, and whether the latest runs were empty or could not be read."""
     firsts = history.runs.drop_nulls("suite_id").unique("runner", keep="first", maintain_order=True)
     joined = firsts.filter(pl.col("patch") != pl.first("patch")).join(runs, on="run_id", how="semi")
     for run in joined.iter_rows(named=True):
@@ -215,8 +196,9 @@ def _of_runs(history: History, runs: pl.DataFrame) -> Iterator[Problem]:
             last = troubled.row(-1, named=True)
             when = f"most recently run {last['run']} of {named(last['patch'])}"
             text = f"{len(troubled)} of the last {len(latest)} runs had {what}, {when}."
-            yield Problem(text, last["sorted_at"], True, f"{key} {_month(last['sorted_at'])}")
+            yield _monthly(text, last["sorted_at"], key)
 
 
-def _month(moment: datetime | None) -> str:
-    return day(moment)[:7]
+def _monthly(text: str, at: datetime | None, key: str) -> Problem:
+    """Make a current problem with no clear start, which a digest tells once a month."""
+    return Problem(text, at, True, f"{key} {day(at)[:7]}")

@@ -1,8 +1,8 @@
-"""The public tables, whose columns are promised to users."""
+"""The public tables, whose columns are promised to users, and the file formats in which tables leave."""
 
 import io
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 import polars as pl
@@ -30,64 +30,35 @@ CHANGES = (
 DRIFTS = (
     "repo", "runner", "benchmark", "metric", "first_at", "last_at", "before", "after", "unit", "change_pct",
 )  # fmt: skip
+MEDIA_TYPES = {"csv": "text/csv", "json": "application/json", "parquet": "application/vnd.apache.parquet"}
 
-TIME, ALL = "time", "all"  # what `metric` may be, besides a metric's own name
-
-_TIMES = {
-    "value": "subject_ms",
-    "reference": "reference_ms",
-    "baseline": "baseline_ms",
-    "before": "before_ms",
-    "after": "after_ms",
+_IN_MS = {"value": "subject_ms"} | {
+    name: f"{name}_ms" for name in ("reference", "baseline", "before", "after")
 }
+_DIGITS = 10  # drops the rounding errors of binary arithmetic, and nothing that was measured
 
 
-def published(history: History, rows: pl.DataFrame) -> pl.DataFrame:
-    """Give any rows public types, and their repository. A time comes again in a column ending in _ms."""
-    rows = with_facts(history, rows, "metric", "unit")
-    if "unit" in rows.columns:
-        rows = rows.with_columns(
-            pl.when(unit="ms").then(column).alias(name) for column, name in _TIMES.items() if column in rows
-        )
-    if "recovered_by" in rows.columns:
-        patch = pl.col("recovered_by").cast(pl.String)
-        rows = rows.with_columns(
-            patch.str.extract(r"^#(\d+)$").cast(pl.Int64), recovered_by_commit=patch.str.extract(r"^(\w+)$")
-        )
-    return rows.with_columns(pl.selectors.enum().cast(pl.String)).select(
-        pl.lit(history.repo).alias("repo"), pl.all()
-    )
+def load(table: str, db: Path | str | None = None, *, metric: str = "time") -> pl.DataFrame:
+    """Return the table `comparisons`, `changes` or `drifts`, as `speedstats export` gives it.
+
+    The database and the settings are found as for the commands. While the database does not exist,
+    this gives the bundled sample, with a warning.
+    """
+    if table not in TABLES:
+        raise SpeedstatsError(f"There is no table {table!r}. Choose from: {', '.join(TABLES)}.")
+    path = database_path(db)
+    if not path.exists():
+        warnings.warn(f"There is no database at {path}, so this is the bundled sample.", stacklevel=2)
+    return table_of(table, load_histories(path, load_settings()).values(), metric)
 
 
-def comparisons_table(history: History, rows: pl.DataFrame | None = None) -> pl.DataFrame:
-    """Publish some rows of `history.measurements`, by default all."""
-    rows = published(history, _unfolded(history, history.measurements if rows is None else rows))
-    sides = history.runs.select("run_id", "subject", "printed_runner", rival="reference")
-    rows = rows.join(sides, on="run_id", maintain_order="left").with_columns(
-        reference=pl.when(pl.col("reference").is_not_null()).then("rival"),
-        on_main_line=pl.col("merge").is_not_null(),
-        base_value="base",
-        runner="printed_runner",
-    )
-    return with_facts(history, rows, *COMPARISONS).select(COMPARISONS)
-
-
-def changes_table(history: History, rows: pl.DataFrame) -> pl.DataFrame:
-    """Publish some rows of `history.changes`."""
-    rows = with_facts(history, rows, "title", "author")
-    candidates = pl.col("candidates").list.join(" ").str.replace_all("#", "")
-    return published(history, rows.with_columns(candidates)).select(CHANGES)
-
-
-def drifts_table(history: History, rows: pl.DataFrame) -> pl.DataFrame:
-    return published(history, rows).select(DRIFTS)
-
-
-TABLES: dict[str, Callable[[History, pl.DataFrame], pl.DataFrame]] = {
-    "comparisons": comparisons_table,
-    "changes": changes_table,
-    "drifts": drifts_table,
-}
+def table_of(name: str, histories: Collection[History], metric: str = "time") -> pl.DataFrame:
+    """Publish a whole table over several repositories, for one metric or for "all"."""
+    known = {"all", "time"}.union(*(history.benchmarks["metric"] for history in histories))
+    if metric not in known:
+        raise SpeedstatsError(f"Nothing has the metric {metric!r}. Choose from: {', '.join(sorted(known))}.")
+    rows = pl.concat(TABLES[name](history, selected(history, Selection(), name)) for history in histories)
+    return rows if metric == "all" else rows.filter(metric=metric)
 
 
 def selected(history: History, selection: Selection, name: str) -> pl.DataFrame:
@@ -96,23 +67,38 @@ def selected(history: History, selection: Selection, name: str) -> pl.DataFrame:
         return selection.measurements(history)
     if name == "changes":
         return selection.narrow(history.changes, history, "merged_at")
-    drifts = history.drifts.join(
-        history.merges.select("pr", last_merge="merge"), on="last_merge", maintain_order="left"
+    last_prs = history.merges["pr"].gather(history.drifts["last_merge"])
+    return selection.narrow(history.drifts.with_columns(last_prs), history, "last_at")
+
+
+def published(history: History, rows: pl.DataFrame) -> pl.DataFrame:
+    """Give any rows public types, and their repository. A time comes again in a column ending in _ms."""
+    rows = with_facts(history, rows, "metric", "unit")
+    if "unit" in rows:
+        rows = rows.with_columns(
+            pl.when(unit="ms").then(old).alias(_IN_MS[old]) for old in _IN_MS if old in rows
+        )
+    if "recovered_by" in rows:
+        patch = pl.col("recovered_by").cast(pl.String)
+        pr, commit = patch.str.extract(r"^#(\d+)$").cast(pl.Int64), patch.str.extract(r"^(\w+)$")
+        rows = rows.with_columns(recovered_by=pr, recovered_by_commit=commit)
+    return rows.with_columns(cs.enum().cast(pl.String)).select(pl.lit(history.repo).alias("repo"), pl.all())
+
+
+def comparisons_table(history: History, rows: pl.DataFrame | None = None) -> pl.DataFrame:
+    """Publish some rows of `history.measurements`, by default all."""
+    rows = published(history, _with_repeats(history, history.measurements if rows is None else rows))
+    names = history.runs.select("run_id", "subject", "printed_runner", reference_name="reference")
+    rows = rows.join(names, on="run_id", maintain_order="left").with_columns(
+        reference=pl.when(pl.col("reference").is_not_null()).then("reference_name"),
+        on_main_line=pl.col("merge").is_not_null(),
+        base_value="base",
+        runner="printed_runner",
     )
-    return selection.narrow(drifts, history, "last_at")
+    return with_facts(history, rows, *COMPARISONS).select(COMPARISONS)
 
 
-def table_of(name: str, histories: Iterable[History], metric: str = TIME) -> pl.DataFrame:
-    """Publish a whole table over several repositories."""
-    histories = list(histories)
-    known = {ALL, TIME}.union(*(history.benchmarks["metric"] for history in histories))
-    if metric not in known:
-        raise SpeedstatsError(f"Nothing has the metric {metric!r}. Choose from: {', '.join(sorted(known))}.")
-    rows = pl.concat(TABLES[name](history, selected(history, Selection(), name)) for history in histories)
-    return rows if metric == ALL else rows.filter(metric=metric)
-
-
-def _unfolded(history: History, rows: pl.DataFrame) -> pl.DataFrame:
+def _with_repeats(history: History, rows: pl.DataFrame) -> pl.DataFrame:
     """Make a row for each printed figure. The repeats of a measurement share its baseline and verdict."""
     if history.repeats.is_empty():
         return rows
@@ -126,37 +112,28 @@ def _unfolded(history: History, rows: pl.DataFrame) -> pl.DataFrame:
     return pl.concat([rows.join(repeats, on=key, how="anti"), repeats], how="diagonal").sort("position")
 
 
-MEDIA_TYPES = {"csv": "text/csv", "json": "application/json", "parquet": "application/vnd.apache.parquet"}
+def _changes_table(history: History, rows: pl.DataFrame) -> pl.DataFrame:
+    rows = rows.with_columns(pl.col("candidates").list.join(" ").str.replace_all("#", ""))
+    return published(history, with_facts(history, rows, "title", "author")).select(CHANGES)
 
-_ISO = "%Y-%m-%dT%H:%M:%SZ"
-_DIGITS = 10  # drops the dust of binary arithmetic and nothing that was measured
+
+TABLES: dict[str, Callable[[History, pl.DataFrame], pl.DataFrame]] = {
+    "comparisons": comparisons_table,
+    "changes": _changes_table,
+    "drifts": lambda history, rows: published(history, rows).select(DRIFTS),
+}
 
 
 def encode(frame: pl.DataFrame, file_format: str, *, for_excel: bool = True) -> bytes:
-    """The frame as a file. Excel needs a byte order mark to read UTF-8; a pipe is better off without."""
+    """Write a frame as a file. Excel needs a byte order mark to read UTF-8; a terminal does not."""
     out = io.BytesIO()
+    as_text = cs.float().round_sig_figs(_DIGITS), cs.datetime().dt.strftime("%Y-%m-%dT%H:%M:%SZ")
     if file_format == "parquet":
         frame.write_parquet(out)
-        return out.getvalue()
-    frame = frame.with_columns(cs.float().round_sig_figs(_DIGITS), cs.datetime().dt.strftime(_ISO))
-    if file_format == "json":
-        frame.write_json(out)
+    elif file_format == "json":
+        frame.with_columns(as_text).write_json(out)
     else:
         # A spreadsheet would run text that starts like a formula, unless an apostrophe comes first.
-        frame = frame.with_columns(cs.string().str.replace(r"^(\s*[=+\-@]|[\t\r])", "'${1}"))
-        frame.write_csv(out, include_bom=for_excel)
+        no_formulas = cs.string().str.replace(r"^(\s*[=+\-@]|[\t\r])", "'${1}")
+        frame.with_columns(*as_text, no_formulas).write_csv(out, include_bom=for_excel)
     return out.getvalue()
-
-
-def load(table: str, db: Path | str | None = None, *, metric: str = TIME) -> pl.DataFrame:
-    """The table `comparisons`, `changes` or `drifts`, as `speedstats export` gives it.
-
-    The database and the settings are found as for the commands. While the database does not exist,
-    this gives the bundled sample, with a warning.
-    """
-    if table not in TABLES:
-        raise SpeedstatsError(f"There is no table {table!r}. Choose from: {', '.join(TABLES)}.")
-    path = database_path(db)
-    if not path.exists():
-        warnings.warn(f"There is no database at {path}, so this is the bundled sample.", stacklevel=2)
-    return table_of(table, load_histories(path, load_settings()).values(), metric)

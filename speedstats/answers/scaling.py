@@ -14,7 +14,7 @@ from speedstats.history.frames import History
 IMAGES_A_STEP = pl.col("batch_size") * pl.when(pl.col("mode") == "ddp").then("world_size").otherwise(1)
 
 _HAS_BATCH = pl.col("batch_size").is_not_null() & (pl.col("metric") == "time")
-_SIDES = {"level": "", "reference_level": "reference_"}
+_SIDES = {"level": "", "reference_level": "reference_"}  # each side's time, and the prefix of its columns
 
 
 def has_batches(benchmarks: pl.DataFrame) -> bool:
@@ -22,12 +22,10 @@ def has_batches(benchmarks: pl.DataFrame) -> bool:
 
 
 def with_sizes(history: History, rows: pl.DataFrame) -> pl.DataFrame:
-    """Keep the rows that have a batch size, and add `workload`: what a single GPU and DDP have in common."""
-    sized = history.benchmarks.filter(_HAS_BATCH).select(
-        *("benchmark", "mode", "batch_size", "world_size"),
-        workload=_name_without("(?i)ddp[^,]*"),
-        alone=_name_without(r"(?i)ddp[^,]*|world size \d+"),
-    )
+    """Keep the rows that have a batch size, and add their `workload`: the name without its mode."""
+    workload, alone = _name_without("(?i)ddp[^,]*"), _name_without(r"(?i)ddp[^,]*|world size \d+")
+    sized = history.benchmarks.filter(_HAS_BATCH)
+    sized = sized.select("benchmark", "mode", "batch_size", "world_size", workload=workload, alone=alone)
     return rows.join(sized, on="benchmark", maintain_order="left")
 
 
@@ -43,7 +41,7 @@ def workloads(sized: pl.DataFrame) -> list[str]:
 
 
 def scaling(history: History, selection: Selection) -> pl.DataFrame:
-    """Give the selected runs of the default branch with each side's `throughput` and `efficiency`."""
+    """Return the selected measurements of the default branch, with their `throughput` and `efficiency`."""
     # Efficiency needs the single GPU's figures, even if only DDP is selected.
     summary = summarise(history, replace(selection, modes=(), families=(), search="")).still_running()
     rows = _with_throughput(history, runs_of(history, summary.rows["series"], summary.period))
@@ -51,7 +49,7 @@ def scaling(history: History, selection: Selection) -> pl.DataFrame:
 
 
 def of_run(history: History, measurements: pl.DataFrame) -> list[pl.DataFrame]:
-    """Give rows like those of `scaling` for each workload of one run."""
+    """Make rows like those of `scaling` for each workload of one run."""
     rows = _with_throughput(history, measurements.with_columns(level="value", reference_level="reference"))
     return rows.unique("family", maintain_order=True).sort("batch_size").partition_by("workload")
 
@@ -59,14 +57,13 @@ def of_run(history: History, measurements: pl.DataFrame) -> list[pl.DataFrame]:
 def _with_throughput(history: History, rows: pl.DataFrame) -> pl.DataFrame:
     """Add images a second, and DDP's throughput for each GPU as a per cent of a single GPU's in that run."""
     rows = with_sizes(history, rows)
-    pair = ["run_id", "alone", "batch_size"]
+    pair = ["run_id", "alone", "batch_size"]  # `alone` is what the same work is called on a single GPU
     single = rows.filter(pl.col("mode").ne_missing("ddp")).select(*pair, *_SIDES).unique(pair)
     rows = rows.join(single, on=pair, how="left", suffix="_single", maintain_order="left")
     for level, side in _SIDES.items():
-        kept = pl.when(pl.col("world_size") > 1).then(100 * pl.col(f"{level}_single") / pl.col(level))
-        rows = rows.with_columns(
-            (1000 * IMAGES_A_STEP / pl.col(level)).alias(f"{side}throughput"), kept.alias(f"{side}efficiency")
-        )
+        throughput = 1000 * IMAGES_A_STEP / pl.col(level)
+        efficiency = pl.when(pl.col("world_size") > 1).then(100 * pl.col(f"{level}_single") / pl.col(level))
+        rows = rows.with_columns(throughput.alias(f"{side}throughput"), efficiency.alias(f"{side}efficiency"))
     return with_facts(history, rows.drop("^.*_single$"), "family", "unit", "rate")
 
 

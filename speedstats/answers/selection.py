@@ -1,20 +1,20 @@
 """Narrow a history to the benchmarks, runners and period that a person asked for."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import partial
 from typing import Any
 
 import polars as pl
 
 from ingest.model import MAX_PR
+from speedstats.answers.names import MODES
+from speedstats.answers.names import NO_RUNNER as NO_RUNNER
 from speedstats.answers.quantities import listed
 from speedstats.history.frames import History
 
 FILTERS = ("repo", "model", "mode", "batch", "benchmark", "search", "runner", "first_pr", "last_pr", "dates")
-NO_RUNNER = "unnamed runner"  # how a run that names none is asked for, and shown
-
-_MODES = {"single gpu": "single", "single": "single", "ddp": "ddp"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,22 +32,16 @@ class Selection:
     since: date | None = None
     until: date | None = None
 
-    def benchmarks(self, history: History) -> pl.DataFrame:
-        chosen = {
-            "model": self.models,
-            "mode": self.modes,
-            "batch_size": self.batch_sizes,
-            "family": self.families,
-        }
-        name = pl.col("benchmark").str.to_lowercase()
-        return history.benchmarks.filter(
-            True,
-            *(pl.col(column).is_in(list(values)) for column, values in chosen.items() if values),
-            *(name.str.contains(word, literal=True) for word in self.search.lower().split()),
-        )
-
     def at_any_time(self) -> "Selection":
         return replace(self, first_pr=None, last_pr=None, since=None, until=None)
+
+    def benchmarks(self, history: History) -> pl.DataFrame:
+        chosen = self.models, self.modes, self.batch_sizes, self.families
+        columns = zip(("model", "mode", "batch_size", "family"), chosen, strict=True)
+        name = pl.col("benchmark").str.to_lowercase()
+        has_words = [name.str.contains(word, literal=True) for word in self.search.lower().split()]
+        has_values = [pl.col(column).is_in(list(values)) for column, values in columns if values]
+        return history.benchmarks.filter(True, *has_values, *has_words)
 
     def runs(self, history: History) -> pl.DataFrame:
         return history.runs.filter(True, *self._run_tests("placed_at"))
@@ -63,18 +57,18 @@ class Selection:
         return rows.filter(tests) if tests else rows
 
     def describe(self) -> dict[str, str]:
-        """Word each filter that is set, under its name in an address."""
+        """Put each filter that is set into words, under its name in an address."""
+        dates = f"{self.since} to {self.until}" if self.until else f"since {self.since}"
         told = {
             "model": listed(self.models),
-            "mode": listed("DDP" if mode == "ddp" else "Single GPU" for mode in self.modes),
+            "mode": listed(MODES[mode] for mode in self.modes),
             "batch": self.batch_sizes and f"batch {listed(map(str, self.batch_sizes), 8)}",
             "benchmark": listed(self.families),
             "search": self.search and f"“{self.search}”",
             "runner": self.runners and f"on {listed(self.runners)}",
             "first_pr": self.first_pr and f"from PR {self.first_pr}",
             "last_pr": self.last_pr and f"to PR {self.last_pr}",
-            "dates": self.since
-            and (f"{self.since} to {self.until}" if self.until else f"since {self.since}"),
+            "dates": self.since and dates,
         }
         return {name: str(words) for name, words in told.items() if words}
 
@@ -90,41 +84,39 @@ class Selection:
 def read_selection(
     history: History, asked: Mapping[str, Sequence[str]]
 ) -> tuple[Selection, list[tuple[str, str]]]:
-    """Read the filters of an address, in any case. Also return each one that means nothing here."""
+    """Read the filters of an address. Also return the name and value of each that means nothing here."""
     benchmarks, unknown = history.benchmarks, []
 
-    def read(name: str, meaning: Callable[[str], Any]) -> tuple[Any, ...]:
+    def read(name: str, parse: Callable[[str], Any]) -> tuple[Any, ...]:
         values = []
         for text in filter(None, asked.get(name, ())):
             try:
-                values.append(meaning(text.strip()))
-            except (KeyError, ValueError):
+                values.append(parse(text.strip()))
+            except (LookupError, ValueError):
                 unknown.append((name, text))
         return tuple(values)
 
-    def among(names: Mapping[Any, Any]) -> Callable[[str], Any]:
-        folded = {str(name).casefold(): value for name, value in names.items()}
-        return lambda text: names[text] if text in names else folded[text.casefold()]
-
-    def one_of(values: Sequence[Any]) -> Callable[[str], Any]:
-        return among({value: value for value in values})
-
     families = dict(benchmarks["benchmark", "family"].rows()) | {name: name for name in benchmarks["family"]}
-    first, last = (read(name, _pr) for name in ("first_pr", "last_pr"))
     days = sorted(read("dates", date.fromisoformat))
     selection = Selection(
-        models=read("model", one_of(benchmarks["model"].to_list())),
-        modes=read("mode", among(_MODES)),
-        batch_sizes=read("batch", one_of(benchmarks["batch_size"].drop_nulls().to_list())),
-        families=read("benchmark", among(families)),
+        models=read("model", partial(_one_of, benchmarks["model"])),
+        modes=read("mode", lambda text: _one_of(MODES, text.lower().removesuffix(" gpu"))),
+        batch_sizes=read("batch", partial(_one_of, benchmarks["batch_size"].drop_nulls())),
+        families=read("benchmark", lambda text: families[_one_of(families, text)]),
         search=" ".join(read("search", str)),
-        runners=read("runner", one_of([runner or NO_RUNNER for runner in history.runners])),
-        first_pr=first[-1] if first else None,
-        last_pr=last[-1] if last else None,
+        runners=read("runner", partial(_one_of, [runner or NO_RUNNER for runner in history.runners])),
+        first_pr=min(read("first_pr", _pr), default=None),
+        last_pr=max(read("last_pr", _pr), default=None),
         since=days[0] if days else None,
         until=days[-1] if len(days) > 1 else None,
     )
     return selection, unknown
+
+
+def _one_of(options: Iterable[Any], text: str) -> Any:
+    """Find the option that a text names. Case matters only where two options differ in nothing else."""
+    alike = [option for option in options if str(option).casefold() == text.casefold()]
+    return text if text in alike else alike[0]
 
 
 def _pr(text: str) -> int:

@@ -1,1 +1,1 @@
-"""What leaves through a command: reports, digests, exports and snapshots."""
+"""Answers as HTML and Markdown: the parts of pages, and reports, digests and snapshots."""

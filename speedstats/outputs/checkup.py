@@ -1,4 +1,4 @@
-"""The health of the benchmarks themselves: problems, noise, CI's limits and unreadable lines."""
+"""The Health page's parts: problems, noise, CI's limits and unreadable lines."""
 
 import polars as pl
 from markupsafe import Markup
@@ -7,23 +7,19 @@ from ingest.text import counted
 from speedstats.answers.health import LATEST_RUNS, Problem, suggested_limit
 from speedstats.answers.names import named, patch_heading
 from speedstats.answers.quantities import listed
-from speedstats.history.frames import History
+from speedstats.history.frames import History, Row
 from speedstats.outputs import tables
 from speedstats.outputs.elements import bullets, callout, card, folded, section
-from speedstats.outputs.tables import Table
 
-_MOST_LINES = 100
+_HOPELESS_PCT = 10_000
 
 
 def problems(found: list[Problem]) -> Markup:
     current = [problem.text for problem in found if problem.is_current]
     past = [problem.text for problem in found if not problem.is_current]
-    earlier = folded(f"{len(past):,} earlier", bullets(past)) if past else ""
-    if current:
-        return callout(
-            f"{counted(len(current), 'problem')} in the latest runs.", "warn", bullets(current), earlier
-        )
-    return callout("No problem was found in the latest runs.", "good", earlier)
+    count = counted(len(current), "problem") if current else "No problem was found"
+    earlier = folded(f"{len(past):,} earlier", bullets(past))
+    return callout(f"{count} in the latest runs.", "warn" if current else "good", bullets(current), earlier)
 
 
 def empty_runs(runs: pl.DataFrame) -> str:
@@ -34,19 +30,25 @@ def empty_runs(runs: pl.DataFrame) -> str:
 
 
 def noise(rows: pl.DataFrame) -> Markup:
-    return Table(
+    def least(heading: str, field: str) -> tables.Column:
+        def write(row: Row) -> str:
+            return f"{row[field]:,.1f}%" if row[field] < _HOPELESS_PCT else "too noisy"
+
+        return tables.custom(heading, field, write, "figure")
+
+    return tables.Table(
         rows,
         tables.benchmark(),
         tables.figure("Baseline", "baseline"),
         tables.number("Noise", "noise_pct", "{:,.1f}%"),
-        tables.number("Two runs detect", "two_runs_pct", "{:,.1f}%"),
-        tables.number("One run detects", "one_run_pct", "{:,.1f}%"),
+        least("Least slowdown caught in two runs", "two_runs_pct"),
+        least("In one run", "one_run_pct"),
     ).html()
 
 
 def limits(rows: pl.DataFrame) -> Markup:
     said = f"The bot's own pass and fail marks in the last {LATEST_RUNS} runs."
-    table = Table(
+    table = tables.Table(
         rows,
         tables.benchmark(),
         tables.words("Limit on", "gate"),
@@ -58,15 +60,16 @@ def limits(rows: pl.DataFrame) -> Markup:
 
 def unreadable(history: History, runs: pl.DataFrame) -> Markup:
     """List the lines of some runs that could not be read, if there are any."""
-    lines = history.warnings.join(runs.select("run_id", "patch", "run"), on="run_id", maintain_order="left")
+    lines = history.warnings.join(runs, on="run_id", how="semi", maintain_order="left")
     said = f"{counted(len(lines), 'line')} looked like a result and could not be read."
-    table = Table(
+    table = tables.Table(
         lines.reverse(),
         tables.patch(patch_heading(history)),
         tables.number("Run", "run"),
         tables.number("Line", "line_number"),
         tables.words("Why", "reason", "long"),
         tables.words("Text", "line", "long"),
-        most=_MOST_LINES,
+        most=100,
+        history=history,
     )
     return card(section("Unreadable lines", said), table.html()) if len(lines) else Markup()

@@ -1,5 +1,10 @@
-"""The one model of a table, which is written as HTML or as Markdown. columns.py has its columns."""
+"""The one model of a table, which is written as HTML or as Markdown.
 
+To add a column, add a line such as `tables.number("Batch", "batch_size")` where its `Table` is made. The
+field may be a column of the rows, or any fact of their benchmark, run or patch (see history/frames.py).
+"""
+
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
@@ -8,16 +13,21 @@ from typing import Literal
 import polars as pl
 from markupsafe import Markup
 
+from speedstats.answers.facts import with_facts
 from speedstats.answers.names import benchmark_address, patch_address, runner_name, short, short_names
 from speedstats.answers.quantities import change_of, day, figure_of, time_ratio
-from speedstats.charts.style import BAND
-from speedstats.history.frames import Kind, Row, Verdict
+from speedstats.history.frames import History, Kind, Row, Verdict
 from speedstats.outputs import markdown as md
 from speedstats.outputs.elements import Tone, element, link, quiet
 
 Look = Literal["text", "long", "figure", "picture"]  # "long" may wrap, and "figure" is aligned right
 
-TONES: dict[str | None, Tone] = {
+MAX_ROWS = 1000
+
+_UNSCROLLED_ROWS = 30
+_NAME_CHARACTERS = 64
+_LEAST_BAR_PCT = 5.0  # a bar of full length stands for at least this change
+_TONES: dict[str | None, Tone] = {
     Verdict.REGRESSED: "bad",
     Verdict.SUSPECT: "warn",
     Verdict.IMPROVED: "good",
@@ -25,43 +35,95 @@ TONES: dict[str | None, Tone] = {
     Kind.IMPROVEMENT: "good",
 }
 
-_NAME_CHARACTERS = 64
-_LEAST_REACH_PCT = 5.0
-
 
 @dataclass(frozen=True)
 class Cell:
-    text: str  # all that Markdown shows; HTML takes `Markup` as it is
+    text: str
     tone: Tone = "plain"
-    address: str | None = None  # where it links to in the dashboard
     order: float | None = None  # what it is sorted by, where its text would not do
-    short: str | None = None  # what a page shows in place of a long text
-    aside: str = ""  # follows the text, more quietly
+    html: Markup | None = None  # what a page shows in place of the text
 
 
 @dataclass(frozen=True)
 class Column:
     heading: str
-    cells: Callable[[Sequence[Row]], Sequence[Cell | None]]  # None where there is nothing to say
+    field: str
+    cells: Callable[[Sequence[Row]], Iterable[Cell | None]]  # None where there is nothing to say
     look: Look = "text"
 
 
+class Table:
+    """Up to `most` rows under their headings. A column with nothing to say is left out."""
+
+    def __init__(
+        self,
+        rows: pl.DataFrame | Sequence[Row],
+        *columns: Column,
+        most: int = MAX_ROWS,
+        history: History | None = None,  # where the fields that a frame lacks are looked up
+    ) -> None:
+        self._left_out = max(0, len(rows) - most)
+        if isinstance(rows, pl.DataFrame):
+            fields = dict.fromkeys(column.field for column in columns)
+            rows = (with_facts(history, rows.head(most), *fields) if history else rows.head(most)).to_dicts()
+        filled = ((column, list(column.cells(rows[:most]))) for column in columns)
+        self._columns = [(column, cells) for column, cells in filled if any(cells)]
+
+    def html(self) -> Markup:
+        """Write it for a page, where a click on a heading sorts. On a narrow one, each row is a card."""
+        if not self._columns:
+            return Markup()
+        head = (element("th", element("button", c.heading), look=c.look) for c, _ in self._columns)
+        written = ([_html_cell(column, cell) for cell in cells] for column, cells in self._columns)
+        rows = [element("tr", *row) for row in zip(*written, strict=True)]
+        whole = element("table", element("thead", element("tr", *head)), element("tbody", *rows))
+        look = "table scrolled" if len(rows) > _UNSCROLLED_ROWS else "table"
+        rest = f"{self._left_out:,} more rows are not shown." if self._left_out else ""
+        return element("div", whole, look=look, tabindex=0) + quiet(rest)
+
+    def markdown(self, most_bytes: float = math.inf) -> str:
+        """Write it for GitHub, without its pictures, and say how many rows did not fit."""
+        columns = [(column, cells) for column, cells in self._columns if column.look != "picture"]
+        if not columns:
+            return ""
+        header = _markdown_line(Cell(column.heading) for column, _ in columns)
+        rule = "|" + "".join("--:|" if column.look == "figure" else ":--|" for column, _ in columns)
+        lines = [header, rule, *map(_markdown_line, zip(*(cells for _, cells in columns), strict=True))]
+        sizes = accumulate(len(line.encode()) + 1 for line in lines)
+        fitting = max(2, sum(size <= most_bytes for size in sizes))
+        left_out = self._left_out + len(lines) - fitting
+        return "\n".join(lines[:fitting]) + (f"\n\n{left_out:,} more did not fit." if left_out else "")
+
+
+def _html_cell(column: Column, cell: Cell | None) -> Markup:
+    if cell is None:
+        return element("td", look=column.look)
+    look = column.look if cell.tone == "plain" else f"{column.look} change {cell.tone}"
+    key = None if cell.order is None else f"{max(-1e300, min(cell.order, 1e300)):.10g}"
+    return element("td", cell.html or cell.text, look=look, data_key=key, data_label=column.heading or None)
+
+
+def _markdown_line(cells: Iterable[Cell | None]) -> str:
+    def written(cell: Cell) -> str:
+        text = md.text(cell.text, 2 * md.MAX_NAME)
+        return f"**{text}**" if cell.tone in ("bad", "good") else text
+
+    return f"| {' | '.join(written(cell) if cell else '–' for cell in cells)} |"
+
+
 def tone_of(row: Row) -> Tone:
-    return row.get("tone") or TONES.get(row.get("verdict") or row.get("kind"), "plain")
+    """Choose the colour of a row's change: its own `tone`, or else that of its `verdict` or `kind`."""
+    return row.get("tone") or _TONES.get(row.get("verdict") or row.get("kind"), "plain")
 
 
 def custom(heading: str, field: str, write: Callable[[Row], Cell | str], look: Look = "text") -> Column:
     """Make a column that writes each row whose `field` is not null. A number there is what it sorts by."""
 
-    def cell(row: Row) -> Cell | None:
-        if (value := row.get(field)) is None:
-            return None
-        written = write(row)
-        if isinstance(written, Cell):
-            return written
-        return Cell(written, order=value if isinstance(value, int | float) else None)
+    def cell(row: Row) -> Cell:
+        written, order = write(row), row[field] if isinstance(row[field], int | float) else None
+        return written if isinstance(written, Cell) else Cell(written, order=order)
 
-    return Column(heading, lambda rows: [cell(row) for row in rows], look)
+    return Column(heading, field, lambda rows: [None if r[field] is None else cell(r) for r in rows], look)
 
 
 def words(heading: str, field: str, look: Look = "text") -> Column:
@@ -73,6 +135,7 @@ def number(heading: str, field: str, pattern: str = "{:,.0f}") -> Column:
 
 
 def figure(heading: str, field: str) -> Column:
+    """Show a measured value in a unit that suits it."""
     return custom(heading, field, lambda row: figure_of(row, field), "figure")
 
 
@@ -81,14 +144,17 @@ def date(heading: str, field: str) -> Column:
 
 
 def patch(heading: str, field: str = "patch") -> Column:
-    return custom(heading, field, lambda row: Cell(short(row[field]), address=patch_address(row[field])))
+    def cell(row: Row) -> Cell:
+        return Cell(short(row[field]), html=link(short(row[field]), patch_address(row[field])))
+
+    return custom(heading, field, cell)
 
 
 def ratio(heading: str, field: str = "relative_speed") -> Column:
     """Show a relative speed as the time against the reference's."""
 
     def cell(row: Row) -> Cell:
-        return Cell(time_ratio(row[field]), "warn" if row[field] < 1 else "plain", order=-row[field])
+        return Cell(time_ratio(row[field]), "warn" if row[field] < 1 else "plain", -row[field])
 
     return custom(heading, field, cell, "figure")
 
@@ -98,125 +164,34 @@ def change(heading: str = "Change", field: str = "change_pct") -> Column:
 
     def cell(row: Row) -> Cell:
         tone = tone_of(row) if field == "change_pct" else "plain"
-        return Cell(change_of(row, field), tone, order=row[field] * (row.get("worse") or 1))
+        return Cell(change_of(row, field), tone, row[field] * (row.get("worse") or 1))
 
     return custom(heading, field, cell, "figure")
 
 
 def benchmark(field: str = "benchmark", heading: str = "Benchmark") -> Column:
-    """Show a name, cut to what tells it from the others, and its runner if the rows have several.
+    """Show a name, and its runner if the rows have several. It links to the row's `address`, if any."""
 
-    It links to the row's `address`, or else to the benchmark's page.
-    """
-
-    def cells(rows: Sequence[Row]) -> list[Cell]:
+    def cells(rows: Sequence[Row]) -> Iterable[Cell]:
         has_runners = len({row.get("runner") for row in rows}) > 1
-        labels = short_names([row[field] for row in rows], _NAME_CHARACTERS)
-        return [
-            Cell(
-                row[field],
-                address=row.get("address") or benchmark_address(row[field]),
-                short=label,
-                aside=f" on {runner_name(row['runner'])}" if has_runners else "",
-            )
-            for row, label in zip(rows, labels, strict=True)
-        ]
+        for row, label in zip(rows, short_names((row[field] for row in rows), _NAME_CHARACTERS), strict=True):
+            name, where = row[field], f" on {runner_name(row['runner'])}" if has_runners else ""
+            linked = link(label, row.get("address") or benchmark_address(name), title=name)
+            yield Cell(name + where, html=linked + (where and element("span", where, look="quiet")))
 
-    return Column(heading, cells, "long")
+    return Column(heading, field, cells, "long")
 
 
 def bar() -> Column:
-    """Draw `change_pct` over the band of `noise_pct`, with a tick for the reference. Right is worse."""
+    """Draw each change as a bar from the middle, to the right if it is for the worse."""
 
-    def cells(rows: Sequence[Row]) -> list[Cell | None]:
-        sizes = [abs(row.get(name) or 0) for row in rows for name in ("change_pct", "reference_change_pct")]
-        bands = [1.2 * BAND * (row.get("noise_pct") or 0) for row in rows]
-        reach = max(size for size in (_LEAST_REACH_PCT, *sizes, *bands) if size < float("inf"))
-        return [None if row["change_pct"] is None else Cell(_bar(row, reach)) for row in rows]
+    def cells(rows: Sequence[Row]) -> Iterable[Cell | None]:
+        harms = [(row["change_pct"] or 0) * (row["worse"] or 1) for row in rows]
+        reach = max(filter(math.isfinite, [_LEAST_BAR_PCT, *map(abs, harms)]))
+        for row, harm in zip(rows, harms, strict=True):
+            width = 50 * min(abs(harm) / reach, 1)
+            style = f"left:{50 if harm > 0 else 50 - width:.1f}%;width:{width:.1f}%"
+            drawn = element("div", element("i", look=f"size {tone_of(row)}", style=style), look="bar")
+            yield None if row["change_pct"] is None else Cell(drawn)
 
-    return Column("", cells, "picture")
-
-
-def _bar(row: Row, reach: float) -> Markup:
-    def span(look: str, *ends: float) -> Markup:
-        shares = (max(-1, min((row.get("worse") or 1) * end / reach, 1)) for end in ends)
-        left, right = sorted(50 + 50 * share for share in shares)
-        return element("i", look=look, style=f"left:{left:.1f}%;width:{right - left:.1f}%")
-
-    band, control = BAND * (row.get("noise_pct") or 0), row.get("reference_change_pct")
-    return element(
-        "div",
-        span("noise", -band, band),
-        span(f"size {tone_of(row)}", 0, row["change_pct"]),
-        "" if control is None else span("control", control, control),
-        look="bar",
-    )
-
-
-MAX_ROWS = 1000
-
-_UNSCROLLED = 30  # rows
-_MOST_BYTES = 10_000_000
-
-
-class Table:
-    """Rows under a reader's headings. A column with nothing to say is left out."""
-
-    def __init__(self, rows: pl.DataFrame | Sequence[Row], *columns: Column, most: int = MAX_ROWS) -> None:
-        shown = rows.head(most).to_dicts() if isinstance(rows, pl.DataFrame) else rows[:most]
-        self._left_out = len(rows) - len(shown)
-        filled = ((column, column.cells(shown)) for column in columns)
-        self._columns = [(column, cells) for column, cells in filled if any(cells)]
-
-    def html(self) -> Markup:
-        """Write it for a page, where a click on a heading sorts. On a narrow one, each row is a card."""
-        if not self._columns:
-            return Markup()
-        head = (element("th", element("button", c.heading), look=c.look) for c, _ in self._columns)
-        written = ([_html_cell(column, cell) for cell in cells] for column, cells in self._columns)
-        rows = [Markup(f"<tr>{''.join(row)}</tr>") for row in zip(*written, strict=True)]
-        whole = element("table", element("thead", element("tr", *head)), element("tbody", *rows))
-        look = "table scrolled" if len(rows) > _UNSCROLLED else "table"
-        rest = f"{self._left_out:,} more rows are not shown." if self._left_out else ""
-        return element("div", whole, look=look, tabindex=0) + quiet(rest)
-
-    def markdown(self, most_bytes: int = _MOST_BYTES) -> str:
-        """Write it for GitHub, without its pictures, and say how many rows did not fit."""
-        columns = [(column, cells) for column, cells in self._columns if column.look != "picture"]
-        if not columns:
-            return ""
-        header = _markdown_line(md.text(column.heading, md.MAX_NAME) for column, _ in columns)
-        rule = "|" + "".join("--:|" if column.look == "figure" else ":--|" for column, _ in columns)
-        rows = zip(*(cells for _, cells in columns), strict=True)
-        lines = [header, rule, *(_markdown_line(map(_markdown_cell, row)) for row in rows)]
-        sizes = accumulate(len(line.encode()) + 1 for line in lines)
-        fitting = max(2, sum(size <= most_bytes for size in sizes))
-        left_out = self._left_out + len(lines) - fitting
-        return "\n".join(lines[:fitting]) + (f"\n\n{left_out:,} more did not fit." if left_out else "")
-
-
-def _html_cell(column: Column, cell: Cell | None) -> Markup:
-    if cell is None:
-        return element("td", look=column.look)
-    shown: str = cell.short or cell.text
-    if cell.address:
-        shown = link(shown, cell.address, title=cell.short and cell.text)
-    return element(
-        "td",
-        shown,
-        cell.aside and element("span", cell.aside, look="quiet"),
-        look=column.look if cell.tone == "plain" else f"{column.look} change {cell.tone}",
-        data_key=None if cell.order is None else f"{max(-1e300, min(cell.order, 1e300)):.10g}",
-        data_label=column.heading or None,
-    )
-
-
-def _markdown_cell(cell: Cell | None) -> str:
-    if cell is None:
-        return "–"
-    text = md.text(cell.text, md.MAX_NAME) + (f" {md.text(cell.aside, md.MAX_NAME)}" if cell.aside else "")
-    return f"**{text}**" if cell.tone in ("bad", "good") else text
-
-
-def _markdown_line(cells: Iterable[str]) -> str:
-    return f"| {' | '.join(cells)} |"
+    return Column("", "change_pct", cells, "picture")

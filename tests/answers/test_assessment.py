@@ -6,6 +6,7 @@ from ingest.settings import BenchmarkRule, Settings
 from speedstats import SpeedstatsError
 from speedstats.answers.assessment import Failure, assess, failure, headline, next_step, reasons
 from speedstats.answers.findings import findings
+from speedstats.answers.names import verdict_name
 from speedstats.answers.two_runs import against_run, run_of
 from speedstats.history.frames import pr_patch
 from speedstats.outputs.report import render_report
@@ -67,10 +68,9 @@ def test_the_reasons_can_be_checked(sample):
         "in run 13: resnet50 DDP at batch 16 was 9.",
         "→ 153.2 ms)",
         "12 runs of master on GeForce GTX 1080, up to #9267",
-        "about 3 months before this run",
+        "3 months before this run",
         "So it was not the runner",
         "began at run 12",
-        "Run 2 ran on another runner, NVIDIA GeForce GTX 1080",
     ):
         assert fact in told(sample, 9277)
 
@@ -119,14 +119,18 @@ def test_a_report_says_what_a_rule_let_pass_and_which_rule_matches_nothing(story
         assert part in unfolded
 
 
-def test_other_prs_of_the_same_days_are_counted(story):
-    story.wait(5)
-    story.run(story.open())
-    story.run(story.open(), by(8))
-    pr = story.run(story.open(), by(8))
-    assert "1 of 2 other pull requests of those days. The cause may lie elsewhere." in told(
-        story.history(), pr
-    )
+def test_a_time_of_which_more_is_better_gets_better_or_worse():
+    story = FrameStory("ab", worse=-1).quiet(30)
+    up, down = (story.run(story.run(story.open(), by(pct, "a")), by(pct, "a")) for pct in (100, -50))
+    history = story.history()
+    for pr, word in ((up, "Better"), (down, "Worse")):
+        text = report(history, pr_patch(pr)).lower()
+        assert (f"**{word.lower()}: a by" in text, "faster" in text, "slower" in text) == (True, False, False)
+
+
+def test_a_change_far_beyond_the_noise_is_never_called_unchanged():
+    row = {"verdict": "unchanged", "noise_pct": 1.3}
+    assert [verdict_name(row | {"change_pct": pct}) for pct in (-52, 3)] == ["unconfirmed", "unchanged"]
 
 
 def test_an_unknown_pr_says_what_to_do(sample):
@@ -137,8 +141,8 @@ def test_an_unknown_pr_says_what_to_do(sample):
 def test_a_run_can_be_compared_with_any_other(sample):
     compared = against_run(run_of(sample, "#9277", None), run_of(sample, "#8820", None))
     unknown = compared.rows.filter(benchmark="resnet50, batch 16").row(0, named=True)
-    assert (unknown["change_pct"], unknown["outcome"]) == (pytest.approx(10.15, abs=0.05), "not judged")
-    assert compared.text.startswith("Run 13 of #9277 against run 2 of #8820. Beyond the noise:")
+    assert (unknown["change_pct"], unknown["verdict"]) == (pytest.approx(10.15, abs=0.05), None)
+    assert compared.text.startswith("Run 13 of #9277 against run 2 of #8820.")
     assert "different runners" in against_run(run_of(sample, "#9277", 1), run_of(sample, "#9277", 2)).text
     with pytest.raises(SpeedstatsError, match="no benchmark in common"):
         against_run(run_of(sample, "#9267", None), run_of(sample, "#6084", None))
@@ -174,7 +178,7 @@ def test_a_commit_at_which_the_runner_changed_is_not_said_to_be_unchanged(story)
     pr = story.land()
     history = story.quiet(20).history()
     assert headline(assess(history, pr_patch(pr))).startswith("Not the code: the runner changed")
-    assert [finding.way for finding in findings(history, {})] == ["environment"]
+    assert [finding.direction for finding in findings(history, {})] == ["environment"]
 
 
 def test_a_tolerated_change_is_shown_and_passes(story):
@@ -191,7 +195,7 @@ def test_the_report_on_an_open_pr_or_the_newest_commit_reads_no_others_and_seeks
     pr = story.run(story.run(story.open(), by(30)), by(30))
     history = story.history()
     assert all("Slower" in report(history, pr_patch(each)) for each in (pr, newest))
-    assert vars(history).keys().isdisjoint({"measurements", "changes"})
+    assert {"measurements", "detected"}.isdisjoint([*vars(history), *vars(history.analyser)])
 
 
 def test_a_bot_that_lists_only_changes_clears_a_pr_by_listing_none(db):

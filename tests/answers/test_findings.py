@@ -1,25 +1,15 @@
 """Findings: their order, their groups, their commits and their words."""
 
 import shlex
-from dataclasses import replace
+from dataclasses import fields
 from datetime import timedelta
 
 import polars as pl
 import pytest
 
-from speedstats.answers.findings import (
-    bisect_line,
-    diff_link,
-    findings,
-    kind_of,
-    open_findings,
-    rows_of,
-    set_status,
-    summary,
-    tally,
-)
+from speedstats.answers.findings import findings, open_findings, rows_of, set_status, tally
 from speedstats.answers.selection import Selection
-from speedstats.history.frames import pr_patch
+from speedstats.history.frames import History, pr_patch
 from speedstats.history.notes import Note, read_notes
 from speedstats.outputs.digest import news
 from tests.stories import TIMES, FrameStory, Story, by
@@ -31,9 +21,9 @@ def story():
 
 
 def with_frames(history, **frames):
-    changed = replace(history)
-    vars(changed).update(frames)
-    return changed
+    """Copy a history, with some frames in place of those that the analysis would give."""
+    own = {field.name: frames.get(field.name, getattr(history, field.name)) for field in fields(history)}
+    return type("Told", (History,), frames)(**own)
 
 
 def test_open_findings_are_ranked_by_what_they_still_cost(story):
@@ -49,8 +39,8 @@ def test_open_findings_are_ranked_by_what_they_still_cost(story):
     assert {f.pr for f in found if not f.is_open} == {fixed, fix, accepted}
     assert tally(history, found) == "2 open regressions on the default branch."
     assert tally(history, findings(history, {})).endswith("2 on the default branch and 1 in pull requests.")
-    assert "and all 4 other benchmarks moved with it" in summary(history, found[0])
-    assert f"Fixed by #{fix}." in summary(history, next(f for f in found if f.pr == fixed))
+    assert "and all 4 other benchmarks moved with it" in found[0].paragraph
+    assert f"Fixed by #{fix}." in next(f for f in found if f.pr == fixed).paragraph
     assert {f.pr for f in findings(history, {}, Selection(batch_sizes=[4]))} == {wide, accepted}
 
 
@@ -67,7 +57,7 @@ def test_a_slowdown_that_later_commits_do_not_show_is_closed(story):
     history = story.quiet(12).history()
     (finding,) = findings(history, {})
     assert (finding.pr, finding.is_open) == (pr, False)
-    assert "Later commits do not show it" in summary(history, finding)
+    assert "Later commits do not show it" in finding.paragraph
 
 
 def test_a_partly_fixed_regression_stays_open_with_the_figure_that_lasts(story):
@@ -76,7 +66,7 @@ def test_a_partly_fixed_regression_stays_open_with_the_figure_that_lasts(story):
     history = story.quiet(12).history()
     finding = findings(history, {})[0]
     assert (finding.pr, finding.is_open, finding.change_pct) == (pr, True, pytest.approx(10, abs=1))
-    assert f"Fixed in 3 of 5 benchmarks by #{fix}" in summary(history, finding)
+    assert f"Not fixed in 2 of the 5 benchmarks that got worse; #{fix} fixed others." in finding.paragraph
     assert not open_findings(history, {}, Selection(batch_sizes=[16]))
 
 
@@ -85,7 +75,7 @@ def test_a_quicker_runner_does_not_fix_a_regression(story):
     story.quiet(20).machine["A"] = 0.7
     history = story.quiet(20).history()
     found = findings(history, {})
-    assert [(kind_of(f), f.is_open) for f in found] == [("Regression", True), ("Runner change", False)]
+    assert [(f.label, f.is_open) for f in found] == [("Regression", True), ("Runner change", False)]
     assert (found[0].pr, len(found[1].benchmarks)) == (pr, 5)
 
 
@@ -95,7 +85,7 @@ def test_a_regression_of_a_benchmark_that_no_longer_runs_is_closed(story):
     history = story.quiet(5, only=(8, 4)).history()
     (finding,) = findings(history, {})
     assert not finding.is_open
-    assert "no longer measured" in summary(history, finding)
+    assert "no longer measured" in finding.paragraph
 
 
 def test_all_that_moves_at_once_is_one_finding_whichever_way_it_goes():
@@ -106,7 +96,7 @@ def test_all_that_moves_at_once_is_one_finding_whichever_way_it_goes():
     history = with_frames(history, changes=history.changes.with_columns(like_machine=True))
     (finding,) = findings(history, {})
     assert (len(finding.benchmarks), len(finding.lasting)) == (10, 8)
-    assert summary(history, finding).endswith("the runner may have changed. Not fixed.")
+    assert finding.paragraph.endswith("the runner may have changed. Not fixed.")
 
 
 def test_several_candidates_give_a_range_its_diff_and_the_line_that_bisects_it():
@@ -120,10 +110,10 @@ def test_several_candidates_give_a_range_its_diff_and_the_line_that_bisects_it()
     urls = history.patches.with_columns(url="https://example.org/a/b/commit/" + pl.col("commit"))
     history = with_frames(history, patches=urls)
     (finding,) = findings(history, {})
-    assert shlex.split(bisect_line(history, finding)) == [
+    assert shlex.split(finding.bisect_line) == [
         *("speedstats", "bisect", good[:12], bad[:12], "--benchmark", name, "--", "YOUR_COMMAND")
     ]
-    assert diff_link(history, finding)[1] == f"https://example.org/a/b/compare/{good}...{bad}"
+    assert finding.diff[1] == f"https://example.org/a/b/compare/{good}...{bad}"
 
 
 @pytest.mark.parametrize("contiguous", [True, False])
@@ -134,12 +124,19 @@ def test_a_culprit_is_only_first_seen_where_commits_may_have_been_skipped(contig
     history = story.history()
     history = with_frames(history, merges=history.merges.with_columns(contiguous=contiguous))
     (finding,) = findings(history, {})
-    assert summary(history, finding).startswith("Commit" if contiguous else "First seen at commit")
-    assert (bisect_line(history, finding) is None) == contiguous
+    assert finding.paragraph.startswith("commit" if contiguous else "first seen at commit")
+    assert (finding.bisect_line is None) == contiguous
 
 
 def test_a_slowdown_of_years_ago_is_history(sample):
-    assert [finding.pr for finding in findings(sample, {}) if finding.is_open] == [9277]
+    found = findings(sample, {})
+    assert [finding.pr for finding in found if finding.is_open] == [9277]
+    assert "never confirmed" in next(finding for finding in found if finding.pr == 6444).outcome
+
+
+def test_a_history_too_short_to_confirm_anything_gives_no_all_clear(sample):
+    assert tally(sample, findings(sample, {})) == "1 open regression in just-merged code."
+    assert "too few commits" in tally(sample, [])
 
 
 def test_each_drift_has_a_status_of_its_own_that_follows_it(story, db):
@@ -161,7 +158,7 @@ def test_each_drift_has_a_status_of_its_own_that_follows_it(story, db):
         return {len(finding.benchmarks): finding for finding in found}
 
     wide, narrow = statuses(0)[2], statuses(0)[1]
-    assert (kind_of(wide), wide.blames, len(rows_of(wide))) == ("Gradual regression", False, 2)
+    assert (wide.label, wide.blames, len(rows_of(wide))) == ("Gradual regression", False, 2)
     assert wide.key != narrow.key
     set_status(db, drifting(0), narrow.key, "not real", "")
     assert (statuses(3)[2].is_open, statuses(3)[1].is_open) == (True, False)

@@ -9,9 +9,9 @@ from statistics import geometric_mean
 import polars as pl
 import pytest
 
-from speedstats.answers.quantities import change_of, figure_of
+from speedstats.answers.quantities import change_of, figure_of, moved
 from speedstats.answers.selection import Selection
-from speedstats.answers.summary import NOTABLE_PCT, summarise, tell_overall
+from speedstats.answers.summary import NOTABLE_PCT, summarise
 from speedstats.answers.two_points import compare, compare_table
 from speedstats.charts.heat import overview_map
 from speedstats.charts.trend_rows import Scale, View
@@ -46,17 +46,20 @@ def random_history(seed):
     return story.history()
 
 
-def random_selections(seed, count=4):
+@cache
+def random_selections(seed):
     history, chance = random_history(seed), random.Random(seed)
     days = history.runs["placed_at"].dt.date().unique().sort().to_list()
-    for _ in range(count):
+    found = []
+    for _ in range(4):
         since, until = sorted(chance.sample(days[1:], 2))
         families = chance.sample(NAMES, chance.choice([0, 0, 3]))
         selection = Selection(
             since=since, until=until, families=families, runners=chance.choice([(), (), ["B"]])
         )
         if len((summary := summarise(history, selection)).rows):
-            yield history, selection, summary
+            found.append((history, selection, summary))
+    return found
 
 
 def changes(rows, key="family"):
@@ -74,7 +77,7 @@ def test_a_headline_can_be_recomputed_from_its_rows(seed):
         assert summary.overall["change_pct"] == pytest.approx(100 * (factor - 1), abs=1e-6)
 
         tiles, table = headline_tiles(summary, []), benchmark_list(summary, summary.rows)
-        assert f">{tell_overall(summary.overall)}<" in tiles and f">{slower} of {len(rows)}<" in tiles
+        assert f">{moved(summary.overall)}<" in tiles and f">{slower} of {len(rows)}<" in tiles
         assert (
             all(row["runner"] in summary.runners for row in rows) and " and ".join(summary.runners) in tiles
         )
@@ -98,7 +101,7 @@ def test_the_changes_from_a_to_b_and_from_b_to_c_make_that_from_a_to_c(seed):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_benchmark_has_the_same_change_on_every_page_and_in_compare(seed):
-    for history, selection, summary in random_selections(seed, 2):
+    for history, selection, summary in random_selections(seed)[:2]:
         row = summary.rows.row(0, named=True)
         family, written = row["family"], change_of(row)
         one = replace(selection, families=[family])

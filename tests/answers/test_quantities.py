@@ -1,6 +1,6 @@
 import pytest
 
-from speedstats.answers.quantities import against, change_of, moved, quantity
+from speedstats.answers.quantities import against, change_of, figure_of, moved
 
 
 @pytest.mark.parametrize(
@@ -22,11 +22,11 @@ from speedstats.answers.quantities import against, change_of, moved, quantity
     ],
 )
 def test_a_value_is_shown_in_a_multiple_of_its_unit_that_suits_it(value, unit, text):
-    assert quantity(value, unit) == text
+    assert figure_of({"value": value, "unit": unit, "rate": None}, "value") == text
 
 
 def test_a_time_that_was_printed_as_a_rate_is_shown_as_that_rate():
-    assert quantity(0.004, "ms", "ops/s") == "250,000 ops/s"
+    assert figure_of({"value": 0.004, "unit": "ms", "rate": "ops/s"}, "value") == "250,000 ops/s"
 
 
 @pytest.mark.parametrize(
@@ -49,7 +49,7 @@ def test_a_change_agrees_with_the_figures_as_they_are_shown(pct, unit, rate, sig
 
 
 def test_a_time_of_which_more_is_better_is_not_called_slower():
-    assert moved({"change_pct": 100, "unit": "ms", "rate": None, "worse": -1}) == "100% higher"
+    assert moved({"change_pct": 100, "unit": "ms", "rate": None, "worse": -1}) == "100% better"
 
 
 def test_against_the_reference_it_is_a_ratio_of_times():

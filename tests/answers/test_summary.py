@@ -6,7 +6,7 @@ import pytest
 from speedstats.answers.levels import evidence_address
 from speedstats.answers.scaling import latest_of, scaling
 from speedstats.answers.selection import Selection, read_selection
-from speedstats.answers.summary import lags, summarise, tell_machine
+from speedstats.answers.summary import summarise
 from speedstats.outputs.overview import benchmark_tiles, headline_tiles
 from tests.stories import FrameStory, Story, by
 
@@ -33,7 +33,7 @@ def test_what_the_chart_did_comes_first_and_then_the_runners_part(story):
     summary = summarise(history, Selection(batch_sizes=[16]))
     row = summary.rows.row(0, named=True)
     assert (row["change_pct"], row["machine_pct"]) == pytest.approx((17, 30), abs=1.5)
-    assert "for the code" in tell_machine(row) and tell_machine(row) in benchmark_tiles(summary)
+    assert "for the code" in benchmark_tiles(summary)
     assert row["kind"] == "environment" and "change good" not in benchmark_tiles(summary)
 
 
@@ -60,24 +60,25 @@ def test_a_retired_benchmark_is_left_out_unless_it_is_asked_for(story):
 
 
 def test_the_sample_is_behind_with_the_dataloader_and_once_was_with_ddp_at_batch_1(sample):
-    behind, once, _ = lags(sample, summarise(sample, ALL))
-    assert behind.text.startswith(
-        "swin dataloader with 1, 4 and 8 workers takes 1.55× to 1.75× PyTorch's time"
-    )
-    assert "DDP at batch 1 took 1.10× to 1.27× PyTorch's time on #6084 and #6444" in once.text
+    summary = summarise(sample, ALL)
+    ((_, behind),), (_, once) = summary.behind_now(), next(summary.behind_earlier())
+    assert behind.startswith("swin dataloader with 1, 4 and 8 workers takes 1.55× to 1.75× PyTorch's time")
+    assert "DDP at batch 1 took 1.10× to 1.27× PyTorch's time on #6084 and #6444" in once
 
 
 def test_a_long_history_tells_what_is_behind_and_what_was_for_long(story):
     story.land(by(40, 1))
     story.quiet(40).land(by(-40, 1) | by(40, 16))
     history = story.quiet(30).history()
-    told = [(lag.families, lag.is_current) for lag in lags(history, summarise(history, ALL))]
-    assert told == [(["net, batch 16"], True), (["net, batch 1"], False)]
+    summary = summarise(history, ALL)
+    assert [families for families, _ in summary.behind_now()] == [["net, batch 16"]]
+    assert [families for families, _ in summary.behind_earlier()] == [["net, batch 1"]]
 
 
 def test_the_evidence_for_a_change_is_the_days_around_it(story):
     history = story.quiet(170).history()
-    link = evidence_address(history, "net, batch 16", "A", 100, 100)
+    move = {"benchmark": "net, batch 16", "runner": "A", "first_merge": 100, "last_merge": 100}
+    link = evidence_address(history, move)
     assert link == "./benchmark?benchmark=net%2C+batch+16&dates=2023-01-10&dates=2023-01-18"
 
 

@@ -8,7 +8,7 @@ from ingest.model import Release
 from ingest.store.writer import save
 from speedstats import SpeedstatsError
 from speedstats.answers.selection import Selection
-from speedstats.answers.two_points import compare, findings_between, point, tell_limits, usual_start
+from speedstats.answers.two_points import compare, findings_between, point, usual_start
 from speedstats.history.cache import load_history
 from speedstats.outputs.overview import render_comparison
 from tests.stories import REPO, FrameStory, Story, by
@@ -53,10 +53,10 @@ def test_a_point_is_a_date_a_pull_request_a_commit_or_a_tag(releases):
         " 110": "#110",
         "CCCCCCC": "#156",
         "v1": "#129",
-        "2020-01-01": "#100",
     }
-    assert {text: releases.merges["patch"][point(releases, text).merge] for text in points} == points
+    assert {text: releases.merges["patch"][point(releases, text)[0]] for text in points} == points
     assert usual_start(releases) == "v1"
+    assert compare(releases, "2020-01-01", None).start == "#100 (the first measured)"
     for start, end, message in (
         ("v2", "v1", "Name the earlier point first"),
         ("v1", "129", "Nothing was merged"),
@@ -72,7 +72,7 @@ def test_a_few_merges_are_not_smoothed_into_no_change(sample):
     comparison = compare(sample, "6084", "9277")
     assert comparison.summary.rows.filter(benchmark="resnet50, batch 1")["change_pct"].item() < -20
     assert len(comparison.summary.rows) == 13  # DDP that was only inferred is the same benchmark
-    assert any(sentence.startswith("These are single runs") for sentence in tell_limits(sample, comparison))
+    assert "These are single runs" in comparison.scope
 
 
 def test_a_runner_that_seldom_runs_neither_brings_an_earlier_change_nor_repeats_a_benchmark():

@@ -95,7 +95,11 @@ def test_each_item_is_sent_once(cli, week, hook):
     assert "@someone" not in first
 
 
-def test_a_failed_delivery_is_tried_again_even_after_its_period(cli, week, hook, tmp_path):
+def test_a_failed_delivery_keeps_the_address_secret_and_is_tried_again_after_its_period(
+    cli, week, hook, tmp_path
+):
+    unreached = cli("digest", "--webhook", "a-secret", status=1).stderr
+    assert ("could not be reached" in unreached, "a-secret" in unreached) == (True, False)
     hook.status = 500
     failed = cli("digest", "--webhook", hook.url, status=1)
     hook.status = 200
@@ -103,12 +107,6 @@ def test_a_failed_delivery_is_tried_again_even_after_its_period(cli, week, hook,
     assert "answered 500" in failed.stderr
     assert "#139" in hook.texts[0]
     assert "a-secret" not in failed.output + (tmp_path / "test.duckdb.sent.json").read_text()
-
-
-def test_a_bad_address_is_one_sentence_that_does_not_repeat_it(cli, week):
-    error = cli("digest", "--webhook", "a-secret", status=1).stderr
-    assert "could not be reached" in error
-    assert "a-secret" not in error
 
 
 def test_a_record_of_format_1_is_honoured(cli, week, hook, tmp_path):
@@ -149,9 +147,10 @@ def test_messages_are_paced_and_a_request_to_wait_is_honoured(sample, db, hook, 
     assert digest.deliver(db, hook.url, sample, [], datetime.now(UTC)) == 1
 
 
-def test_a_finding_is_a_ready_issue(week):
-    history, settings = week.history(), Settings(dashboard_url="https://perf.example")
-    (finding,) = [f for f in findings(history, {}) if f.pr == 139]
+def test_a_finding_is_a_ready_issue():
+    story, settings = Story().quiet(39), Settings(dashboard_url="https://perf.example")
+    story.land(by(6, 16, 8), title=HOSTILE)
+    (finding,) = findings(story.quiet(8).history(), {})
     title, body = render_issue(finding, settings)
     assert re.fullmatch(r"net at batch (8|16) is \d\.\d% slower since #139", title)
     for part in (

@@ -25,10 +25,14 @@ def test_without_a_database_it_gives_the_sample_and_says_so(cli, db):
     assert list(db.parent.iterdir()) == []
 
 
-@pytest.mark.parametrize(("table", "columns"), [("comparisons", COMPARISONS), ("changes", CHANGES)])
-def test_every_format_and_python_give_the_same_table(cli, story, tmp_path, table, columns):
+def test_every_format_and_python_give_the_same_table(cli, story, tmp_path):
     story.land(by(9))
     story.quiet(8).save()
+    assert_same_in_every_format(cli, tmp_path, "comparisons", COMPARISONS)
+    assert_same_in_every_format(cli, tmp_path, "changes", CHANGES)
+
+
+def assert_same_in_every_format(cli, tmp_path, table, columns):
     loaded = speedstats.load(table)
     cli("export", table, "--output", "out.parquet")
     from_json = json.loads(cli("export", table, "--format", "json").stdout)
@@ -43,18 +47,18 @@ def test_every_format_and_python_give_the_same_table(cli, story, tmp_path, table
     assert from_csv[0].get("posted_at", from_csv[0].get("merged_at")).endswith(":00:00Z")
 
 
-@pytest.mark.parametrize("title", [HOSTILE, "+1", "-2+3", "@x", "\t=1", "  =1"])
-def test_a_title_stays_text_in_a_spreadsheet(cli, db, title):
-    story = Story(db)
-    story.land(title=title)
+def test_a_title_stays_text_in_a_spreadsheet(cli, db):
+    story, titles = Story(db, times={1: 40.0}), [HOSTILE, "+1", "-2+3", "@x", "\t=1", "  =1"]
+    for title in titles:
+        story.land(title=title)
     story.save()
     result = cli("export", "comparisons")
     assert result.stdout_bytes.startswith(b"\xef\xbb\xbf")
-    assert rows_of(result)[0]["title"] == "'" + speedstats.load("comparisons")["title"][0]
-    assert (
-        json.loads(cli("export", "comparisons", "--format", "json").stdout)[0]["title"].strip()
-        == title.strip()
-    )
+    assert [row["title"] for row in rows_of(result)] == [
+        "'" + t for t in speedstats.load("comparisons")["title"]
+    ]
+    as_json = json.loads(cli("export", "comparisons", "--format", "json").stdout)
+    assert [row["title"].strip() for row in as_json] == [title.strip() for title in titles]
 
 
 def test_pull_requests_and_repositories_can_be_chosen(cli, db):
@@ -81,21 +85,15 @@ def test_a_bad_output_is_refused_and_nothing_is_lost(cli, story, db):
     before = story.save().db.read_bytes()
     assert "is the database" in cli("export", "comparisons", "--output", db, status=1).stderr
     assert "No such file" in cli("export", "comparisons", "--output", "no/such.csv", status=1).stderr
-    assert db.read_bytes() == before
+    cli("note", "--pr", 101, "--status", "expected")
+    refusal = cli("export", "notes", "--output", f"{db}.notes.json", status=1).stderr
+    assert "belongs to the database" in refusal
+    assert (db.read_bytes(), rows_of(cli("export", "notes"))[0]["status"]) == (before, "expected")
 
 
 def test_an_unknown_table_names_the_known_ones():
     with pytest.raises(speedstats.SpeedstatsError, match="comparisons, changes, drifts"):
         speedstats.load("runs")
-
-
-def test_no_file_of_the_database_is_taken_as_the_output(cli, story, db):
-    story.save()
-    cli("note", "--pr", 101, "--status", "expected")
-    assert (
-        "belongs to the database" in cli("export", "notes", "--output", f"{db}.notes.json", status=1).stderr
-    )
-    assert rows_of(cli("export", "notes"))[0]["status"] == "expected"
 
 
 def test_a_mistyped_database_is_never_taken_for_the_sample(cli):

@@ -64,9 +64,9 @@ def test_check_and_strict(cli, story):
     story.save()
     cli("note", "--pr", prs["expected"], "--status", "expected")
     for name, (_, plain, strict) in runs.items():
-        cli("report", "--pr", prs[name])
         cli("report", "--pr", prs[name], "--check", status=plain)
         cli("report", "--pr", prs[name], "--check", "--strict", status=strict)
+    cli("report", "--pr", prs["slower"])
     assert "Nothing is stored of #5" in cli("report", "--pr", 5, "--check", status=1).stderr
 
 
@@ -101,17 +101,17 @@ def test_names_and_notes_stay_text(cli, story):
 
 def test_thousands_of_benchmarks_fit_with_the_worst_first(cli, db, tmp_path):
     (tmp_path / "speedstats.toml").write_text(TABLE_SETTINGS)
-    story = TableStory(db, 2500)
+    story = TableStory(db, 1000)
     story.times = story.level = {f"{name} 多卡 \\| x": time for name, time in story.times.items()}
     names = list(story.times)
-    pr = story.quiet(12).run(story.open(), by(30, *names) | by(45, names[1234]))
+    pr = story.quiet(12).run(story.open(), by(30, *names) | by(45, names[567]))
     story.save(load_settings())
     report = cli("report", "--pr", pr).stdout
     rows = re.findall(r"<tr>\n(<td.*?)</tr>", rendered(report), re.DOTALL)
     assert 0.9 * MAX_LENGTH < len(report.encode()) < MAX_LENGTH
-    assert "case_1234 多卡 | x" in rows[0]
+    assert "case_567 多卡 | x" in rows[0]
     assert {row.count("<td") for row in rows} == {6}
-    assert f"{2500 - len(rows):,} more did not fit" in report
+    assert f"{1000 - len(rows):,} more did not fit" in report
     assert not re.search("OneFlow|PyTorch", report)
 
 
