@@ -1,4 +1,4 @@
-"""Makes requests to GitHub with the user's token, and deals with redirects, rate limits and passing failures."""
+"""Makes requests to GitHub with the user's token, and deals with redirects, rate limits and failures."""
 
 import json
 import math

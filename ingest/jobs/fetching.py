@@ -32,6 +32,8 @@ _PROBED_PULLS = 10
 
 PAUSED = "The fetch paused, to leave a quarter of this hour's quota to other jobs. The next `ingest` goes on."
 
+_PageAndRepo = tuple[Sequence[Record] | Listing, Repo]
+
 
 @dataclass(frozen=True)
 class Request:
@@ -52,6 +54,7 @@ class Fetched:
 
 def fetch(hub: GitHub, writer: Writer, request: Request) -> Fetched:
     """Fetches and stores. Whatever stops it, what it got is published with the reason that it is not all."""
+    requests_before = hub.requests
     repo = _identify(hub, writer, request.repo)
     name, settings, remarks = repo.repo, writer.parser.settings, list[str]()
     known = pull_updates(writer.db, name)
@@ -68,7 +71,7 @@ def fetch(hub: GitHub, writer: Writer, request: Request) -> Fetched:
             walk = everything_new(hub, name, cursor, updated, with_reviews, remarks.append)
             _store_news(writer, walk, cursor, repo, request.full)
 
-    hub.reserve_after = math.inf if request.prs else hub.requests - 1 + _EVERYDAY_REQUESTS
+    hub.reserve_after = math.inf if request.prs else requests_before + _EVERYDAY_REQUESTS
     try:
         fetch_pulls(repo, request, settings.need_reviews or "reviews" in posted_in)
         changed = request.prs or [pr for pr, at in updated.items() if at != known.get(pr)]
@@ -142,9 +145,8 @@ def _store_news(writer: Writer, walk: Walk, cursor: Cursor, repo: Repo, full: bo
         writer.publish()
         kept = "The fetch is incomplete. What it got is kept, and the next run continues from there."
         raise (ReserveError if is_paused else SpeedstatsError)(f"{reason} {kept}") from error
-    only_recent = (
-        f"Only what changed since {cursor.floor_at:%Y-%m-%d} was fetched." if cursor.floor_at else None
-    )
+    since = cursor.floor_at
+    only_recent = f"Only what changed since {since:%Y-%m-%d} was fetched, with --since." if since else None
     writer.repos[name] = _marked(writer.repos[name], now, only_recent)
     writer.publish()
 
@@ -157,12 +159,12 @@ def _store_all(writer: Writer, walk: Walk, repo: Repo, full: bool = False) -> No
         writer.publish()
 
 
-def _download(writer: Writer, pages: Iterator[tuple[Sequence[Record] | Listing, Repo]], full: bool) -> None:
+def _download(writer: Writer, pages: Iterator[_PageAndRepo], full: bool) -> None:
     """Adds each page with the repository's row as of that page, and publishes now and then.
 
     Another thread asks for the pages, so that no request waits for parsing or storing.
     """
-    arrived: deque[tuple[Sequence[Record] | Listing, Repo]] = deque()
+    arrived: deque[_PageAndRepo] = deque()
     failures: list[Exception] = []
     ended = threading.Event()
 

@@ -5,30 +5,44 @@ removed record has only those runs derived again, and the cost follows what chan
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from operator import attrgetter
+from typing import NamedTuple
 
 from duckdb import DuckDBPyConnection
 
 from ingest.formats.parsing import Parser
-from ingest.model import COMMIT_HASH, NO_PR, Comment, Commit, Notice, PullRequest, Reading, ResultFile, Run
+from ingest.model import (
+    COMMIT_HASH,
+    NO_PR,
+    Benchmark,
+    Comment,
+    Commit,
+    Measurement,
+    Notice,
+    PullRequest,
+    Reading,
+    ResultFile,
+    Run,
+)
 from ingest.progress import Progress
 from ingest.store.comment_history import newest_facts, read_comments
 from ingest.store.duplicates import Entry, merged
-from ingest.store.records import Seen, Thread, append, choose, load
+from ingest.store.records import Row, Seen, Thread, append, choose, load
 from ingest.store.repos import github_url
 from ingest.store.schema import DERIVED
 
-if TYPE_CHECKING:
-    from ingest.store.run_rows import RunRows
-
-_PULLS_AT_ONCE = 2000  # bounds the comments that are in memory together
+_PULLS_AT_ONCE, _FIGURES_AT_ONCE = 2000, 200_000  # these bound what is in memory together
 _SHORTEST_HASH = 7
 # A pull request or a commit has a range of run ids of its own, so an id never depends on another's runs.
 # The ranges of pull requests lie above those of commits, and every id still fits a double.
 _IDS_EACH, _FIRST_PULL = 2**20, 2**31
 _OF_CHOSEN_PULLS = "SEMI JOIN chosen USING (repo, pr)"
+_description = attrgetter(
+    "name", "family", "qualifiers", "model", "mode", "batch_size", "world_size", "num_workers", "metric",
+    "unit", "worse", "rate", "section", "version",
+)  # fmt: skip
 
 
 class _CommitFile(NamedTuple):
@@ -39,6 +53,100 @@ class _CommitFile(NamedTuple):
     prefix: str
     branch: str | None
     entries: list[Entry]
+
+
+class _DerivedRows:
+    """Replaces the derived rows of the pull requests or commits in the table `chosen`.
+
+    Call `delete_chosen`, then add their rows, then `flush`.
+    """
+
+    def __init__(self, con: DuckDBPyConnection) -> None:
+        self.tables: dict[str, list[Row]] = defaultdict(list)  # the rows of all but `runs` and `measurements`
+        self._con = con
+        self._runs: list[Row] = []
+        self._measurements: list[Sequence[Measurement]] = []  # of each of those runs
+        self._figures = 0  # how many those are
+        self._simulated = {row[0] for row in con.sql("FROM repos WHERE origin = 'simulated'").fetchall()}
+        benchmarks = con.sql("FROM benchmarks").fetchall()
+        self._benchmark_ids: dict[Row, int] = {row[1:]: row[0] for row in benchmarks}
+
+    def link(self, repo: str, *urls: str | None) -> str | None:
+        """Returns the first that is a web address. Simulated data links to nothing."""
+        addresses = (url for url in urls if url and url.startswith(("https://", "http://")))
+        return None if repo in self._simulated else next(addresses, None)
+
+    def add(self, entry: Entry, repo: str, first_id: int, owner: Row, url: str | None) -> None:
+        """Adds an entry's runs. `owner` is their `pr`, `prefix` and `run`."""
+        from_file = entry.comment is None
+        for run_id, run in enumerate(entry.runs, first_id):
+            commit = run.commit.sha if run.commit and not from_file else entry.commit
+            self._runs.append((
+                repo, run_id, *owner, commit, run.suite, run.runner, run.measured_at or entry.posted_at, url,
+                run.subject, run.reference, run.only_changes, entry.key, run.heading, from_file,
+            ))  # fmt: skip
+            self._measurements.append(run.measurements)
+            self._figures += len(run.measurements)
+            self.tables["warnings"] += [
+                (repo, run_id, each.line_number, each.line, each.reason, each.family) for each in run.warnings
+            ]
+        if self._figures >= _FIGURES_AT_ONCE:
+            self.flush()
+
+    def delete_chosen(self, column: str, *own_tables: str) -> None:
+        """Deletes the runs that `chosen` picks by this column, and its rows of the other tables."""
+        old_runs = f"(SELECT repo, run_id FROM runs JOIN chosen USING (repo, {column}))"
+        for table in ("measurements", "warnings"):
+            self._delete(table, old_runs, "run_id")
+        for table in ("runs", *own_tables):
+            self._delete(table, "chosen", column)
+
+    def flush(self) -> None:
+        hashes = self._write_measurements() if self._figures else {}
+        self.tables["runs"] = [(*row, *hashes.get(at, (None, None))) for at, row in enumerate(self._runs)]
+        for table, rows in self.tables.items():
+            append(self._con, table, rows)
+        self.tables.clear()
+        self._runs, self._measurements, self._figures = [], [], 0
+
+    def _delete(self, table: str, chosen: str, column: str) -> None:
+        same = f"t.repo = c.repo AND t.{column} = c.{column}"
+        self._con.execute(f"DELETE FROM {table} t USING {chosen} c WHERE {same}")
+
+    def _write_measurements(self) -> dict[int, tuple[int, int]]:
+        """Returns the `digest` and the `lineup` of each run that has any, by its place in the list."""
+        import polars as pl  # a fetch with no news can do without it
+
+        from ingest.formats.measurement_arrays import measurement_frame
+
+        figures, benchmarks = measurement_frame(self._measurements)
+        owners = pl.DataFrame([row[:2] for row in self._runs], ["repo", "run_id"], orient="row")
+        ids = pl.Series(list(map(self._id_of, benchmarks)))
+        # Ids are given anew when the tables are rebuilt, so the hashes rest on the descriptions.
+        descriptions = pl.Series([repr(_description(each)) for each in benchmarks]).hash()
+        unused = [column.name for column in figures if column.null_count() == len(column)]
+        rows = figures.drop("run", "benchmark", *unused).with_columns(
+            *owners[figures["run"]], benchmark_id=ids.gather(figures["benchmark"])
+        )
+        self._con.register("figures", rows)
+        self._con.execute("INSERT INTO measurements BY NAME FROM figures")
+        self._con.unregister("figures")
+
+        lineup = pl.struct("position", "benchmark", pl.col("base", "reference").is_null())
+        hashes = (
+            figures.with_columns(benchmark=descriptions.gather(figures["benchmark"]))
+            .select("run", digest=pl.struct(pl.exclude("run")).hash(), lineup=lineup.hash())
+            .group_by("run")
+            .agg(pl.all().bitwise_xor())
+        )
+        return {run: (digest, lineup) for run, digest, lineup in hashes.iter_rows()}
+
+    def _id_of(self, benchmark: Benchmark) -> int:
+        description = _description(benchmark)
+        if description not in self._benchmark_ids:
+            self._benchmark_ids[description] = len(self._benchmark_ids)
+            self.tables["benchmarks"].append((self._benchmark_ids[description], *description))
+        return self._benchmark_ids[description]
 
 
 def rebuild(con: DuckDBPyConnection, parser: Parser, repo: str | None, progress: Progress) -> None:
@@ -52,9 +160,7 @@ def refresh(con: DuckDBPyConnection, parser: Parser, threads: Collection[Thread]
     """Derives these pull requests again. Number 0 stands for the commits whose files have changed."""
     if not threads:
         return
-    from ingest.store.run_rows import RunRows  # it needs Polars, which a fetch with no news can do without
-
-    rows = RunRows(con)
+    rows = _DerivedRows(con)
     pulls = sorted(thread for thread in threads if thread[1] != NO_PR)
     for start in range(0, len(pulls), _PULLS_AT_ONCE):
         choose(con, "repo VARCHAR, pr BIGINT", pulls[start : start + _PULLS_AT_ONCE])
@@ -73,6 +179,7 @@ def refresh(con: DuckDBPyConnection, parser: Parser, threads: Collection[Thread]
 
 
 def _chosen_pulls(con: DuckDBPyConnection, parser: Parser) -> Iterator[tuple[PullRequest, list[Entry]]]:
+    """Yields each pull request in `chosen` with its runs and notices, oldest first."""
     pulls: dict[Thread, list[PullRequest]] = defaultdict(list)
     for pull in load(con, PullRequest, _OF_CHOSEN_PULLS):
         pulls[pull.record.repo, pull.record.pr].append(pull.record)
@@ -153,7 +260,7 @@ def _with_full_hashes(entries: list[Entry]) -> list[Entry]:
     return entries
 
 
-def _add_pull(rows: "RunRows", pull: PullRequest, entries: list[Entry]) -> None:
+def _add_pull(rows: _DerivedRows, pull: PullRequest, entries: list[Entry]) -> None:
     comment_urls = [entry.comment.url if entry.comment else None for entry in entries]
     pages = [url.partition("#")[0] for url in comment_urls if url]
     pull_url = rows.link(pull.repo, pull.url, *pages, github_url(pull.repo, f"pull/{pull.pr}"))
@@ -174,13 +281,14 @@ def _add_pull(rows: "RunRows", pull: PullRequest, entries: list[Entry]) -> None:
             run_id += len(entry.runs)
 
 
-def _add_commit(rows: "RunRows", repo: str, prefix: str, files: list[_CommitFile]) -> None:
+def _add_commit(rows: _DerivedRows, repo: str, prefix: str, files: list[_CommitFile]) -> None:
+    """Adds the runs of the files with this prefix, which nearly always measure one commit."""
     branch = files[0].branch if all(file.branch for file in files) else None
     read = _with_full_hashes([entry for file in files for entry in file.entries if entry.commit])
     runs = [(entry.commit, run) for entry in read for run in entry.runs]
     urls: dict[str | None, str | None] = {}
-    for number, entry in enumerate(merged([], [[entry] for entry in read]), 1):
-        run_id = (files[0].arrival - 1) * _IDS_EACH + number - 1
+    first_id = (files[0].arrival - 1) * _IDS_EACH
+    for place, entry in enumerate(merged([], [[entry] for entry in read])):
         if entry.commit not in urls:
             commit = _described(entry.commit or "", [run for sha, run in runs if sha == entry.commit])
             on_github = github_url(repo, f"commit/{commit.sha}")
@@ -188,9 +296,9 @@ def _add_commit(rows: "RunRows", repo: str, prefix: str, files: list[_CommitFile
             urls[commit.sha] = url
             rows.tables["commits"].append((
                 repo, prefix, commit.sha, branch, commit.pr, commit.title, commit.author, commit.committed_at,
-                url, entry.posted_at, run_id,
+                url, entry.posted_at, first_id + place,
             ))  # fmt: skip
-        rows.add(entry, repo, run_id, (NO_PR, prefix, number), urls[entry.commit])
+        rows.add(entry, repo, first_id + place, (NO_PR, prefix, place + 1), urls[entry.commit])
 
 
 def _described(sha: str, runs: list[Run]) -> Commit:

@@ -114,7 +114,7 @@ def verified(db: Path) -> Iterator[DuckDBPyConnection]:
 
 @contextmanager
 def drafting(db: Path) -> Iterator[Draft]:
-    """Gives the holder of the lock a copy of the file in today's format, or else a new database."""
+    """Yields a copy of the file in today's format, or else a new database. The caller must hold the lock."""
     path = Path(f"{db}.new-{os.getpid()}")
     try:
         _discard_drafts(db)

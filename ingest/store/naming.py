@@ -4,7 +4,7 @@ A figure's own comment says which benchmark it is of. The name shows only as muc
 `parse` until the repository has a `parse` in two packages or suites, and then `parse, Linux`.
 """
 
-# Runs with the same `lineup` have the same benchmarks in the same order, so one of them speaks for all.
+# Runs with the same `lineup` have the same benchmarks in the same order, so it is enough to read one.
 _LINEUPS = """
 SELECT repo, lineup, position, benchmark_id FROM measurements
 JOIN (SELECT repo, lineup, min(run_id) AS run_id FROM runs GROUP BY ALL) USING (repo, run_id)
@@ -55,7 +55,8 @@ SELECT runs.* REPLACE (coalesce(runs.suite, h.heading, if(from_file, c.suite, NU
 FROM runs LEFT JOIN suite_headings h USING (repo, heading) LEFT JOIN continued_suites c USING (repo, lineup)
 """
 
-# Of a benchmark's versions, the one that the default branch measured last has the plain name.
+# A row for each benchmark of each suite. A name gains the section, suite or version only where another
+# benchmark shares it. The version that the default branch measured last keeps the plain name.
 _BENCHMARK_NAMES = """
 WITH uses AS (
     SELECT repo, suite, lineup, dense_rank() OVER (ORDER BY repo, suite) AS job,

@@ -140,7 +140,7 @@ def _sources(con: "DuckDBPyConnection", settings: Settings) -> list[Source]:
 
 @contextmanager
 def open_stored(db: Path, settings: Settings | None, repo: str) -> Iterator[tuple[Stored, ReadFigures]]:
-    """Returns a repository's frames with no measurements, and a function that reads those of chosen runs.
+    """Yields a repository's frames with no measurements, and a function that reads those of chosen runs.
 
     Both are of one version of the file. In place of its name, the function gives each benchmark's row in
     `Stored.benchmarks`. Leave the block soon: on Windows, a reader holds up the writer.
@@ -178,6 +178,7 @@ def open_stored(db: Path, settings: Settings | None, repo: str) -> Iterator[tupl
 def _figures(
     con: "DuckDBPyConnection", repo: str, runs: pl.DataFrame, named: pl.DataFrame, run_ids: pl.Series
 ) -> pl.DataFrame:
+    """Reads the measurements of these runs, with each benchmark as its row in `Stored.benchmarks`."""
     wanted = runs.select("run_id", "suite").filter(pl.col("run_id").is_in(run_ids.implode()))
     con.register("wanted", wanted.select("run_id"))
     query = "SELECT * EXCLUDE (repo) FROM measurements WHERE repo = $1 AND run_id IN (FROM wanted)"
@@ -195,7 +196,7 @@ def _frame(con: "DuckDBPyConnection", query: str, *params: object) -> pl.DataFra
 
 
 def read_stored(db: Path, settings: Settings | None, repos: Sequence[str]) -> Iterator[Stored]:
-    """Returns the frames of each of `repos`, with all their measurements."""
+    """Yields the frames of each of `repos`, with all their measurements."""
     for repo in repos:
         with open_stored(db, settings, repo) as (stored, figures):
             rows = figures(stored.runs["run_id"])

@@ -77,7 +77,7 @@ def choose(con: DuckDBPyConnection, columns: str, rows: Iterable[Row]) -> None:
 
 
 def load(con: DuckDBPyConnection, kind: type[R], clause: str, *params: object) -> Iterator[Seen[R]]:
-    """Returns the records that a join or a WHERE clause picks, in their order of arrival."""
+    """Yields the records that a join or a WHERE clause picks, in their order of arrival."""
     names = _FIELDS[kind]
     source = f"(SELECT {TABLES[kind]}.* FROM {TABLES[kind]} {clause})"
     if kind is ResultFile:

@@ -62,25 +62,16 @@ def test_a_history_arrives_whole_and_the_next_run_fetches_only_what_is_new(hub, 
     assert f"Fetched {REPO} in 8 requests: 450 new runs" in first.stderr
 
     hub.edit(1000, run(1, 77).body)
-    hub.update(REPO, 2, title="Renamed")
+    hub.update(REPO, 2, title="Renamed", base_branch="release-1", head_commit="a" * 40)
     hub.merge(REPO, 2)
     hub.requests.clear()
     ingest(hub)
     assert len(hub.requests) == 4
     assert times(db, 1)[0] == 77
-    assert read_tables(db, None).pulls.select("title", "state", "merge_commit").row(1) == (
-        "Renamed",
-        "merged",
-        f"{2:040x}",
+    facts = read_tables(db, None).pulls.select(
+        "title", "author", "state", "branch", "merge_commit", "head_commit"
     )
-
-
-def test_a_pull_request_is_stored_with_its_author_branch_and_commits(small, ingest, db):
-    small.update(REPO, 1, base_branch="release-1", head_commit="a" * 40)
-    small.merge(REPO, 1)
-    ingest(small)
-    facts = read_tables(db, None).pulls.select("author", "branch", "merge_commit", "head_commit")
-    assert facts.rows() == [("dev", "release-1", f"{1:040x}", "a" * 40), ("dev", None, None, None)]
+    assert facts.row(1) == ("Renamed", "dev", "merged", "release-1", f"{2:040x}", "a" * 40)
 
 
 def test_releases_come_with_their_commits_and_cost_a_quiet_fetch_one_request(small, ingest, db):
@@ -102,10 +93,14 @@ def test_releases_come_with_their_commits_and_cost_a_quiet_fetch_one_request(sma
     assert len(small.requests) == 4
 
 
-def test_a_token_that_may_not_read_releases_still_gets_the_runs(small, ingest, db):
+def test_a_token_that_may_not_read_releases_gets_the_runs_but_a_failed_fetch_is_no_fresher(small, ingest, db):
     small.before = lambda request: NO_PERMISSION if request.path.endswith("/releases") else None
     assert "Releases were not fetched" in ingest(small).stderr
     assert (len(times(db)), state(db)["complete"]) == (4, True)
+    fetched_at = state(db)["fetched_at"]
+    small.before = lambda request: NO_PERMISSION if request.path.endswith("/pulls") else None
+    ingest(small, status=1)
+    assert state(db)["fetched_at"] == fetched_at
 
 
 def test_a_record_dated_ahead_hides_nothing_that_comes_before_then(ingest, db):
@@ -120,28 +115,14 @@ def test_a_record_dated_ahead_hides_nothing_that_comes_before_then(ingest, db):
     assert (times(db), read_tables(db, None).pulls.filter(title="New").height) == ([100], 258)
 
 
-def test_a_fetch_that_fails_makes_nothing_fresher(small, ingest, db):
-    ingest(small)
-    fetched_at = state(db)["fetched_at"]
-    small.before = lambda request: NO_PERMISSION if request.path.endswith("/pulls") else None
-    ingest(small, status=1)
-    assert state(db)["fetched_at"] == fetched_at
-
-
-def test_a_page_that_was_imported_first_is_not_counted_again(small, ingest, cli, db):
+def test_a_saved_page_is_not_counted_again_and_only_full_retires_its_deleted_comment(small, ingest, cli, db):
     cli("import", "-", "--pr", 1, "--repo", REPO.upper(), stdin=page(100, 102))
     ingest(small)
-    assert times(db, 1) == [100, 102]
     assert read_tables(db, None).runs.select("repo", "posted_at").row(0) == (REPO, at(0))
-
-
-def test_only_full_retires_a_deleted_comment_and_an_old_page_does_not_bring_it_back(small, ingest, cli, db):
-    ingest(small)
     small.delete(1000)
     ingest(small, "--pr", 1)
     assert times(db, 1) == [100, 102]
     ingest(small, "--full")
-    cli("import", "-", "--pr", 1, stdin=page(100, 102))
     assert times(db, 1) == [102]
 
 

@@ -83,10 +83,10 @@ def test_html_is_read_as_its_visible_text(db):
     assert read_tables(db, None).comparisons.select("repo", "pr", "title").rows() == [(REPO, 9, "A & B")]
 
 
-@pytest.mark.parametrize("write", [body, output])
-def test_pasted_text_may_hold_several_runs(db, write):
-    load(db, f"[INFO]\nstarting\n{write(result(100))}\n{write(result(110))}")
-    assert times(db, 7) == [100, 110]
+def test_pasted_text_may_hold_several_runs(db):
+    texts = [f"[INFO]\nstarting\n{write(result(100))}\n{write(result(110))}" for write in (body, output)]
+    import_files(db, None, [(f"{pr}.txt", text.encode()) for pr, text in enumerate(texts, 1)])
+    assert times(db) == [100, 110] * 2
 
 
 def test_an_encoding_that_lost_the_marks_says_so(db):
@@ -274,9 +274,9 @@ def test_a_table_with_dates_and_no_commits_is_a_history_by_date(db):
 def test_a_filtered_export_adds_nothing_to_the_pages_that_it_came_from(db):
     import_files(db, None, [("sample", sample_path().read_bytes())])
     rows = pl.read_csv(FIXTURES / "da31f04/sample/comparisons.csv.gz", infer_schema=False)
-    for kept in (rows.filter(batch_size="1"), rows.filter(mode="ddp"), rows):
-        outcome = load(db, kept.write_csv())
-        assert (outcome.errors, outcome.new_runs) == ([], 0)
+    parts = (rows.filter(batch_size="1"), rows.filter(mode="ddp"), rows)
+    outcome = import_files(db, None, [("export", part.write_csv().encode()) for part in parts])
+    assert (outcome.errors, outcome.new_runs) == ([], 0)
     assert "32 runs stay" in forget(db, None, import_id=1)  # the parts join the whole; two runs were empty
 
 

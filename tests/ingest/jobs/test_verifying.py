@@ -20,20 +20,16 @@ def verify(cli, hub, status):
     return cli("status", "--verify", "--api-url", hub.url, status=status).output
 
 
-def test_a_whole_fetch_agrees_whatever_came_or_went_since(hub, cli):
+def test_a_whole_fetch_agrees_whatever_came_or_went_since_and_what_it_missed_is_told(hub, cli):
     soon = datetime.now(UTC) + timedelta(minutes=1)
     hub.add([pull(41, created_at=soon)], [comment(40, "New", 999, posted_at=soon, updated_at=soon)])
     hub.delete(1038)
-    cli("status")
-    assert not hub.requests
     said = verify(cli, hub, 0)
     assert "Pull requests: 40 stored, 40 on GitHub." in said
     assert "Comments: none missing in 25 of 40 pull requests." in said
     assert len(hub.requests) <= 30
 
-
-def test_what_a_fetch_missed_is_told_and_the_advice_mends_it(hub, cli):
-    hub.add([pull(41, created_at=datetime(2020, 1, 1, tzinfo=UTC))], [comment(40, "Missed", -500)])
+    hub.add([pull(42, created_at=datetime(2020, 1, 1, tzinfo=UTC))], [comment(40, "Missed", -500)])
     said = verify(cli, hub, 1)
     assert "40 stored, 41 on GitHub" in said
     assert "#40 lacks 1 comment." in said

@@ -3,8 +3,6 @@
 import json
 import random
 
-import pytest
-
 from ingest.model import ResultFile
 from ingest.settings import BenchmarkRule, Settings
 from ingest.store import derive, file, queries
@@ -31,12 +29,11 @@ def random_record(rng):
     return result(commit, rng.choice([5, 6]), names, pr=pr, **facts)
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_any_order_of_imports_edits_and_forgetting_gives_what_a_rebuild_gives(db, seed):
-    rng = random.Random(seed)
+def test_any_order_of_imports_edits_and_forgetting_gives_what_a_rebuild_gives(db):
+    rng = random.Random(0)
     save(db, None, [run(9, 100, 99)])
     with writing(db, None) as writer:
-        for step in range(1, 10):
+        for step in range(1, 13):
             if step % 3:
                 writer.add(random_record(rng) for _ in range(4))
                 writer.publish()

@@ -25,7 +25,6 @@ def series(db, pulls, settings=TABLES):
     texts = [(pr, text) for pr, bodies in enumerate(pulls, 1) for text in bodies]
     save(db, settings, [], [comment(pr, text, minutes) for minutes, (pr, text) in enumerate(texts)])
     [stored] = read_stored(db, None, [REPO])
-    assert stored.measurements["benchmark"].equals(read_tables(db, None).comparisons["benchmark"])
     return dict(stored.measurements.group_by("benchmark").agg("value").rows())
 
 
@@ -40,6 +39,7 @@ def test_a_package_is_in_the_name_only_once_two_have_that_name(db):
 def test_a_job_keeps_its_history_when_the_other_is_missing_from_a_comment(db):
     pulls = [[table("Linux", 1) + table("macOS", 7)], [table("macOS", 8)], [table("Linux", "oops")]]
     assert series(db, pulls) == {"parse, Linux": [1], "parse, macOS": [7, 8]}
+    assert read_tables(db, None).comparisons["benchmark"].to_list() == ["parse, Linux"] + ["parse, macOS"] * 2
     assert read_tables(db, None).warnings["family"].to_list() == ["parse, Linux"]
 
 

@@ -16,7 +16,7 @@ from ingest.store.records import key_of, load
 from ingest.store.schema import MIGRATIONS
 from ingest.store.writer import save, writing
 from tests.ingest.result_samples import SHA, data_js, entry
-from tests.ingest.samples import REPO, at, pull, run
+from tests.ingest.samples import REPO, at, comment, pull, run
 from tests.releases import restore
 
 
@@ -54,6 +54,11 @@ def test_a_record_of_format_1_keeps_its_key_when_it_is_seen_with_more_facts(db):
         pulls, comments = list(load(con, PullRequest, "")), list(load(con, Comment, ""))
     assert all(key_of(replace(each.record, head_commit="a1")) == each.key for each in pulls)
     assert all(key_of(replace(each.record, node_id="IC_1")) == each.key for each in comments)
+
+
+def test_the_key_of_a_record_never_changes():
+    """With another key, a later release would store again everything that it sees again."""
+    assert key_of(comment(1, "LGTM")) == "45bb36dafc6806440c1369d9"
 
 
 def test_a_migration_that_fails_midway_leaves_the_old_file(db, monkeypatch):

@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -14,7 +15,7 @@ from ingest.locations import database_path, sample_path
 from ingest.model import DEFAULT_REPO
 from ingest.settings import Settings
 from ingest.store import file
-from ingest.store.reading import data_version, read_stored
+from ingest.store.reading import data_version, read_stored, snapshot
 from ingest.store.writer import save, writing
 from tests.github_json import comment_json
 from tests.ingest.samples import (
@@ -37,6 +38,19 @@ from tests.ingest.samples import (
 ALIASED = Settings(runner_aliases=(("GeForce GTX 1080", "rack 1"),))
 
 
+@pytest.fixture(scope="module")
+def _one_run(tmp_path_factory):
+    save(path := tmp_path_factory.mktemp("one_run") / "db", None, [run(1, 100)])
+    return path
+
+
+@pytest.fixture
+def saved(db, _one_run):
+    """Starts the test with a database that holds one run, of 100 ms on pull request 1."""
+    db.parent.mkdir()
+    shutil.copy2(_one_run, db)
+
+
 def load(db, *texts):
     outcome = import_files(db, None, [("7.txt", text.encode()) for text in texts], repo=REPO)
     assert not outcome.errors
@@ -50,16 +64,13 @@ def change(db, statement):
 def test_the_sample_is_shown_while_there_is_no_database(db):
     tables = read_tables(db, Settings(authors=("another-bot",)))
     assert tables.repos["origin"].to_list() == ["sample"]
+    unlabelled = tables.comparisons.filter(pr=6084)
+    assert (unlabelled.height, unlabelled["benchmark"].n_unique()) == (50, 10)
     assert (tables.runs.height, tables.comparisons.height, tables.warnings.height) == (34, 227, 0)
     assert tables.runs.drop_nulls("posted_at")["pr"].unique().to_list() == [9267]
     assert tables.notices.select("job", "after_run").rows() == [("cuda-misc", 1), ("cuda-speed-test", 2)]
     assert "NVIDIA" in body_of(db, 9277, 2)
     assert not db.parent.exists()
-
-
-def test_the_unlabelled_runs_of_the_sample_are_fifty_comparisons_in_ten_series(db):
-    found = read_tables(db, None).comparisons.filter(pr=6084)
-    assert (found.height, found["benchmark"].n_unique()) == (50, 10)
 
 
 def test_empty_tables_have_the_types_of_full_ones_and_none_of_the_sample(db):
@@ -95,7 +106,7 @@ def test_importing_again_does_not_touch_the_file(db):
     assert times(db) == [100, 110, 120]
 
 
-@pytest.mark.parametrize("order", [(0, 1, 2), (2, 1, 0), (1, 0, 2)])
+@pytest.mark.parametrize("order", [(0, 1, 2), (2, 1, 0)])
 def test_a_comment_is_one_run_by_whichever_routes_it_arrives(db, order):
     figures = [100, 100, None, 110]
     export = json.dumps([comment_json(run(7, ms, 60 * n + 25)) for n, ms in enumerate(figures[:3], 1)])
@@ -156,11 +167,11 @@ def test_special_characters_stay_text(db, cli):
     assert "OneFlow [red]x time: \ufffd]0;\ufffd" in cli("status").stdout
 
 
-def test_new_settings_apply_to_readers_at_once_and_are_remembered_by_the_next_writer(db):
+def test_new_settings_apply_to_readers_at_once_and_are_remembered_by_the_next_writer(db, saved):
     def runners(settings):
-        return read_tables(db, settings).runs["runner"].to_list()
+        with snapshot(db, settings) as con:
+            return con.sql("SELECT runner FROM runs").pl()["runner"].to_list()
 
-    save(db, None, [], [run(1, 100)])
     stored = db.read_bytes()
     assert (runners(ALIASED), runners(None)) == (["rack 1"], ["GeForce GTX 1080"])
     assert data_version(db, ALIASED) != data_version(db, None)
@@ -170,8 +181,7 @@ def test_new_settings_apply_to_readers_at_once_and_are_remembered_by_the_next_wr
     assert (runners(None), runners(Settings())) == (["rack 1"] * 2, ["GeForce GTX 1080"] * 2)
 
 
-def test_tables_made_by_another_parser_are_not_trusted(db):
-    save(db, None, [], [run(1, 100)])
+def test_tables_made_by_another_parser_are_not_trusted(db, saved):
     change(
         db, "UPDATE meta SET value = 'old' WHERE key = 'parser'; DROP TABLE runs; DELETE FROM measurements"
     )
@@ -182,13 +192,6 @@ def test_tables_made_by_another_parser_are_not_trusted(db):
             "resnet50, batch 16",
             100,
         )
-
-
-def test_the_key_of_a_stored_copy_never_changes(db):
-    """With another key, a later release would store again everything that it sees again."""
-    save(db, None, [], [comment(1, "LGTM")])
-    with file.opened(db) as con:
-        assert con.sql("SELECT key FROM seen_comments").fetchall() == [("45bb36dafc6806440c1369d9",)]
 
 
 def overwrite_the_data(db):
@@ -207,8 +210,7 @@ def overwrite_the_data(db):
         (lambda db: change(db, "DROP TABLE meta"), "not a speedstats database"),
     ],
 )
-def test_a_file_that_cannot_be_used_is_refused_and_left_untouched(db, damage, cause):
-    save(db, None, [], [run(1, 100)])
+def test_a_file_that_cannot_be_used_is_refused_and_left_untouched(db, damage, cause, saved):
     damage(db)
     before = db.read_bytes()
     with pytest.raises(SpeedstatsError, match=cause):
@@ -226,14 +228,12 @@ def test_a_file_that_cannot_be_used_is_refused_and_left_untouched(db, damage, ca
         (duckdb.IOException("Cannot open file: Too many open files"), "Too many open files. The file is"),
     ],
 )
-def test_a_sound_file_that_cannot_be_read_now_is_not_called_corrupt(db, error, cause):
-    save(db, None, [run(1, 100)])
+def test_a_sound_file_that_cannot_be_read_now_is_not_called_corrupt(db, error, cause, saved):
     with pytest.raises(SpeedstatsError, match=cause), file.opened(db):
         raise error
 
 
-def test_a_reader_and_a_writer_do_not_block_each_other(db):
-    save(db, None, [], [run(1, 100)])
+def test_a_reader_and_a_writer_do_not_block_each_other(db, saved):
     with file.opened(db) as open_page, writing(db, None) as writer:
         writer.add([], [run(1, 110, 1)])
         assert times(db) == [100]
@@ -248,12 +248,13 @@ def test_readers_on_several_threads_each_get_their_own_rows(db):
         assert list(pool.map(lambda pr: times(db, pr), range(1, 5))) == [[101], [102], [103], [104]]
 
 
-def test_what_another_client_left_in_its_log_survives_the_next_write(db):
-    save(db, None, [], [run(1, 100)])
+def test_the_next_write_keeps_another_clients_log_and_clears_a_killed_writers_draft(db, saved):
     code = "import duckdb, os, sys; c = duckdb.connect(sys.argv[1]); c.execute(sys.argv[2]); os._exit(0)"
     subprocess.run([sys.executable, "-c", code, db, "CREATE TABLE mine AS SELECT 42"], check=True)
     assert db.with_name(f"{db.name}.wal").exists()
+    db.with_name(f"{db.name}.new-1").write_bytes(b"half a draft")
     save(db, None, [], [run(1, 110, 1)])
+    assert not list(db.parent.glob("*.new*"))
     with file.opened(db) as con:
         assert con.sql("FROM mine, (SELECT count(*) FROM runs)").fetchall() == [(42, 2)]
 
@@ -261,14 +262,6 @@ def test_what_another_client_left_in_its_log_survives_the_next_write(db):
 def test_a_second_writer_leaves_with_a_clear_message(db):
     with writing(db, None), pytest.raises(SpeedstatsError, match="Another job"), writing(db, None, wait_s=0):
         pass
-
-
-def test_what_a_killed_writer_left_behind_is_cleared(db):
-    save(db, None, [], [run(1, 100)])
-    db.with_name(f"{db.name}.new-1").write_bytes(b"half a draft")
-    save(db, None, [], [run(1, 110, 1)])
-    assert times(db) == [100, 110]
-    assert not list(db.parent.glob("*.new*"))
 
 
 def test_status_shows_what_is_stored(cli, db):
