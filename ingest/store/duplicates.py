@@ -38,6 +38,10 @@ class Entry:
         return sum(len(run.measurements) for run in self.runs)
 
     @cached_property
+    def runners(self) -> set[str]:
+        return {run.runner for run in self.runs if run.runner}
+
+    @cached_property
     def figures(self) -> KeysView[tuple[str, str, int, str]]:
         """Returns each figure's benchmark, unit, side and value, which is rounded as in an export."""
         return dict.fromkeys(
@@ -131,20 +135,15 @@ def _is_same_run(known: Entry, entry: Entry, whole: bool) -> bool:
         return known.content == entry.content
     if known.commit and entry.commit and known.commit != entry.commit:
         return False
-    return any(_has_same_figures(version, entry, whole) for version in (known, *known.earlier))
-
-
-def _has_same_figures(known: Entry, entry: Entry, whole: bool) -> bool:
-    # Listing the figures is the costly part of a large import, so the runner and the suite come first.
-    runners = _runners(known), _runners(entry)
-    if (all(runners) and runners[0].isdisjoint(runners[1])) or _suites(known).isdisjoint(_suites(entry)):
-        return False
-    fewer, more = sorted((known.figures, entry.figures), key=len)
-    return fewer == more if whole else bool(fewer) and fewer <= more
-
-
-def _runners(entry: Entry) -> set[str]:
-    return {run.runner for run in entry.runs if run.runner}
+    for version in (known, *known.earlier):
+        # Listing the figures is the costly part of a large import, so the runner is compared first.
+        if version.runners and entry.runners and version.runners.isdisjoint(entry.runners):
+            continue
+        ours, theirs = version.figures, entry.figures
+        agree = ours == theirs if whole else ours and (ours <= theirs or theirs <= ours)
+        if agree and not _suites(version).isdisjoint(_suites(entry)):
+            return True
+    return False
 
 
 def _suites(entry: Entry) -> set[str | None]:
@@ -160,7 +159,7 @@ def _take_best(known: Entry, copy: Entry) -> None:
     known.commit = known.commit or copy.commit
     if not (known.comment and known.comment.github_id) and _quality(copy) > _quality(known):
         known.key, known.comment = copy.key, copy.comment
-        known.content, known.figures = copy.content, copy.figures
+        known.content, known.figures, known.runners = copy.content, copy.figures, copy.runners
 
 
 def _quality(entry: Entry) -> tuple[int, ...]:
@@ -171,4 +170,4 @@ def _quality(entry: Entry) -> tuple[int, ...]:
     details = sum(each.spread is not None for each in measurements)
     comment = entry.comment
     provenance = (True, bool(comment.posted_at), not comment.hour_only, bool(comment.url)) if comment else ()
-    return len(entry.figures), -warnings, bool(_runners(entry)), distinct, details, *provenance
+    return len(entry.figures), -warnings, bool(entry.runners), distinct, details, *provenance
