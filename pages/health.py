@@ -21,14 +21,14 @@ noise = health.noise_table(history, rows)
 with display.card("noise"):
     shown, pages = query.paged(noise, ROWS)
     said = f"How much runs of the same code differ. {health.tell_detectable(noise)}"
-    display.show(section("Noise", said), checkup.noise(shown))
+    display.show(section("Noise", said), checkup.noise(history, shown))
     display.controls(pages)
     if len(noise):
         display.download("Download CSV", lambda: published(history, noise), "noise")
 
 if len(limits := health.limit_table(history, rows)):
     with display.card("limits"):
-        display.show(checkup.limits(limits))
+        display.show(checkup.limits(history, limits))
         display.download("Download limits", lambda: published(history, limits), "limits")
 
 display.show(checkup.unreadable(history, runs))

@@ -115,9 +115,7 @@ def _print(data: bytes) -> None:
 def _reads(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command the options that name its data, and pass them as its first argument."""
 
-    @click.option(
-        "--repo", metavar="OWNER/REPO", callback=checked_repo, help="Which one, if there are several."
-    )
+    @click.option("--repo", metavar="OWNER/REPO", callback=checked_repo, help="Which, if there are several.")
     @db_option
     @config_option
     @wraps(command)
@@ -248,16 +246,17 @@ def _resolved(history: History, text: str) -> str:
 @click.command(cls=Command)
 @_pr_option(help="The pull request.")
 @_commit_option(help="Or a commit of the default branch.")
-@click.option(
-    "--status", type=click.Choice(STATUSES), required=True, help="expected and not real pass --check."
-)
+@click.option("--status", type=click.Choice(STATUSES), required=True, help="The new status.")
 @click.option("--text", help="The note. Default: keep the one that is there.")
 @click.option("--kind", type=click.Choice(KEYED_KINDS), help="Mark this finding there, not its own verdict.")
 @_reads
 def note(
     db: _Database, pr: int | None, commit: str | None, status: str, text: str | None, kind: str | None
 ) -> None:
-    """Set the status and note of a pull request, a commit or another finding."""
+    """Set the status and note of a pull request, a commit or another finding.
+
+    A slowdown that is marked expected or not real passes `report --check`.
+    """
     db.refuse_sample("is not where this note belongs", only_if_named=True)
     history = db.history()
     patch, notes = _chosen_patch(history, pr, commit), read_notes(db.path, history.source)
@@ -293,9 +292,7 @@ def _since(_context: click.Context, _option: click.Parameter, text: str) -> date
 
 
 @click.command(cls=Command)
-@click.option(
-    "--since", metavar="WHEN", default="7d", callback=_since, help="12h, 2w or a date. Default: 7d."
-)
+@click.option("--since", metavar="WHEN", default="7d", callback=_since, help="7d (default), 12h or a date.")
 @click.option("--webhook", metavar="URL", help="Send what is new to this Slack-compatible address.")
 @_reads
 def digest(db: _Database, since: datetime, webhook: str | None) -> None:

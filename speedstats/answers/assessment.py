@@ -9,25 +9,10 @@ import humanize
 import polars as pl
 
 from ingest.text import counted
-from speedstats.answers.facts import (
-    is_commit,
-    main_runners,
-    own_rows,
-    require_patch,
-    says_nothing,
-    with_facts,
-)
+from speedstats.answers.facts import is_commit, is_void, main_runners, own_rows, require_patch, with_facts
 from speedstats.answers.findings import GUESSED_ORDER, Finding, Topic, findings, rows_of
 from speedstats.answers.moves import CONFIRMING_MERGES, changes_by, with_later_merges
-from speedstats.answers.names import (
-    LARGE_PCT,
-    branch_name,
-    describe,
-    named,
-    reference_name,
-    runner_name,
-    verdict_name,
-)
+from speedstats.answers.names import branch_name, describe, is_unconfirmed, named, reference_name, runner_name
 from speedstats.answers.quantities import capitalised, direction, from_to, listed, moved
 from speedstats.answers.statuses import is_outgrown
 from speedstats.history.frames import SLOWER, Against, Conclusion, History, Kind, Row, Verdict
@@ -114,7 +99,7 @@ def assess(
     """Judge a patch. With `commit`, only its figures count, and those that name no commit from `since` on."""
     narrowed = _with_one_commit(history, patch, commit, since) if commit else history
     run_count, posted = require_patch(narrowed, patch)["runs"], narrowed.runs.filter(patch=patch)
-    if len(telling := posted.filter(~says_nothing(history))) < len(posted):
+    if len(telling := posted.filter(~is_void(history))) < len(posted):
         narrowed = narrowed.with_runs(patch, telling)
     facts, is_quiet = require_patch(narrowed, patch), telling.is_empty() and not posted.is_empty()
     by_runs = Conclusion.UNCHANGED if is_quiet else Conclusion(facts["conclusion"] or Conclusion.CANNOT_TELL)
@@ -255,8 +240,7 @@ def _tell_runs(verdict: Assessment) -> str:
         return " ".join(said)
     if len(unchanged := rows.filter(verdict=Verdict.UNCHANGED)):
         said = [f"Unchanged: no clear change in {counted(unchanged['benchmark'].n_unique(), 'benchmark')}."]
-        large = unchanged.filter(pl.col("change_pct").abs() > LARGE_PCT).to_dicts()
-        if spikes := sum(verdict_name(row) == "unconfirmed" for row in large):
+        if spikes := sum(map(is_unconfirmed, unchanged["verdict", "change_pct", "noise_pct"].to_dicts())):
             said.append(f"{spikes:,} moved far, but single runs have done that here by chance.")
         if unjudged := len(rows.filter(verdict=Verdict.NO_BASELINE)):
             said.append(f"{counted(unjudged, 'other')} could not be judged.")
@@ -329,21 +313,20 @@ def _evidence(verdict: Assessment, lead: Row) -> Iterator[str]:
     when = f" in run {lead['run']}" if verdict.patch["runs"] > 1 else ""
     yield f"The largest change{when}: {change}.{noise}"
     yield from _baseline(verdict.history, lead)
-    if (
-        lead["verdict"] not in (Verdict.REGRESSED, Verdict.SUSPECT, Verdict.IMPROVED)
-        or not lead["change_pct"]
-    ):
-        return
+    if lead["verdict"] in (Verdict.REGRESSED, Verdict.SUSPECT, Verdict.IMPROVED) and lead["change_pct"]:
+        yield from _origin(verdict, lead)
+
+
+def _origin(verdict: Assessment, lead: Row) -> Iterator[str]:
+    """Say where a change came from: whether the reference shows it too, and at which run it began."""
     if (control := lead["reference_change_pct"]) is not None:
         follows = control / lead["change_pct"] > _SHOWS
         meaning = "That is within its own noise." if follows else "So it was not the runner."
         reference = capitalised(reference_name(verdict.history))
         yield f"{reference} was {moved(lead | {'change_pct': control})} in that benchmark. {meaning}"
     is_judged = ~pl.col("verdict").is_in([Verdict.NO_BASELINE, Verdict.ENVIRONMENT])
-    runs = verdict.own.filter(
-        is_judged, pl.col("runner").eq_missing(lead["runner"]), benchmark=lead["benchmark"]
-    )
-    runs = runs.filter(~pl.col("on_branch"), pl.col("run") <= lead["run"]).sort("run")
+    runs = verdict.own.filter(pl.col("runner").eq_missing(lead["runner"]), benchmark=lead["benchmark"])
+    runs = runs.filter(is_judged, pl.col("run") <= lead["run"], on_branch=False).sort("run")
     without = runs.filter(pl.col("change_pct") / lead["change_pct"] <= _SHOWS)["run"]
     if len(without) and len(since := runs.filter(pl.col("run") > without[-1])):
         commit = f", which measured {named(since['commit'][0])}" if since["commit"][0] else ""
@@ -363,7 +346,7 @@ def _baseline(history: History, lead: Row) -> Iterator[str]:
         yield f"The baseline is from {runs} of {branch}{where}, up to {named(newest['patch'])}."
         age = lead["sorted_at"] and newest["merged_at"] and lead["sorted_at"] - newest["merged_at"]
         if age and age > _OLD_BASELINE:
-            yield f"That is {humanize.naturaldelta(age)} before this run, so a later commit may be the cause."
+            yield f"That is {humanize.naturaldelta(age)} before this run, so the cause may lie in between."
         if lead["against"] in _BASELINE_REMARKS:
             yield _BASELINE_REMARKS[lead["against"]]
         if history.merges.filter(patch=newest["patch"])["guessed"].any():

@@ -89,11 +89,12 @@ def retired_families(history: History, at: datetime | None) -> set[str]:
     return set(ends.filter(pl.col("until") < at)["family"]) if at else set()
 
 
-def is_long_before(at: datetime | None, column: str) -> pl.Expr:
+def is_stale(at: datetime | None, column: str) -> pl.Expr:
+    """Match the rows whose time in `column` was long ago by the time `at`."""
     return (pl.col(column) < at - LONG_AGO).fill_null(False) if at else pl.lit(False)
 
 
-def says_nothing(history: History) -> pl.Expr:
+def is_void(history: History) -> pl.Expr:
     """Match the runs of a bot that lists only changes, if they list none or were edited since.
 
     A text with a line that could not be read may have listed a change, so it clears nothing.

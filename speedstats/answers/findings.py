@@ -181,9 +181,7 @@ class Finding:
         if self.direction == Kind.ENVIRONMENT:
             yield "The runner or its software changed, not the code."
         elif self.like_machine:
-            why = (
-                "Nearly all benchmarks moved at once" if self.benchmarks[1:] else "Nothing else was measured"
-            )
+            why = "Nearly all benchmarks moved at once" if self.benchmarks[1:] else "Nothing else ran"
             yield f"{why}, so the runner may have changed."
         if self.one_digit:
             yield "That is one printed digit, so the true change may be much smaller."
@@ -321,17 +319,14 @@ def tally(history: History, found: list[Finding]) -> str:
 
 def findings_table(history: History, found: list[Finding]) -> pl.DataFrame:
     """Make a row to download for each finding, with its status and note."""
-    names = "pr", "title", "kind", "at", "benchmark", "runner", "before", "after", "change_pct", "author"
-    rows = []
-    for each in found:
-        row = {name: each.row[name] for name in names}
-        row.update(commit=None if each.pr else each.patch, status=each.note.status, note=each.note.note)
-        row.update(
-            open=each.is_open, recovered_by=None if each.lasting else next(reversed(each.fixed_by), None)
-        )
-        if each.kind == Topic.DRIFT:
-            row.update(pr=None, commit=None, title=None, author=None)
-        rows.append(row | ({"change_pct": None} if math.isinf(each.change_pct) else {}))
+    names = "pr", "kind", "at", "benchmark", "runner", "before", "after", "change_pct"
+    rows = [
+        {name: each.row[name] for name in names}
+        | {"cause": each.cause(300), "open": each.is_open, "status": each.note.status, "note": each.note.note}
+        | ({"pr": None} if each.kind == Topic.DRIFT else {})
+        | ({"change_pct": None} if math.isinf(each.change_pct) else {})
+        for each in found
+    ]
     return published(history, pl.DataFrame(rows, infer_schema_length=None))
 
 

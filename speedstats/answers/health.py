@@ -109,7 +109,7 @@ def _problems(history: History, selection: Selection) -> list[Problem]:
     if runs.is_empty():
         return []
     found = [
-        *_missing(history, runs, set(selection.benchmarks(history)["family"]), _flaky(history, rows)),
+        *_missing(history, selection, _flaky(history, rows)),
         *_useless_limits(history, rows),
         *_of_runs(history, runs),
         *(Problem(text, None, True, text) for text in history.unmatched_rules),
@@ -117,10 +117,9 @@ def _problems(history: History, selection: Selection) -> list[Problem]:
     return sorted(found, key=lambda problem: not problem.is_current)
 
 
-def _missing(
-    history: History, runs: pl.DataFrame, chosen: set[str], flaky: pl.DataFrame
-) -> Iterator[Problem]:
-    """Find the outages that touch some runs, what else their latest lacks, and what comes and goes."""
+def _missing(history: History, selection: Selection, flaky: pl.DataFrame) -> Iterator[Problem]:
+    """Find the outages of the selected period, what else its latest run lacks, and what comes and goes."""
+    runs, chosen = selection.runs(history), set(selection.benchmarks(history)["family"])
     first_at, last_at = runs["sorted_at"][0], runs["sorted_at"][-1]
     retired_now, told = retired_families(history, last_at), set(flaky["family"])
     touches = (pl.col("since") <= last_at) & (pl.col("until") >= first_at) if last_at else pl.lit(True)
@@ -169,9 +168,7 @@ def _useless_limits(history: History, rows: pl.DataFrame) -> Iterator[Problem]:
         own = history.measurements.filter(benchmark=limit["benchmark"])
         since = own.filter(pl.col("place") > last_pass, mark == "fail").select(pl.min("placed_at")).item()
         what = f"CI's {limit['gate'].lower()} limit for {describe(history, limit['benchmark'])}"
-        text = (
-            f"{what} failed in {limit['failed']} of its last {limit['checked']} runs, so it catches nothing."
-        )
+        text = f"{what} failed in {limit['failed']} of its last {limit['checked']} runs, so it is useless."
         advice = f" Suggested limit: {suggested_limit(limit)}." if limit["limit"] else ""
         yield Problem(text + advice, since, True, f"red {limit['gate']} {limit['benchmark']}")
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from speedstats.answers.facts import is_long_before, once_per_history, retired_families, with_facts
+from speedstats.answers.facts import is_stale, once_per_history, retired_families, with_facts
 from speedstats.answers.names import NO_RUNNER, address, patch_address
 from speedstats.answers.selection import Selection
 from speedstats.history.frames import SERIES, History, Kind, Row
@@ -114,7 +114,7 @@ def runs_of(history: History, series: pl.Series, period: Period) -> pl.DataFrame
 def latest_levels(history: History, series: pl.DataFrame, merge: int) -> pl.DataFrame:
     """Look up the levels of some series at one merge, and whether each `is_retired` by then."""
     at = runs_in(history, Period(end=merge)).select(pl.max("placed_at")).item()
-    is_retired = is_long_before(at, "placed_at") | pl.col("family").is_in(retired_families(history, at))
+    is_retired = is_stale(at, "placed_at") | pl.col("family").is_in(retired_families(history, at))
     return levels_at(history, series.with_columns(merge=merge)).with_columns(is_retired=is_retired)
 
 

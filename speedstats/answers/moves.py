@@ -7,10 +7,10 @@ import polars as pl
 from ingest.store.columns import TIME
 from speedstats.answers.facts import (
     dated_merges,
-    is_long_before,
+    is_stale,
+    is_void,
     main_runners,
     once_per_history,
-    says_nothing,
     with_facts,
 )
 from speedstats.answers.levels import Period, latest_levels, level_index
@@ -78,7 +78,7 @@ def _slower(history: History) -> pl.DataFrame:
     regressions = history.changes.filter(kind=Kind.REGRESSION)
     patches = history.patches.filter(pl.col("conclusion").is_in(SLOWER))
     patches = patches.join(regressions, on="patch", how="anti")
-    runs = history.runs.filter(~says_nothing(history)).join(patches, on="patch", how="semi")
+    runs = history.runs.filter(~is_void(history)).join(patches, on="patch", how="semi")
     rows = history.measurements_of(runs).filter("deciding", verdict=Verdict.REGRESSED)
     rows = rows.select("patch", "pr", *SERIES, "change_pct", before="baseline", after="value", at="placed_at")
     by_runner = history.changes.filter(kind=Kind.ENVIRONMENT).select("benchmark", patch="candidates")
@@ -92,7 +92,7 @@ def _slower(history: History) -> pl.DataFrame:
         direction=pl.lit(Kind.REGRESSION.value),
         candidates=pl.concat_list("patch"),
         chance=1.0,
-        is_past=is_over | is_long_before(history.newest_at, "at"),
+        is_past=is_over | is_stale(history.newest_at, "at"),
     )
 
 
@@ -121,9 +121,8 @@ def _with_runner_factor(rows: pl.DataFrame) -> pl.DataFrame:
     shifts = shifts.select(*SERIES, began="first_merge", runner_factor=pl.col("after") / pl.col("before"))
     pairs = rows.select(*SERIES, "number", "last_merge").join(shifts, on=SERIES, nulls_equal=True)
     since = pairs.filter(pl.col("began") >= pl.col("last_merge")).group_by(*SERIES, "number")
-    rows = rows.join(
-        since.agg(pl.col("runner_factor").product()), [*SERIES, "number"], "left", nulls_equal=True
-    )
+    factors = since.agg(pl.col("runner_factor").product())
+    rows = rows.join(factors, on=[*SERIES, "number"], how="left", nulls_equal=True)
     return rows.with_columns(pl.col("runner_factor").fill_null(1))
 
 

@@ -26,8 +26,8 @@ VERDICTS: dict[str, str] = {
     Verdict.NO_BASELINE: "not judged",
 }
 PATCH_MENTION = re.compile(r"#\d{1,10}\b|(?<=\b[Cc]ommit )[0-9a-f]{7}\b")  # as `named` writes one
-LARGE_PCT, _LARGE_NOISES = 20, 5  # a change beyond both is never called "unchanged", whatever its verdict
 
+_FAR_PCT, _FAR_NOISES = 20, 5  # a change beyond both is never called "unchanged", whatever its verdict
 # A pytest file or a Java package before a benchmark's name, or a Go package or unit after it.
 _PACKAGE = re.compile(r"^(?:\S+\.py::|(?:[a-z]\w*\.){3,})| \([\w.-]+\.\w+/[^)]*\)| - ns/op$")
 _WORD_START, _LAST_WORD = re.compile(r"(?<=[\W_])[^\W_]"), re.compile(r"[^\W_]*$")
@@ -51,10 +51,13 @@ def verdict_name(row: Row) -> str:
         return "ignored" if rule == "ignore" else "tolerated"
     if row["verdict"] in (Verdict.REGRESSED, Verdict.IMPROVED):
         return direction(row, is_worse=row["verdict"] == Verdict.REGRESSED)
-    stands_out = abs(row["change_pct"] or 0) > max(LARGE_PCT, _LARGE_NOISES * (row["noise_pct"] or 0))
-    if row["verdict"] == Verdict.UNCHANGED and stands_out:
-        return "unconfirmed"
-    return VERDICTS[row["verdict"]]
+    return "unconfirmed" if is_unconfirmed(row) else VERDICTS[row["verdict"]]
+
+
+def is_unconfirmed(row: Row) -> bool:
+    """Tell whether a measurement passed although it lies far from its baseline, as a spike does."""
+    far = max(_FAR_PCT, _FAR_NOISES * (row["noise_pct"] or 0))
+    return bool(row["verdict"] == Verdict.UNCHANGED and abs(row["change_pct"] or 0) > far)
 
 
 def short(patch: str) -> str:

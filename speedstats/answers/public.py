@@ -32,9 +32,7 @@ DRIFTS = (
 )  # fmt: skip
 MEDIA_TYPES = {"csv": "text/csv", "json": "application/json", "parquet": "application/vnd.apache.parquet"}
 
-_IN_MS = {"value": "subject_ms"} | {
-    name: f"{name}_ms" for name in ("reference", "baseline", "before", "after")
-}
+_TIMES = "value", "reference", "baseline", "before", "after"
 _DIGITS = 10  # drops the rounding errors of binary arithmetic, and nothing that was measured
 
 
@@ -74,10 +72,9 @@ def selected(history: History, selection: Selection, name: str) -> pl.DataFrame:
 def published(history: History, rows: pl.DataFrame) -> pl.DataFrame:
     """Give any rows public types, and their repository. A time comes again in a column ending in _ms."""
     rows = with_facts(history, rows, "metric", "unit")
-    if "unit" in rows:
-        rows = rows.with_columns(
-            pl.when(unit="ms").then(old).alias(_IN_MS[old]) for old in _IN_MS if old in rows
-        )
+    for name in (name for name in _TIMES if name in rows and "unit" in rows):
+        in_ms = "subject_ms" if name == "value" else f"{name}_ms"
+        rows = rows.with_columns(pl.when(unit="ms").then(name).alias(in_ms))
     if "recovered_by" in rows:
         patch = pl.col("recovered_by").cast(pl.String)
         pr, commit = patch.str.extract(r"^#(\d+)$").cast(pl.Int64), patch.str.extract(r"^(\w+)$")

@@ -9,8 +9,7 @@ from typing import Any
 import polars as pl
 
 from ingest.model import MAX_PR
-from speedstats.answers.names import MODES
-from speedstats.answers.names import NO_RUNNER as NO_RUNNER
+from speedstats.answers.names import MODES, NO_RUNNER
 from speedstats.answers.quantities import listed
 from speedstats.history.frames import History
 

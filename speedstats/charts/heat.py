@@ -10,8 +10,8 @@ import polars as pl
 from speedstats.answers import names
 from speedstats.answers.facts import with_facts
 from speedstats.answers.levels import change_pct, levels_at, runs_in
+from speedstats.answers.names import NO_RUNNER
 from speedstats.answers.quantities import against, change_of, figure_of, moved, time_ratio
-from speedstats.answers.selection import NO_RUNNER
 from speedstats.answers.summary import Summary
 from speedstats.charts import style
 from speedstats.charts.style import Chart, Spec, plain, text_px, tint

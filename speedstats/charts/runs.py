@@ -8,10 +8,9 @@ import polars as pl
 
 from speedstats.answers.facts import with_facts
 from speedstats.answers.levels import has_line
-from speedstats.answers.names import benchmark_address, branch_name
+from speedstats.answers.names import NO_RUNNER, benchmark_address, branch_name
 from speedstats.answers.public import comparisons_table
 from speedstats.answers.quantities import change_of, in_own_unit
-from speedstats.answers.selection import NO_RUNNER
 from speedstats.charts import style
 from speedstats.charts.panels import Panel, small_multiples, value_axis
 from speedstats.charts.style import BAND, NEUTRAL, SUBJECT, Chart

@@ -11,9 +11,10 @@ from speedstats.answers import names
 from speedstats.answers.facts import with_facts
 from speedstats.answers.findings import LIKELY_CULPRIT
 from speedstats.answers.levels import level_index
+from speedstats.answers.names import NO_RUNNER
 from speedstats.answers.public import comparisons_table
 from speedstats.answers.quantities import capitalised, change_of, day, figure_of, from_to, on_day, time_ratio
-from speedstats.answers.selection import NO_RUNNER, Selection
+from speedstats.answers.selection import Selection
 from speedstats.answers.summary import Summary
 from speedstats.charts import style
 from speedstats.charts.panels import LEAST_SPAN, MAX_PANELS, Panel, small_multiples, value_axis

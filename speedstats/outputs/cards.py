@@ -47,9 +47,8 @@ def full(finding: Finding) -> Markup:
     if len(finding.benchmarks) > 1:
         links.append(link(f"Its {len(finding.benchmarks):,} benchmarks", _page_of(finding)))
     if finding.direction == Kind.REGRESSION and (command := finding.bisect_line):
-        links.append(
-            folded("Find the commit", element("code", Markup.escape(printable(command)), look="whole"))
-        )
+        code = element("code", Markup.escape(printable(command)), look="whole")
+        links.append(folded("Find the commit", code))
     gist, details = element("p", sentence(finding.gist)), quiet(" ".join(finding.details()))
     words = element("div", _heading(finding, 110), gist, details, _status(finding, *links))
     return element("div", words, _picture(finding), look="finding full")
@@ -64,12 +63,12 @@ def listing(
     table = tables.Table(
         [_listed(finding) for finding in found[:most]] + [finding.row for finding in found[most:]],
         tables.date("Date", "at"),
-        tables.custom("Finding", "finding", lambda row: row["finding"]),
-        tables.custom("Cause", "cause", lambda row: row["cause"], "long"),
+        tables.words("Finding", "finding"),
+        tables.words("Cause", "cause", "long"),
         tables.benchmark(heading="Largest change in"),
         tables.change(),
         tables.number("Benchmarks", "count"),
-        tables.custom("Status", "status", lambda row: row["status"], "long"),
+        tables.words("Status", "status", "long"),
         most=most,
     )
     return card(section(heading), table.html()) if found else Markup()

@@ -29,7 +29,7 @@ def empty_runs(runs: pl.DataFrame) -> str:
     return f"{said}, most recently on {latest}." if latest else ""
 
 
-def noise(rows: pl.DataFrame) -> Markup:
+def noise(history: History, rows: pl.DataFrame) -> Markup:
     def least(heading: str, field: str) -> tables.Column:
         def write(row: Row) -> str:
             return f"{row[field]:,.1f}%" if row[field] < _HOPELESS_PCT else "too noisy"
@@ -43,10 +43,11 @@ def noise(rows: pl.DataFrame) -> Markup:
         tables.number("Noise", "noise_pct", "{:,.1f}%"),
         least("Least slowdown caught in two runs", "two_runs_pct"),
         least("In one run", "one_run_pct"),
+        history=history,
     ).html()
 
 
-def limits(rows: pl.DataFrame) -> Markup:
+def limits(history: History, rows: pl.DataFrame) -> Markup:
     said = f"The bot's own pass and fail marks in the last {LATEST_RUNS} runs."
     table = tables.Table(
         rows,
@@ -54,6 +55,7 @@ def limits(rows: pl.DataFrame) -> Markup:
         tables.words("Limit on", "gate"),
         tables.custom("Failed", "failed", lambda row: f"{row['failed']} of {row['checked']}", "figure"),
         tables.custom("Suggested limit", "limit", suggested_limit, "figure"),
+        history=history,
     )
     return section("CI limits", f"{said} A suggested limit fails only a run beyond the noise.") + table.html()
 

@@ -99,9 +99,8 @@ def _item(section: str, finding: Finding, settings: Settings | None) -> Item:
 
 def render_digest(history: History, items: list[Item], since: datetime, *, for_slack: bool = False) -> str:
     """Write news as Markdown, or in Slack's own markup."""
-    escape, bold, link = (
-        (_for_slack, "*{}*", "<{}|Open>") if for_slack else (md.to_markdown, "**{}**", "[Open]({})")
-    )
+    escape = _for_slack if for_slack else md.to_markdown
+    bold, link = ("*{}*", "<{}|Open>") if for_slack else ("**{}**", "[Open]({})")
     label = f" ({label_of(history)})" if label_of(history) else ""
     lines = [bold.format(escape(f"{history.repo}{label}, since {day(since)}"))]
     # News that an earlier release could not deliver may have another section.

@@ -84,10 +84,8 @@ def field(
     It keeps no state of its own, so Back restores it. `replaces` lists other parameters that it drops.
     Without a `hint`, the label stands inside the box.
     """
-    binding = {"data_name": name, "data_replaces": replaces, "aria_label": label}
-    box = element(
-        "input", type="search", value=value, placeholder=hint or label, autocomplete="off", **binding
-    )
+    binding = {"data_name": name, "data_replaces": replaces, "aria_label": label, "autocomplete": "off"}
+    box = element("input", type="search", value=value, placeholder=hint or label, **binding)
     return element("label", label if hint else "", box, look="field", style=f"--width:{width}px")
 
 
@@ -99,9 +97,7 @@ def choice(name: str, value: str, label: str, options: Mapping[str, str], replac
 
 
 def chart_heading(chart: Chart) -> Markup:
-    saves = [
-        element("button", kind.upper(), data_save=kind, title="Save this chart") for kind in ("png", "svg")
-    ]
+    saves = [element("button", kind.upper(), data_save=kind, title="Download") for kind in ("png", "svg")]
     return section(chart.title, chart.note, element("span", *saves, look="saves"))
 
 

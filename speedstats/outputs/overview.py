@@ -69,24 +69,16 @@ _ORIGINS = {
 
 
 def overview_title(history: History) -> str:
-    return (
-        f"{subject_name(history)} against {reference_name(history)}"
-        if history.has_reference
-        else history.repo
-    )
+    versus = f"{subject_name(history)} against {reference_name(history)}"
+    return versus if history.has_reference else history.repo
 
 
 def source_line(history: History, *, live: bool = True) -> Markup:
     """Say whose data this is and how fresh. The line's `data-source` is the subtitle of a saved chart."""
     source, label, runs = history.source, label_of(history), history.runs
-    pulls, commits = runs.filter(on_branch=False)["patch"], runs.filter(on_branch=True)["commit"]
-    measured = [
-        counted(each.n_unique(), noun) for each, noun in ((pulls, "PR"), (commits, "commit")) if len(each)
-    ]
-    facts = [
-        history.repo,
-        f"{counted(len(runs), 'run')} of {' and '.join(measured)}" if measured else "no runs",
-    ]
+    counts = {"PR": runs.filter(on_branch=False)["patch"], "commit": runs.filter(on_branch=True)["commit"]}
+    measured = " and ".join(counted(each.n_unique(), noun) for noun, each in counts.items() if len(each))
+    facts = [history.repo, f"{counted(len(runs), 'run')} of {measured}" if measured else "no runs"]
     if history.newest_at:
         facts.append(f"up to {day(history.newest_at)}")
     if not live:
@@ -157,10 +149,8 @@ def _change_tiles(summary: Summary, when: str = "") -> Iterator[Markup]:
         sign = -1 if overall["rate"] else 1  # a rate falls as its time rises
         growth = sign * (pl.col("level") / pl.col("before")).log().sum() / len(averaged)
         trend = summary.sampled(averaged).group_by("merge", maintain_order=True).agg(growth=growth)["growth"]
-        what = counted(len(averaged), "benchmark") + (
-            "" if len(averaged) == len(rows) else f" out of {len(rows):,}"
-        )
-        below = f"of {what}{summary.where}{when}. {summary.runner_note}"
+        some = "" if len(averaged) == len(rows) else f"{len(averaged):,} of "
+        below = f"over {some}{counted(len(rows), 'benchmark')}{summary.where}{when}. {summary.runner_note}"
         line = sparkline(trend.to_list(), least_span=_FLAT)
         yield tile("Average change", moved(overall), below, tone=tables.tone_of(overall), trend=line)
     worse, better = ("slower", "faster") if summary.are_times else ("worse", "better")

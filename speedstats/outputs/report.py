@@ -73,12 +73,7 @@ def run_table(history: History, rows: pl.DataFrame) -> tables.Table:
 
 def render_report(verdict: Assessment, note: Note | None, settings: Settings | None) -> str:
     """Write the report. The same data always gives the same text, so posting it again changes nothing."""
-    history, rows, aftermath, conclusion = (
-        verdict.history,
-        verdict.rows,
-        verdict.aftermath,
-        verdict.conclusion,
-    )
+    history, aftermath, conclusion = verdict.history, verdict.aftermath, verdict.conclusion
     is_partial = verdict.missing and conclusion in (Conclusion.UNCHANGED, Conclusion.FASTER)
     icon, _ = _SIGNS[Conclusion.CANNOT_TELL if is_partial else conclusion]
     first = f"{icon} **{md.text(headline(verdict))}** {md.text(next_step(verdict, note))}"
@@ -90,14 +85,14 @@ def render_report(verdict: Assessment, note: Note | None, settings: Settings | N
     is_overruled = bool(aftermath.caused or aftermath.clears)
     is_notable = ~pl.col("verdict").is_in([Verdict.UNCHANGED, Verdict.NO_BASELINE])
     is_notable |= pl.col("passed_by").is_not_null() | (conclusion == Conclusion.CANNOT_TELL)
-    shown = rows.filter(is_notable).head(0 if is_overruled else _UNFOLDED_ROWS)
+    shown = verdict.rows.filter(is_notable).head(0 if is_overruled else _UNFOLDED_ROWS)
     blocks += [moves_table(history, rows_of(finding)).markdown() for finding in aftermath.caused]
     blocks += [run_table(history, shown).markdown(), md.bullets(reasons(verdict))]
     if regression := aftermath.harm or aftermath.suspected:
         blocks.append(md.command("To find the commit:", regression.bisect_line))
     blocks.append(_footer(verdict, settings))
 
-    rest = rows.join(shown, on=["run_id", "benchmark"], how="anti", maintain_order="left")
+    rest = verdict.rows.join(shown, on=["run_id", "benchmark"], how="anti", maintain_order="left")
     label = _OWN_RUN if is_overruled else counted(len(rest), "more benchmark" if len(shown) else "benchmark")
     room = MAX_LENGTH - len(md.document(*blocks).encode()) - _SPARE_BYTES
     return md.document(*blocks, md.folded(label, run_table(history, rest).markdown(room)))
@@ -130,9 +125,8 @@ def heading(verdict: Assessment) -> Markup:
 def verdict_box(verdict: Assessment, note: Note) -> Markup:
     _, tone = _SIGNS[verdict.conclusion]
     step, why = element("p", sentence(next_step(verdict, note))), folded("Why", bullets(reasons(verdict)))
-    return callout(
-        headline(verdict), tone, step, why, status_line(note, capitalised(byline(verdict.patch, 60)))
-    )
+    status = status_line(note, capitalised(byline(verdict.patch, 60)))
+    return callout(headline(verdict), tone, step, why, status)
 
 
 def what_changed(verdict: Assessment) -> Markup:
@@ -157,9 +151,7 @@ def coverage(verdict: Assessment, offer: Markup) -> Markup:
     if verdict.missing:
         said.append(f"No. Not measured: {describe(history, *verdict.missing)}.")
     elif len(verdict.rows) and verdict.expected:
-        said.append(
-            f"Yes: its latest results have the {counted(len(verdict.expected), 'benchmark')} expected."
-        )
+        said.append(f"Yes: it has the {counted(len(verdict.expected), 'benchmark')} expected.")
     if len(empty := history.runs.filter(pl.col("suite_id").is_null(), patch=verdict.patch["patch"])):
         said.append(f"Empty: run {listed(map(str, empty['run'].sort()), 12)}.")
     notices = history.notices.filter(pl.col("pr").eq_missing(verdict.patch["pr"]))["job", "after_run"].rows()

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from importlib.resources import files
 
+import polars as pl
 from jinja2 import Template
 from markupsafe import Markup
 from plotly.offline import get_plotlyjs
@@ -25,7 +26,6 @@ from speedstats.history.frames import History
 from speedstats.history.notes import Note
 from speedstats.outputs import cards, overview
 from speedstats.outputs.elements import chart_heading
-from speedstats.outputs.overview import source_line
 from speedstats.outputs.tables import MAX_ROWS
 
 _WIDTHS = (330, 700, 1000, 1280)  # each chart is laid out for these, and the page picks one
@@ -35,9 +35,7 @@ def render_snapshot(history: History, notes: Mapping[str, Note], query: Mapping[
     """Write the page for the filters in `query`, which are those of the dashboard's addresses."""
     selection, unknown = read_selection(history, query)
     if unknown:
-        raise SpeedstatsError(
-            f"The filter {'='.join(unknown[0])[:100]} means nothing in this history. Check its value."
-        )
+        raise SpeedstatsError(f"The filter {'='.join(unknown[0])[:100]} matches nothing. Check its value.")
     if query and query.keys().isdisjoint(FILTERS):
         raise SpeedstatsError(f"There is no such filter. Choose from {listed(FILTERS, len(FILTERS))}.")
     summary = summarise(history, selection).still_running()
@@ -52,26 +50,19 @@ def render_snapshot(history: History, notes: Mapping[str, Note], query: Mapping[
         *(partial(trends, largest, selection, view, notes) for view in views),
     ]
     charts = [drawn for draw in drawers if (drawn := list(filter(None, map(draw, _WIDTHS))))]
-    urls = history.patches.select("patch", "url").drop_nulls().rows()
+    urls = history.patches.filter(pl.col("url").str.starts_with("http"))["patch", "url"].rows()
+    benchmarks = overview.benchmark_list(summary, summary.rows)
     page: Template = Template(_asset("outputs/snapshot.html"), autoescape=True)
     return page.render(
         title=overview.overview_title(history),
-        source=source_line(history, live=False),
+        source=overview.source_line(history, live=False),
         filters=list(selection.describe().values()),
         tiles=overview.headline_tiles(summary, waiting),
         attention=overview.attention(selection, summary, waiting),
         headings=[chart_heading(drawn[-1]) for drawn in charts],
-        lists=[
-            overview.benchmark_list(summary, summary.rows),
-            cards.listing(history, "All findings", found, most=MAX_ROWS),
-        ],
+        lists=[benchmarks, cards.listing(history, "All findings", found, most=MAX_ROWS)],
         figures=[[chart.figure for chart in drawn] for drawn in charts],
-        urls={
-            patch_address(name): url
-            for patch, url in urls
-            if url.startswith("http")
-            for name in (patch, short(patch))
-        },
+        urls={patch_address(name): url for patch, url in urls for name in (patch, short(patch))},
         style=_asset("outputs/style.css"),
         script=_asset("outputs/page.js"),
         plotly=Markup(get_plotlyjs()),

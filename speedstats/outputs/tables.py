@@ -127,7 +127,8 @@ def custom(heading: str, field: str, write: Callable[[Row], Cell | str], look: L
 
 
 def words(heading: str, field: str, look: Look = "text") -> Column:
-    return custom(heading, field, lambda row: str(row[field]), look)
+    """Show a value as it is. `Markup` stays HTML."""
+    return custom(heading, field, lambda r: r[field] if isinstance(r[field], str) else str(r[field]), look)
 
 
 def number(heading: str, field: str, pattern: str = "{:,.0f}") -> Column:

@@ -9,8 +9,8 @@ import streamlit as st
 
 from ingest.model import MAX_PR
 from ingest.text import counted
-from speedstats.answers.names import MODES, branch_name, families_of, with_kinds
-from speedstats.answers.selection import FILTERS, NO_RUNNER, Selection, read_selection
+from speedstats.answers.names import MODES, NO_RUNNER, branch_name, families_of, with_kinds
+from speedstats.answers.selection import FILTERS, Selection, read_selection
 from speedstats.answers.summary import Summary
 from speedstats.charts.panels import MAX_PANELS
 from speedstats.charts.trends import selected_table

@@ -217,3 +217,13 @@ def test_a_bot_that_lists_only_changes_clears_a_pr_by_listing_none(db):
     assert [failure(each, None, strict=True) for each in found] == list(tales.values())
     assert (found[1].conclusion, next_step(found[1], None)) == ("unchanged", "Fine to merge.")
     assert [finding.patch for finding in findings(history, {})] == ["#102"]
+
+
+def test_a_commit_that_may_be_the_cause_says_how_many_others_may_be():
+    story = FrameStory("a").quiet(30)
+    for _ in range(7):
+        story.commit(measured=False)
+    first, *_ = [story.commit(by(40, "a") if number == 0 else {}) for number in range(15)]
+    text = report(story.history(), first)
+    assert "Any of 8 commits may be the cause" in text
+    assert "Nearly all benchmarks" not in text
