@@ -1,5 +1,6 @@
 """A real server and a real browser, for the tests, the benchmarks and the screenshots."""
 
+import csv
 import os
 import shutil
 import socket
@@ -20,12 +21,12 @@ CHART = ".js-plotly-plot"
 NO_CHROMIUM = "Chromium is not on PATH. Install it, for example with `sudo apt-get install chromium`."
 
 _START_S = 120
-# At rest, the count of the page's drawings and the browser's history stand still for 0.4 seconds.
+# At rest, the count of the page's drawings and the browser's history stand still for 0.25 seconds.
 _UNREST = """async () => {
     const state = () => `${document.body.dataset.drawing} ${history.length} ${location.href}`;
     const isRunning = () => !document.querySelector('[data-test-script-state=notRunning]');
     const seen = [state()];
-    for (let still = 0; still < 8; still++) {
+    for (let still = 0; still < 5; still++) {
         await new Promise(done => setTimeout(done, 50));
         if (state() !== seen.at(-1)) seen.push(state()), (still = 0);
         if (isRunning()) still = 0;
@@ -75,7 +76,7 @@ def chromium() -> Iterator[Browser]:
 
 @contextmanager
 def serving(db: Path, command: Sequence[str] = (*SPEEDSTATS, "dashboard")) -> Iterator[Server]:
-    """A fresh server on 127.0.0.1, started in the database's folder, that nobody has visited yet."""
+    """Start a server on 127.0.0.1, in the database's folder."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     settings = {
@@ -85,10 +86,8 @@ def serving(db: Path, command: Sequence[str] = (*SPEEDSTATS, "dashboard")) -> It
     }
     with tempfile.TemporaryFile() as log:
         process = subprocess.Popen(command, cwd=db.parent, env=os.environ | settings, stdout=log, stderr=log)
-        server, deadline = (
-            Server(f"http://127.0.0.1:{port}", db, process.pid, log),
-            time.monotonic() + _START_S,
-        )
+        server = Server(f"http://127.0.0.1:{port}", db, process.pid, log)
+        deadline = time.monotonic() + _START_S
         try:
             while not _is_listening(port):
                 if process.poll() is not None or time.monotonic() > deadline:
@@ -101,7 +100,7 @@ def serving(db: Path, command: Sequence[str] = (*SPEEDSTATS, "dashboard")) -> It
 
 
 def settle(page: Page) -> None:
-    """Waits until the script has run and every chart is drawn, for the width that the window has now."""
+    """Wait until the script has run and every chart is drawn, for the width that the window has now."""
     page.wait_for_function(
         """() => document.querySelector('.source, .callout')
             && (nav => Math.abs(nav?.offsetWidth - nav?.dataset.width) < 22)(document.querySelector('nav'))
@@ -121,6 +120,18 @@ def at_rest(page: Page) -> None:
     settle(page)
 
 
+def shows(page: Page, text: str) -> None:
+    """Wait until the page shows some text, and has come to rest."""
+    page.wait_for_function("text => document.body.innerText.includes(text)", arg=text, polling=50)
+    at_rest(page)
+
+
+def rests_at(page: Page, query: str) -> None:
+    """Wait until the page has come to rest at an address that ends in `query`."""
+    page.wait_for_function("query => location.href.endsWith(query)", arg=query, polling=50)
+    at_rest(page)
+
+
 def type_into(page: Page, label: str, text: str) -> None:
     """Replace what a text box holds, key by key, and press Enter. An empty `text` empties it."""
     box = page.get_by_label(label, exact=True)
@@ -137,6 +148,11 @@ def download(page: Page, label: str) -> Download:
     return started.value
 
 
+def downloaded_rows(page: Page, label: str = "Download CSV") -> list[dict[str, str]]:
+    with download(page, label).path().open(encoding="utf-8-sig") as file:
+        return list(csv.DictReader(file))
+
+
 def go_to(page: Page, name: str) -> None:
     page.get_by_role("navigation").get_by_role("link", name=name).click()
     page.locator("nav [aria-current]", has_text=name).wait_for()
@@ -144,7 +160,7 @@ def go_to(page: Page, name: str) -> None:
 
 
 def misplaced(page: Page) -> list[str]:
-    """Each label that lies on another or sticks out of its chart, and the page if it scrolls sideways."""
+    """List each label that lies on another or sticks out of its chart, and a page that scrolls sideways."""
     return list(page.evaluate(_MISPLACED))
 
 

@@ -22,7 +22,7 @@ def browser():
 @pytest.fixture(scope="session")
 def tabs(browser):
     """One profile for all tabs, so that the browser loads and compiles Streamlit's scripts once."""
-    with browser.new_context(viewport={"width": 1440, "height": 900}) as context:
+    with browser.new_context(viewport={"width": 1440, "height": 900}, reduced_motion="reduce") as context:
         yield context
 
 

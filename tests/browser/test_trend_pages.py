@@ -1,6 +1,5 @@
 """Overview, Trends, Benchmark, Scaling and Compare, under a person's hand."""
 
-import csv
 import re
 import struct
 from datetime import timedelta
@@ -11,7 +10,18 @@ from ingest.model import Release
 from ingest.settings import load_settings
 from ingest.store.writer import save
 from tests.stories import HOSTILE, REPO, TABLE_SETTINGS, Story, TableStory, by
-from tools.browser import CHART, at_rest, download, go_to, misplaced, settle, type_into
+from tools.browser import (
+    CHART,
+    at_rest,
+    download,
+    downloaded_rows,
+    go_to,
+    misplaced,
+    rests_at,
+    settle,
+    shows,
+    type_into,
+)
 
 PERIOD = re.compile(r"2023-\d\d-\d\d to 2023-\d\d-\d\d ✕")
 
@@ -32,19 +42,9 @@ def press(page, name, query):
     rests_at(page, query)
 
 
-def rests_at(page, query):
-    expect(page).to_have_url(re.compile(re.escape(query) + "$"))
-    at_rest(page)
-
-
 def heading(page, name):
     expect(page.get_by_role("heading", name=name, level=1)).to_be_visible()
     settle(page)
-
-
-def downloaded(page, label):
-    with download(page, label).path().open(encoding="utf-8-sig") as file:
-        return list(csv.DictReader(file))
 
 
 def click_on(page, point):
@@ -81,8 +81,12 @@ def test_the_sample_from_its_first_screen_through_every_switch(visit):
     ):
         expect(page.get_by_text(words)).to_be_in_viewport()
     expect(page.locator(CHART).first).to_be_in_viewport(ratio=1)
-    assert len(downloaded(page, "Download CSV")) == 227 and not misplaced(page)
+    assert len(downloaded_rows(page)) == 227 and not misplaced(page)
 
+    link(page, "See the trend").click()
+    heading(page, "Trends")
+    go_to(page, "Overview")
+    shows(page, "3 of 13")  # the link's filter stayed behind
     page.get_by_role("button", name="Time against PyTorch, after").dblclick()
     page.locator("tbody a").first.click()
     heading(page, "resnet50, DDP, batch 1")
@@ -91,6 +95,7 @@ def test_the_sample_from_its_first_screen_through_every_switch(visit):
         ("Images per second", "show=Throughput"),
         ("Against PyTorch", "show=Relative+speed"),
         ("By date", "axis=Date"),
+        ("Linear", "scale=Linear"),
         ("Log", "scale=Log"),
         ("Per cent", "scale=Per+cent"),
     ):
@@ -153,7 +158,7 @@ def test_zooming_by_mouse_and_by_finger_and_a_slide_from_a_phone(visit, db):
     rests_at(page, "/benchmark")
 
     press(page, "Show unmerged runs", "branches=true")
-    expect(page.locator(".legend")).to_contain_text("Unmerged run")
+    expect(page.locator(".legend")).to_contain_text("Slower")  # as each of them is
     link(page, "1M").click()
     expect(link(page, re.compile("^since 2023"))).to_be_visible()
     page.get_by_role("button", name="Filter").click()
@@ -184,9 +189,10 @@ def test_zooming_by_mouse_and_by_finger_and_a_slide_from_a_phone(visit, db):
     assert misplaced(page)
 
 
-def test_dates_are_typed_and_emptied_and_a_workload_is_chosen(visit, db):
+def test_dates_are_typed_and_emptied_and_a_workload_and_a_repository_are_chosen(visit, db):
     LongNames(db).quiet(45).save()
-    page = visit("scaling")
+    Story(db, repo="other/two").quiet(3).save()
+    page = visit(f"scaling?repo={REPO}")
     press(page, "vit", "workload=vit")
     expect(page.get_by_role("heading", name="vit by batch size")).to_be_visible()
     page.get_by_role("button", name="Filter").click()
@@ -200,10 +206,14 @@ def test_dates_are_typed_and_emptied_and_a_workload_is_chosen(visit, db):
     page.get_by_role("button", name="Filter").click()
     page.get_by_role("button", name="Clear dates").click()
     page.get_by_role("button", name="Apply").click()
-    rests_at(page, "scaling?workload=vit")
+    rests_at(page, "&workload=vit")
     page.go_back()
-    expect(link(page, PERIOD)).to_be_visible()
-    at_rest(page)
+    shows(page, "2023-01-03 to 2023-01-05 ✕")
+    page.get_by_label("Repository").select_option("other/two")
+    shows(page, "other/two · 3 runs")
+    assert page.url.endswith("/scaling?repo=other%2Ftwo")
+    page.go_back()
+    shows(page, f"{REPO} · 45 runs")
 
 
 def test_many_benchmarks_are_searched_and_paged(visit, db):
@@ -215,12 +225,12 @@ def test_many_benchmarks_are_searched_and_paged(visit, db):
     expect(link(page, re.compile("^Open regressions on main 1"))).to_be_visible()
     expect(page.locator("tbody tr").first).to_contain_text(re.compile(r"case_3[78]\+2\d\.\d%"))
     expect(page.locator("body")).not_to_contain_text(re.compile("OneFlow|PyTorch|DDP|GPU|[Bb]atch size"))
-    press(page, "2", "?page=2")
+    press(page, "Next", "?page=2")
     expect(page.locator("tbody tr")).to_have_count(20)
 
     go_to(page, "Trends")
     expect(page.locator(f"{CHART} .annotation", has_text="case_37")).to_be_visible()
-    press(page, "5", "trends?page=5")
+    press(page, "Last", "trends?page=5")
     expect(page.locator(f"{CHART} .subplot")).to_have_count(10)
     type_into(page, "Search benchmarks", "no such")
     expect(page.get_by_text("No results match these filters")).to_be_visible()
@@ -258,7 +268,7 @@ def test_compare_takes_what_is_typed_and_returns_to_its_default(visit, story):
     expect(page.get_by_label("From", exact=True)).to_have_value("v9")
     page.get_by_label("Since a release").select_option("v1")
     rests_at(page, "from=v1")
-    assert [round(float(row["change_pct"])) for row in downloaded(page, "Download CSV")] == [10] * 5
+    assert [round(float(row["change_pct"])) for row in downloaded_rows(page)] == [10] * 5
     page.get_by_role("button", name="Release notes").click()
     expect(page.get_by_test_id("stCode")).to_contain_text("by ada")
 

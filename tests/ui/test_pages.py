@@ -31,6 +31,12 @@ def _no_packaged_components(monkeypatch):
     )
 
 
+@pytest.fixture
+def _on_the_sample(monkeypatch, tmp_path_factory):
+    """Give tests the same missing database, so that the sample is analysed once for all of them."""
+    monkeypatch.setenv("SPEEDSTATS_DB", str(tmp_path_factory.getbasetemp() / "none.duckdb"))
+
+
 def visit(page, /, **query):
     app = AppTest.from_file(DASHBOARD, default_timeout=60).switch_page(f"pages/{page}.py")
     app.query_params.update(query)
@@ -74,7 +80,7 @@ def only_empty_runs(db):
 
 def long_history(db):
     story = Story(db).quiet(30)
-    story.merge(story.open(), by(9))
+    story.merge(story.run(story.open(), by(9)), by(9))
     story.quiet(15).run(story.open(), by(9))
     story.save()
 
@@ -114,6 +120,8 @@ def commits_with_zeros_and_rates(db):
 def test_every_page_copes(db, prepare, page, expected, failing):
     prepare(db)
     apps = {name: visit(name) for name in PAGES}
+    if prepare is long_history:
+        apps["culprit"] = visit("pull_request", pr="130")
     apps |= {view: visit("pull_request", view=view) for view in ("Run by run", "Against batch size")}
     assert [name for name, app in apps.items() if failed(app)] == failing
     assert all("<h1>" in markup(app) or "No run has a result" in words(app) for app in apps.values())
@@ -135,6 +143,7 @@ def test_every_page_says_what_is_wrong(db, prepare, expected):
 
 
 @pytest.mark.parametrize("page", sorted(set(PAGES) - {"pull_request", "compare", "regressions"}))
+@pytest.mark.usefixtures("_on_the_sample")
 def test_filters_that_match_nothing_say_what_to_do(page):
     assert "Widen" in words(visit(page, first_pr="99999"))
 
@@ -160,6 +169,7 @@ def test_filters_that_match_nothing_say_what_to_do(page):
         ("data", {"mode": "tpu"}, "“mode=tpu” means nothing here"),
     ],
 )
+@pytest.mark.usefixtures("_on_the_sample")
 def test_an_address_on_the_sample(page, query, expected):
     assert expected in words(visit(page, **query))
 
