@@ -3,7 +3,6 @@
 Each WHAT is a number of pull requests to simulate, or a database file.
 """
 
-import csv
 import os
 import re
 import subprocess
@@ -22,7 +21,7 @@ from speedstats.charts.panels import MAX_PANELS
 from speedstats.demo.simulation import REPO, USUAL_PULLS, Simulation, simulate
 from speedstats.history.cache import load_histories
 from tests.loopback_github import LoopbackGitHub
-from tools.browser import CHART, SPEEDSTATS, chromium, serving, settle
+from tools.browser import CHART, SPEEDSTATS, chromium, downloaded_rows, serving, settle
 
 REPEATS = 3
 VIEWERS = 10
@@ -38,12 +37,17 @@ _REDRAWN = f"(now => before.every((old, index) => now[index] && now[index] !== o
 _PAINTED = "new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
 
 
+def _patient_page(browser: Browser) -> Page:
+    page = browser.new_page(viewport={"width": 1440, "height": 900})
+    page.set_default_timeout(120_000)
+    return page
+
+
 def visit(
     browser: Browser, db: Path, command: Sequence[str], path: str, typed: Sequence[str]
 ) -> tuple[float, float | None]:
     """Time the first chart from the server's start, and the redrawing after each filter that is `typed`."""
-    page = browser.new_page(viewport={"width": 1440, "height": 900})
-    page.set_default_timeout(120_000)
+    page = _patient_page(browser)
     start = time.perf_counter()
     with serving(db, command) as server:
         page.goto(f"{server.url}/{path}")
@@ -72,6 +76,7 @@ def _redraw(page: Page, text: str) -> float:
 
 
 def speed(browser: Browser, db: Path) -> None:
+    """Print each page's times beside the bare page's, as the median of some rounds."""
     history = next(iter(load_histories(db, None).values()))  # and so it is cached, as after an earlier visit
     changed = history.changes["patch"][-1] if len(history.changes) else history.runs["patch"][-1]
     # The filters leave enough to fill the page, so that as much as possible is drawn again.
@@ -105,21 +110,18 @@ def crowd(browser: Browser, db: Path, story: Simulation) -> None:
     half = len(story.comments) // 2
     save(db, None, story.pulls, story.comments[:half])
     with serving(db) as server, LoopbackGitHub(story.pulls, story.comments, latency=0.3) as hub:
-        viewers = {pr: browser.new_page() for pr in prs}
+        viewers = {pr: _patient_page(browser) for pr in prs}
         command = [*SPEEDSTATS, "ingest", REPO, "--api-url", hub.url]
         with subprocess.Popen(command, env=os.environ | settings, stderr=subprocess.DEVNULL) as job:
             right = during = 0
             while not right or job.poll() is None:
                 for path in ("trends", "data?first_pr={0}&last_pr={0}"):
                     for pr, page in viewers.items():
-                        page.goto(f"{server.url}/{path.format(pr)}", wait_until="commit", timeout=120_000)
+                        page.goto(f"{server.url}/{path.format(pr)}", wait_until="commit")
                     for page in viewers.values():
                         settle(page)
                 for pr, page in viewers.items():
-                    with page.expect_download(timeout=120_000) as download:
-                        page.get_by_role("button", name="Download CSV").click(timeout=120_000)
-                    with download.value.path().open(encoding="utf-8-sig") as file:
-                        assert {row["pr"] for row in csv.DictReader(file)} == {str(pr)}
+                    assert {row["pr"] for row in downloaded_rows(page)} == {str(pr)}
                     expect(page.get_by_test_id("stException")).to_have_count(0)
                     right, during = right + 1, during + (job.poll() is None)
         assert job.returncode == 0 and "Traceback" not in server.output(), server.output()

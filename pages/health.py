@@ -13,6 +13,8 @@ history = router.begin().history
 selection = filters.heading(history, "Health")
 rows, runs = health.latest_rows(history, selection), selection.runs(history)
 filters.stop_if_empty(runs, history)
+if len(history.benchmarks):  # with none at all, this is the page that says why
+    filters.stop_if_empty(selection.benchmarks(history), history)
 
 display.show(checkup.problems(health.problems(history, selection)))
 display.chart(runner_map(history, runs, checkup.empty_runs(runs), display.chart_px()))

@@ -1,5 +1,7 @@
 """What needs a person, and what costs most?"""
 
+from dataclasses import replace
+
 import streamlit as st
 
 from ingest.errors import SpeedstatsError
@@ -66,14 +68,18 @@ def is_wanted(finding: Finding) -> bool:
 
 
 selection, _ = filters.asked(history)
-waiting = open_findings(history, context.notes, selection)
-filters.heading(history, "Regressions", tally(history, waiting), search=False)
+benchmarks, waiting = selection.benchmarks(history), open_findings(history, context.notes, selection)
+filters.heading(history, "Regressions", tally(history, waiting) if len(benchmarks) else "", search=False)
+filters.stop_if_empty(benchmarks, history)
 order, orders = query.switch("order", {"cost": "Costliest first", "date": "Newest first"})
 display.controls(
     field("find", words, "Search by benchmark, commit, author or note", width=330),
     *(choice(name, next(iter(asked[name]), ""), name.title(), {"": "Any"} | options[name]) for name in asked),
     orders,
 )
+narrowed = replace(selection, search=f"{selection.search} {words}".strip())
+if words and len(narrowed.benchmarks(history)):  # so that each card is about a benchmark that was asked for
+    selection, waiting = narrowed, open_findings(history, context.notes, narrowed)
 waiting = list(filter(is_wanted, waiting))
 closed = [f for f in findings(history, context.notes, selection) if not f.is_open and is_wanted(f)]
 if not waiting and not closed:

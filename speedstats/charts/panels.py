@@ -1,11 +1,10 @@
 """Small multiples on Plotly's grid, in as many columns as there is room for, with labels above each."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Any
-
-import polars as pl
 
 from speedstats.answers.names import short_names
 from speedstats.charts.style import AXIS, NEUTRAL, Spec, figure, fitted_axis, plain, text_px, tint
@@ -17,6 +16,8 @@ _Y_LABELS_PX, _X_LABELS_PX, _GAP_PX, _TITLE_PX, _LINE_PX = 56, 42, 22, 26, 16
 _GRID_COLOUR, _POLE_COLOUR = tint(NEUTRAL, 0.18), tint(NEUTRAL, 0.5)
 _X_AXIS = {"showline": True, "linecolor": _GRID_COLOUR}
 _Y_AXIS = AXIS | {"showgrid": True, "gridcolor": _GRID_COLOUR, "ticklabelstandoff": 3, "exponentformat": "SI"}
+_Y_AXIS |= {"ticklabeloverflow": "allow"}  # or Plotly would measure every label
+_ARROW = {"arrowhead": 0, "arrowwidth": 1, "arrowcolor": _POLE_COLOUR}
 
 
 @dataclass(frozen=True)
@@ -30,11 +31,11 @@ class Panel:
     column: str | None = None  # panels that share this stand in one column, if there is one for each
 
 
-def value_axis(values: pl.Series, unit: str, *, log: bool = False) -> Spec:
+def value_axis(figures: Iterable[float | None], unit: str, *, log: bool = False) -> Spec:
     """Describe an axis for some figures. Plotly finds its range, which spans a few per cent at least."""
-    values = values.filter(values.is_finite()).sort()
+    values = sorted(value for value in figures if value is not None and math.isfinite(value))
     axis: Spec = {"ticksuffix": unit if unit in ("%", "×") else f" {plain(unit)}" if len(unit) <= 3 else ""}
-    if values.is_empty():
+    if not values:
         return axis
     if log and values[-1] > values[0] * (1 + LEAST_SPAN) > 0:  # over less, both scales look the same
         return axis | {"type": "log", "minorloglabels": "complete"}
@@ -55,7 +56,7 @@ def small_multiples(
         height = max(plot_px, 200) if len(rows) == 1 else plot_px
         across = _X_AXIS | fitted_axis(x_axis, plot_width)
         flags = [list(_spread(panel.flags, x_axis, plot_width)) for panel in panels]
-        flags_px = max((_flag_px(flag) - flag["ay"] for own in flags for flag in own), default=0)
+        flags_px = max((1.5 * _flag_px(flag) for own in flags for flag in own), default=0)
         aside_px = max(text_px(panel.aside, 13) for panel in panels)
         titles = short_names([panel.title for panel in panels], int((plot_width + 48 - aside_px) / 7))
 
@@ -118,8 +119,11 @@ def _spread(flags: Sequence[Spec], x_axis: Spec, width: float) -> Iterator[Spec]
         pole = width * (flag["x"] - low) / (high - low)
         last_chance = width - slot_px * (len(fitting) - index - 0.5)  # or the later ones would not fit
         middle = min(max(pole, middle + slot_px), last_chance)
-        arrow = {"arrowhead": 0, "arrowwidth": 1, "arrowcolor": _POLE_COLOUR}
-        yield flag | arrow | {"ax": middle - pole, "ay": -_flag_px(flag) / 2}
+        shift = middle - pole
+        if abs(shift) < slot_px / 2 and "<br>" not in flag["text"]:  # an arrow is slow to draw
+            yield flag | {"showarrow": False, "xshift": shift}
+        else:
+            yield flag | _ARROW | {"ax": shift, "ay": -_flag_px(flag) / 2}
 
 
 def _flag_px(flag: Spec) -> int:

@@ -38,6 +38,7 @@ _MARKS: dict[str, tuple[str, str]] = {
     Verdict.SUSPECT: (SLOWER, "diamond-open"),
     Verdict.IMPROVED: (FASTER, "star"),
 }
+_POINT_COLUMNS = {"x": "x", "y": "y", "hovertext": "hover", "customdata": "link"}
 _SLIDE_PX, _NARROW_PX = 1232, 1000  # a chart that is narrow is laid out again for saving
 _LEGEND_LINE_PX, _LEGEND_MARK_PX, _LABEL_GAP_PX = 20, 43, 8
 _LEGEND = {"orientation": "h", "xref": "container", "yref": "container", "x": 0, "y": 1, "yanchor": "top"}
@@ -152,7 +153,7 @@ def band(pieces: Iterable[tuple[Any, ...]], name: str) -> Spec:
 
 def points(rows: pl.DataFrame, colour: str, name: str = "", size: float = 5, symbol: Any = "circle") -> Spec:
     """Draw markers that can be hovered and clicked, for rows with `x`, `y`, `hover` and `link`."""
-    data = rows.select("x", "y", hovertext="hover", customdata="link").to_dict(as_series=False)
+    data = {part: rows[column].to_list() for part, column in _POINT_COLUMNS.items()}
     marker = {"color": colour, "size": size, "symbol": symbol, "line": {"width": 1.5 * ("open" in symbol)}}
     return data | {"mode": "markers", "name": plain(name, 40), "hoverinfo": "text", "marker": marker}
 
@@ -178,7 +179,7 @@ def with_hovers(history: History, rows: pl.DataFrame, notes: Mapping[str, Note])
     """Add to measurements a `link` to their patch, and a `hover` with its title, the run and the figures."""
     subject, reference = names.subject_name(history), names.reference_name(history)
     hovers = []
-    for row in with_facts(history, rows, "title", "posted_at", "unit", "rate").iter_rows(named=True):
+    for row in with_facts(history, rows, "title", "posted_at", "unit", "rate", "worse").to_dicts():
         facts = f"Run {row['run']}", day(row["posted_at"]), row["runner"]
         figures = figure_of(row, "value")
         if row["reference"] is not None:

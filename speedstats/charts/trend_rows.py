@@ -15,7 +15,7 @@ from speedstats.answers.scaling import IMAGES_A_STEP
 from speedstats.answers.selection import Selection
 from speedstats.answers.summary import Summary
 from speedstats.charts.style import NEUTRAL, Spec, labelled_axis, tint, with_hovers
-from speedstats.history.frames import History
+from speedstats.history.frames import History, Row
 from speedstats.history.notes import Note
 
 _SMALL_DOTS, _LARGE_DOTS = 60, 600  # in a panel
@@ -67,12 +67,14 @@ class TimeAxis:
 
 @dataclass(frozen=True)
 class TrendRows:
-    """A row of either frame is a point: `family`, `runner`, `x`, `y`, `reference_y`, and unit `shown_in`."""
+    """A point has its `runner`, `x`, `y`, the reference's `reference_y`, and its unit in `shown_in`."""
 
     view: View
     axis: TimeAxis
-    line: pl.DataFrame  # also the band's `low` and `high`, and the `piece` that is drawn without a break
-    dots: pl.DataFrame  # also the columns of a measurement, its `hover` and its `link`
+    # The points of each family's line, with the band's `low` and `high`, and the `piece` that is drawn
+    # without a break. They are so few that Python handles them faster than Polars.
+    lines: dict[str, list[Row]]
+    dots: pl.DataFrame  # a point for each run, with the columns of its measurement, its `hover` and `link`
     runs: int  # how many dots there were before thinning
 
 
@@ -102,7 +104,9 @@ def trend_rows(
     dots = with_hovers(history, dots, notes).join(axis.places, on="place", maintain_order="left")
     dots = dots.with_columns(y=_value(view), reference_y="reference")
     line = _level_line(merged, levels, axis, view) if has_levels else _through_runs(dots, axis)
-    return TrendRows(view, axis, *_in_view(history, line, dots, view), len(runs))
+    line, dots = _in_view(history, line, dots, view)
+    line = line["family", "runner", "merge", "piece", "x", "y", "reference_y", "low", "high", "shown_in"]
+    return TrendRows(view, axis, line.rows_by_key("family", named=True), dots, len(runs))
 
 
 def _drawable(history: History, rows: pl.DataFrame, view: View) -> pl.DataFrame:
@@ -168,7 +172,7 @@ def _through_runs(dots: pl.DataFrame, axis: TimeAxis) -> pl.DataFrame:
     """Where there are no levels yet, join the runs: within each of a few patches, or else all of them."""
     piece = pl.struct("family", "runner", *(["patch"] if axis.few_patches else [])).rank("dense")
     no_band = pl.lit(None, pl.Float64)
-    return dots.with_columns(piece=piece, low=no_band, high=no_band).sort("x")
+    return dots.with_columns(piece=piece, low=no_band, high=no_band).sort("piece", "x")
 
 
 def _in_view(

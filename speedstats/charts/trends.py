@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from itertools import groupby
 from typing import Any
 
 import polars as pl
@@ -44,11 +45,13 @@ def trends(
     # Benchmarks that have sizes go in the order of these, which shows the pattern.
     known = names.families_of(names.with_kinds(history.benchmarks.filter(pl.col("family").is_in(families))))
     columns = {} if known["size"].has_nulls() else dict(known["family", "kind"].rows())
-    changes = _changes(summary)
+    changes, most = _changes(summary), _LARGE_CHANGES if view.is_large else _SMALL_CHANGES
     panels = [
-        replace(_panel(summary, family, rows, changes, notes), column=columns.get(family))
+        replace(
+            _panel(summary, family, rows, changes.get(family, [])[:most], notes), column=columns.get(family)
+        )
         for family in columns or families
-        if family in rows.line["family"]
+        if family in rows.lines
     ]
     title = _title(history, selection.benchmarks(history), view.show)
     name = families[0] if view.is_large else "trends"
@@ -94,8 +97,8 @@ def _title(history: History, benchmarks: pl.DataFrame, show: Show) -> str:
     return name + (f" in {units[0]}" if is_unsaid else "") + way
 
 
-def _changes(summary: Summary) -> pl.DataFrame:
-    """List the steps and drifts along the summary's series, the largest first. A drift has no `patch`."""
+def _changes(summary: Summary) -> dict[str, list[Row]]:
+    """List the steps and drifts of each family, the largest first. A drift has no `patch`."""
     history = summary.history
     series = level_index(history).series.join(summary.rows, on="series", how="semi")
     steps = history.changes.with_columns(first_merge="merge", last_merge="merge")
@@ -103,30 +106,31 @@ def _changes(summary: Summary) -> pl.DataFrame:
         (frame.join(series, on=SERIES, nulls_equal=True) for frame in (steps, history.drifts)), how="diagonal"
     ).filter(pl.col("last_merge") > summary.period.start, pl.col("first_merge") <= summary.period.end)
     size = (pl.col("after") / pl.col("before")).log().abs()
-    return with_facts(history, rows.sort(size, "last_merge", descending=True), "title", "unit", "rate")
+    rows = with_facts(history, rows.sort(size, "last_merge", descending=True), "title", "unit", "rate")
+    return rows.rows_by_key("family", named=True)
 
 
 def _panel(
-    summary: Summary, family: str, rows: TrendRows, changes: pl.DataFrame, notes: Mapping[str, Note]
+    summary: Summary, family: str, rows: TrendRows, changes: list[Row], notes: Mapping[str, Note]
 ) -> Panel:
-    history, view = summary.history, rows.view
-    line, dots, levels = (frame.filter(family=family) for frame in (rows.line, rows.dots, summary.rows))
-    runner, unit = (levels if len(levels) else line)["runner"][0], line["shown_in"][0]
-    own = line.filter(pl.col("runner").eq_missing(runner))
+    history, view, line = summary.history, rows.view, rows.lines[family]
+    level = next((row for row in summary.rows.iter_rows(named=True) if row["family"] == family), None)
+    runner, unit = (level or line[0])["runner"], line[0]["shown_in"]
+    own, dots = [point for point in line if point["runner"] == runner], rows.dots.filter(family=family)
     has_parity = view.show == Show.RELATIVE and unit != "%"
 
-    usual = [dots["y"].quantile(_SPIKES), dots["y"].quantile(1 - _SPIKES), 1.0 if has_parity else None]
-    heights = pl.concat([line["y"], *own["low", "high", "reference_y"], pl.Series(usual, dtype=pl.Float64)])
-    low, high = heights.drop_nulls().sort().gather([0, -1]) if heights.count() else (0, 0)
+    in_view = [point["y"] for point in line] + [p[y] for p in own for y in ("low", "high", "reference_y")]
+    in_view += [dots["y"].quantile(_SPIKES), dots["y"].quantile(1 - _SPIKES), 1.0 if has_parity else None]
+    heights = [height for height in in_view if height is not None]
+    low, high = min(heights, default=0), max(heights, default=0)
     reach = 0.25 * max(high - low, LEAST_SPAN * abs(high))
 
-    changes = changes.filter(family=family).head(_LARGE_CHANGES if view.is_large else _SMALL_CHANGES)
     marked = [_described(change, view, notes) for change in _on_line(own, changes)]
     parity = [(rows.axis.spec["range"], [1, 1])] if has_parity else []
     not_run = [x for x, patch in enumerate(rows.axis.few_patches) if patch not in dots["patch"]]
     words = {"mode": "text", "text": "not<br>run", "textfont": {"size": 11, "color": NEUTRAL}}
     traces = [
-        *_lines(history, line, runner, rows),
+        *_lines(history, family, runner, rows),
         style.line(parity, REFERENCE, capitalised(names.reference_name(history))),
         *_dots(history, dots, runner, (low - reach, high + reach), bool(rows.axis.few_patches)),
         *_change_marks(own, marked, 9 if view.is_large else 6),
@@ -137,7 +141,7 @@ def _panel(
     flags = [{"x": c["x"], "text": c["label"], "hovertext": c["hover"], "name": c["link"]} for c in marked]
     if view.is_large:  # the page has its name and its figures
         return Panel("", traces, y_axis, flags=flags)
-    aside = _aside(levels.row(0, named=True), view.show) if len(levels) and len(own) else ""
+    aside = _aside(level, view.show) if level and own else ""
     return Panel(family, traces, y_axis, names.benchmark_address(family), aside, flags)
 
 
@@ -150,39 +154,37 @@ def _aside(level: Row, show: Show) -> str:
     return figure_of(level, "after") + ("" if level["change_pct"] is None else f" ({change_of(level)})")
 
 
-def _pieces(line: pl.DataFrame, *columns: str) -> list[tuple[Any, ...]]:
-    """Give `x` and some columns for each piece of a line."""
-    return line.group_by("piece", maintain_order=True).agg("x", *columns).drop("piece").rows()
+def _pieces(line: list[Row], *heights: str) -> list[tuple[list[float], ...]]:
+    """Give `x` and some heights for each piece of a line. It also breaks where one of them is unknown."""
+    groups = groupby(line, lambda point: (point["piece"], all(point[name] is not None for name in heights)))
+    pieces = [list(points) for (_, is_known), points in groups if is_known]
+    return [tuple([point[name] for point in piece] for name in ("x", *heights)) for piece in pieces]
 
 
 def _other_runner(history: History, runner: str | None) -> tuple[str, str]:
     """Give the colour and the name of a runner that is not the one that a panel is about."""
     if (rank := history.runners.index(runner)) < len(style.OTHERS):
-        return style.OTHERS[rank - 1], f"On {runner or NO_RUNNER}"
+        return style.OTHERS[rank - 1], f"On {runner or names.NO_RUNNER}"
     return NEUTRAL, "On other runners"
 
 
-def _lines(history: History, line: pl.DataFrame, runner: str | None, rows: TrendRows) -> Iterator[Spec]:
+def _lines(history: History, family: str, runner: str | None, rows: TrendRows) -> Iterator[Spec]:
     """Draw each runner's level, and for the given `runner` also the reference and the band."""
-    clickable = {}
+    line, clickable = rows.lines[family], {}
     if not (rows.view.is_large or rows.axis.few_patches):  # there the dots take the clicks
         date = "%{x|%Y-%m-%d}<br>" if rows.axis.days == [] else ""
-        hover = date + "%{y:,.4~r} " + plain(line["shown_in"][0]).replace("%", "&#37;") + "<extra></extra>"
-        link = names.benchmark_address(line["family"][0])
-        clickable = {"hoverinfo": "all", "hovertemplate": hover, "meta": link}
-    is_own = pl.col("runner").eq_missing(runner)
-    own, others = line.filter(is_own), line.filter(~is_own).partition_by("runner")
-    has_band = own["low"].count() > 0
-    name = names.subject_name(history) if history.has_reference else "Level" if has_band else "Runs in order"
-    where = f" on {runner or NO_RUNNER}" if others and rows.view.is_large else ""
+        hover = date + "%{y:,.4~r} " + plain(line[0]["shown_in"]).replace("%", "&#37;") + "<extra></extra>"
+        clickable = {"hoverinfo": "all", "hovertemplate": hover, "meta": names.benchmark_address(family)}
+    others = {name: list(points) for name, points in groupby(line, lambda point: point["runner"])}
+    own = others.pop(runner, [])
+    band, reference = _pieces(own, "low", "high"), capitalised(names.reference_name(history))
+    name = names.subject_name(history) if history.has_reference else "Level" if band else "Runs in order"
+    where = f" on {runner or names.NO_RUNNER}" if others and rows.view.is_large else ""
     yield style.line(_pieces(own, "y"), SUBJECT, name + where, 2) | clickable
-    for other in others:
-        yield style.line(_pieces(other, "y"), *_other_runner(history, other["runner"][0]), 1.2) | clickable
-    if own["reference_y"].count():
-        reference = capitalised(names.reference_name(history))
-        yield style.line(_pieces(own, "reference_y"), REFERENCE, reference, 1.2) | clickable
-    if has_band:
-        yield style.band(_pieces(own.drop_nulls(["low", "high"]), "low", "high"), "8 in 10 runs")
+    for other, points in others.items():
+        yield style.line(_pieces(points, "y"), *_other_runner(history, other), 1.2) | clickable
+    yield style.line(_pieces(own, "reference_y"), REFERENCE, reference, 1.2) | clickable
+    yield style.band(band, "8 in 10 runs")
 
 
 def _dots(
@@ -205,14 +207,13 @@ def _dots(
     yield style.points(spikes.with_columns(y.clip(*scale)), NEUTRAL, "Run off the scale", 7, symbols)
 
 
-def _on_line(line: pl.DataFrame, changes: pl.DataFrame) -> list[Row]:
+def _on_line(line: list[Row], changes: list[Row]) -> Iterator[Row]:
     """Add the `x` and `y` of the line just after each step, or in the middle of each drift."""
-    line = line.drop_nulls("merge").unique("merge", keep="last").sort("merge")
-    if line.is_empty():
-        return []
-    merges = (changes["first_merge"] + changes["last_merge"]) // 2
-    found = line["x", "y"][line["merge"].search_sorted(merges).clip(0, len(line) - 1)]
-    return changes.hstack(found).to_dicts()
+    by_merge = {point["merge"]: point for point in line if point["merge"] is not None}
+    for change in changes if by_merge else []:
+        middle = (change["first_merge"] + change["last_merge"]) // 2
+        point = by_merge[min((merge for merge in by_merge if merge >= middle), default=max(by_merge))]
+        yield change | {"x": point["x"], "y": point["y"]}
 
 
 def _described(change: Row, view: View, notes: Mapping[str, Note]) -> Row:
@@ -237,7 +238,7 @@ def _described(change: Row, view: View, notes: Mapping[str, Note]) -> Row:
     return change | {"label": "<br>".join(lines), "hover": hover, "link": link}
 
 
-def _change_marks(line: pl.DataFrame, changes: list[Row], size: int) -> Iterator[Spec]:
+def _change_marks(line: list[Row], changes: list[Row], size: int) -> Iterator[Spec]:
     """Draw a ring at each step, and a broad stroke along each drift."""
     for kind, colour in style.KIND_COLOURS.items():
         name = "runner change" if kind == Kind.ENVIRONMENT else kind
@@ -246,5 +247,5 @@ def _change_marks(line: pl.DataFrame, changes: list[Row], size: int) -> Iterator
             rings = pl.DataFrame(steps, ["x", "y", "hover", "link"])
             yield style.points(rings, colour, name.capitalize(), size, "circle-open")
         for drift in (change for change in own if not change["patch"]):
-            along = line.filter(pl.col("merge").is_between(drift["first_merge"], drift["last_merge"]))
+            along = [p for p in line if drift["first_merge"] <= (p["merge"] or 0) <= drift["last_merge"]]
             yield style.line(_pieces(along, "y"), tint(colour, 0.3), f"Gradual {name}", width=9)

@@ -112,7 +112,7 @@ def _load_context() -> Context:
     repos = [history.repo for history in histories.values()]
     # An upload may add a repository before the first, which must not take its place on an open page.
     first = st.session_state.setdefault("_first_repo", repos[0])
-    wanted = filter(None, [st.query_params.get("repo"), settings and settings.repo, first, repos[0]])
+    wanted = filter(None, [st.query_params.get("repo"), settings.repo if settings else None, first, repos[0]])
     history = next(histories[name] for name in map(str.casefold, wanted) if name in histories)
     try:
         notes = read_notes(db, history.source)

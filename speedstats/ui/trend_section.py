@@ -25,7 +25,7 @@ def show_trends(context: Context, summary: Summary, selection: Selection, *, lar
     display.chart(chart or filters.nothing_selected(history))
     display.controls(pages)
     changes = [each for each in findings(history, context.notes, selection) if each.kind != Topic.SLOWER]
-    display.show(cards.listing(history, "Changes in this period", changes, most=100 if large else 40))
+    display.show(cards.listing(history, "Changes in this period", changes, most=100 if large else 20))
 
 
 def _chosen_view(history: History, benchmarks: pl.DataFrame, large: bool) -> tuple[View, list[str]]:

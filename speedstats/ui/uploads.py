@@ -5,6 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
+from typing import Any
 
 import streamlit as st
 
@@ -126,7 +127,7 @@ def _import(context: Context, writes: _Writes, uploaded: int, keys: dict[str, st
         if not form["files"]:
             return callout("Choose a file first.", "warn")
         files = [(file.name, file.getvalue()) for file in form["files"]]
-        given = {name: form[name].strip() or None for name in ("repo", "commit", "runner")}
+        given: dict[str, Any] = {name: form[name].strip() or None for name in ("repo", "commit", "runner")}
         given |= {"pr": form["pr"], "date": form["date"] and datetime.combine(form["date"], time(), UTC)}
         given |= {"shown_repo": _shown_repo(context), "progress": writes.report}
         result = import_files(context.db, context.settings, files, **given)

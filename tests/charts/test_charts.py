@@ -71,7 +71,6 @@ def test_every_chart_is_valid_plotly_keeps_text_as_text_and_has_rows():
         heat.coverage_map(history, patch, 1000),
         sizes.versus_by_size(history, summary, 1000),
         sizes.by_size(history, latest_of(scaling(history, ALL)), 1000),
-        sizes.efficiency_over_time(history, scaling(history, ALL), 1000),
         runs.run_by_run(history, history.measurements.filter("deciding", patch=patch), notes, 1000, 15),
         heat.runner_map(history, history.runs, "", 1000),
     ]:
@@ -99,6 +98,12 @@ def test_the_samples_batch_1_ddp_slowdown_is_the_highest_bar(sample):
         pair for t in traces if t.get("type") == "bar" for pair in zip(t["y"], t["hovertext"], strict=True)
     )
     assert hover == "<b>resnet50, DDP, batch 1</b><br>#6084, Aug 2021: 1.27× PyTorch's time"
+
+
+def test_efficiency_is_drawn_over_time_for_each_batch_size(sample):
+    figure = go.Figure(sizes.efficiency_over_time(sample, scaling(sample, ALL), 1000).figure)
+    assert [trace.name for trace in figure.data] == ["OneFlow", "PyTorch"] * 5
+    assert (figure.data[0].x[-1], round(figure.data[0].y[-1])) == ("#9277", 76)
 
 
 def test_a_change_is_flagged_with_its_size_its_title_and_its_note():
