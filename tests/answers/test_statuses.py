@@ -2,12 +2,21 @@
 
 import json
 
+from speedstats.answers.assessment import Failure, assess, failure
 from speedstats.answers.findings import Topic, findings, note_of, set_status
 from speedstats.history.notes import Note, read_notes
+from speedstats.outputs.report import render_report
 from tests.stories import REPO, Story, by
 
 
-def test_what_comes_after_a_status_can_reopen_its_finding(cli, story, db):
+def check(history, db, pr):
+    """Say why `report --check` would fail, if it would, and give the report."""
+    verdict, note = assess(history, f"#{pr}"), note_of(history, read_notes(db, history.source), f"#{pr}")
+    return failure(verdict, note, strict=False), render_report(verdict, note, None)
+
+
+def test_what_comes_after_a_status_can_reopen_its_finding(db):
+    story = Story().quiet(30)
     little = by(4, 16, 8)
     cases = [  # what it showed, its status, what it shows next, and whether that reopens it
         (little, "expected", by(5, 16, 8), False),
@@ -26,23 +35,25 @@ def test_what_comes_after_a_status_can_reopen_its_finding(cli, story, db):
         set_status(db, history, f"#{pr}", status, "")
         story.run(story.run(pr, later), later)
     assert opened(history) == {}
-    assert set(opened(story.history())) == {pr for pr, case in zip(prs, cases, strict=True) if case[-1]}
-    cli("report", "--pr", prs[0], "--check")
-    assert "later runs show more of it" in cli("report", "--pr", prs[1], "--check", status=3).stdout
+    history = story.history()
+    assert set(opened(history)) == {pr for pr, case in zip(prs, cases, strict=True) if case[-1]}
+    (passes, _), (fails, report) = (check(history, db, pr) for pr in prs[:2])
+    assert (passes, fails, "later runs show more of it" in report) == (None, Failure.WORSE_THAN_MARKED, True)
     story.merge(prs[-1], by(10))
     assert opened(story.quiet(10).history())[prs[-1]] == Topic.REGRESSION
 
 
-def test_a_note_of_format_1_covers_the_runs_before_it(cli, story, db):
+def test_a_note_of_format_1_covers_the_runs_before_it(db):
+    db.touch()
+    story = Story().quiet(30)
     pr = story.run(story.open(), by(8))
     entry = {"repo": REPO, "pr": pr, "status": "expected", "note": "", "saved_at": story.now.isoformat()}
     db.with_name(f"{db.name}.notes.json").write_text(
         json.dumps({"format_version": 1, "entries": {"": entry}})
     )
-    for change, status in ((by(8), 0), (by(60), 3)):
+    for change, why in ((by(8), None), (by(60), Failure.WORSE_THAN_MARKED)):
         story.run(pr, change)
-        story.save()
-        cli("report", "--pr", pr, "--check", status=status)
+        assert check(story.history(), db, pr)[0] == why
 
 
 def test_a_note_follows_its_finding_to_another_culprit():

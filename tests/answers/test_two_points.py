@@ -18,9 +18,10 @@ def between(history, start, end):
     return findings_between(history, {}, Selection(), compare(history, start, end).summary.period)
 
 
-@pytest.fixture
-def releases(story):
+@pytest.fixture(scope="module")
+def released_db(tmp_path_factory):
     """#130 slows two benchmarks by 10% and #143 speeds one up by 20%, between v1 and v2."""
+    story = Story(tmp_path_factory.mktemp("released") / "test.duckdb").quiet(30)
     tagged = [Release(repo=REPO, tag="v1", released_at=story.now + timedelta(minutes=1))]
     story.merge(story.run(story.open("Check bounds"), by(10, 16, 8)), by(10, 16, 8), author="ada")
     story.quiet(12).land(by(-20, 1))
@@ -28,10 +29,16 @@ def releases(story):
     story.run(story.open(), by(50))
     story.save()
     save(story.db, None, [*tagged, Release(repo=REPO, tag="v2", commit="c" * 40)])
-    return load_history(story.db, None, None)
+    return story.db
 
 
-def test_two_releases_give_levels_culprits_and_authors(cli, releases):
+@pytest.fixture(scope="module")
+def releases(released_db):
+    return load_history(released_db, None, None)
+
+
+def test_two_releases_give_levels_culprits_and_authors(cli, monkeypatch, released_db, releases):
+    monkeypatch.setenv("SPEEDSTATS_DB", str(released_db))
     rows = csv.DictReader(io.StringIO(cli("compare", "v1", "v2", "--format", "csv").stdout))
     assert [float(row["change_pct"]) for row in rows] == pytest.approx([10, 10, 0, 0, -20], abs=0.7)
     text = cli("compare", "v1", "v2").stdout

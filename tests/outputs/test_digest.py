@@ -59,31 +59,25 @@ def week(db):
     return story.save()
 
 
-def test_the_digest_has_the_periods_news(cli, week):
-    text = cli("digest").stdout
-    assert "Regression, `#139`" in text
-    assert "Regression in a pull request, `#148`" in text
-    assert "Missing for 8 runs" in text
-    assert "#130" not in text
-    assert "#130" in cli("digest", "--since", "6w").stdout
-    assert "7d" in cli("digest", "--since", "lately", status=2).stderr
-
-
-def test_what_began_earlier_is_news_when_it_shows(cli, story):
+def test_what_began_earlier_is_news_when_it_shows():
+    story = Story().quiet(30)
     story.land(by(9), only=(16, 8, 4, 2))
     story.wait(30)
-    since = story.now.isoformat()
-    story.quiet(6, only=(16, 8, 4, 2)).save()
-    text = cli("digest", "--since", since).stdout
-    assert ("Regression, `#130`" in text, "from `#130`" in text) == (True, True)
+    since = story.now
+    change, gap = digest.news(story.quiet(6, only=(16, 8, 4, 2)).history(), {}, since, None)
+    assert ("Regression, #130" in change.text, "from #130" in gap.text) == (True, True)
 
 
 def test_a_quiet_period_says_how_old_the_data_is(cli):
     assert "No news. The latest run was on 2023-02-20." in cli("digest").stdout
 
 
-def test_each_item_is_sent_once(cli, week, hook):
-    cli("digest", "--webhook", hook.url)
+def test_the_digest_has_the_periods_news_and_sends_each_item_once(cli, week, hook):
+    text = cli("digest", "--webhook", hook.url).stdout
+    for part in ("Regression, `#139`", "Regression in a pull request, `#148`", "Missing for 8 runs"):
+        assert part in text
+    assert ("#130" in text, "#130" in cli("digest", "--since", "6w").stdout) == (False, True)
+    assert "7d" in cli("digest", "--since", "lately", status=2).stderr
     cli("digest", "--webhook", hook.url)
     later = week.run(week.open(), by(15))
     week.save()
