@@ -30,6 +30,7 @@ _BARE = (
     *(sys.executable, "-m", "streamlit", "run", str(Path(__file__).with_name("bare_page.py"))),
     *("--server.address=127.0.0.1", "--browser.gatherUsageStats=false", "--server.fileWatcherType=none"),
 )
+_SLOW_LINK = {"offline": False, "latency": 150, "downloadThroughput": -1, "uploadThroughput": -1}
 _DRAWN = f"document.querySelector('{CHART} :is(.trace, .hm)')?.checkVisibility({{visibilityProperty: true}})"
 _CONTENT = "chart => JSON.stringify(chart._fullData?.map(trace => [trace.x, trace.y, trace.z]))"
 _CONTENTS = f"[...document.querySelectorAll('{CHART}')].map({_CONTENT})"
@@ -104,13 +105,15 @@ def speed(browser: Browser, db: Path) -> None:
 
 
 def crowd(browser: Browser, db: Path, story: Simulation) -> None:
-    """Have each viewer filter to a PR of its own and download it, again and again, while ingestion runs."""
-    prs = sorted({pr for pr, _ in story.slow_runs})[100::100][:VIEWERS]
+    """Have viewers on a slow link each download a PR of their own, again and again, while ingestion runs."""
+    prs = sorted({pr for pr, _ in story.slow_runs})[10::10][:VIEWERS]
     settings = {"SPEEDSTATS_DB": str(db), "GH_TOKEN": "made-up", "NO_PROXY": "127.0.0.1"}
     half = len(story.comments) // 2
     save(db, None, story.pulls, story.comments[:half])
     with serving(db) as server, LoopbackGitHub(story.pulls, story.comments, latency=0.3) as hub:
         viewers = {pr: _patient_page(browser) for pr in prs}
+        for page in viewers.values():
+            page.context.new_cdp_session(page).send("Network.emulateNetworkConditions", _SLOW_LINK)
         command = [*SPEEDSTATS, "ingest", REPO, "--api-url", hub.url]
         with subprocess.Popen(command, env=os.environ | settings, stderr=subprocess.DEVNULL) as job:
             right = during = 0

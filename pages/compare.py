@@ -1,7 +1,5 @@
 """What changed between two releases, dates, pull requests or commits, and who did it?"""
 
-import streamlit as st
-
 from speedstats.answers.names import branch_name
 from speedstats.answers.two_points import compare, compare_table, findings_between, usual_start
 from speedstats.outputs import cards
@@ -16,7 +14,7 @@ history = context.history
 subtitle = f"Two points of {branch_name(history)}: each a release's tag, a date, a #PR or a commit."
 selection = filters.heading(history, "Compare", subtitle, without=filters.OF_PERIOD)
 filters.stop_if_empty(history.benchmarks, history)
-start, end = (st.query_params.get(name, "").strip() for name in ("from", "to"))
+start, end = query.text("from"), query.text("to")
 usual = usual_start(history)
 releases = {"": "Choose…"} | {tag: tag for tag in history.releases["tag"].reverse()}
 bar = display.row()

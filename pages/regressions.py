@@ -26,7 +26,7 @@ CARDS, ROWS = 8, 25  # on a page
 
 context = router.begin()
 history = context.history
-words = st.query_params.get("find", "")
+words = query.text("find")
 
 
 def show_alone(finding: Finding) -> None:

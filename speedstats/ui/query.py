@@ -31,9 +31,13 @@ def update(**changes: object) -> None:
     st.query_params.from_dict(_changed(changes))
 
 
+def text(name: str) -> str:
+    return st.query_params.get(name, "").strip()
+
+
 def number(name: str) -> int | None:
-    text = st.query_params.get(name, "").strip().removeprefix("#")
-    return int(text) if text.isascii() and text.isdigit() and len(text) <= 10 else None
+    digits = text(name).removeprefix("#")
+    return int(digits) if digits.isascii() and digits.isdigit() and len(digits) <= 10 else None
 
 
 def links(options: Sequence[tuple[str, str, bool]], fewest: int = 1) -> Markup:
@@ -44,7 +48,7 @@ def links(options: Sequence[tuple[str, str, bool]], fewest: int = 1) -> Markup:
 
 def switch(name: str, labels: Mapping[_Option, str]) -> tuple[_Option, Markup]:
     """Return the chosen one of some labelled options, by default the first, and links to the others."""
-    first, asked = next(iter(labels)), st.query_params.get(name, "").casefold()
+    first, asked = next(iter(labels)), text(name).casefold()
     chosen = next((option for option in labels if option.casefold() == asked), first)
     each = [(labels[o], here(**{name: None if o == first else o}), o == chosen) for o in labels]
     return chosen, links(each, 2)
@@ -52,7 +56,7 @@ def switch(name: str, labels: Mapping[_Option, str]) -> tuple[_Option, Markup]:
 
 def toggle(name: str, label: str, *, default: bool = False, offered: bool = True) -> tuple[bool, Markup]:
     """Return a setting and a link that flips it. If it is not `offered`, the link appears only to undo it."""
-    is_on = {"true": True, "false": False}.get(st.query_params.get(name, "").lower(), default)
+    is_on = {"true": True, "false": False}.get(text(name).lower(), default)
     to = here(**{name: str(not is_on).lower() if is_on == default else None})
     flip = links([(f"✓ {label}" if is_on else label, to, is_on)])
     return is_on, flip if offered or is_on != default else Markup()
