@@ -151,8 +151,9 @@ def runner_map(history: History, runs: pl.DataFrame, note: str, width: int) -> C
         (name, period): _Square(share if name == empty else -share, f"{count:,}", style.hover(period, name))
         for period, name, count, share in shaded.rows()
     }
-    busiest = [name or NO_RUNNER for name in history.runners if (name or NO_RUNNER) in counts["runner"]]
-    figure = _heat_map(squares, [*busiest[:_MAX_ROWS], empty], _BLUE_TO_RED, width)
+    in_order = [empty, *(name or NO_RUNNER for name in history.runners)]
+    rows = [name for name in in_order if name in counts["runner"]][:_MAX_ROWS]
+    figure = _heat_map(squares, rows, _BLUE_TO_RED, width)
     table = counts.select(pl.lit(history.repo).alias("repo"), pl.all())
     return Chart("Runs by runner", figure, lambda: table, "runs-by-runner", note)
 

@@ -38,7 +38,10 @@ def value_axis(figures: Iterable[float | None], unit: str, *, log: bool = False)
     if not values:
         return axis
     if log and values[-1] > values[0] * (1 + LEAST_SPAN) > 0:  # over less, both scales look the same
-        return axis | {"type": "log", "minorloglabels": "complete"}
+        # Plotly's own choice would crowd a small panel. "D2" has ticks at 1, 2 and 5.
+        decades = math.log10(values[-1] / values[0])
+        step = round(decades / 3) if decades > 2 else "D2" if decades > 0.6 else None
+        return axis | {"type": "log", "minorloglabels": "complete", "dtick": step}
     middle = (values[0] + values[-1]) / 2
     reach = 1 if unit == "%" else abs(middle) * LEAST_SPAN / 2
     return axis | {"autorangeoptions": {"include": [middle - reach, middle + reach]}}
