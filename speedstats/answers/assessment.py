@@ -241,7 +241,7 @@ def _tell_runs(verdict: Assessment) -> str:
     if len(unchanged := rows.filter(verdict=Verdict.UNCHANGED)):
         said = [f"Unchanged: no clear change in {counted(unchanged['benchmark'].n_unique(), 'benchmark')}."]
         if spikes := sum(map(is_unconfirmed, unchanged["verdict", "change_pct", "noise_pct"].to_dicts())):
-            said.append(f"{spikes:,} moved far, but single runs have done that here by chance.")
+            said.append(f"{spikes:,} moved far beyond the noise, but that is not confirmed.")
         if unjudged := len(rows.filter(verdict=Verdict.NO_BASELINE)):
             said.append(f"{counted(unjudged, 'other')} could not be judged.")
         return " ".join(said)
