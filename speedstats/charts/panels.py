@@ -32,19 +32,22 @@ class Panel:
 
 
 def value_axis(figures: Iterable[float | None], unit: str, *, log: bool = False) -> Spec:
-    """Describe an axis for some figures. Plotly finds its range, which spans a few per cent at least."""
-    values = sorted(value for value in figures if value is not None and math.isfinite(value))
+    """Describe an axis that holds some figures, and spans a few per cent at least.
+
+    Plotly must not find the range by itself: when Streamlit hands it a figure again, it may then label
+    the axis for another range than the one that it drew.
+    """
+    values = [value for value in figures if value is not None and math.isfinite(value)]
+    low, high = min(values, default=0), max(values, default=0)
     axis: Spec = {"ticksuffix": unit if unit in ("%", "×") else f" {plain(unit)}" if len(unit) <= 3 else ""}
-    if not values:
-        return axis
-    if log and values[-1] > values[0] * (1 + LEAST_SPAN) > 0:  # over less, both scales look the same
-        # Plotly's own choice would crowd a small panel. "D2" has ticks at 1, 2 and 5.
-        decades = math.log10(values[-1] / values[0])
-        step = round(decades / 3) if decades > 2 else "D2" if decades > 0.6 else None
-        return axis | {"type": "log", "minorloglabels": "complete", "dtick": step}
-    middle = (values[0] + values[-1]) / 2
-    reach = 1 if unit == "%" else abs(middle) * LEAST_SPAN / 2
-    return axis | {"autorangeoptions": {"include": [middle - reach, middle + reach]}}
+    least_span = 2 if unit == "%" else LEAST_SPAN * abs(high) or 1
+    if log and high > low * (1 + LEAST_SPAN) > 0:  # over less, both scales look the same
+        low, high, least_span = math.log10(low), math.log10(high), 0
+        # Plotly's own ticks would crowd a small panel. "D2" has them at 1, 2 and 5.
+        step = round((high - low) / 3) if high - low > 2 else "D2" if high - low > 0.6 else None
+        axis |= {"type": "log", "minorloglabels": "complete", "dtick": step}
+    middle, reach = (low + high) / 2, 0.57 * max(high - low, least_span)
+    return axis | {"range": [middle - reach, middle + reach]}
 
 
 def small_multiples(

@@ -43,11 +43,9 @@ def versus_by_size(history: History, summary: Summary, width: int) -> Chart | No
         end: f"{at:%F}" if at and has_line(history) else short(patch) + (f", {at:%b %Y}" if at else "")
         for end, (patch, at) in ends.items()
     }
-    ratios = 1 / pl.concat([pl.Series([0.93, 1.07]), *(rows[f"relative_speed_{end}"] for end in ends)])
-    low, high = ratios.drop_nulls().sort().gather([0, -1])
-    margin = 0.14 * (high - low)  # for the bars' labels
-    parity = {"1×": plain(history.reference or "1×", 8)}
-    y_axis = {"range": [low - margin, high + margin], "ticksuffix": "×", "labelalias": parity}
+    ratios = 1 / pl.concat(rows[f"relative_speed_{end}"] for end in ends).drop_nulls()
+    room = [1 + 1.2 * (ratio - 1) for ratio in (0.93, 1.07, *ratios)]  # for each bar and its label
+    y_axis = value_axis(room, "×") | {"labelalias": {"1×": plain(history.reference or "1×", 8)}}
     panels = []
     for own in rows.sort(pl.col("mode") == "ddp", "x").partition_by("mode"):
         bars = [bar for end, date in dates.items() for bar in _bars(history, own, end, date)]
@@ -99,12 +97,11 @@ def by_size(history: History, now: pl.DataFrame, width: int) -> Chart:
         ("Images per second", "throughput", "images/s"),
         ("DDP's scaling efficiency", "efficiency", "%"),
     ]
-    from_zero = {"rangemode": "tozero"}
-    panels = [
-        Panel(title, list(_curves(history, rows, column, unit)), value_axis(rows[column], unit) | from_zero)
-        for title, column, unit in measures
-        if rows[column].count()
-    ]
+    panels = []
+    for title, column, unit in measures:
+        if rows[column].count():
+            y_axis = value_axis([0, *rows[column], *rows[f"reference_{column}"]], unit)
+            panels.append(Panel(title, list(_curves(history, rows, column, unit)), y_axis))
     note = tell_source(now)
     if "ddp" in now["mode"]:
         note += " Under DDP the batch is each GPU's. At 100% efficiency, each GPU is as quick as one alone."
@@ -135,16 +132,19 @@ def efficiency_over_time(history: History, sized: pl.DataFrame, width: int) -> C
     is_sample = pl.int_range(pl.len()).reverse() % (pl.len() // _POINTS + 1) == 0
     drawn = rows.filter(is_sample.over("batch_size")).sort("batch_size", "merge")
     by_date = not (history.is_short or drawn["placed_at"].has_nulls())
+    patches = drawn.sort("merge")["patch"].unique(maintain_order=True).to_list()
     look = {"mode": "lines" if by_date else "lines+markers", "hoverinfo": "y", "yhoverformat": ".0f"}
-    panels = []
+    y_axis, panels = value_axis([*drawn["efficiency"], *drawn["reference_efficiency"]], "%"), []
     for own in drawn.partition_by("batch_size"):
-        x = own["placed_at"].dt.epoch("ms") if by_date else list(map(short, own["patch"]))
+        x = own["placed_at"].dt.epoch("ms") if by_date else list(map(patches.index, own["patch"]))
         lines = [
             style.line([(x, own[f"{side}efficiency"])], colour, name) | look
             for side, colour, name in _sides(history)
             if own[f"{side}efficiency"].count()
         ]
-        y_axis = value_axis(drawn["efficiency"], "%") | {"matches": "y"}
         panels.append(Panel(f"Batch {own['batch_size'][0]}", lines, y_axis))
-    figure = small_multiples(panels, {"type": "date" if by_date else "category"}, width, 125)
+    x_axis: Spec = {"type": "date", "range": drawn["placed_at"].dt.epoch("ms").sort()[[0, -1]].to_list()}
+    if not by_date:
+        x_axis = style.labelled_axis(dict(enumerate(map(short, patches))), -0.5, len(patches) - 0.5)
+    figure = small_multiples(panels, x_axis, width, 125)
     return Chart("Scaling efficiency over time", figure, lambda: scaling_table(history, rows), "efficiency")

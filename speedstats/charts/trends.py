@@ -12,7 +12,6 @@ from speedstats.answers import names
 from speedstats.answers.facts import with_facts
 from speedstats.answers.findings import LIKELY_CULPRIT
 from speedstats.answers.levels import level_index
-from speedstats.answers.names import NO_RUNNER
 from speedstats.answers.public import comparisons_table
 from speedstats.answers.quantities import capitalised, change_of, day, figure_of, from_to, on_day, time_ratio
 from speedstats.answers.selection import Selection
@@ -119,11 +118,13 @@ def _panel(
     own, dots = [point for point in line if point["runner"] == runner], rows.dots.filter(family=family)
     has_parity = view.show == Show.RELATIVE and unit != "%"
 
-    in_view = [point["y"] for point in line] + [p[y] for p in own for y in ("low", "high", "reference_y")]
+    in_view = [point["y"] for point in line] + [point[edge] for point in own for edge in ("low", "high")]
+    in_view += [point["reference_y"] for point in (line if rows.axis.few_patches else own)]
     in_view += [dots["y"].quantile(_SPIKES), dots["y"].quantile(1 - _SPIKES), 1.0 if has_parity else None]
     heights = [height for height in in_view if height is not None]
     low, high = min(heights, default=0), max(heights, default=0)
     reach = 0.25 * max(high - low, LEAST_SPAN * abs(high))
+    scale = low - reach, high + reach
 
     marked = [_described(change, view, notes) for change in _on_line(own, changes)]
     parity = [(rows.axis.spec["range"], [1, 1])] if has_parity else []
@@ -132,12 +133,12 @@ def _panel(
     traces = [
         *_lines(history, family, runner, rows),
         style.line(parity, REFERENCE, capitalised(names.reference_name(history))),
-        *_dots(history, dots, runner, (low - reach, high + reach), bool(rows.axis.few_patches)),
+        *_dots(history, dots, runner, scale, bool(rows.axis.few_patches)),
         *_change_marks(own, marked, 9 if view.is_large else 6),
         style.line([(not_run, [(low + high) / 2] * len(not_run))], NEUTRAL) | words,
     ]
     is_log = view.scale == Scale.LOG or (view.scale == Scale.AUTO and high > _LOG_SPAN * low)
-    y_axis = value_axis(heights, unit, log=is_log)
+    y_axis = value_axis([*heights, *dots["y"].clip(*scale)], unit, log=is_log)
     flags = [{"x": c["x"], "text": c["label"], "hovertext": c["hover"], "name": c["link"]} for c in marked]
     if view.is_large:  # the page has its name and its figures
         return Panel("", traces, y_axis, flags=flags)

@@ -103,7 +103,7 @@ def test_the_samples_batch_1_ddp_slowdown_is_the_highest_bar(sample):
 def test_efficiency_is_drawn_over_time_for_each_batch_size(sample):
     figure = go.Figure(sizes.efficiency_over_time(sample, scaling(sample, ALL), 1000).figure)
     assert [trace.name for trace in figure.data] == ["OneFlow", "PyTorch"] * 5
-    assert (figure.data[0].x[-1], round(figure.data[0].y[-1])) == ("#9277", 76)
+    assert (figure.layout.xaxis.ticktext[0], round(figure.data[0].y[-1])) == ("#9277", 76)
 
 
 def test_a_change_is_flagged_with_its_size_its_title_and_its_note():
@@ -193,3 +193,4 @@ def test_a_step_is_upright_and_a_large_one_gets_a_log_scale():
     assert all(x == next_x or y == next_y for (x, y), (next_x, next_y) in itertools.pairwise(points))
     axes = [drawn(history, scale=scale).figure["layout"]["yaxis"] for scale in (Scale.AUTO, Scale.LINEAR)]
     assert [axis.get("type") for axis in axes] == ["log", None]
+    assert axes[0]["range"] == pytest.approx([-1.09, 0.41], abs=0.01)  # around 0.1 s and 2.1 s
