@@ -115,8 +115,8 @@ def _form(history: History, selection: Selection, names: Sequence[str], span: li
     with popover.container(key="filters").form(prefix + "fields", border=False), display.row():
         for name, (label, options, chosen) in _lists(history, selection).items():
             if name in names and 1 < len(options) <= MOST_CHOICES:
-                offered = list(dict.fromkeys([*options, *chosen]))
-                st.multiselect(label, offered, list(dict.fromkeys(chosen)), key=prefix + name, width=255)
+                offered, chosen = list(dict.fromkeys([*options, *chosen])), list(dict.fromkeys(chosen))
+                st.multiselect(label, offered, chosen, key=prefix + name, placeholder="All", width=255)
         # These values go in as state, since a default could not be emptied.
         for name, label in (("first_pr", "From PR"), ("last_pr", "To PR")):
             if name in names and history.patches["pr"].count():

@@ -159,7 +159,7 @@ def save_status(context: Context, form: Mapping[str, str]) -> str:
     st.session_state["_saved"] = form["id"]
     if note.note != form["text"].strip():
         return callout("Someone else wrote a note meanwhile. Both texts are kept.", "warn")
-    said = f"Saved as {note.status}. {SAMPLE_NOTES if history.source.origin == 'sample' else ''}"
+    said = f"Its status is now “{note.status}”. {SAMPLE_NOTES if history.source.origin == 'sample' else ''}"
     others = address("regressions", status=note.status)
     return callout(said, "plain", link("See all with this status", others))
 

@@ -91,6 +91,7 @@ def test_the_sample_from_its_first_screen_through_every_switch(visit):
     page.locator("tbody a").first.click()
     heading(page, "resnet50, DDP, batch 1")
     assert "Bundled sample" in download(page, "SVG").path().read_text(encoding="utf-8")
+    assert len(downloaded_rows(page, "CSV")) == 32
     for name, query in (
         ("Images per second", "show=Throughput"),
         ("Against PyTorch", "show=Relative+speed"),
@@ -140,7 +141,14 @@ def test_zooming_by_mouse_and_by_finger_and_a_slide_from_a_phone(visit, db):
         story.quiet(14).run(story.open(), by(30))
         story.wait(5)
     story.quiet(3, runner="B").save()
-    page = visit("benchmark")
+    page = visit("benchmark?reference=false&steady=true&runs=true&runner=Z")
+    press(page, "Remove it", "runs=true")
+    for switch, query in (
+        ("✓ Runs", "steady=true"),
+        ("✓ Remove runner noise", "=false"),
+        ("PyTorch", "benchmark"),
+    ):
+        press(page, switch, query)
     assert page.locator(f"{CHART} .annotation").count() >= 6 and not misplaced(page)
 
     page.mouse.move(**spot(page, 0.6), steps=2)
@@ -227,6 +235,7 @@ def test_many_benchmarks_are_searched_and_paged(visit, db):
     expect(page.locator("body")).not_to_contain_text(re.compile("OneFlow|PyTorch|DDP|GPU|[Bb]atch size"))
     press(page, "Next", "?page=2")
     expect(page.locator("tbody tr")).to_have_count(20)
+    press(page, "Previous", "?page=1")
 
     go_to(page, "Trends")
     expect(page.locator(f"{CHART} .annotation", has_text="case_37")).to_be_visible()
