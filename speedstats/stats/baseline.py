@@ -33,6 +33,8 @@ class Extremes:
         if timed:  # any benchmark can spike as far as a quarter of them have, in units of its own noise
             noise = np.sqrt(learner.variance[columns] + (learner.factors[:, columns] ** 2).sum(axis=0))
             worst = np.maximum(worst, noise * np.sort(worst / noise)[3 * (len(noise) - 1) // 4])
+            if_quiet = np.maximum(np.log(tuning.FAR_IF_QUIET), 2 * tuning.CLEAR * worst)
+            margin = np.minimum(margin, if_quiet * (1 + tuning.RELEARN / points))
         else:  # a count that has never varied needs no margin
             margin[(worst < tuning.MIN_NOISE) & (points >= tuning.MIN_POINTS)] = tuning.MIN_CHANGE
         margin = np.maximum(margin, _OVER * job.resolution[columns])
@@ -65,9 +67,13 @@ class Baseline:
     groups: Groups
     information: Floats  # of each of them
     suspect: float  # the evidence that this verdict needs
-    twice: float  # that confirms a move together with the support of replicates
     alone: float  # and that confirms a move of several benchmarks with no replicate
     controlled: bool  # a base or a reference vouches for the machine
+
+    @property
+    def worth_a_look(self) -> float:
+        """The evidence below which every verdict is `unchanged`."""
+        return min(self.suspect, self.alone, tuning.ALONE)
 
 
 def own_baseline(job: JobState, run: JobRun, known: Mask) -> Baseline:
@@ -98,7 +104,6 @@ def own_baseline(job: JobState, run: JobRun, known: Mask) -> Baseline:
         groups=groups,
         information=groups.information(precision),
         suspect=suspect,
-        twice=min(suspect + tuning.REPLICATED, tuning.TWICE),
         alone=alone,
         controlled=controlled,
     )

@@ -36,9 +36,10 @@ def change_points(values: Iterable[float | None]) -> list[int]:
 
     index, nothing = np.arange(len(scores)), np.zeros(scores.shape, dtype=np.int64)
     runs = JobRuns(
-        ids=index[:1], timed=True, at=0.0 * index, on_branch=index >= 0, merged=index, patch=index,
+        ids=index[:1], timed=True, at=np.zeros(len(index)), on_branch=index >= 0, merged=index, patch=index,
         score=scores, base=None, reference=None, resolution=0 * scores, verdict=nothing,
     )  # fmt: skip
     # A long series has more chances to step by accident, so the penalty grows as Schwarz's criterion does.
     penalty = max(tuning.PENALTY, tuning.SCHWARZ * float(np.log(len(scores))))
-    return [int(at) for at in present[fit_series(runs, {}, penalty).steps.row]]
+    _, found = fit_series(runs, {}, penalty)
+    return [int(at) for at in present[found.steps.row]]

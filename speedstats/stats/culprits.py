@@ -1,14 +1,14 @@
 """Which merge brought a step, and which steps of several jobs are one change."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from speedstats.stats import tuning
 from speedstats.stats.arrays import Floats, Ints, column_spread
 from speedstats.stats.noise import Precision, misfit
-from speedstats.stats.series import Series
+from speedstats.stats.series import Series, WeighedSteps
 from speedstats.stats.steps import Steps
 
 
@@ -20,8 +20,6 @@ class Shift:
     steps: Steps
     ids: Ints
     sizes: Floats
-    evidence: float  # of the strongest
-    plain_evidence: float  # and of the strongest that anyone would see on the chart, or 0
     same_code: bool  # it lies between two runs of one commit
 
     @property
@@ -52,6 +50,18 @@ class Suspects:
     def merge(self) -> int:
         return self.first + int(self.ranked[0])
 
+    def candidates(self, *, has_base: bool) -> dict[int, float]:
+        """Give each merge that is worth naming its chance, the likeliest first."""
+        likelihood = np.exp(self.total - self.total.max())
+        # A base can clear every merge, and then the cause is something that is no merge.
+        no_merge = tuning.SPIKES * np.exp(self.by_points - self.total.max()).sum() if has_base else 0
+        chances = likelihood / (likelihood.sum() + no_merge)
+        # Merges that the points cannot tell from the likeliest are always named, however unlikely.
+        is_named = (chances > tuning.SPIKES * chances.sum()) | (
+            self.by_points == self.by_points[self.ranked[0]]
+        )
+        return {self.first + int(at): float(chances[at]) for at in self.ranked if is_named[at]}
+
     def joined(self, other: "Suspects") -> "Suspects":
         first, end = max(self.first, other.first), min(self.end, other.end)
         ours, theirs = (
@@ -61,11 +71,14 @@ class Suspects:
         return Suspects(self.shifts + other.shifts, first, *(ours + theirs))
 
 
-def find_suspects(jobs: dict[int, Series]) -> list[Suspects]:
-    """The shifts of all jobs, joined where one merge fits several. The busiest job leads each."""
+def find_suspects(jobs: dict[int, Series], steps: dict[int, WeighedSteps], priors: Floats) -> list[Suspects]:
+    """Join the shifts of all jobs where one merge fits several, and put them in the order of those merges.
+
+    The busiest job leads each. `priors` has the odds that each merge is a culprit.
+    """
     found: list[Suspects] = []
-    for job in sorted(jobs, key=lambda job: -len(jobs[job].rows)):
-        for new in _suspects_in(job, jobs[job], list(found)):
+    for job in sorted(jobs, key=lambda job: -len(jobs[job].rows)) if len(priors) else []:
+        for new in _suspects_in(job, jobs[job], steps[job], list(found)):
             near = [at for at, known in enumerate(found) if known.first < new.end and new.first < known.end]
             gains = {at: gain for at in near if (gain := _gain_of_joining(found[at], new)) >= 0}
             if gains:
@@ -73,7 +86,8 @@ def find_suspects(jobs: dict[int, Series]) -> list[Suspects]:
                 found[best] = found[best].joined(new)
             else:
                 found.append(new)
-    return found
+    found = [replace(each, total=each.total + np.log(priors[each.first : each.end])) for each in found]
+    return sorted(found, key=lambda each: each.merge)
 
 
 def _gain_of_joining(known: Suspects, new: Suspects) -> float:
@@ -81,32 +95,34 @@ def _gain_of_joining(known: Suspects, new: Suspects) -> float:
     (shift,) = new.shifts
     ratio = float(np.median(shift.sizes) / np.median(known.shifts[0].sizes))
     sharing = [each.job for each in known.shifts if np.isin(each.ids, shift.ids).any()]
-    if ratio <= 0 or shift.job in sharing:
+    # Within one job, a spike can put a step one point off, and no further.
+    stands_apart = any(each.job == shift.job and abs(each.row - shift.row) > 1 for each in known.shifts)
+    if ratio <= 0 or shift.job in sharing or stands_apart:
         return -np.inf
     reasons = bool(sharing) + (1 / tuning.FAR < ratio < tuning.FAR)
     cost = known.total.max() + new.total.max() - known.joined(new).total.max()
     return tuning.JOIN * reasons - (0 if known.merge == new.merge else float(cost) + 1e-9)
 
 
-def _suspects_in(job: int, series: Series, known: list[Suspects]) -> Iterator[Suspects]:
+def _suspects_in(
+    job: int, series: Series, weighed: WeighedSteps, known: list[Suspects]
+) -> Iterator[Suspects]:
     """A shift for each place and direction. A seldom job can have several `known` changes at one place."""
-    sizes, ids = series.steps.sizes(series.stepped), series.runs.ids[series.steps.column]
-    after, until = series.merged[series.steps.previous], series.merged[series.steps.row]
+    steps, sizes, level = weighed.steps, weighed.sizes, series.level()
+    ids, after, until = series.runs.ids[steps.column], series.merged[steps.previous], series.merged[steps.row]
     explained_by = np.full(len(sizes), -1)
     for index, each in enumerate(known):
         lead, merge = each.shifts[0], each.merge
         if (spans_it := (after < merge) & (merge <= until) & (sizes * lead.sizes[0] > 0)).any():
             explained_by[spans_it & np.isin(ids, lead.ids)] = index
-    keys = np.column_stack([series.steps.row, sizes > 0, explained_by])
+    keys = np.column_stack([steps.row, sizes > 0, explained_by])
     places = np.unique(keys, axis=0, return_inverse=True)[1]
     for place in np.unique(places):
         chosen = np.flatnonzero(places == place)
-        steps, evidence = series.steps[chosen], series.evidence[chosen]
-        gauge = _Gauge.of(series, steps, sizes[chosen])
+        gauge = _Gauge.of(series, level, steps[chosen])
         merges, by_points, same_code = _by_points(series, gauge)
         by_own, by_others = _by_branch_runs(series, gauge, merges)
-        strengths = float(evidence.max()), float((evidence * series.plain[chosen]).max())
-        shift = Shift(job, steps, ids[chosen], sizes[chosen], *strengths, same_code)
+        shift = Shift(job, steps[chosen], ids[chosen], sizes[chosen], same_code)
         yield Suspects([shift], int(merges[0]), by_points, by_own, by_points + by_own + by_others)
 
 
@@ -115,36 +131,45 @@ class _Gauge:
     """Reduces a run to one figure: the share of a shift that it shows, with the others as the control."""
 
     series: Series
+    level: Floats
     steps: Steps
     points: Ints  # the rows around the shift
     step: Floats  # of every benchmark
     weights: Floats  # P times that
+    reach: Floats  # how far each benchmark can stray without being an outlier
 
     @classmethod
-    def of(cls, series: Series, steps: Steps, sizes: Floats) -> "_Gauge":
+    def of(cls, series: Series, level: Floats, steps: Steps) -> "_Gauge":
         measured, model = series.found.models[steps.row[0] // tuning.BLOCK]
-        step, weights = np.zeros((2, len(measured)))
-        step[steps.column] = sizes
+        step, weights, reach = np.zeros((3, len(measured)))
+        step[steps.column] = steps.sizes(level)
         weights[measured] = Precision.of(1 / model.variance, model.factors).times(step[measured])
+        reach[measured] = tuning.OUTLIER * np.sqrt(model.variance + (model.factors**2).sum(axis=1))
         first = np.where(steps.near < 0, steps.row[0], steps.near).min(axis=1).max()
-        return cls(series, steps, np.arange(first, steps.near.max(axis=1).min() + 1), step, weights)
+        return cls(
+            series, level, steps, np.arange(first, steps.near.max(axis=1).min() + 1), step, weights, reach
+        )
 
     def level_without(self, rows: Ints) -> Floats:
         """The level at these points if the shift had not happened."""
-        level, columns = self.series.stepped[rows], self.steps.column
-        level[:, columns] = self.series.stepped[np.minimum(rows[:, None], self.steps.previous), columns]
+        level, columns = self.level[rows], self.steps.column
+        level[:, columns] = self.level[np.minimum(rows[:, None], self.steps.previous), columns]
         return level
 
     def shares(self, deviations: Floats) -> Floats:
         seen = np.isfinite(deviations)
         whole = seen @ (self.step * self.weights)
+        deviations = deviations.clip(self.step.clip(max=0) - self.reach, self.step.clip(min=0) + self.reach)
         return np.nan_to_num(deviations) @ self.weights / np.where(whole > 0, whole, np.nan)
 
-    def log_odds(self, deviations: Floats, doubt: float = 0) -> Floats:
-        """For each run, that it has the shift. `doubt` adds to the noise, as a share of the shift."""
-        own = self.shares(self.series.points[self.points] - self.level_without(self.points))
-        scatter = column_spread((own - (self.points >= self.steps.row[0]))[:, None])[0]
-        noise = np.hypot(max(scatter, 1 / np.sqrt(self.step @ self.weights)), doubt)
+    def noise_of_points(self) -> float:
+        """Estimate the noise of one point's share, which is at least what the noise model says."""
+        shares = self.shares(self.series.points[self.points] - self.level_without(self.points))
+        scatter = column_spread((shares - (self.points >= self.steps.row[0]))[:, None])[0]
+        return float(max(scatter, 1 / np.sqrt(self.step @ self.weights)))
+
+    def log_odds(self, deviations: Floats, noise: float) -> Floats:
+        """Give each run the log odds that it has the shift."""
         shares = self.shares(deviations)
         odds = np.nan_to_num(misfit(shares / noise) - misfit((shares - 1) / noise))
         return np.clip(odds, -tuning.JOIN, tuning.JOIN)
@@ -153,7 +178,8 @@ class _Gauge:
 def _by_points(series: Series, gauge: _Gauge) -> tuple[Ints, Floats, bool]:
     """The merges in reach, the log likelihood of each, and whether the step lies within one commit."""
     merged = series.merged[gauge.points]
-    odds = gauge.log_odds(series.points[gauge.points] - gauge.level_without(gauge.points))
+    deviations = series.points[gauge.points] - gauge.level_without(gauge.points)
+    odds = gauge.log_odds(deviations, gauge.noise_of_points())
     from_here_on = np.append(odds[::-1].cumsum()[::-1], 0)
     merges = np.arange(min(merged[0] + 1, merged[-1]), merged[-1] + 1).clip(0)
     likelihood = from_here_on[merged.searchsorted(merges)]
@@ -174,13 +200,15 @@ def _by_branch_runs(series: Series, gauge: _Gauge, merges: Ints) -> tuple[Floats
         rows = np.flatnonzero(in_reach & ~runs.on_branch & (runs.patch >= 0))
         latest = np.maximum(series.merged.searchsorted(runs.merged[rows], side="right") - 1, 0)
         deviations, is_later = runs.score[rows] - gauge.level_without(latest), runs.merged[rows] >= candidates
+        noise = gauge.noise_of_points()
     else:
         rows = np.flatnonzero(is_own)
         deviations, is_later = runs.score[rows] - runs.base[rows], np.zeros((len(merges), len(rows)), bool)
+        nearby = series.rows[gauge.points]  # against a base there is no machine effect
+        noise = column_spread(gauge.shares(runs.score[nearby] - runs.base[nearby])[:, None])[0]
     has_it = np.where(runs.on_branch[rows], 1 - tuning.SPIKES, tuning.REPEATS)
-    support = np.log(1 - has_it + has_it * np.exp(gauge.log_odds(deviations, tuning.UNEVEN)))
+    support = np.log(1 - has_it + has_it * np.exp(gauge.log_odds(deviations, np.hypot(noise, tuning.UNEVEN))))
     by_own = ((runs.patch[rows] == candidates) & ~is_later) @ support
     # A patch may have got its change late, so many earlier runs clear it no more than one does.
-    return by_own if runs.base is not None else np.maximum(
-        by_own, np.log(1 - tuning.REPEATS)
-    ), is_later @ support
+    least = np.log(1 - tuning.REPEATS) if runs.base is None else -np.inf
+    return np.maximum(by_own, least), is_later @ support

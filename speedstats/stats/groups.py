@@ -72,9 +72,10 @@ def _related(packed: bytes) -> Groups:
     stretches = widths[count + 1 :]
     weights = np.where(2 * stretches > count + 1, tuning.SPIKES, 1) / np.sqrt(stretches)
     single, everything, stretch, _ = tuning.SHAPES
-    chances = [np.full(count, single / count), [everything], stretch * weights / (weights.sum() or 1)]
+    of_stretches = stretch * weights / (weights.sum() or 1)
+    chances = np.concatenate([np.full(count, single / count), [everything], of_stretches])
     order = np.concatenate([np.arange(count), by_size])
-    return Groups(order, first, first + widths, -np.log(np.concatenate(chances)))
+    return Groups(order, first, first + widths, -np.log(chances))
 
 
 def scattered(scores: Floats) -> Groups:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from speedstats.stats import tuning
-from speedstats.stats.arrays import NORMAL_MEDIAN, Floats, Ints, column_spread, widened
+from speedstats.stats.arrays import NORMAL_MEDIAN, Floats, Ints, column_spread, lower_median, widened
 from speedstats.stats.noise import Precision, learn_noise
 
 
@@ -31,18 +31,12 @@ class NoiseLearner:
     def widen(self, size: int) -> None:
         """Make room for new benchmarks."""
         guess = np.eye(len(self.factors), 1) * tuning.FIRST_NOISE
-        self.variance, self.runs = (
-            widened(self.variance, size, tuning.FIRST_NOISE**2),
-            widened(self.runs, size, 0.0),
-        )
-        self.factors, self.reference_noise = (
-            widened(self.factors, size, guess),
-            widened(self.reference_noise, size),
-        )
-        self.previous, self.differences = (
-            widened(self.previous, size),
-            [widened(row, size) for row in self.differences],
-        )
+        self.variance = widened(self.variance, size, tuning.FIRST_NOISE**2)
+        self.factors = widened(self.factors, size, guess)
+        self.reference_noise = widened(self.reference_noise, size)
+        self.runs = widened(self.runs, size, 0.0)
+        self.previous = widened(self.previous, size)
+        self.differences = [widened(row, size) for row in self.differences]
 
     def add(self, columns: Ints, figures: Floats, references: Floats) -> None:
         row = np.full(self.previous.shape, np.nan)
@@ -54,9 +48,8 @@ class NoiseLearner:
 
     def learn(self, columns: Ints) -> None:
         """Bring the model up to date, if these benchmarks have had a fifth more runs, or RELEARN."""
-        if self.unlearned < tuning.RELEARN and 5 * self.unlearned < min(
-            len(self.differences), np.median(self.runs[columns])
-        ):
+        runs = min(len(self.differences), lower_median(self.runs[columns]))
+        if self.unlearned < min(tuning.RELEARN, runs / 5):
             return
         del self.differences[: -tuning.WINDOW], self.scores[: -tuning.WINDOW]
         if len(self.differences) > 2 * tuning.MEMORY and self._noise_has_changed():

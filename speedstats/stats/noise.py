@@ -90,8 +90,10 @@ def learn_noise(deviations: Floats) -> Noise:
         left = (seen * (rows - fitted) ** 2).sum(axis=0) / np.maximum(counts - len(strengths), 1)
         shared, factors = fitted * noise, noise[:, None] * directions * np.sqrt(strengths - 1)
         noise = np.maximum(noise * np.sqrt(left + directions**2 @ shrinkage), tuning.MIN_NOISE)
+    # Of many young benchmarks some have been quiet by luck, so each borrows a run from the median one.
+    variance = np.maximum(noise**2, (counts * noise**2 + np.median(noise) ** 2) / (counts + 1))
     widening = 1 + tuning.FEW / counts
-    return Noise((widening * noise) ** 2, widening[:, None] * factors)
+    return Noise(widening**2 * variance, widening[:, None] * factors)
 
 
 def _components(rows: Floats) -> tuple[Floats, Floats]:

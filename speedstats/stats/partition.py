@@ -22,7 +22,8 @@ _ROW_MASK = (1 << _ROW_BITS) - 1
 
 def loss(z: Floats) -> Floats:
     """What a point costs at z standard deviations from its level: about z² / 2 nearby, and at most CAP."""
-    return np.fmax(np.minimum(2 * np.log1p(z * z / 4), tuning.CAP), 0)
+    bounded: Floats = np.minimum(2 * np.log1p(z * z / 4), tuning.CAP)
+    return np.fmax(bounded, 0, out=bounded)  # a gap costs nothing
 
 
 def local_noise(values: Floats, least: Floats) -> Floats:
@@ -35,7 +36,8 @@ def local_noise(values: Floats, least: Floats) -> Floats:
         first = max(min(start - hop, len(values) - 3 * hop), 0)
         near = differences[first : first + 3 * hop]
         spreads.append(np.where(np.isfinite(near).sum(axis=0) >= hop, column_spread(near), overall))
-    return np.maximum(np.repeat(spreads, hop, axis=0)[: len(values)], least)
+    noise: Floats = np.maximum(np.repeat(spreads, hop, axis=0)[: len(values)], least)
+    return noise
 
 
 def partition(values: Floats, noise: Floats, penalty: Floats) -> Mask:
@@ -77,18 +79,27 @@ def _grid(values: Floats, noise: Floats) -> tuple[Ints, Floats]:
     return distinct.nonzero()[0], np.nan_to_num(rounded[distinct])
 
 
-def segment_medians(values: Floats, starts: Mask, within: Floats | None = None) -> Floats:
-    """At every row, the median of its segment, kept within the range that `within` has in that segment."""
+def segment_medians(values: Floats, starts: Mask) -> Floats:
+    """Give each row the median of its segment."""
+    medians: Floats = median_intervals(values, starts)[1]
+    return medians
+
+
+def median_intervals(values: Floats, starts: Mask) -> Floats:
+    """Give each row the median of its segment, between the two ends of its 95% confidence interval.
+
+    The ends are the order statistics at n / 2 ± √n: of a few points, the least and the greatest.
+    """
     count, width = values.shape
-    is_first = (starts | (np.arange(count) == 0)[:, None]).T.ravel()
-    segment, flat = is_first.cumsum() - 1, values.T.ravel()
+    segment = (starts | (np.arange(count) == 0)[:, None]).T.ravel().cumsum() - 1
+    flat = values.T.ravel()
     seen = np.isfinite(flat)
     sizes = np.bincount(segment[seen], minlength=segment[-1] + 1)
     # Complex numbers sort by their real part first. A segment with no point reads the NaN at the end.
     ordered = np.append(np.sort(segment[seen] + 1j * flat[seen]).imag, np.nan)
     first = np.where(sizes > 0, sizes.cumsum() - sizes, len(ordered) - 1)
-    medians: Floats = (ordered[first + np.maximum(sizes - 1, 0) // 2] + ordered[first + sizes // 2]) / 2
-    if within is not None:
-        bounds, limits = np.flatnonzero(is_first), within.T.ravel()
-        medians = np.clip(medians, np.fmin.reduceat(limits, bounds), np.fmax.reduceat(limits, bounds))
-    return medians[segment].reshape(width, count).T
+    last = first + np.maximum(sizes - 1, 0)
+    medians = (ordered[(first + last) // 2] + ordered[(first + last + 1) // 2]) / 2
+    tail = np.maximum(sizes / 2 - np.sqrt(sizes), 0).astype(np.int64)
+    intervals: Floats = np.array([ordered[first + tail], medians, ordered[last - tail]])[:, segment]
+    return intervals.reshape(3, width, count).transpose(0, 2, 1)

@@ -2,7 +2,8 @@
 
 - `regressed`, `improved`: it is far beyond anything that the job has shown, or a replicate bears the move
   out, or several benchmarks show it too clearly for spikes.
-- `suspect`: it is slower, with more evidence than all but a few ordinary runs give.
+- `suspect`: it is slower, with more evidence than all but a few ordinary runs give, or in several benchmarks
+  and too clearly for spikes.
 - `environment`: the reference moved too.
 - `unchanged`: anything else, which includes a move that the latest merges show as well.
 """
@@ -49,7 +50,7 @@ def judge(sample: Sample, references: Floats, baseline: Baseline, replicates: Se
     size, deviations, precision = len(sample.ids), sample.deviations, sample.precision
     machine = precision.machine_effect(deviations)
     judgement = Judgement(np.full(size, UNCHANGED), np.zeros(size, dtype=bool), machine, np.zeros(size))
-    information, worth_a_look = baseline.information, min(baseline.suspect, baseline.alone)
+    information, worth_a_look = baseline.information, baseline.worth_a_look
     for _ in range(_MOST_CLAIMS):
         if screening_score(sample, baseline.groups, information) < worth_a_look:
             break
@@ -71,11 +72,8 @@ def judge(sample: Sample, references: Floats, baseline: Baseline, replicates: Se
 
     slower, faster = baseline.extremes.exceeded(deviations)
     if (far := slower | faster).any():
-        judgement.verdicts[slower], judgement.verdicts[faster], judgement.inherited[far] = (
-            REGRESSED,
-            IMPROVED,
-            0,
-        )
+        judgement.verdicts[slower], judgement.verdicts[faster] = REGRESSED, IMPROVED
+        judgement.inherited[far] = 0
         judgement.machine = sample.precision.without(far).machine_effect(deviations)
         if reference_moved_too(deviations * far, references, baseline.reference_noise):
             judgement.verdicts[far] = ENVIRONMENT
@@ -83,9 +81,10 @@ def judge(sample: Sample, references: Floats, baseline: Baseline, replicates: Se
 
 
 def detectable(baseline: Baseline) -> Floats:
-    """The rise of each benchmark alone that is just `regressed` in one run, and below it in two."""
+    """Give the rise of each benchmark alone that is just `regressed` in one run, and below it in two."""
     count, in_one = len(baseline.level), baseline.extremes.high
-    squares = squares_for(min(baseline.suspect, baseline.twice) + baseline.groups.penalty[:count], count)
+    evidence = max(tuning.TWICE, baseline.worth_a_look - tuning.REPLICATED)
+    squares = squares_for(evidence + baseline.groups.penalty[:count], count)
     in_two = np.maximum(np.sqrt(squares / baseline.precision.diagonal), baseline.least)
     return np.array([in_one, np.minimum(in_two, in_one)])
 
@@ -111,14 +110,15 @@ def _rule_on(
         judgement.verdicts[moved & undecided] = ENVIRONMENT
         return
     twice = np.zeros_like(named)
-    if claim.support > tuning.REPLICATED and claim.evidence + claim.support > baseline.twice:
+    if claim.support > tuning.REPLICATED and claim.evidence + claim.support > tuning.TWICE:
         twice = named & _shown_again(sample.ids, sign, np.minimum(own, abs(claim.move)) / 2, replicates)
     needed = baseline.alone - 2 * min(claim.support, 0)  # replicates that lack the move count double
-    alone = named.sum() > 1 and evidence_beyond_spikes(claim, sample) > needed
+    together = evidence_beyond_spikes(claim, sample) if named.sum() > 1 else -np.inf
+    alone = together > needed
     if alone or twice.any():
         judgement.verdicts[named if alone else twice] = REGRESSED if sign > 0 else IMPROVED
         judgement.confirmed |= named if alone and baseline.controlled else twice
-    elif sign > 0 and claim.evidence > baseline.suspect:
+    elif sign > 0 and (claim.evidence > baseline.suspect or together > tuning.ALONE):
         judgement.verdicts[named & undecided] = SUSPECT
 
 

@@ -49,7 +49,7 @@ def search(points: Floats, resolution: Floats, penalty: Floats, searched: dict[s
         window, settled = slice(first, end + MARGIN), start - first
         costs = penalty[window].copy()
         costs[:settled] = np.where(found.starts[first:start], 0, NEVER)
-        measured = np.isfinite(points[window]).any(axis=0)
+        measured = np.isfinite(points[window]).sum(axis=0) > 0
         inputs = np.ascontiguousarray(np.array([points[window], resolution[window], costs])[..., measured])
         digest = f"{settled} {inputs.shape} {hashlib.sha256(inputs.data).hexdigest()}"
         if digest not in searched:

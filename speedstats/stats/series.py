@@ -1,6 +1,6 @@
 """Fit one job's series on the default branch, and weigh each of their steps."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,9 +8,26 @@ from speedstats.stats import tuning
 from speedstats.stats.arrays import Floats, Ints, Mask, column_spread
 from speedstats.stats.drifts import Slope, find_slopes
 from speedstats.stats.interface import DAY, IMPROVED, REGRESSED, JobRuns
-from speedstats.stats.partition import loss, segment_medians
+from speedstats.stats.partition import loss, median_intervals, segment_medians
 from speedstats.stats.search import MARGIN, Block, Search, search
 from speedstats.stats.steps import Steps, noise_around, side_medians
+
+_PAUSE = tuning.RETIRED_AFTER_DAYS * DAY
+
+
+@dataclass(frozen=True)
+class WeighedSteps:
+    """Arrays have a place for each step."""
+
+    steps: Steps
+    sizes: Floats
+    evidence: Floats  # in log odds against no step
+    contrast: Floats  # its size in units of the scatter around it
+    is_shown: Mask  # it is large enough to matter, and the points near it show at least half of it
+    is_plain: Mask  # anyone would see it on the chart, with the machine effect left in
+
+    def __getitem__(self, chosen: Mask | Ints) -> "WeighedSteps":
+        return WeighedSteps(*(array[chosen] for array in vars(self).values()))
 
 
 @dataclass(frozen=True)
@@ -22,69 +39,82 @@ class Series:
     merged: Ints  # the last merge that each point includes
     points: Floats
     found: Search
-    stepped: Floats  # the level, with steps in the place of slopes
     slopes: list[Slope]
-    steps: Steps  # those that are worth listing
-    evidence: Floats  # of each of them, in log odds against no step
-    plain: Mask  # whether anyone would see it on the chart
 
     def level(self) -> Floats:
-        """The level at every point, with the steps where `found.starts` has them now."""
-        level = segment_medians(self.points - self.found.machine, self.found.starts, within=self.points)
+        """Work out the level at every point, with the steps where `found.starts` has them now.
+
+        A segment's level is its median without the machine effect. That may correct the median of the figures
+        as printed, but only within its confidence interval, so that the chart always bears the level out.
+        """
+        low, _, high = median_intervals(self.points, self.found.starts)
+        level: Floats = segment_medians(self.points - self.found.machine, self.found.starts).clip(low, high)
         for slope in self.slopes:
             stretch = level[slope.first : slope.last + 1, slope.column]
             stretch[:] = np.linspace(stretch[0], stretch[-1], len(stretch))
         return level
 
+    def weigh_steps(self, level: Floats) -> WeighedSteps:
+        seen = np.isfinite(self.points)
+        steps = Steps.of(seen, self.found.starts)
+        sizes, printed = steps.sizes(level), steps.around(self.points)
 
-def fit_series(runs: JobRuns, searched: dict[str, Block], penalty: float | None = None) -> Series:
-    """`penalty` is that of a step, in place of the usual one."""
-    rows = np.flatnonzero(runs.on_branch) if runs.base is None else np.arange(len(runs.at))
-    points, resolution = (runs.score if runs.base is None else runs.base)[rows], runs.resolution[rows]
-    seen, confirmed = np.isfinite(points), _confirmed(runs, runs.merged[rows])
-    found = search(points, resolution, np.where(confirmed, 0, penalty or tuning.PENALTY), searched)
-    found.starts[restarts(seen, runs.at[rows])] = True
-    steady = points - found.machine
-    stepped, steps = segment_medians(steady, found.starts, within=points), Steps.of(seen, found.starts)
-    sizes, printed = steps.sizes(stepped), steps.around(points)
+        # The other benchmarks are a control for the machine only where most did not move the same way.
+        place = 2 * steps.row + (sizes > 0)
+        is_controlled = np.bincount(place)[place] <= tuning.MOST * seen.sum(axis=1)[steps.row]
+        figures = np.where(is_controlled[:, None], printed - steps.around(self.found.machine), printed)
+        rounding = self.runs.resolution[self.rows[steps.row], steps.column] / np.sqrt(12)
+        evidence, contrast = _evidence_and_contrast(figures, rounding)
 
-    # The other benchmarks are a control for the machine only where most of them did not move the same way.
-    place = 2 * steps.row + (sizes > 0)
-    is_controlled = np.bincount(place)[place] <= tuning.MOST * seen.sum(axis=1)[steps.row]
-    figures = np.where(is_controlled[:, None], steps.around(steady), printed)
-    evidence, contrast = _weigh(figures, resolution[steps.row, steps.column] / np.sqrt(12))
+        def shows_half(around: Floats, width: int) -> Mask:
+            before, after = side_medians(around, width)
+            return np.sign(sizes) * (after - before) > np.abs(sizes) / 2
 
-    def shows(around: Floats, width: int) -> Mask:
-        before, after = side_medians(around, width)
-        return np.sign(sizes) * (after - before) > np.abs(sizes) / 2
+        is_shown = (np.abs(sizes) > tuning.MIN_CHANGE) & shows_half(figures, tuning.NEARBY)
+        stands_out = (contrast > tuning.CLEAR) | (np.abs(sizes) > tuning.SMALL)
+        is_plain = stands_out & shows_half(printed, tuning.LASTING) & shows_half(printed, tuning.NEARBY)
+        return WeighedSteps(steps, sizes, evidence, contrast, is_shown, is_plain)
 
-    is_sharp = (contrast > 2 * tuning.CLEAR) | (steps.row - steps.previous > MARGIN)
-    slopes = find_slopes(steps, is_sharp | confirmed[steps.row, steps.column], steady, stepped, found.noise)
-    listed = (np.abs(sizes) > tuning.MIN_CHANGE) & shows(figures, tuning.NEARBY)
-    listed &= (evidence > tuning.PENALTY / 2) | confirmed[steps.row, steps.column]
+
+def fit_series(runs: JobRuns, searched: dict[str, Block], penalty: float) -> tuple[Series, WeighedSteps]:
+    """Find a job's steps and slopes. Return its series, and those steps that may be worth a finding."""
+    rows = _point_rows(runs)
+    points = (runs.score if runs.base is None else runs.base)[rows]
+    confirmed = _confirmed(runs, runs.merged[rows])
+    found = search(points, runs.resolution[rows], np.where(confirmed, 0, penalty), searched)
+    found.starts[restarts(np.isfinite(points), runs.at[rows])] = True
+    series = Series(runs, rows, runs.merged[rows], points, found, slopes=[])
+
+    level = series.level()
+    weighed = series.weigh_steps(level)
+    steps = weighed.steps
+    is_confirmed = confirmed[steps.row, steps.column]
+    is_sharp = is_confirmed | (weighed.contrast > 2 * tuning.CLEAR) | (steps.row - steps.previous > MARGIN)
+    slopes = find_slopes(steps, is_sharp, points - found.machine, level, found.noise)
+    is_candidate = weighed.is_shown & (is_confirmed | (weighed.evidence > tuning.PENALTY / 2))
     for slope in slopes:
-        listed[slope.replaces] = False
-    plain = (contrast > tuning.CLEAR) | (np.abs(sizes) > tuning.SMALL)
-    plain &= shows(printed, tuning.LASTING) & shows(printed, tuning.NEARBY)
-    weighed = steps[listed], evidence[listed], plain[listed]
-    return Series(runs, rows, runs.merged[rows], points, found, stepped, slopes, *weighed)
+        is_candidate[slope.replaces] = False
+    return replace(series, slopes=slopes), weighed[is_candidate]
 
 
 def restarts(seen: Mask, at: Floats) -> Mask:
-    """The points at which a level starts afresh, since the search cannot compare them with those before.
-
-    Such a benchmark was away for longer than a block's margin, or had few points and then a long pause.
-    """
+    """Mark the points at which a level starts afresh, since its benchmark was away for too long."""
     rows = np.arange(len(seen))[:, None]
     previous = np.roll(np.maximum.accumulate(np.where(seen, rows, -1)), 1, axis=0)
-    earlier = seen.cumsum(axis=0) - 1
-    paused = (at[rows] - at[previous] > tuning.RETIRED_AFTER_DAYS * DAY) & (earlier < tuning.NEARBY)
-    starts: Mask = seen & (earlier > 0) & (paused | (rows - previous > MARGIN))
+    was_away = (at[rows] - at[previous] > _PAUSE) | (rows - previous > MARGIN)
+    starts: Mask = seen & (seen.cumsum(axis=0) > 1) & was_away
     return starts
 
 
+def _point_rows(runs: JobRuns) -> Ints:
+    """Choose the runs that are points. A long history's first few after a pause make no level yet."""
+    rows = np.flatnonzero(runs.on_branch) if runs.base is None else np.arange(len(runs.at))
+    resumed = np.flatnonzero(np.diff(runs.at[rows]) > _PAUSE).max(initial=0) + 1
+    return rows[:resumed] if resumed > max(tuning.NEARBY, len(rows) - tuning.MIN_POINTS) else rows
+
+
 def _confirmed(runs: JobRuns, merged: Ints) -> Mask:
-    """The first points to include a patch that moved a benchmark, on more evidence than that one point."""
+    """Mark the first points to include a patch whose verdict rests on more than that one point."""
     has_control = runs.base is not None or runs.reference is not None
     is_replicated = np.bincount(runs.patch + 1)[runs.patch + 1] > 1
     rows = np.flatnonzero(runs.on_branch & (has_control | is_replicated))
@@ -94,8 +124,8 @@ def _confirmed(runs: JobRuns, merged: Ints) -> Mask:
     return confirmed[:-1]
 
 
-def _weigh(around: Floats, rounding: Floats) -> tuple[Floats, Floats]:
-    """The evidence of each step against a flat line, and its size in units of the scatter on its sides."""
+def _evidence_and_contrast(around: Floats, rounding: Floats) -> tuple[Floats, Floats]:
+    """Compare each step with the best flat line through the points around it, and with their scatter."""
     before, after = side_medians(around, tuning.NEARBY)
     levels = np.repeat(np.column_stack([before, after]), tuning.NEARBY, axis=1)
     noise = np.fmax(noise_around(around), rounding)

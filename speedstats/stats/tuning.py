@@ -35,17 +35,18 @@ OTHER_LEVEL = 3.0  # evidence that an earlier or later level must gain to replac
 
 # Verdicts.
 FAR = 1.75  # one run is enough at this many times the worst that the job has shown
+FAR_IF_QUIET = 1.3  # which falls to this for a benchmark that has long had only small spikes
 SMALL = 0.1  # a smaller move must be surer
 SHAPES = 0.25, 0.1, 0.55, 0.1  # how often a change moves one benchmark, all, neighbours, or any others
 UNEVEN = 0.15  # how much a move differs between a group's members, and between runs, as a share of it
 REPLICATES = 2  # of a patch's other runs are asked, from the same job and as many from others
 REPEATS = 0.75  # the chance that such a run has the same code
-REPLICATED = 1.5  # the evidence with which they bear a move out
-TWICE = 8.0  # and the most that a run and its replicates need together
+REPLICATED = 2.25  # the evidence with which they bear a move out
+TWICE = 2.5  # and that the run and its replicates need together
 VISIBLE = 2.0  # in units of noise: what a member of a group must show to be named
-RERUNS = 0.09  # the share of ordinary runs that may be `suspect`; half as many with a base or a reference
-SUSPECT, SUSPECT_WITH_CONTROL = -1.0, 2.5  # the least evidence for `suspect`
-ALONE, ALONE_WITH_REFERENCE = 14.0, 0.75  # the evidence with which several benchmarks of one run suffice
+RERUNS = 0.1  # the share of ordinary runs that may be `suspect`; half as many with a base or a reference
+SUSPECT, SUSPECT_WITH_CONTROL = -1.0, 3.0  # the least evidence for `suspect`
+ALONE, ALONE_WITH_REFERENCE = 12.0, 0.5  # the evidence with which several benchmarks of one run suffice
 
 # Change-point detection.
 BLOCK = 200  # points that are searched together
