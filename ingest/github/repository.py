@@ -60,7 +60,7 @@ def everything_new(
     yield _new_releases(hub, repo, cursor, warn)
     if with_reviews:
         yield from walk_reviews(hub, repo, cursor, updated)
-    elif cursor.reviews_below:  # no longer wanted, so no longer missing
+    elif cursor.reviews_below:  # reviews were turned off, so their unfinished walk is dropped
         cursor.reviews_at = cursor.reviews_below = None
     yield []  # so that the final cursor is stored
 
@@ -95,7 +95,10 @@ def one_pull(hub: GitHub, repo: str, pr: int) -> PullRequest | None:
 
 
 def _walk_all_pulls(hub: GitHub, repo: str, cursor: Cursor, highest: int) -> Iterator[list[PullRequest]]:
-    """Walks in order of creation, which no edit disturbs, up to the number `highest`."""
+    """Yields every pull request up to the number `highest`, oldest first.
+
+    It goes by the time of creation, so an edit during the walk cannot move a row to another page.
+    """
     reached, read, first_page = 0, 0, cursor.pulls_page or 1
     for pulls, _ in _pull_pages(hub, repo, sort="created", direction="asc", page=first_page):
         if pulls:
@@ -103,7 +106,8 @@ def _walk_all_pulls(hub: GitHub, repo: str, cursor: Cursor, highest: int) -> Ite
             reached, read = max(reached, *(pull.pr for pull in pulls)), read + len(pulls)
             hub.progress(f"Fetched pull requests up to #{reached} of {highest}")
             yield pulls
-    if reached < highest:  # the list was capped: come from its other end, and ask for the rest by number
+    if reached < highest:
+        # GitHub capped the list. Read it newest first too, and ask for those in between one by one.
         cursor.pulls_page, lowest = cursor.pulls_page or first_page, highest + 1
         for pulls, _ in _pull_pages(hub, repo, sort="created", direction="desc"):
             yield pulls
@@ -115,13 +119,17 @@ def _walk_all_pulls(hub: GitHub, repo: str, cursor: Cursor, highest: int) -> Ite
 
 
 def _pull_pages(hub: GitHub, repo: str, **query: object) -> Iterator[tuple[list[PullRequest], bool]]:
-    """Yields each page, and whether it is surely the last: a cap can end the list without saying so."""
+    """Yields each page of pull requests, and whether it is certainly the last one.
+
+    GitHub caps long lists, sometimes silently. So a full page with no next link may not be the end, and nor
+    may an empty page that follows others.
+    """
     url = hub.url(f"/repos/{repo}/pulls", state="all", per_page=PAGE_SIZE, **query)
     try:
-        for number, page in enumerate(hub.pages(url)):
+        for index, page in enumerate(hub.pages(url)):
             pulls = [pull for item in page.items if (pull := payloads.pull(item, repo)).pr]
-            is_short = len(page.items) < page.size and bool(page.items or not number)
-            yield pulls, is_short and not page.next_url
+            may_be_capped = len(page.items) >= page.size or (index > 0 and not page.items)
+            yield pulls, not page.next_url and not may_be_capped
     except RefusedError as error:
         if error.status != CAPPED:
             raise

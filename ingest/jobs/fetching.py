@@ -218,18 +218,24 @@ def _finds_reviews(hub: GitHub, writer: Writer, repo: str, changed: Collection[i
 def _recover_edits(
     hub: GitHub, writer: Writer, repo: str, prs: Sequence[int], warn: Callable[[str], None]
 ) -> None:
-    """Fetches the earlier texts of bots that edit one comment. A failure costs only those runs."""
+    """Fetches the earlier texts of comments that a bot overwrites with each new run.
 
-    def unread() -> list[Comment]:
-        # A text with no figures, such as "Running…", may have replaced some.
-        read = ((comment, writer.parser(comment)) for comment in maybe_edited(writer.db, repo, prs))
-        return [comment for comment, run in read if not isinstance(run, Reading) or run.edited_in_place]
+    If that fails, it only warns: the rest of the fetch is still good.
+    """
+
+    def may_hide_runs(comment: Comment) -> bool:
+        content = writer.parser(comment)
+        # A text with no figures, such as "Running…", may have replaced one that had figures.
+        return not isinstance(content, Reading) or content.edited_in_place
+
+    def still_to_fetch() -> list[Comment]:
+        return [comment for comment in maybe_edited(writer.db, repo, prs) if may_hide_runs(comment)]
 
     try:
-        if comments := unread():
+        if comments := still_to_fetch():
             _store_all(writer, walk_edits(hub, comments), writer.repos[repo])
     except SpeedstatsError as error:
-        lacking = counted(len(unread()), "comment")
+        lacking = counted(len(still_to_fetch()), "comment")
         warn(f"Earlier texts of {lacking} were not recovered. {error} The next `ingest` tries again.")
 
 

@@ -242,10 +242,11 @@ def _entries_of(seen: Seen[ResultFile], parser: Parser) -> list[Entry]:
     file, entries = seen.record, []
     for run in parser.runs_of_file(file.content, file.runner):
         measured_at = run.measured_at or file.measured_at
-        # On a pull request, a tool names the throwaway merge that CI checked out, and the user the head.
+        # For a pull request, the user's commit wins even if the tool recorded one. The tool saw the
+        # temporary merge commit that CI checked out, whereas the user gave the pull request's head.
         if file.commit and (file.pr or not run.commit):
             run = replace(run, commit=Commit(file.commit))
-        elif measured_at and not (run.commit or file.pr):  # the date stands for the commit
+        elif measured_at and not (run.commit or file.pr):  # with no commit, the date is used as its name
             run = replace(run, commit=Commit(f"{measured_at:%Y-%m-%dT%H:%M:%S}".removesuffix("T00:00:00")))
         entries.append(Entry(seen.key, Reading((run,)), measured_at, run.commit.sha if run.commit else None))
     return entries

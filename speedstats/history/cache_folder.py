@@ -29,15 +29,21 @@ class CacheFolder:
         return [file.name for file in self.path.glob("*")] if self.path else []
 
     def load(self, name: str, shape: type[_State]) -> _State | None:
+        """Read what `save` wrote under this name, as an instance of `shape`."""
+        if not self.path:
+            return None
         with suppress(OSError):
-            written = memoryview((self.path / name).read_bytes() if self.path else b"")
+            written = memoryview((self.path / name).read_bytes())
             checksum, content = written[:_CHECKSUM_BYTES], written[_CHECKSUM_BYTES:]
             if checksum == _checksum(name, content):
                 return msgspec.msgpack.decode(content, type=shape, dec_hook=_decoded)
         return None
 
     def save(self, name: str, state: object) -> None:
-        """Write plain data, arrays and frames. A pickle could run code that a stranger's CI job left."""
+        """Write plain data, arrays and frames as MessagePack.
+
+        Pickle is not used: the cache may come from a stranger's CI job, and loading a pickle can run code.
+        """
         if self.path:
             content = msgspec.msgpack.encode(state, enc_hook=_encoded)
             with suppress(OSError, SpeedstatsError):
@@ -45,7 +51,10 @@ class CacheFolder:
                 write_whole(self.path / name, _checksum(name, content) + content)
 
     def keep_only(self, names: Collection[str]) -> None:
-        """Remove all other files, and the folders of other versions, whose names differ after the dot."""
+        """Remove every file that is not in `names`, and the folders that other versions left beside this one.
+
+        Those folders have the same name as this one up to the dot.
+        """
         if self.path:
             for name in set(self.names()).difference(names):
                 with suppress(OSError):

@@ -178,26 +178,32 @@ def _levels(
     jobs: list[_JobFigures], fits: list[Fit], steps: pl.DataFrame, merges: pl.DataFrame
 ) -> pl.DataFrame:
     """Make a row of LEVELS for each figure on the main line."""
-    frames = []
-    for job, fit in zip(jobs, fits, strict=True):
-        cells = job.points["row"].to_numpy(), job.points["column"].to_numpy()
-        fitted = {"level": fit.level, "reference_level": fit.reference_level, "machine_effect": fit.machine}
-        scores = {name: np.nan if matrix is None else matrix[cells] for name, matrix in fitted.items()}
-        points = job.points.with_columns(**scores).fill_nan(None).sort("merge")
-        own_steps = steps.filter(pl.col("runner").eq_missing(job.runner)).select("number", step="merge")
-        points = points.join_asof(
-            own_steps.sort("step"), left_on="merge", right_on="step", by="number", check_sortedness=False
-        )
-        values = {name: value_of(pl.col(name)) for name in fitted}
-        frames.append(points.select("position", "number", "merge", "step", **values))
-    if not frames:
+    if not jobs:
         return pl.DataFrame(schema={"position": pl.Int64, **LEVELS})
-    merges_so_far = pl.lit(merges["replayed"].cum_sum()).gather("merge")  # unmeasured commits leave no gap
-    was_away = (pl.col("merges_so_far").diff() > MAX_UNMEASURED_MERGES).fill_null(False)
-    levels = pl.concat(frames).with_columns(merges_so_far=merges_so_far)
-    return levels.with_columns(stretch=was_away.cum_sum().over("number", order_by="merge")).select(
-        "position", *LEVELS
+    levels = pl.concat(_job_levels(job, fit, steps) for job, fit in zip(jobs, fits, strict=True))
+
+    # A benchmark begins a new `stretch` when it comes back after missing many merges. Only replayed merges
+    # are counted, so commits at which nothing was measured do not break its line.
+    levels = levels.with_columns(merges_so_far=pl.lit(merges["replayed"].cum_sum()).gather("merge"))
+    follows_gap = (pl.col("merges_so_far").diff() > MAX_UNMEASURED_MERGES).fill_null(False)
+    stretch = follows_gap.cum_sum().over("number", order_by="merge")
+    return levels.with_columns(stretch=stretch).select("position", *LEVELS)
+
+
+def _job_levels(job: _JobFigures, fit: Fit, steps: pl.DataFrame) -> pl.DataFrame:
+    """Give each of a job's points its fitted values, and as `step` the merge of its series' latest step."""
+    # The fit has matrices of scores, which are logarithms. Each point takes the cell at its row and column.
+    matrices = {"level": fit.level, "reference_level": fit.reference_level, "machine_effect": fit.machine}
+    cells = job.points["row"].to_numpy(), job.points["column"].to_numpy()
+    scores = {name: np.nan if matrix is None else matrix[cells] for name, matrix in matrices.items()}
+    points = job.points.with_columns(**scores).fill_nan(None).sort("merge")
+
+    own_steps = steps.filter(pl.col("runner").eq_missing(job.runner)).select("number", step="merge")
+    points = points.join_asof(
+        own_steps.sort("step"), left_on="merge", right_on="step", by="number", check_sortedness=False
     )
+    values = {name: value_of(pl.col(name)) for name in matrices}
+    return points.select("position", "number", "merge", "step", **values)
 
 
 def _with_recoveries(changes: pl.DataFrame, patches: pl.DataFrame) -> pl.DataFrame:

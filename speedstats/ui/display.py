@@ -64,17 +64,17 @@ def controls(*content: str, fit: bool = False) -> None:
 
 
 def row(**options: Any) -> DeltaGenerator:
-    """Make a place whose elements stand side by side."""
+    """Make a container whose elements stand side by side."""
     return st.container(horizontal=True, vertical_alignment="center", gap="xsmall", **options)
 
 
 def filling(name: str) -> DeltaGenerator:
-    """Make a place that takes the room that its row leaves, or else a line of its own."""
+    """Make a container that fills the rest of its row, or wraps to a line of its own."""
     return st.container(key=f"filling-{name}")
 
 
 def card(name: str) -> DeltaGenerator:
-    """Make a card for widgets. One of HTML alone is `elements.card`."""
+    """Make a card that can hold Streamlit's widgets. For a card with only HTML, use `elements.card`."""
     return st.container(key=f"card-{name}", gap="xsmall")
 
 
@@ -104,17 +104,27 @@ def download(
     file_name, media_type = f"{name}.{file_format}", MEDIA_TYPES[file_format]
 
     def make() -> bytes:
-        # Streamlit drops a file that no page refers to after any two script runs, of any viewer. On a slow
-        # link those come before the browser has asked for it, so we refer to it ourselves for a while.
-        data, files, place = encode(rows(), file_format), runtime.get_instance().media_file_mgr, uuid4().hex
-        files.add(data, media_type, place, file_name, is_for_static_download=True)
-        release = Timer(_HELD_S, files.add, (b"", media_type, place))
-        release.daemon = True
-        release.start()
+        data = encode(rows(), file_format)
+        _keep_available(data, media_type, file_name)
         return data
 
     look = {"icon": ":material/download:", "key": f"download-{label}-{name}"} | look
     st.download_button(label, make, file_name, media_type, on_click="ignore", **look)
+
+
+def _keep_available(data: bytes, media_type: str, file_name: str) -> None:
+    """Stop Streamlit from dropping a download before the browser has asked for it.
+
+    Streamlit drops a file that no page refers to after two script runs, whichever viewer caused them. On a
+    slow connection that can be too soon, so we hold a reference of our own for `_HELD_S` seconds.
+    """
+    files = runtime.get_instance().media_file_mgr
+    slot = uuid4().hex
+    files.add(data, media_type, slot, file_name, is_for_static_download=True)
+    # Putting an empty file in the same slot gives up our reference.
+    release = Timer(_HELD_S, files.add, (b"", media_type, slot))
+    release.daemon = True
+    release.start()
 
 
 def to_copy(label: str, text: Callable[[], str], key: object, **look: Any) -> None:
