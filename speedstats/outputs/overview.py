@@ -190,8 +190,13 @@ def comparison_tiles(comparison: Comparison) -> Markup:
 def level_table(
     history: History, rows: pl.DataFrame, *pictures: tables.Column, start: str = "Before", end: str = "After"
 ) -> tables.Table:
-    """Tabulate some rows of a summary, for the Overview, Compare and release notes."""
+    """Make the table of benchmarks that the Overview, the Compare page and release notes share.
+
+    `rows` are some of `Summary.rows`. `pictures` are further columns, such as a trend or a bar.
+    """
     has_change = pl.col("change_pct").is_not_null()
+    # Blank two kinds of cell: an earlier figure that the later one cannot be compared with, and a runner's
+    # part that is too small to mention.
     rows = rows.with_columns(
         pl.when(has_change | pl.col("after").is_null()).then(pl.col("before", "relative_speed_before")),
         pl.when(has_change & (pl.col("machine_pct").abs() >= NOTABLE_PCT)).then("machine_pct"),
@@ -237,7 +242,11 @@ def comparison_list(comparison: Comparison, rows: pl.DataFrame, pages: str) -> M
 
 
 def attention(selection: Selection, summary: Summary, waiting: list[Finding]) -> Markup:
-    """List the open findings; in the room that they leave, where the subject is behind; and one problem."""
+    """Make the card "Needs attention".
+
+    Open findings come first. If they leave room, it adds where the subject is slower than the reference. It
+    ends with the first current problem from the Health page.
+    """
 
     def item(*content: str) -> Markup:
         return element("div", element("p", *map(sentence, content)), look="finding")

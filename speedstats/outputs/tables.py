@@ -1,7 +1,8 @@
 """The one model of a table, which is written as HTML or as Markdown.
 
 To add a column, add a line such as `tables.number("Batch", "batch_size")` where its `Table` is made. The
-field may be a column of the rows, or any fact of their benchmark, run or patch (see history/frames.py).
+field is a column of the rows. If the table is given `history=`, it may also be a column of BENCHMARKS, RUNS
+or PATCHES in history/frames.py, provided that the rows have `benchmark`, `run_id` or `patch` to find it by.
 """
 
 import math
@@ -136,7 +137,7 @@ def number(heading: str, field: str, pattern: str = "{:,.0f}") -> Column:
 
 
 def figure(heading: str, field: str) -> Column:
-    """Show a measured value in a unit that suits it."""
+    """Show a measured value with a unit that suits its size, which need not be the stored `unit`."""
     return custom(heading, field, lambda row: figure_of(row, field), "figure")
 
 

@@ -22,7 +22,11 @@ CATCH2 = re.compile(r"\s*+(?:<\?xml[^>]*+>\s*+)*+<Catch(?:2TestRun)?[\s>]")
 
 
 class Tool(NamedTuple):
-    """A file is this tool's if it has every path of `marks`, in which `*` stands for every key."""
+    """How to recognise a tool's JSON, and how to read it.
+
+    A file is read by the first of `TOOLS` whose `marks` it all has. A mark is a path of keys, such as
+    `results/mean`. Only the keys are checked, not their values. `*` means every key of an object.
+    """
 
     name: str
     marks: tuple[str, ...]
@@ -33,21 +37,22 @@ class Tool(NamedTuple):
 class JsonLayout:
     """Reads a tool's JSON from a description of where it keeps its figures.
 
-    A path is keys joined by slashes, such as `stats/mean`. Of several joined by `|`, the first that is there
-    counts. `benchmarks` leads to the benchmarks, and the other places start from one of them.
+    `benchmarks` is the path to the list of benchmarks. Each `Place` says where a value is within one
+    benchmark. It is a function, or a path of keys such as `stats/mean`. To try several paths in turn, join
+    them with `|`.
     """
 
     benchmarks: str = ""
     name: Place
     unit: str = ""  # the unit itself, for a tool that always has the same
-    unit_at: Place = ""
+    unit_at: Place = ""  # where the unit is, for a tool that writes it in the file
     mean: Place
     median: Place = ""
     min: Place = ""
-    spread: Place = ""
+    spread: Place = ""  # the standard deviation or error, in the same unit as the mean
     memory: Place = ""  # bytes allocated for each operation
-    variant: Place = ""  # added to a name that the file repeats
-    failed: Place = ""  # a benchmark with no mean has failed too
+    variant: Place = ""  # added to the name if several benchmarks share that name
+    failed: Place = ""  # true for a benchmark that failed; one with no mean also counts as failed
     facts: Callable[[Any], Json] = lambda file: {}  # other fields of the `Run`, from the whole file
 
     def __call__(self, data: Any, statistic: Statistic) -> Run:
@@ -119,7 +124,7 @@ TOOLS = [
 ]
 
 
-@lru_cache(maxsize=1)  # a file is recognised and then read, and decoding is the dearest part of both
+@lru_cache(maxsize=1)  # a file is recognised and then read, and decoding is the slowest part of both
 def decoded_json(content: bytes) -> Any:
     try:
         return msgspec.json.decode(content)
@@ -132,6 +137,7 @@ def tool_of(data: Any) -> Tool | None:
 
 
 def _has(data: Any, path: str) -> bool:
+    """Tells whether the JSON has this path of keys. In a list, one item that has it is enough."""
     if not path:
         return True
     key, _, rest = path.partition("/")
