@@ -116,10 +116,12 @@ def _github_id(item: Json, url: str) -> int | None:
 
 
 def _thread(item: Json) -> tuple[str, int] | None:
+    """Reads the repository and the number of a pull request or issue from an item's URLs."""
     for key in ("issue_url", "html_url", "url"):
         if found := _THREAD.search((_text(item, key) or "")[:500]):
             # /repositories/ID/issues/N names no repository.
-            return UNKNOWN_REPO if found[1].startswith("repositories/") else found[1], int(found[2])
+            repo = UNKNOWN_REPO if found[1].startswith("repositories/") else found[1]
+            return repo, int(found[2])
     return None
 
 

@@ -102,12 +102,19 @@ class _Database:
 
 
 def _print(data: bytes) -> None:
-    """Write to standard output. Text that may reach a job's log is made inert; files and Parquet are not."""
+    """Write to standard output.
+
+    Text may end up in the log of GitHub Actions, so anything that Actions would obey as a command is broken
+    up. Parquet, and output that is redirected to a file, are written unchanged.
+    """
     is_file = False
     with suppress(OSError):
         is_file = stat.S_ISREG(os.fstat(sys.stdout.fileno()).st_mode)
-    rest = memoryview(data if is_file or data.startswith(b"PAR1") else inert(data.decode()).encode())
-    while rest:  # unbuffered, a write may take only a part
+    is_parquet = data.startswith(b"PAR1")
+    if not is_file and not is_parquet:
+        data = inert(data.decode()).encode()
+    rest = memoryview(data)
+    while rest:  # if the output is unbuffered, one write may take only a part
         rest = rest[sys.stdout.buffer.write(rest) :]
     sys.stdout.flush()
 

@@ -15,7 +15,7 @@ from ingest.settings import Settings
 def read_figures(data: bytes, settings: Settings | None = None) -> Run:
     """Reads a result file or a command's output, in any format, as one run with at least one figure.
 
-    Different benchmarks have different names in it, and one that was measured several times comes as often.
+    Different benchmarks get different names. One that was measured several times has a measurement for each.
     """
     parser = Parser(settings or Settings())
     contents = read_contents(io.BytesIO(data), parser.is_bot)
@@ -36,14 +36,18 @@ def read_figures(data: bytes, settings: Settings | None = None) -> Run:
 
 def _named_apart(runs: Sequence[Run]) -> Iterator[Measurement]:
     """Adds the section, suite or runner to a name wherever two benchmarks would otherwise share it."""
-    placed = [
+    with_origins = [
         (each, (each.benchmark.section, run.suite, run.runner)) for run in runs for each in run.measurements
     ]
-    places = defaultdict(set)
-    for each, place in placed:
-        places[each.benchmark.name].add(place)
-    for each, place in placed:
-        others = places[each.benchmark.name]
-        more = [part for at, part in enumerate(place) if part and any(other[at] != part for other in others)]
-        details = (*each.benchmark.details, *more)
-        yield each._replace(benchmark=replace(each.benchmark, details=details)) if more else each
+    origins_by_name = defaultdict(set)
+    for measurement, origin in with_origins:
+        origins_by_name[measurement.benchmark.name].add(origin)
+    for measurement, origin in with_origins:
+        benchmark = measurement.benchmark
+        others = origins_by_name[benchmark.name]
+        differing = [part for i, part in enumerate(origin) if part and any(o[i] != part for o in others)]
+        if differing:
+            renamed = replace(benchmark, details=(*benchmark.details, *differing))
+            yield measurement._replace(benchmark=renamed)
+        else:
+            yield measurement

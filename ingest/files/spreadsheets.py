@@ -66,13 +66,19 @@ def from_csv(text: str, warn: Warn) -> pl.DataFrame | None:
 
 
 def _csv_cells(body: str, delimiter: str, width: int, first_line: int) -> pl.DataFrame:
-    """Returns the column `line`, one for each heading, and a last one for any cells beyond those."""
+    """Splits the lines below the headings into cells of text.
+
+    The frame has `line` for the line's number, then `width` columns, and one more for any surplus cells.
+    """
     schema = {str(place): pl.String for place in range(width + 1)}
-    if f"{delimiter} " not in body or ' "' not in body:  # Polars takes a quote after a space for text
+    # Polars does not see a quote that follows a space as the start of a quoted cell.
+    may_have_spaced_quotes = f"{delimiter} " in body and ' "' in body
+    if not may_have_spaced_quotes:
         with suppress(pl.exceptions.PolarsError):
+            # The first line is a blank header, which makes room for the extra column.
             padded = f"{delimiter * width}\n{body}\n".encode()
             cells = pl.read_csv(padded, separator=delimiter, schema=schema)
-            if cells.height == body.count("\n") + 1:
+            if cells.height == body.count("\n") + 1:  # one row to a line, so the lines' numbers are right
                 return cells.with_row_index("line", first_line)
     # Python's reader is several times slower, but takes irregular files and tells where a fault is.
     records = _csv_records(body.split("\n"), delimiter, first_line)

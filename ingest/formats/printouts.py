@@ -107,8 +107,8 @@ def rows_of_table(printout: Printout, table: Sequence[TableRow], columns: Column
         reason = f"this table does not have both of the columns {columns.name!r} and {columns.value!r}"
         printout.remark(table[0].line_number, reason, is_loss=False)
         return
-    roles = {role: at for role in _COLUMNS if (at := _place(headings, getattr(columns, role))) is not None}
-    parameters = {name: at for name in columns.parameters if (at := _place(headings, name)) is not None}
+    roles = {role: at for role in _COLUMNS if (at := _index_of(headings, getattr(columns, role))) is not None}
+    parameters = {name: at for name in columns.parameters if (at := _index_of(headings, name)) is not None}
     used = [*roles.values(), *parameters.values()]
     units: dict[str, Any] = {
         f"{side}_unit": unit_in(headings[roles[side]]) for side in ("base", "reference") if side in roles
@@ -128,11 +128,15 @@ def rows_of_table(printout: Printout, table: Sequence[TableRow], columns: Column
 
 
 def _fits(headings: list[str], columns: Columns) -> bool:
-    return _place(headings, columns.name) is not None and _place(headings, columns.value) is not None
+    return _index_of(headings, columns.name) is not None and _index_of(headings, columns.value) is not None
 
 
-def _place(headings: list[str], column: Column | None) -> int | None:
-    """Finds the column with this number or heading, or else one whose heading adds to it: `Mean [ms]`."""
+def _index_of(headings: list[str], column: Column | None) -> int | None:
+    """Returns the index of a column that is given by its number or by its heading.
+
+    Numbers count from 1, or from the right if they are negative. If no heading matches exactly, one with a
+    suffix will do: `Mean` finds `Mean [ms]`.
+    """
     if not column:
         return None
     if isinstance(column, int):

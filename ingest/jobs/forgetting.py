@@ -26,7 +26,10 @@ def forget(
     preview: bool = False,
     progress: Progress = no_progress,
 ) -> str:
-    """Removes an import, a pull request, a commit or else a repository. Says what went, or what would."""
+    """Removes an import, a pull request, a commit, or a whole repository if none of those is given.
+
+    Returns sentences on what was removed. With `preview`, nothing is removed, and they say what would be.
+    """
     if not db.exists():
         raise SpeedstatsError(f"There is no database at {db}, so there is nothing to forget.")
     with writing(db, settings, progress=progress) as writer:

@@ -72,13 +72,16 @@ def _when(moment: datetime) -> str:
 
 
 def spot_check(db: Path, api_url: str) -> Iterator[str]:
-    """Yields what it finds, line by line. It ends with an error unless all that it asked about is stored."""
+    """Compares the database with GitHub, for `status --verify`, and yields the lines to print.
+
+    It counts the pull requests, and checks the comments of a sample. If any are missing, it ends by raising.
+    """
     if not (fetched := {repo.repo: repo.fetched_at for repo in stored_repos(db) if repo.fetched_at}):
         raise SpeedstatsError("Nothing here was fetched from GitHub. Run `speedstats ingest` first.")
     is_whole = True
     with connect(api_url) as hub:
         for repo, fetched_at in fetched.items():
-            look_up(hub, repo)  # which says so if this is another server's
+            look_up(hub, repo)  # raises a clear error if this server does not have the repository
             updated, ids = pull_updates(db, repo), comment_ids(db, repo)
             total = _count_pulls(hub, repo, fetched_at, stored=set(updated))
             yield f"\n{repo}, against GitHub's counts"
@@ -87,6 +90,7 @@ def spot_check(db: Path, api_url: str) -> Iterator[str]:
             sample, missing = _sample(updated, ids), 0
             for pr in sample:
                 thread = read_thread(hub, repo, pr) or ()
+                # Only a comment that was last written before the fetch is sure to have been stored.
                 due = {each.github_id for each in thread if each.updated_at and each.updated_at < fetched_at}
                 if lost := len(due.difference(ids.get(pr, ()))):
                     missing += lost
@@ -114,7 +118,11 @@ def _count_pulls(hub: GitHub, repo: str, fetched_at: datetime, stored: set[int])
 
 
 def _sample(updated: dict[int, datetime], ids: dict[int, list[int]]) -> list[int]:
-    """Picks the newest, which a broken fetch loses; the busiest, which paging loses; and some at random."""
+    """Picks the pull requests to check, some of them at random.
+
+    It includes the newest, which a broken fetch would lose, and those with the most comments, which a mistake
+    in paging would lose.
+    """
     newest = sorted(updated, key=updated.__getitem__)[-_NEWEST:]
     busiest = sorted(updated, key=lambda pr: len(ids.get(pr, ())))[-_BUSIEST:]
     at_random = random.sample(list(updated), len(updated))

@@ -163,11 +163,15 @@ def _take_best(known: Entry, copy: Entry) -> None:
 
 
 def _quality(entry: Entry) -> tuple[int, ...]:
-    """Ranks copies: the fullest first, then the one that tells more of its figures, then the best dated."""
+    """Returns a key by which the better of two copies of a run compares higher.
+
+    More figures count first, then fewer warnings, then more detail. Last, a comment beats a result file, and
+    one with an exact time and a URL beats one without.
+    """
     measurements = [each for run in entry.runs for each in run.measurements]
     warnings = sum(len(run.warnings) for run in entry.runs)
     distinct = len({each.benchmark for each in measurements})
-    details = sum(each.spread is not None for each in measurements)
+    spreads = sum(each.spread is not None for each in measurements)
     comment = entry.comment
     provenance = (True, bool(comment.posted_at), not comment.hour_only, bool(comment.url)) if comment else ()
-    return len(entry.figures), -warnings, bool(entry.runners), distinct, details, *provenance
+    return len(entry.figures), -warnings, bool(entry.runners), distinct, spreads, *provenance

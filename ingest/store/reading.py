@@ -242,9 +242,9 @@ def snapshot(db: Path, settings: Settings | None, repo: str | None = None) -> It
 
 
 def _in_order(known: pl.DataFrame) -> pl.DataFrame:
-    """Returns the default branch's commits from the first measured one to the last, and then the others.
+    """Returns the default branch's commits from the first measured one to the last, then other branches'.
 
-    The order is git's where a clone told it, and otherwise by date. `known` has the rows of `_KNOWN_COMMITS`.
+    They are in git's order where that is known, and otherwise by date. `known` comes from `_KNOWN_COMMITS`.
     """
     known = known.sort("committed_at", "measured_at", "first_run", nulls_last=True)
     known = known.unique("commit", keep="first", maintain_order=True)
@@ -252,17 +252,22 @@ def _in_order(known: pl.DataFrame) -> pl.DataFrame:
     seconds = pl.col("committed_at").dt.epoch("s").cast(pl.Float64).fill_null(float("inf"))
     dates = dict(default.select("commit", seconds).iter_rows())
     parents = dict(default.filter("in_git").select("commit", "parent").iter_rows())
+    # Only a commit that was measured has a `printed` hash. Its rank is its place by date.
     measured = {commit: rank for rank, commit in enumerate(default.drop_nulls("printed")["commit"])}
 
+    # Commits sort by (date, rank, depth in their chain). Those of one chain share a rank, so they keep
+    # git's order when their dates are equal.
     sort_keys = {commit: (dates[commit], rank, 0) for commit, rank in measured.items()}
     for chain in _chains(dates, parents, measured):
         rank = min((measured[commit] for commit in chain if commit in measured), default=0)
-        # A rebase or a wrong clock can date a commit before its parent.
+        # A rebase or a wrong clock can date a commit before its parent, so take the latest date so far.
         for depth, date in enumerate(accumulate((dates[commit] for commit in chain), max)):
             sort_keys[chain[depth]] = date, rank, depth
     order = sorted(sort_keys, key=sort_keys.__getitem__)
+
     places = [place for place, commit in enumerate(order) if commit in measured]
-    span = pl.Series("commit", order[places[0] : places[-1] + 1] if places else [], pl.String).to_frame()
+    first_to_last = order[places[0] : places[-1] + 1] if places else []
+    span = pl.Series("commit", first_to_last, pl.String).to_frame()
 
     commits = pl.concat([span.join(default, on="commit", maintain_order="left"), known.drop_nulls("branch")])
     return commits.with_columns(contiguous=(pl.col("parent") == pl.col("commit").shift()).fill_null(False))

@@ -336,13 +336,15 @@ def _origin(verdict: Assessment, lead: Row) -> Iterator[str]:
 
 
 def _baseline(history: History, lead: Row) -> Iterator[str]:
-    """Say what a row was compared with, and how much that can be trusted."""
+    """Say what the measurement `lead` was compared with, and how much that can be trusted."""
     if lead["against"] == Against.BASE:
         yield "The baseline is its base, timed in the same run."
     elif lead["baseline_patch"]:
-        newest, is_own = require_patch(history, lead["baseline_patch"]), lead["against"] != Against.NEAREST
-        branch, runs = newest["branch"] or branch_name(history), counted(lead["baseline_runs"] or 1, "run")
-        where = f" on {runner_name(lead['runner'])}" if is_own and len(history.runners) > 1 else ""
+        newest = require_patch(history, lead["baseline_patch"])
+        branch = newest["branch"] or branch_name(history)
+        runs = counted(lead["baseline_runs"] or 1, "run")
+        is_same_runner = lead["against"] != Against.NEAREST
+        where = f" on {runner_name(lead['runner'])}" if is_same_runner and len(history.runners) > 1 else ""
         yield f"The baseline is from {runs} of {branch}{where}, up to {named(newest['patch'])}."
         age = lead["sorted_at"] and newest["merged_at"] and lead["sorted_at"] - newest["merged_at"]
         if age and age > _OLD_BASELINE:

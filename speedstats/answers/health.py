@@ -33,7 +33,10 @@ class Problem:
 
 
 def latest_rows(history: History, selection: Selection) -> pl.DataFrame:
-    """Return the selected measurements of each job's latest runs, with the `age` of each run in its job."""
+    """Return the selected measurements of each job's latest runs, leaving out jobs that ended long ago.
+
+    `age` counts a job's runs backwards: its newest has age 0.
+    """
     runs = selection.runs(history).drop_nulls("suite_id").filter(is_recent().any().over(_JOB))
     runs = runs.with_columns(age=pl.int_range(pl.len()).reverse().over(_JOB))
     runs = runs.filter(pl.col("age") < LATEST_RUNS)
@@ -149,12 +152,20 @@ def _missing(history: History, selection: Selection, flaky: pl.DataFrame) -> Ite
 
 
 def _flaky(history: History, rows: pl.DataFrame) -> pl.DataFrame:
-    """Make a row for each family that comes and goes: `absent` from so many runs `among` the latest."""
+    """Make a row for each family that comes and goes. It was missing from `absent` of the last `among` runs.
+
+    `rows` are those of `latest_rows`. A family that is flaky in several jobs gets the row of the worst.
+    """
     facts = "family", "only_changes", "sorted_at", *_JOB
     seen = with_facts(history, rows.select("run_id", "benchmark", "age"), *facts).filter(only_changes=False)
-    ages = pl.col("age").unique().sort()
-    gaps, among, absent = (ages.diff() > 1).sum(), ages.max() + 1, ages.max() + 1 - ages.len()
-    counts = seen.group_by(*_JOB, "family").agg(pl.max("sorted_at"), gaps=gaps, among=among, absent=absent)
+    ages = pl.col("age").unique().sort()  # of the runs that had the family
+    runs_since_first = ages.max() + 1
+    counts = seen.group_by(*_JOB, "family").agg(
+        pl.max("sorted_at"),
+        gaps=(ages.diff() > 1).sum(),
+        among=runs_since_first,
+        absent=runs_since_first - ages.len(),
+    )
     flaky = counts.filter(pl.col("gaps") >= _FLAKY_GAPS, pl.col("absent") >= _OFTEN_MISSING * pl.col("among"))
     return flaky.sort(-pl.col("absent"), "family").unique("family", keep="first", maintain_order=True)
 

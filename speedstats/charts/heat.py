@@ -73,8 +73,11 @@ def _heat_map(
     return style.figure(draw, width)
 
 
-def _with_columns(history: History, runs: pl.DataFrame) -> pl.DataFrame:
-    """Sort runs and add their `column`: their day, week, month, quarter or year, or else a patch."""
+def _in_map_columns(history: History, runs: pl.DataFrame) -> pl.DataFrame:
+    """Sort runs, and add as `column` the heading of the heat map's column that each belongs in.
+
+    A column is a day, week, month, quarter or year. In a short or undated history, it is one or more patches.
+    """
     runs = runs.sort("place")
     times = runs["placed_at"].drop_nulls()
     if history.is_short or times.is_empty():
@@ -91,13 +94,17 @@ def _with_columns(history: History, runs: pl.DataFrame) -> pl.DataFrame:
 def overview_map(history: History, summary: Summary, width: int) -> Chart:
     """Show the level through a period: against the reference, or else against the start."""
     is_relative, reference = summary.speed is not None, names.reference_name(history)
+
+    # The rows of the map: the benchmarks that changed most.
     rows = summary.largest_first()
     rows = rows.drop_nulls("relative_speed_after") if is_relative else rows
-    count, rows = len(rows), rows.head(_MAX_ROWS)
+    count = len(rows)
+    rows = rows.head(_MAX_ROWS)
     in_order = names.families_of(names.with_kinds(history.benchmarks)) if is_relative else summary.rows
     families = in_order.filter(pl.col("family").is_in(rows["family"].implode()))["family"].to_list()
 
-    runs = _with_columns(history, runs_in(history, summary.period))
+    # Its squares: the level at each column's last merge, if the benchmark was measured within that column.
+    runs = _in_map_columns(history, runs_in(history, summary.period))
     columns = runs.group_by("column", maintain_order=True).agg(pl.max("merge"), since=pl.min("merge"))
     facts = rows.select("series", "family", "before", "unit", "rate", "worse")
     levels = levels_at(history, columns.join(facts, how="cross", maintain_order="left"))
@@ -107,6 +114,7 @@ def overview_map(history: History, summary: Summary, width: int) -> Chart:
     )
     squares = {(r["family"], r["column"]): _level_square(history, r, is_relative) for r in levels.to_dicts()}
 
+    # Its legend and note, and the table to download.
     good, bad = (style.SUBJECT, style.REFERENCE) if is_relative else (style.FASTER, style.SLOWER)
     than = f"than {reference if is_relative else 'at the start'}"
     worse, better = ("Slower", "Faster") if summary.are_times else ("Worse", "Better")
@@ -144,9 +152,10 @@ def runner_map(history: History, runs: pl.DataFrame, note: str, width: int) -> C
     runner = (
         pl.when(pl.col("suite_id").is_null()).then(pl.lit(empty)).otherwise("runner").fill_null(NO_RUNNER)
     )
-    dated = _with_columns(history, runs)
+    dated = _in_map_columns(history, runs)
     counts = dated.group_by(period="column", runner=runner, maintain_order=True).len("runs")
     shaded = counts.with_columns(share=pl.col("runs") / pl.max("runs"))
+    # A positive shade is red, for empty runs. A negative one is blue, for those of a runner.
     squares = {
         (name, period): _Square(share if name == empty else -share, f"{count:,}", style.hover(period, name))
         for period, name, count, share in shaded.rows()

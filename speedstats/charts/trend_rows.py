@@ -20,12 +20,14 @@ from speedstats.history.notes import Note
 
 _SMALL_DOTS, _LARGE_DOTS = 60, 600  # in a panel
 _FEW_PATCHES = 12  # up to here, each has a column of its own
-_NAMED_PATCHES = 300  # that an axis may be labelled with, and that a zoom may end at
+_NAMED_PATCHES = 300  # at most this many patches get a label on the axis, and a zoom can end at those
+_AXIS_MARGIN = 0.015  # the space at each end of the time axis, as a share of its length
+_COLUMN_FILL = 0.84  # the share of a patch's column that its runs are spread over
 _DAY_MS = 86_400_000
 _GAP_RUNS = 10  # no line crosses a pause as long as this many runs usually take
 _GAP_LIMITS = timedelta(days=45), timedelta(days=183)  # that length is kept between these
-_LINE_POINTS = 80  # that a slope is drawn through
-_SHORTEST_PIECE = 0.006  # of a line, as a share of the axis, so that it can be seen
+_LINE_POINTS = 80  # a sloping line is drawn through about this many points
+_SHORTEST_PIECE = 0.006  # each piece of a line spans at least this share of the axis, so that it can be seen
 _JUMP = 0.005  # a level that moves by this share between two runs is drawn on both sides
 _BAND_RUNS = 20  # with fewer at one level, the band comes from all runs of the series
 
@@ -123,7 +125,10 @@ def _value(view: View) -> pl.Expr:
 
 
 def _level_line(merged: pl.DataFrame, levels: pl.DataFrame, axis: TimeAxis, view: View) -> pl.DataFrame:
-    """Thin the levels to their corners, break them at gaps, and add the band that holds 8 in 10 runs."""
+    """Reduce the levels to the points that are needed to draw them, and break the line at gaps.
+
+    Each point also gets `low` and `high`, the edges of the band that holds 8 in 10 runs.
+    """
     pause = pl.col("placed_at").diff()
     longest_pause = (_GAP_RUNS * pause.mean().over("series")).clip(*_GAP_LIMITS)
     begins_piece = (pause > longest_pause) | pl.any_horizontal(pl.col("series", "stretch").diff() != 0)
@@ -142,7 +147,11 @@ def _level_line(merged: pl.DataFrame, levels: pl.DataFrame, axis: TimeAxis, view
 
 
 def _with_corners(line: pl.DataFrame, levels: pl.DataFrame, axis: TimeAxis) -> pl.DataFrame:
-    """Make each step upright and each piece long enough to see, and begin at the level before the period."""
+    """Add points to the line, so that it is drawn as a staircase.
+
+    One before each step makes the step vertical. One at the start of each piece makes a short piece visible,
+    and starts a series at the level that it had before the period.
+    """
     line, (low, high) = line.with_row_index("order"), axis.spec["range"]
     steps_next = (pl.col("piece").diff(-1) == 0) & pl.col("step").ne_missing(pl.col("step").shift(-1))
     holds = line.with_columns(pl.col("x", "merge").shift(-1)).filter(steps_next)
@@ -155,7 +164,10 @@ def _with_corners(line: pl.DataFrame, levels: pl.DataFrame, axis: TimeAxis) -> p
 
 
 def _band_edge(share: float) -> pl.Expr:
-    """Give a quantile of the runs' `ratio` to their level, between two steps if there are enough."""
+    """Give a quantile of `ratio`, which is each run's figure divided by its level.
+
+    It is taken over the runs between two steps, or over the whole series if those are too few.
+    """
     quantile, between_steps = pl.col("ratio").quantile(share), ("piece", "step")
     own = pl.when(pl.len().over(between_steps) >= _BAND_RUNS).then(quantile.over(between_steps))
     return pl.coalesce(own, quantile.over("series"))
@@ -206,28 +218,45 @@ def _in_view(
 
 
 def _time_axis(runs: pl.DataFrame, *, by_date: bool) -> TimeAxis:
-    """Place runs by date if all have one and it is asked for. Otherwise each patch gets the same width."""
+    """Place runs by date if that is asked for and all of them have one. Otherwise place them by patch."""
     is_dated = not runs["placed_at"].has_nulls()
-    if by_date and is_dated:
-        places = runs.select("place", x=pl.col("placed_at").dt.epoch("ms") * 1.0)
-        first, last = places["x"].sort().gather([0, -1])
-        margin = 0.015 * (last - first) or _DAY_MS
-        spec: Spec = {"type": "date", "range": [first - margin, last + margin], "fixedrange": False}
-        return TimeAxis(places, spec, [])
+    return _date_axis(runs) if by_date and is_dated else _patch_axis(runs, is_dated=is_dated)
 
-    # A run that was not merged stands with its patch's last merge, if there is one.
-    runs = runs.with_columns(landed=pl.col("merge").fill_null(pl.max("merge").over("patch")))
-    last_place = pl.coalesce(pl.col("place").filter(pl.col("merge").is_not_null()).max(), pl.max("place"))
-    column = last_place.over("patch", "landed").rank("dense") - 1
-    within = ((pl.col("run").rank("ordinal") - 0.5) / pl.len()).over("patch", "landed") - 0.5
-    runs = runs.with_columns(column=column, x=column + 0.84 * within).sort("x")
+
+def _date_axis(runs: pl.DataFrame) -> TimeAxis:
+    places = runs.select("place", x=pl.col("placed_at").dt.epoch("ms") * 1.0)
+    first, last = places["x"].sort().gather([0, -1])
+    margin = _AXIS_MARGIN * (last - first) or _DAY_MS
+    spec: Spec = {"type": "date", "range": [first - margin, last + margin], "fixedrange": False}
+    return TimeAxis(places, spec, days=[])
+
+
+def _patch_axis(runs: pl.DataFrame, *, is_dated: bool) -> TimeAxis:
+    """Give each patch a column of the same width, and label the columns. Only a dated axis can zoom."""
+    runs = _in_patch_columns(runs)
     columns = runs.unique("column", keep="last", maintain_order=True)
-    count, margin = len(columns), max(0.5, 0.015 * len(columns))
-    named = columns["column", "patch", "placed_at"].gather_every(count // _NAMED_PATCHES + 1).rows()
-    labels = {x: short(patch) + (f"<br>{at:%b %Y}" if at else "") for x, patch, at in named}
+    count = len(columns)
+    margin = max(0.5, _AXIS_MARGIN * count)
+
+    labelled = columns["column", "patch", "placed_at"].gather_every(count // _NAMED_PATCHES + 1).rows()
+    labels = {x: short(patch) + (f"<br>{at:%b %Y}" if at else "") for x, patch, at in labelled}
     spec = labelled_axis(labels, -margin, count - 1 + margin) | {"fixedrange": not is_dated}
-    few = columns["patch"].to_list() if count <= _FEW_PATCHES else []
-    borders = [x + 0.5 for x in range(len(few) - 1)]
+    days = [(x, f"{at:%F}") for x, _, at in labelled] if is_dated else None
+
+    # If there are only a few patches, a faint line separates their columns.
+    few_patches = columns["patch"].to_list() if count <= _FEW_PATCHES else []
+    borders = [x + 0.5 for x in range(len(few_patches) - 1)]
     spec["minor"] = {"tickvals": borders, "showgrid": bool(borders), "gridcolor": tint(NEUTRAL, 0.18)}
-    days = [(x, f"{at:%F}") for x, _, at in named] if is_dated else None
-    return TimeAxis(runs.select("place", "x"), spec, days, few)
+    return TimeAxis(runs.select("place", "x"), spec, days, few_patches)
+
+
+def _in_patch_columns(runs: pl.DataFrame) -> pl.DataFrame:
+    """Add each run's `column`, counted from 0, and an `x` that spreads a column's runs evenly across it."""
+    # A patch has a column for each of its merges. A run that is not on the main line goes in the last one.
+    runs = runs.with_columns(landed=pl.col("merge").fill_null(pl.max("merge").over("patch")))
+    same_column = "patch", "landed"
+    # Columns are ordered by their last run on the main line, or by their last run if they have none there.
+    last_place = pl.coalesce(pl.col("place").filter(pl.col("merge").is_not_null()).max(), pl.max("place"))
+    column = last_place.over(same_column).rank("dense") - 1
+    offset = ((pl.col("run").rank("ordinal") - 0.5) / pl.len()).over(same_column) - 0.5  # from -0.5 to 0.5
+    return runs.with_columns(column=column, x=column + _COLUMN_FILL * offset).sort("x")

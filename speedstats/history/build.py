@@ -75,6 +75,7 @@ class Analyser:
 
     @cached_property
     def detected(self) -> Detected:
+        """The changes, drifts and levels of the default branch: from the cache, or else found now."""
         name = f"detected-{self._summary.version}"
         if not (found := self._folder.load(name, Detected)):
             with self._progress() as progress:

@@ -22,7 +22,10 @@ _IS_LATEST = pl.col("run") == pl.max("run").over("patch", "job_id")  # a patch's
 
 @dataclass(frozen=True)
 class Segments:
-    """The saved verdicts of one version of a history. A method's `runs` are all those of their patches."""
+    """The saved verdicts of one version of a history.
+
+    The `runs` that a method is given must include every run of each patch among them.
+    """
 
     benchmarks: pl.DataFrame
     read: Callable[[int], bytes]  # gives a segment by its digest
@@ -123,6 +126,7 @@ def _with_deciding(measurements: pl.DataFrame) -> pl.DataFrame:
     rows = measurements.select(_FOR_DECIDING)
     once_slower = rows.filter(~pl.col("is_latest"), verdict=Verdict.REGRESSED)
     disturbed = rows.filter(verdict=Verdict.ENVIRONMENT)
+    # For each benchmark that was once slower, take the last run that could judge it, if that still says so.
     not_fixed = (
         rows.join(once_slower, on=["patch", "number"], how="semi")
         .join(disturbed, on="run_id", how="anti")

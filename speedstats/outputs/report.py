@@ -130,7 +130,11 @@ def verdict_box(verdict: Assessment, note: Note) -> Markup:
 
 
 def what_changed(verdict: Assessment) -> Markup:
-    """Show what is known now. Once later commits tell more, the patch's own run is folded away."""
+    """Show the table of what a patch changed.
+
+    At first that is its own run. Once later commits confirm a change or rule one out, their evidence is
+    shown instead, and the patch's own run is folded away below it.
+    """
     history, aftermath = verdict.history, verdict.aftermath
     own_run = measured(history, verdict.rows)
     if not (aftermath.caused or aftermath.clears):
@@ -146,7 +150,7 @@ def measured(history: History, rows: pl.DataFrame) -> Markup:
 
 
 def coverage(verdict: Assessment, offer: Markup) -> Markup:
-    """Say whether everything ran. The `offer` of more is made if its runs differ in what they measured."""
+    """Say whether everything ran. `offer` is appended if the patch's runs measured different benchmarks."""
     history, said = verdict.history, []
     if verdict.missing:
         said.append(f"No. Not measured: {describe(history, *verdict.missing)}.")

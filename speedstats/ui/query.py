@@ -15,10 +15,14 @@ _Option = TypeVar("_Option", bound=str)
 
 
 def _changed(changes: Mapping[str, object]) -> dict[str, list[str]]:
-    """Give the parameters with some replaced. An empty one goes, and so does the page's number."""
+    """Return the URL's parameters with `changes` applied. An empty value removes its parameter.
+
+    `page` is dropped unless `changes` sets it, so that a new filter starts on the first page.
+    """
     params = {name: st.query_params.get_all(name) for name in st.query_params if name != "page"}
     for name, value in changes.items():
-        params[name] = [str(each) for each in (value if isinstance(value, list | tuple) else [value]) if each]
+        values = value if isinstance(value, list | tuple) else [value]
+        params[name] = [str(each) for each in values if each]
     return {name: values for name, values in params.items() if values}
 
 
@@ -41,13 +45,13 @@ def number(name: str) -> int | None:
 
 
 def links(options: Sequence[tuple[str, str, bool]], fewest: int = 1) -> Markup:
-    """Make a switch if there are enough options, each with its words, address and whether it is chosen."""
+    """Make a row of links from (label, address, is chosen). With fewer than `fewest`, show nothing."""
     each = [link(words, to, aria_current="true" if is_chosen else None) for words, to, is_chosen in options]
     return element("span", *each, look="switch") if len(each) >= fewest else Markup()
 
 
 def switch(name: str, labels: Mapping[_Option, str]) -> tuple[_Option, Markup]:
-    """Return the chosen one of some labelled options, by default the first, and links to the others."""
+    """Return the option that the URL's parameter `name` chooses, by default the first, and links to all."""
     first, asked = next(iter(labels)), text(name).casefold()
     chosen = next((option for option in labels if option.casefold() == asked), first)
     each = [(labels[o], here(**{name: None if o == first else o}), o == chosen) for o in labels]
@@ -55,7 +59,10 @@ def switch(name: str, labels: Mapping[_Option, str]) -> tuple[_Option, Markup]:
 
 
 def toggle(name: str, label: str, *, default: bool = False, offered: bool = True) -> tuple[bool, Markup]:
-    """Return a setting and a link that flips it. If it is not `offered`, the link appears only to undo it."""
+    """Return whether the URL's parameter `name` is on, and a link that flips it.
+
+    If it is not `offered`, the link is shown only while the setting differs from its default.
+    """
     is_on = {"true": True, "false": False}.get(text(name).lower(), default)
     to = here(**{name: str(not is_on).lower() if is_on == default else None})
     flip = links([(f"✓ {label}" if is_on else label, to, is_on)])

@@ -17,7 +17,7 @@ from speedstats.ui.router import Context
 
 
 def show_trends(context: Context, summary: Summary, selection: Selection, *, large: bool, pages: str) -> None:
-    """Draw the rows of a summary, which `pages` leads through."""
+    """Draw the trends of a summary's rows. `pages` is the HTML of the links to the other pages of rows."""
     history = context.history
     view, switches = _chosen_view(history, selection.benchmarks(history), large)
     display.controls(*switches, filters.runner_switch(summary), pages)
@@ -29,13 +29,19 @@ def show_trends(context: Context, summary: Summary, selection: Selection, *, lar
 
 
 def _chosen_view(history: History, benchmarks: pl.DataFrame, large: bool) -> tuple[View, list[str]]:
-    """Read the view from the address, and make the switches that some rows of `History.benchmarks` need."""
-    shows, theirs = {Show.VALUE: figure_name(benchmarks)}, reference_name(history)
-    shows |= {Show.THROUGHPUT: "Images per second"} if has_batches(benchmarks) else {}
-    shows |= {Show.RELATIVE: f"Against {theirs}"} if benchmarks["has_reference"].any() else {}
+    """Read the view from the URL, and make the controls that apply to these benchmarks."""
+    theirs = reference_name(history)
+    shows = {Show.VALUE: figure_name(benchmarks)}
+    if has_batches(benchmarks):
+        shows[Show.THROUGHPUT] = "Images per second"
+    if benchmarks["has_reference"].any():
+        shows[Show.RELATIVE] = f"Against {theirs}"
     axes = {"Date": "By date", "Merge order": "By commit"}
+    if history.is_short:
+        axes = dict(reversed(axes.items()))  # the first is the default
+
     show, show_links = query.switch("show", shows)
-    axis, axis_links = query.switch("axis", dict(reversed(axes.items())) if history.is_short else axes)
+    axis, axis_links = query.switch("axis", axes)
     scale, scale_links = query.switch("scale", {scale: scale for scale in Scale})
     has_unmerged = large and not history.is_short and history.runs["merge"].has_nulls()
     branches, branches_link = query.toggle("branches", "Show unmerged runs", offered=has_unmerged)
