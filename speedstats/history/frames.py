@@ -139,7 +139,7 @@ JUDGED = pl.Schema(_PRINTED | {
     "change_pct": pl.Float64,  # of the value, against that; null if the baseline is zero
     "machine_pct": pl.Float64,  # the part of the baseline that is this job's machine; it may be 0
     "noise_pct": pl.Float64,  # of one run
-    "reference_baseline": pl.Float64, "reference_change_pct": pl.Float64,
+    "reference_change_pct": pl.Float64,  # of the reference, against its own baseline
     "against": pl.Enum(Against),
     "baseline_runs": pl.Int64, "baseline_patch": pl.String,  # how many runs it rests on, and the newest's
 })  # fmt: skip
