@@ -195,8 +195,8 @@ def level_table(
     `rows` are some of `Summary.rows`. `pictures` are further columns, such as a trend or a bar.
     """
     has_change = pl.col("change_pct").is_not_null()
-    # Blank two kinds of cell: an earlier figure that the later one cannot be compared with, and a runner's
-    # part that is too small to mention.
+    # Blank two kinds of cell: a "before" that is the same measurement as the "after", and a runner's part
+    # that is too small to mention.
     rows = rows.with_columns(
         pl.when(has_change | pl.col("after").is_null()).then(pl.col("before", "relative_speed_before")),
         pl.when(has_change & (pl.col("machine_pct").abs() >= NOTABLE_PCT)).then("machine_pct"),

@@ -150,7 +150,7 @@ def measured(history: History, rows: pl.DataFrame) -> Markup:
 
 
 def coverage(verdict: Assessment, offer: Markup) -> Markup:
-    """Say whether everything ran. `offer` is appended if the patch's runs measured different benchmarks."""
+    """Say whether everything ran. If the runs had different benchmarks, show `offer` beside the heading."""
     history, said = verdict.history, []
     if verdict.missing:
         said.append(f"No. Not measured: {describe(history, *verdict.missing)}.")
