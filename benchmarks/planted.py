@@ -1,35 +1,28 @@
-"""Accuracy in the noise of your own history: `python -m benchmarks.planted [--db FILE] [--repo R]`.
+"""Plant changes in the noise of a real history, and count how many are caught and rightly blamed.
 
-It takes the main line of the busiest job, takes out its levels, and deals its shuffled runs to made-up pull
-requests, two each. Some of those get a change of 5% to 40% in a stretch of neighbouring benchmarks. A second
-run counts only where the first said "run again". Changes that the history really had count as noise.
+The main line of the busiest job loses its levels, and its shuffled runs are dealt to made-up pull requests,
+two each. Some of those get a change in a stretch of neighbouring benchmarks. A second run counts only where
+the first said "run again". Changes that the history really had count as noise.
 """
 
 from collections import Counter
 from datetime import UTC, datetime
-from pathlib import Path
 
-import click
 import numpy as np
 import polars as pl
 
 from ingest.errors import SpeedstatsError
-from ingest.jobs.options import Command, config_option, db_option
-from ingest.settings import Settings
 from ingest.store import columns
 from ingest.store.columns import Source, Stored
-from ingest.store.reading import read_stored
-from speedstats.demo.simulation import padded
 from speedstats.history.build import analyse
-from speedstats.history.cache import load_history
 from speedstats.history.frames import History, Kind, Verdict
 from speedstats.stats.arrays import Floats, Mask
 
-SIZES = 0.05, 0.4
+SMALL, LARGE = (0.05, 0.4), (2.0, 9.0)  # the least and the greatest change, as a share
 SLOW_SHARE = 0.1  # of pull requests; they are never merged
 MERGES_APART = 20, 50  # pull requests from one change of the main line to the next
 WARM_UP = 30  # pull requests that are not counted
-MIN_RUNS, MAX_PULLS, COUNTED = 120, 600, 2000
+MIN_RUNS, MAX_PULLS = 120, 600
 
 _LEVEL = 21  # runs whose median is a level
 _SOURCE = Source("simulated/planted", "simulated", None, None, None, (), "")
@@ -37,7 +30,7 @@ _START = datetime(2024, 1, 1, tzinfo=UTC)
 
 
 def noise_of(history: History, stored: Stored) -> pl.DataFrame:
-    """MEASUREMENTS of one metric with flat levels, from the runs that have all of its usual benchmarks."""
+    """Give MEASUREMENTS of one metric with flat levels, from the runs that have all its usual benchmarks."""
     job = "suite_id", "runner", "metric"
     rows = (
         stored.measurements.group_by("run_id", "benchmark", maintain_order=True)
@@ -66,7 +59,7 @@ def noise_of(history: History, stored: Stored) -> pl.DataFrame:
 
 
 def _flattening(rows: pl.DataFrame, figure: pl.Expr) -> pl.Series:
-    """The factor that takes out each figure's level. What a run shares is noisier, so it goes apart."""
+    """Find the factor that takes out each figure's level. What a run shares is noisier, so it goes apart."""
     logs = rows.select("run_id", "benchmark", log=figure.log())
     logs = logs.with_columns(pl.col("log") - pl.median("log").over("benchmark"))
     logs = logs.with_columns(shared=pl.median("log").over("run_id"))
@@ -77,7 +70,9 @@ def _flattening(rows: pl.DataFrame, figure: pl.Expr) -> pl.Series:
     return logs.select((-own - shared).exp()).to_series()
 
 
-def trial(benchmarks: pl.DataFrame, noise: pl.DataFrame, seed: int) -> Counter[str]:
+def trial(
+    benchmarks: pl.DataFrame, noise: pl.DataFrame, sizes: tuple[float, float], seed: int
+) -> Counter[str]:
     """Shuffle, plant and judge once, and count the outcomes."""
     rng = np.random.default_rng(seed)
     benchmarks = benchmarks.join(noise, on="benchmark", how="semi", maintain_order="left")
@@ -86,7 +81,7 @@ def trial(benchmarks: pl.DataFrame, noise: pl.DataFrame, seed: int) -> Counter[s
     is_culprit = np.isin(np.arange(count), culprits[culprits < count - MERGES_APART[0] // 2])
     is_slow = (rng.random(count) < SLOW_SHARE) & ~is_culprit
     signs = is_slow + is_culprit * rng.choice([-1, 1], count)
-    effects = signs[:, None] * np.array([_effect(rng, len(benchmarks)) for _ in range(count)])
+    effects = signs[:, None] * np.array([_effect(rng, len(benchmarks), sizes) for _ in range(count)])
     dealt = rng.permutation(noise["run_id"].unique().sort().to_numpy())[: 2 * count]
     history = analyse(_SOURCE, _planted(benchmarks, noise, dealt.tolist(), effects, ~is_slow))
 
@@ -101,16 +96,17 @@ def trial(benchmarks: pl.DataFrame, noise: pl.DataFrame, seed: int) -> Counter[s
     named = set(history.changes.filter(pl.col("kind") != Kind.ENVIRONMENT).select("pr", "kind").iter_rows())
     return Counter(
         slow=int(slow.sum()), caught=int(slower[slow].sum()),
+        at_once=int(said(1, Verdict.REGRESSED)[slow].sum()),
         clean=int(clean.sum()), alarms=int(slower[clean].sum()), again=int(again[clean].sum()),
         culprits=len(true), named=len(named), right=len(true & named),
     )  # fmt: skip
 
 
-def _effect(rng: np.random.Generator, count: int) -> Floats:
-    """As logarithms. A short stretch is likelier than a long one, and a small size than a large one."""
+def _effect(rng: np.random.Generator, count: int, sizes: tuple[float, float]) -> Floats:
+    """Draw a change, as logarithms. Short stretches and small sizes are the likelier ones."""
     length = int((count + 1) ** rng.random())
     place = np.arange(count) - rng.integers(count - length + 1)
-    size = np.exp(rng.uniform(*np.log(SIZES)))
+    size = np.exp(rng.uniform(*np.log(sizes)))
     effect: Floats = np.log1p(size * rng.uniform(0.8, 1.2, count)) * ((place >= 0) & (place < length))
     return effect
 
@@ -148,29 +144,6 @@ def _planted(
     )  # fmt: skip
 
 
-@click.command(cls=Command, help=__doc__)
-@db_option
-@config_option
-@click.option("--repo", help="Needed where the database holds several.")
-def main(db: Path, settings: Settings | None, repo: str | None) -> None:
-    history = load_history(db, settings, repo)
-    (stored,) = read_stored(db, settings, [history.repo])
-    noise = noise_of(history, stored)
-    counts, seed = Counter[str](), 0
-    while counts["slow"] + counts["clean"] < COUNTED:
-        counts, seed = counts + trial(stored.benchmarks, noise, seed), seed + 1
-    runs, benchmarks = noise["run_id"].n_unique(), noise["benchmark"].n_unique()
-    print(f"{history.repo}: {runs} runs of {benchmarks} benchmarks, shuffled {seed} times")
-    for name, part, whole in (
-        ("Slow PRs caught", "caught", "slow"),
-        ("False alarms", "alarms", "clean"),
-        ("Run again", "again", "clean"),
-        ("Culprits named", "right", "culprits"),
-        ("Blame right", "right", "named"),
-    ):
-        share = f"{counts[part] / counts[whole]:.1%}" if counts[whole] else "none"
-        print(f"{name:16} {share:>6}  ({counts[part]} of {counts[whole]})")
-
-
-if __name__ == "__main__":
-    main()
+def padded(frame: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
+    """Put a frame in this schema, with nulls for the columns that it lacks."""
+    return pl.concat([schema.to_frame(), frame], how="diagonal_relaxed").select(*schema).cast(schema)

@@ -48,11 +48,12 @@ class Groups:
 
 def related(batch_sizes: Floats) -> Groups:
     """The groups of related benchmarks, which are given in printed order. Single benchmarks come first."""
-    return _related(batch_sizes.tobytes())
+    return related_by_sizes(batch_sizes.tobytes())
 
 
 @lru_cache(maxsize=16)
-def _related(packed: bytes) -> Groups:
+def related_by_sizes(packed: bytes) -> Groups:
+    """Do the work of `related`. The sizes come as bytes, so that they can be the key of the cache."""
     sizes = np.frombuffer(packed)
     count, fineness = len(sizes), max(_EVERY_STRETCH**2 // len(sizes), 2)
     starts, lengths, length = [np.arange(count), np.zeros(1, np.int64)], [1, count], 2
