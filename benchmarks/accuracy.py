@@ -28,7 +28,7 @@ SHUFFLES = 4
 # Each heading, with the counts whose ratio it is.
 PLANTED = {
     "Slow PRs caught": ("caught", "slow"),
-    "In one run": ("at_once", "slow"),
+    "In one run": ("at_once", "first_runs"),
     "False alarms": ("alarms", "clean"),
     "Run again": ("again", "clean"),
     "Culprits named": ("right", "culprits"),

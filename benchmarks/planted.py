@@ -96,7 +96,7 @@ def trial(
     named = set(history.changes.filter(pl.col("kind") != Kind.ENVIRONMENT).select("pr", "kind").iter_rows())
     return Counter(
         slow=int(slow.sum()), caught=int(slower[slow].sum()),
-        at_once=int(said(1, Verdict.REGRESSED)[slow].sum()),
+        first_runs=int(slow.sum()), at_once=int(said(1, Verdict.REGRESSED)[slow].sum()),
         clean=int(clean.sum()), alarms=int(slower[clean].sum()), again=int(again[clean].sum()),
         culprits=len(true), named=len(named), right=len(true & named),
     )  # fmt: skip

@@ -112,7 +112,7 @@ def own_baseline(job: JobState, run: JobRun, known: Mask) -> Baseline:
 def other_level(
     own: JobState, jobs: Iterable[JobState], run: JobRun, baseline: Baseline
 ) -> tuple[Floats, Origin] | None:
-    """The shift to a level that fits the run clearly better, among those that its code can have.
+    """If the run fits an earlier or a later level of its branch clearly better, return the shift to it.
 
     A step in any job of the branch counts, since the code is the same in all: a stale branch lacks that
     step, and a runner that is seldom used may not have met it yet.
@@ -125,7 +125,10 @@ def other_level(
             if is_stale or is_unmet:
                 step = (job.tracker.level - past)[columns]
                 step = np.where(step**2 > job.learner.variance[columns], step, 0)  # the rest only wandered
-                options += [(-step, Origin.EARLIER)] * is_stale + [(step, Origin.LATER)] * is_unmet
+                if is_stale:
+                    options.append((-step, Origin.EARLIER))
+                if is_unmet:
+                    options.append((step, Origin.LATER))
     deviations = run.score[baseline.known] - baseline.level - np.array([shift for shift, _ in options])
     squares = (deviations * baseline.precision.times(deviations)).sum(axis=1)
     misfits = (tuning.FREEDOM + len(columns)) / 2 * np.log1p(squares / tuning.FREEDOM)

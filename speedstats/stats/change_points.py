@@ -6,7 +6,7 @@ import numpy as np
 
 from ingest.errors import SpeedstatsError
 from speedstats.stats import tuning
-from speedstats.stats.interface import JobRuns
+from speedstats.stats.interface import NO_BASELINE, JobRuns
 from speedstats.stats.series import fit_series
 
 
@@ -34,11 +34,21 @@ def change_points(values: Iterable[float | None]) -> list[int]:
     else:
         scores = series[:, None] / max(np.ptp(level), 1e-9)
 
-    index, nothing = np.arange(len(scores)), np.zeros(scores.shape, dtype=np.int64)
+    # Each number stands for a run of one commit, in a suite of one benchmark.
+    commits = np.arange(len(scores))
     runs = JobRuns(
-        ids=index[:1], timed=True, at=np.zeros(len(index)), on_branch=index >= 0, merged=index, patch=index,
-        score=scores, base=None, reference=None, resolution=0 * scores, verdict=nothing,
-    )  # fmt: skip
+        ids=np.array([0]),
+        timed=True,
+        at=np.zeros(len(scores)),
+        on_branch=np.ones(len(scores), dtype=bool),
+        merged=commits,
+        patch=commits,
+        score=scores,
+        base=None,
+        reference=None,
+        resolution=np.zeros(scores.shape),
+        verdict=np.full(scores.shape, NO_BASELINE),
+    )
     # A long series has more chances to step by accident, so the penalty grows as Schwarz's criterion does.
     penalty = max(tuning.PENALTY, tuning.SCHWARZ * float(np.log(len(scores))))
     _, found = fit_series(runs, {}, penalty)

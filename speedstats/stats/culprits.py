@@ -143,8 +143,12 @@ class _Gauge:
         measured, model = series.found.models[steps.row[0] // tuning.BLOCK]
         step, weights, reach = np.zeros((3, len(measured)))
         step[steps.column] = steps.sizes(level)
-        weights[measured] = Precision.of(1 / model.variance, model.factors).times(step[measured])
-        reach[measured] = tuning.OUTLIER * np.sqrt(model.variance + (model.factors**2).sum(axis=1))
+        variance = model.variance + (model.factors**2).sum(axis=1)
+        reach[measured] = tuning.OUTLIER * np.sqrt(variance)
+        if len(steps.row) > tuning.MOST * np.isfinite(series.points[steps.row[0]]).sum():
+            weights[measured] = step[measured] / variance  # too few are left to be a control
+        else:
+            weights[measured] = Precision.of(1 / model.variance, model.factors).times(step[measured])
         first = np.where(steps.near < 0, steps.row[0], steps.near).min(axis=1).max()
         return cls(
             series, level, steps, np.arange(first, steps.near.max(axis=1).min() + 1), step, weights, reach

@@ -163,7 +163,7 @@ def _change(suspects: Suspects, job: _FittedJob, weighed: WeighedSteps, jobs: di
 
 
 def _is_busier(other: Series, series: Series, suspects: Suspects) -> bool:
-    """Whether another job measured the same benchmarks twice as often, on both sides of a change."""
+    """Whether another job measured the same benchmarks over twice as often, on both sides of a change."""
 
     def counts(job: Series) -> Ints:
         first, middle, end = job.merged.searchsorted([suspects.first - 1, suspects.merge, suspects.end])

@@ -98,7 +98,10 @@ class JobState:
 
 
 def _noise_scale(run: JobRun) -> Floats:
-    """How many times the usual noise each figure has. A wide printed spread also tells on its whole table."""
+    """Estimate how many times the usual noise each figure has.
+
+    That depends half on its own printed spread, and half on the average spread of its run.
+    """
     spreads = np.maximum(np.nan_to_num(run.spread, nan=tuning.FIRST_NOISE), 2 * tuning.MIN_NOISE)
     logs = np.log(spreads / tuning.FIRST_NOISE)
     scale: Floats = np.exp(tuning.SPREAD_POWER * (logs + logs.mean()) / 2)

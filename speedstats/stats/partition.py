@@ -27,7 +27,7 @@ def loss(z: Floats) -> Floats:
 
 
 def local_noise(values: Floats, least: Floats) -> Floats:
-    """The noise around each point, from the differences of successive points, of which a step spoils one."""
+    """Estimate the noise around each point from successive differences, of which a step distorts only one."""
     differences, hop = successive_differences(values), tuning.NEARBY
     counts = np.isfinite(differences).sum(axis=0)
     overall = np.where(counts >= tuning.MIN_POINTS, column_spread(differences), tuning.FIRST_NOISE)

@@ -156,6 +156,10 @@ class Replay:
         return merges_since > tuning.MAX_UNMEASURED_MERGES
 
     def _baseline(self, job: JobState, run: JobRun, branch: str) -> Baseline | None:
+        """Find the run's baseline, or None if no benchmark has enough recent history.
+
+        Until the next merge, the runs of one job and one day that have the same benchmarks share it.
+        """
         if job.paired:
             return own_baseline(job, run, np.isfinite(run.base))
         key = id(job), run.at // DAY, run.columns.tobytes(), np.isfinite(run.reference).tobytes()

@@ -141,7 +141,10 @@ def _moves_at(rows: Ints, first: Ints, end: Ints, residuals: Floats) -> tuple[Fl
 def _own_steps(
     fitted: Floats, left: Floats, errors: Floats, noise: Floats, penalty: Floats, model: Noise
 ) -> Floats:
-    """At each place, the step of each benchmark that really stepped, with all the others as the control.
+    """At each place, find the step of each benchmark that really stepped, with the others as the control.
+
+    `fitted` has the steps that the partition found, `left` how the residuals move there, and `errors` the
+    error of that in units of noise. A step that the partition found needs only half the evidence.
 
     One series alone cannot tell a rise of half of the benchmarks from a slower machine and a fall of the
     other half. Together they can: the machine's share is the one that leaves most benchmarks unmoved.
@@ -154,7 +157,7 @@ def _own_steps(
 
 
 def _join_replacements(rows: Ints, sizes: Floats, noise: Floats, seen: Mask, penalty: Floats) -> None:
-    """Make one step of those in which most benchmarks move twice within a few points, and not back.
+    """Where most benchmarks step twice within a few points, and not back, add both to the later of `sizes`.
 
     That is how a fleet is replaced: for some days, jobs draw old, new and stand-in machines.
     """

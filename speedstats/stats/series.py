@@ -10,7 +10,7 @@ from speedstats.stats.drifts import Slope, find_slopes
 from speedstats.stats.interface import DAY, IMPROVED, REGRESSED, JobRuns
 from speedstats.stats.partition import loss, median_intervals, segment_medians
 from speedstats.stats.search import MARGIN, Block, Search, search
-from speedstats.stats.steps import Steps, noise_around, side_medians
+from speedstats.stats.steps import Steps, noise_around, share_in_order, side_medians
 
 _PAUSE = tuning.RETIRED_AFTER_DAYS * DAY
 
@@ -71,7 +71,8 @@ class Series:
             return np.sign(sizes) * (after - before) > np.abs(sizes) / 2
 
         is_shown = (np.abs(sizes) > tuning.MIN_CHANGE) & shows_half(figures, tuning.NEARBY)
-        stands_out = (contrast > tuning.CLEAR) | (np.abs(sizes) > tuning.SMALL)
+        lies_apart = share_in_order(np.sign(sizes)[:, None] * printed) > tuning.APART
+        stands_out = (contrast > tuning.CLEAR) | (lies_apart & (np.abs(sizes) > tuning.SMALL))
         is_plain = stands_out & shows_half(printed, tuning.LASTING) & shows_half(printed, tuning.NEARBY)
         return WeighedSteps(steps, sizes, evidence, contrast, is_shown, is_plain)
 

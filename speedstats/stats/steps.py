@@ -58,3 +58,11 @@ def side_medians(around: Floats, width: int) -> tuple[Floats, Floats]:
 def noise_around(around: Floats) -> Floats:
     """The noise of the points around each step, from their successive differences."""
     return column_spread(np.diff(around).T / np.sqrt(2))
+
+
+def share_in_order(around: Floats) -> Floats:
+    """Of all pairs of a point before a step and one after it, the share that rises: Mann and Whitney's U."""
+    before, after = np.hsplit(around, 2)
+    pairs = np.isfinite(before).sum(axis=1) * np.isfinite(after).sum(axis=1)
+    shares: Floats = (before[:, :, None] < after[:, None, :]).sum(axis=(1, 2)) / pairs
+    return shares
