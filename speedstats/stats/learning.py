@@ -20,7 +20,7 @@ class NoiseLearner:
     previous: Floats  # the latest figures, and below them the reference's
     differences: list[Floats] = field(default_factory=list)  # of successive runs, so that a step spoils one
     scores: list[float] = field(default_factory=list)  # each ordinary run's evidence for a slowdown
-    ranked: list[float] = field(default_factory=list)  # those in order, when there last were enough
+    ranked: list[float] = field(default_factory=list)  # those in order, as of the last learning
     unlearned: int = 0
 
     @classmethod
@@ -65,7 +65,7 @@ class NoiseLearner:
             self.factors = factors
         known = np.isfinite(references).sum(axis=0) >= tuning.MIN_POINTS - 1
         self.reference_noise[known], self.unlearned = column_spread(references[:, known]), 0
-        if len(self.scores) >= tuning.MEMORY:
+        if len(self.scores) > min(tuning.MEMORY, len(self.ranked)):
             self.ranked = sorted(self.scores)
 
     def unusual(self, share: float) -> float:

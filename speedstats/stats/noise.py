@@ -92,6 +92,9 @@ def learn_noise(deviations: Floats) -> Noise:
         noise = np.maximum(noise * np.sqrt(left + directions**2 @ shrinkage), tuning.MIN_NOISE)
     # Of many young benchmarks some have been quiet by luck, so each borrows a run from the median one.
     variance = np.maximum(noise**2, (counts * noise**2 + np.median(noise) ** 2) / (counts + 1))
+    # From few runs of many benchmarks, the factors are too rough to rule out a machine that slows all alike.
+    if (roughness := 1 - tuning.FEW * len(machine) / len(noise)) > 0:
+        factors = np.column_stack([factors, np.full(len(noise), machine.std() * np.sqrt(roughness))])
     widening = 1 + tuning.FEW / counts
     return Noise(widening**2 * variance, widening[:, None] * factors)
 

@@ -110,7 +110,10 @@ def _rule_on(
         judgement.verdicts[moved & undecided] = ENVIRONMENT
         return
     twice = np.zeros_like(named)
-    if claim.support > tuning.REPLICATED and claim.evidence + claim.support > tuning.TWICE:
+    least_support = (
+        tuning.REPLICATED if sign > 0 else tuning.REPLICATED / 2
+    )  # a false `improved` fails nothing
+    if claim.support > least_support and claim.evidence + claim.support > tuning.TWICE:
         twice = named & _shown_again(sample.ids, sign, np.minimum(own, abs(claim.move)) / 2, replicates)
     needed = baseline.alone - 2 * min(claim.support, 0)  # replicates that lack the move count double
     together = evidence_beyond_spikes(claim, sample) if named.sum() > 1 else -np.inf

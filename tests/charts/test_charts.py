@@ -125,7 +125,7 @@ def test_a_drift_is_flagged_and_has_a_legend():
 def test_months_without_runs_are_not_drawn_as_a_line():
     story = FrameStory().quiet(40)
     story.wait(400)
-    before, after = pieces(level_line(drawn(story.quiet(1).history())))
+    before, after = pieces(level_line(drawn(story.quiet(4).history())))
     assert after[0] - before[-1] > 390 * 86_400_000 and after[-1] > after[0]
     assert len(pieces(level_line(drawn(story.history(), replace(A, first_pr=138))))) == 2
 

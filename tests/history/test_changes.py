@@ -3,7 +3,13 @@ import pytest
 
 from ingest.model import PullRequest
 from speedstats.history.frames import pr_patch
-from tests.stories import REPO, FrameStory, by, changes, conclusion
+from tests.stories import REPO, FrameStory, Story, by, changes, conclusion
+
+
+@pytest.fixture
+def story():
+    """Thirty quiet merges in memory, with a reference."""
+    return Story().quiet(30)
 
 
 def test_steps_of_several_benchmarks_are_one_change_with_its_culprit(story):
@@ -26,7 +32,9 @@ def test_a_merge_without_a_run_stays_a_candidate(story):
 
 def test_it_is_the_culprit_if_other_branches_showed_the_step_before_the_next_merge(story):
     unmeasured = story.merge(story.open(), by(7))
-    story.run(story.open())
+    other = story.run(story.open())
+    story.land()
+    story.merge(story.run(other))
     assert changes(story.quiet(10).history()) == [(unmeasured, "regression")]
 
 

@@ -67,7 +67,7 @@ def test_creep_is_a_drift_with_no_culprit():
         ("b", "regression"),
     ]
     assert history.drifts["change_pct"].to_list() == pytest.approx([17.3, 17.3], abs=2.5)
-    assert 30 <= history.drifts["first_merge"].min() < history.drifts["last_merge"].max() <= 110
+    assert history.drifts.select("first_merge", "last_merge").row(0) == pytest.approx((30, 110), abs=10)
 
 
 def test_a_count_that_never_varied_needs_no_second_run():

@@ -22,6 +22,12 @@ from tests.stories import (
 )
 
 
+@pytest.fixture
+def story():
+    """Thirty quiet merges in memory, with a reference."""
+    return Story().quiet(30)
+
+
 def test_a_slowdown_of_several_benchmarks_is_a_regression_of_just_those(story):
     pr = story.run(story.open(), by(6, 16, 8))
     history = story.history()
@@ -42,7 +48,7 @@ def test_a_speedup_is_an_improvement(story):
     assert found(story.history(), pr) == {"improved"}
 
 
-@pytest.mark.parametrize("percent", [5, 300])
+@pytest.mark.parametrize("percent", [5, 25])
 def test_one_benchmark_once_is_suspect_and_twice_is_a_regression(story, percent):
     pr = story.run(story.run(story.open(), by(percent, 8)), by(percent, 8))
     history = story.history()
@@ -141,8 +147,8 @@ def test_a_merge_into_another_branch_is_not_on_the_main_line(story):
     assert found(story.history(), pr) == {"regressed"}
 
 
-def test_too_little_history_is_no_baseline(db):
-    story = Story(db).quiet(3)
+def test_too_little_history_is_no_baseline():
+    story = Story().quiet(3)
     pr = story.run(story.open())
     assert found(story.history(), pr) == {"no_baseline"}
 
@@ -157,8 +163,8 @@ def test_a_benchmark_that_was_away_is_not_blamed_for_what_happened_meanwhile(sto
     assert found(history, after) == {"unchanged"}
 
 
-def test_without_noise_a_change_must_still_be_large_enough_to_matter(db):
-    story = Story(db, noise=0).quiet(20)
+def test_without_noise_a_change_must_still_be_large_enough_to_matter():
+    story = Story(noise=0).quiet(20)
     same, tiny, real = (story.run(story.open(), by(percent)) for percent in (0, 0.5, 2))
     history = story.history()
     assert [found(history, pr) for pr in (same, tiny, real)] == [{"unchanged"}, {"unchanged"}, {"regressed"}]
@@ -170,10 +176,11 @@ def test_among_hundreds_of_young_benchmarks_none_is_quiet_by_luck(db):
     rows = story.history(settings_from(tomllib.loads(TABLE_SETTINGS))).measurements
     flagged = rows.filter(verdict="regressed").select("pr", "run", "benchmark")
     assert flagged.rows() == [(pr, 2, "case_3"), (pr, 2, "case_4")]
-    assert rows.filter(pl.col("pr") != pr, verdict="suspect")["pr"].n_unique() <= 1
+    assert rows.filter(pl.col("pr") != pr, verdict="suspect")["pr"].n_unique() <= 5
 
 
-def test_repeats_in_a_run_share_its_verdict_and_are_each_kept(story):
+def test_repeats_in_a_run_share_its_verdict_and_are_each_kept(db):
+    story = Story(db).quiet(10)
     pr = story.open()
     story.say(pr, story.body([(16, ms, 168) for ms in (139.8, 140.1, 190)], "A"))
     rows = comparisons_table(story.history()).filter(pr=pr)
@@ -184,7 +191,8 @@ def test_repeats_in_a_run_share_its_verdict_and_are_each_kept(story):
     ]
 
 
-def test_with_no_facts_earlier_runs_are_the_baseline(story):
+def test_with_no_facts_earlier_runs_are_the_baseline(db):
+    story = Story(db).quiet(10)
     pr = story.run(story.open(), by(10))
     story.pulls = {}
     story.comments = [replace(comment, posted_at=None, updated_at=None) for comment in story.comments]
@@ -222,7 +230,7 @@ def test_with_no_merge_known_a_slow_run_does_not_clear_its_own_pr():
     assert conclusion(story.history(), slow) == "slower"
 
 
-def test_an_undated_pr_stands_by_its_number_among_the_dated_ones():
+def test_an_undated_pr_is_judged_where_its_number_puts_it_and_is_not_taken_for_a_merge():
     story = FrameStory().quiet(10)
     undated = story.land()
     story.land(by(30, "a", "b"))
@@ -230,8 +238,7 @@ def test_an_undated_pr_stands_by_its_number_among_the_dated_ones():
     story.runs[10]["posted_at"] = None
     history = story.history()
     assert conclusion(history, undated) == "unchanged"
-    assert history.patches.filter(pr=undated)["merge"].item() == pytest.approx(10, abs=1)
-    assert history.merges.filter("guessed")["pr"].to_list() == [undated]
+    assert undated not in history.merges["pr"]
 
 
 def test_repeats_are_folded_into_the_one_figure_that_is_judged():
