@@ -153,7 +153,9 @@ def _own_steps(
     machine, doubt = robust_machine_effect(moves, model)
     own = moves - machine
     evidence = own**2 / (noise**2 + doubt) / 2
-    return np.where(evidence > np.where(fitted * own > 0, penalty / 2, penalty), own * errors, 0)
+    is_found = (fitted * own > 0) & (evidence > penalty / 2)
+    is_added = (np.abs(own * errors) > tuning.MIN_CHANGE) & (evidence > penalty)
+    return np.where(is_found | is_added, own * errors, 0)
 
 
 def _join_replacements(rows: Ints, sizes: Floats, noise: Floats, seen: Mask, penalty: Floats) -> None:

@@ -67,3 +67,15 @@ def test_a_run_whose_other_benchmarks_scatter_too_is_trusted_less():
         claim_of(scale * OWN * (-1) ** np.arange(SIZE) + moved(5, size=0.3)) for scale in (0.5, 3)
     )
     assert scattered.variance > 4 * calm.variance
+
+
+def test_the_worked_example_of_the_manual():
+    precision, groups = Precision.of(np.full(4, 0.01**-2), np.full((4, 1), 0.1)), related(np.full(4, np.nan))
+    first, second = (
+        Sample(np.arange(4), np.log(ratios), precision)
+        for ratios in ([1.18, 1.1, 1.1, 1.1], [1.02, 0.95, 0.95, 0.95])
+    )
+    once = strongest_claim(first, groups, groups.information(precision), [])
+    twice = strongest_claim(second, groups, groups.information(precision), [first])
+    assert (once.move, once.variance**0.5) == pytest.approx((0.070, 0.0115), abs=0.001)
+    assert (once.penalty, once.evidence, twice.support) == pytest.approx((2.8, 5.4, 5.1), abs=0.1)
