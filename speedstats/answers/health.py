@@ -52,7 +52,9 @@ def noise_table(history: History, rows: pl.DataFrame) -> pl.DataFrame:
     """Make a row for each benchmark, with its latest baseline, its noise, and what runs can detect in it."""
     latest = _on_busiest_runner(rows.drop_nulls("noise_pct")).sort("place").unique("benchmark", keep="last")
     latest = latest.select("benchmark", "runner", "baseline", "noise_pct")
-    latest = with_facts(history, latest, "family", "metric", "unit", "rate", "one_run_pct", "two_runs_pct")
+    latest = with_facts(history, latest, "family", "metric", "unit", "rate")
+    latest = with_facts(history, latest, "next_noise_pct", "one_run_pct", "two_runs_pct")
+    latest = latest.with_columns(noise_pct=pl.coalesce("next_noise_pct", "noise_pct"))
     is_retired = pl.col("family").is_in(retired_families(history, rows.select(pl.max("placed_at")).item()))
     return latest.filter(~is_retired).drop("family").sort(-pl.col("noise_pct"), "benchmark")
 

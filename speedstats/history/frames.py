@@ -110,6 +110,7 @@ RUNS = pl.Schema(dict(columns.RUNS) | {
 BENCHMARKS = pl.Schema(dict(columns.BENCHMARKS) | {
     "subject": pl.String, "reference": pl.String, "has_reference": pl.Boolean,
     "ignored": pl.Boolean, "tolerate": pl.Float64,  # by the team's rules; the latter in per cent
+    "next_noise_pct": pl.Float64,  # the noise that its next run will be judged by
     "one_run_pct": pl.Float64, "two_runs_pct": pl.Float64,  # the smallest slowdown that so many runs confirm
     "number": pl.UInt32,  # counts them in the order of their first appearance, so a new one moves no other
     "suite_number": pl.UInt32,  # the lowest `number` of its metric in its suite

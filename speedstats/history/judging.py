@@ -22,7 +22,9 @@ from speedstats.stats.replay import Replay
 
 _CHECKPOINT_EVERY_S = 2.0  # an interruption loses no more work than this, and one segment
 _FOLDED = ("value", "spread", "resolution", "base", "base_spread", "reference")  # repeats give their median
-_DETECTABLE = pl.Schema({"number": pl.UInt32, "one_run_pct": pl.Float64, "two_runs_pct": pl.Float64})
+_DETECTABLE = pl.Schema(
+    {"number": pl.UInt32} | dict.fromkeys(("next_noise_pct", "one_run_pct", "two_runs_pct"), pl.Float64)
+)
 
 # A figure as it is stored, with its JUDGEMENT. A printed repeat has none: the row of their median has it.
 SEGMENT = pl.Schema({
@@ -86,9 +88,11 @@ def with_detectable(timeline: Timeline, backlog: Backlog) -> pl.DataFrame:
     sizes = [_DETECTABLE.to_frame()]
     for post in _latest_posts(timeline):
         for start, run in runs[post].items():
-            one_run, two_runs = 100 * np.expm1(backlog.replay.detectable(run))
+            noise, one_run, two_runs = 100 * np.expm1(backlog.replay.detectable(run))
             numbers = rows.select("number").slice(start, len(run.score))
-            sizes.append(numbers.with_columns(one_run_pct=one_run, two_runs_pct=two_runs))
+            sizes.append(
+                numbers.with_columns(next_noise_pct=noise, one_run_pct=one_run, two_runs_pct=two_runs)
+            )
     known = pl.concat(sizes).drop_nans().unique("number", keep="first")
     return timeline.benchmarks.join(known, on="number", how="left", maintain_order="left")
 

@@ -120,8 +120,8 @@ class Replay:
                 job.learner.learn(run.columns)
 
     def detectable(self, run: JobRun) -> Floats:
-        """Give the smallest rise of each benchmark that one run like this confirms, and below it two."""
-        job, sizes = self._job(run, ""), np.full((2, len(run.columns)), np.nan)
+        """Give `rules.detectable` for the next run like this one, or NaN where too little is known."""
+        job, sizes = self._job(run, ""), np.full((3, len(run.columns)), np.nan)
         known = np.isfinite(job.figures(run)) & (job.learner.runs[run.columns] >= tuning.MEMORY)
         if known.any():
             sizes[:, known] = rules.detectable(own_baseline(job, run, known))

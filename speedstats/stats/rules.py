@@ -81,12 +81,12 @@ def judge(sample: Sample, references: Floats, baseline: Baseline, replicates: Se
 
 
 def detectable(baseline: Baseline) -> Floats:
-    """Give the rise of each benchmark alone that is just `regressed` in one run, and below it in two."""
+    """Give three rows: each benchmark's noise, and the rise that one run confirms, and that two do."""
     count, in_one = len(baseline.level), baseline.extremes.high
     evidence = max(tuning.TWICE, baseline.worth_a_look - tuning.REPLICATED)
     squares = squares_for(evidence + baseline.groups.penalty[:count], count)
     in_two = np.maximum(np.sqrt(squares / baseline.precision.diagonal), baseline.least)
-    return np.array([in_one, np.minimum(in_two, in_one)])
+    return np.array([baseline.precision.weights**-0.5, in_one, np.minimum(in_two, in_one)])
 
 
 def _rule_on(

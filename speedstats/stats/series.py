@@ -91,6 +91,7 @@ def fit_series(runs: JobRuns, searched: dict[str, Block], penalty: float) -> tup
     steps = weighed.steps
     is_confirmed = confirmed[steps.row, steps.column]
     is_sharp = is_confirmed | (weighed.contrast > 2 * tuning.CLEAR) | (steps.row - steps.previous > MARGIN)
+    is_sharp |= _on_new_machines(weighed, np.isfinite(points).sum(axis=1))
     slopes = find_slopes(steps, is_sharp, points - found.machine, level, found.noise)
     is_candidate = weighed.is_shown & (is_confirmed | (weighed.evidence > tuning.PENALTY / 2))
     for slope in slopes:
@@ -105,6 +106,14 @@ def restarts(seen: Mask, at: Floats) -> Mask:
     was_away = (at[rows] - at[previous] > _PAUSE) | (rows - previous > MARGIN)
     starts: Mask = seen & (seen.cumsum(axis=0) > 1) & was_away
     return starts
+
+
+def _on_new_machines(weighed: WeighedSteps, measured: Ints) -> Mask:
+    """Mark the steps at a row where most benchmarks step, some up and some down, which no slope does."""
+    rows, rises = weighed.steps.row, weighed.sizes > 0
+    up, down = (np.bincount(rows, direction)[rows] for direction in (rises, ~rises))
+    marked: Mask = (up + down > tuning.MOST * measured[rows]) & (np.minimum(up, down) > 1)
+    return marked
 
 
 def _point_rows(runs: JobRuns) -> Ints:

@@ -188,3 +188,12 @@ def test_a_run_after_a_long_pause_has_no_level_until_others_follow():
     assert story.history().measurements["level"].tail(2).to_list() == [pytest.approx(100, abs=1), None]
     commits(story, 3, busy=1.5)
     assert story.history().measurements["level"][-1] == pytest.approx(150, abs=2)
+
+
+def test_new_machines_are_never_part_of_a_drift():
+    story = FrameStory(names(12), noise=0.01)
+    moved = by(40, *names(12)[1:8]) | by(-20, *names(12)[8:])
+    for index in range(120):
+        story.commit({60: moved | by(2.2, "b000"), 35: by(2.2, "b000"), 85: by(2.2, "b000")}.get(index, ()))
+    history = story.history()
+    assert history.drifts.is_empty() and history.changes.filter(merge=60).height >= 11
