@@ -12,7 +12,8 @@ context = router.begin()
 history = context.history
 selection, _ = filters.asked(history)
 summary = summarise(history, selection)
-subtitle = f"The runs of {branch_name(history)}{summary.where}, {summary.when}. Click a name for more."
+shown = "All runs" if history.is_short else f"The runs of {branch_name(history)}"
+subtitle = f"{shown}{summary.where}, {summary.when}. Click a name for more."
 filters.heading(history, "Trends", subtitle if len(summary.rows) else "")
 filters.stop_if_empty(selection.benchmarks(history), history)
 rows, pages = query.paged(summary.largest_first(), MAX_PANELS)

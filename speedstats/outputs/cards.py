@@ -159,14 +159,17 @@ def _heading(finding: Finding, most: int) -> Markup:
 
 
 def _picture(finding: Finding) -> Markup:
-    """Draw the runs before a finding, and then those after it, or the slower patch's own."""
+    """Draw the runs before a finding, and then those after it, or the patch's latest slow ones."""
     history, merge = finding.history, pl.col("merge")
     runs = runs_of(history, series_of(history, finding.row), Period())
     if finding.kind == Topic.SLOWER:
         own = own_rows(history, finding.patch).filter(pl.col("runner").eq_missing(finding.runner))
         is_slow = pl.col("verdict").is_in([Verdict.REGRESSED, Verdict.SUSPECT])
-        after = own.filter(is_slow, benchmark=finding.benchmark).sort("place").tail(_AROUND)
-        before = runs.filter(pl.col("place") < after["place"][-1], pl.col("patch") != finding.patch)
+        own = own.filter(benchmark=finding.benchmark).sort("place").with_columns(streak=is_slow.rle_id())
+        after = own.filter(pl.col("streak") == pl.col("streak").filter(is_slow).max())
+        earlier_runs = (runs.filter(pl.col("patch") != finding.patch), own)
+        before = pl.concat(each.select("place", "value") for each in earlier_runs).sort("place")
+        before, after = before.filter(pl.col("place") < after["place"][0]), after.tail(_AROUND)
     elif finding.kind == Topic.DRIFT:
         before = runs.filter(merge <= finding.first_merge)
         after = runs.filter(merge > finding.first_merge, merge <= finding.last_merge)
