@@ -197,3 +197,9 @@ def test_new_machines_are_never_part_of_a_drift():
         story.commit({60: moved | by(2.2, "b000"), 35: by(2.2, "b000"), 85: by(2.2, "b000")}.get(index, ()))
     history = story.history()
     assert history.drifts.is_empty() and history.changes.filter(merge=60).height >= 11
+
+
+def test_benchmarks_that_are_not_neighbours_are_all_named():
+    story = FrameStory(names(12), noise=0.01, machines=LOTTERY).quiet(40)
+    pr = pull(story, *[by(15, "b001", "b005", "b010")] * 2)
+    assert flagged(story.history(), pr) == ["b001", "b005", "b010"]
