@@ -28,6 +28,9 @@ def _replaced(owner: object, name: str, function: Callable[..., object]) -> Swit
     return patch.object(owner, name, function)
 
 
+_SINGLE, _ALL, _NEIGHBOURS, _SCATTERED = tuning.SHAPES
+_NEVER = 1e-30
+
 SWITCHES: dict[str, Switch] = {
     "Shared causes": _tuned("FACTORS", 0),
     "Wider noise while young": _tuned("FEW", 0),
@@ -35,7 +38,8 @@ SWITCHES: dict[str, Switch] = {
         learning.NoiseLearner, "_noise_has_changed", lambda _: False
     ),
     "Scaling by the printed spread": _tuned("SPREAD_POWER", 0),
-    "Groups of neighbours": _tuned("SHAPES", (*tuning.SHAPES[:2], 1e-30)),
+    "Groups of neighbours": _tuned("SHAPES", (_SINGLE, _ALL, _NEVER, _SCATTERED)),
+    "Scattered groups": _tuned("SHAPES", (_SINGLE, _ALL, _NEIGHBOURS, _NEVER)),
     "Overdispersion": patch.object(evidence, "NORMAL_MEDIAN", np.inf),
     "Conformal thresholds": _replaced(learning.NoiseLearner, "unusual", lambda *_: -np.inf),
     "Replicates": _tuned("REPLICATES", 0),

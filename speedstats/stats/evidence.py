@@ -16,10 +16,10 @@ import numpy as np
 
 from speedstats.stats import tuning
 from speedstats.stats.arrays import NORMAL_MEDIAN, Floats, Ints, Mask
-from speedstats.stats.groups import Groups
+from speedstats.stats.groups import Groups, scattered
 from speedstats.stats.noise import Precision, misfit
 
-_SHORTLIST = 4  # groups that are weighed in full
+_SHORTLIST = 4  # groups of each kind that are weighed in full
 
 
 @dataclass(frozen=True)
@@ -64,11 +64,11 @@ class Claim:
 
 def screening_score(sample: Sample, groups: Groups, information: Floats) -> float:
     """The most evidence that any group would have if noise were normal. It is a quick upper bound."""
-    return float(_normal_evidence(sample, groups, information).max())
+    return float(_normal_evidence(sample.precision.times(sample.deviations), groups, information).max())
 
 
-def _normal_evidence(sample: Sample, groups: Groups, information: Floats) -> Floats:
-    return groups.sums(sample.precision.times(sample.deviations)) ** 2 / information / 2 - groups.penalty
+def _normal_evidence(pull: Floats, groups: Groups, information: Floats) -> Floats:
+    return groups.sums(pull) ** 2 / information / 2 - groups.penalty
 
 
 def strongest_claim(
@@ -76,9 +76,15 @@ def strongest_claim(
 ) -> Claim:
     """The group with the most evidence, from the run and its replicates together."""
     precision, size = sample.precision, len(sample.ids)
-    scores = _normal_evidence(sample, groups, information)
-    best = np.argpartition(-scores, min(_SHORTLIST, len(scores) - 1))[:_SHORTLIST]
-    rows, penalties = groups.members(best, size) * (precision.weights > 0), groups.penalty[best]
+    pull = precision.times(sample.deviations)
+    outliers = scattered(pull / np.sqrt(precision.diagonal))
+    shortlists = []
+    for kind, known in ((groups, information), (outliers, outliers.information(precision))):
+        scores = _normal_evidence(pull, kind, known)
+        best = np.argpartition(-scores, min(_SHORTLIST, len(scores) - 1))[:_SHORTLIST]
+        shortlists.append((kind.members(best, size) * (precision.weights > 0), kind.penalty[best]))
+    rows, penalties = map(np.concatenate, zip(*shortlists, strict=True))
+
     moves, variances = sample.moves(rows)
     evidence = evidence_of(moves**2 / variances, size) - penalties
     support = sum((_support(each, sample.ids, rows, moves, variances) for each in replicates), 0 * evidence)

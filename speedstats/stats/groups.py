@@ -1,7 +1,8 @@
 """The groups of benchmarks that one change may move, and how likely each is beforehand.
 
 Benchmarks that are printed side by side tend to be related, and so do those of a like batch size. So a group
-is one benchmark, all of them, or a stretch in either order. A change that moves others is found in parts.
+is one benchmark, all of them, or a stretch in either order. Any other selection is tried too, at the price of
+its many possibilities.
 """
 
 from dataclasses import dataclass
@@ -71,8 +72,19 @@ def related_by_sizes(packed: bytes) -> Groups:
     # A stretch of most benchmarks is rare. That tells a rise of a few from a fall of all the others.
     stretches = widths[count + 1 :]
     weights = np.where(2 * stretches > count + 1, tuning.SPIKES, 1) / np.sqrt(stretches)
-    single, everything, stretch = tuning.SHAPES
+    single, everything, stretch, _ = tuning.SHAPES
     of_stretches = stretch * weights / (weights.sum() or 1)
     chances = np.concatenate([np.full(count, single / count), [everything], of_stretches])
     order = np.concatenate([np.arange(count), by_size])
     return Groups(order, first, first + widths, -np.log(chances))
+
+
+def scattered(scores: Floats) -> Groups:
+    """The two, three or more highest scores, up to half of them, and likewise the lowest."""
+    count = len(scores)
+    widths = np.arange(1, count // 2 + 1)
+    log_choices = np.log((count + 1 - widths) / widths).cumsum()[1:]  # of the binomial coefficient
+    widths = widths[1:]
+    penalty = log_choices + np.log(widths * (widths - 1) / tuning.SHAPES[-1])
+    starts = np.concatenate([0 * widths, count - widths])
+    return Groups(np.argsort(scores), starts, starts + np.tile(widths, 2), np.tile(penalty, 2))

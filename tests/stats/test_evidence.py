@@ -48,7 +48,7 @@ def test_benchmarks_that_moved_have_no_say_in_the_machine_effect():
     assert effect == pytest.approx(MACHINE.T, rel=0.02)
 
 
-@pytest.mark.parametrize("members", [(5,), (3, 4, 5)], ids=["one", "neighbours"])
+@pytest.mark.parametrize("members", [(5,), (3, 4, 5), (1, 3, 6)], ids=["one", "neighbours", "scattered"])
 def test_the_group_that_moved_is_found_on_a_slow_machine(members):
     claim = claim_of(runs(1)[0] + 2 * MACHINE[:, 0] + moved(*members, size=0.15))
     assert tuple(np.flatnonzero(claim.members)) == members
