@@ -98,15 +98,15 @@ def test_two_steps_are_not_blamed_on_one_merge_because_one_came_in_an_outage():
     assert rows.filter(benchmark="e")["chance"].item() < 0.2
 
 
-def test_an_old_branch_that_mends_a_part_is_faster_and_recovers_only_that_part():
+def test_an_old_branch_that_fixes_a_part_is_faster_and_recovers_only_that_part():
     story = FrameStory("abcdefgh").quiet(30)
     culprit = story.land(by(5, *"abc") | by(40, *"de"))
-    mend, mends = story.quiet(15).open(), by(-4.76, *"abc")
-    story.merge(story.run(story.run(mend, mends), mends), mends)
+    fix, fixes = story.quiet(15).open(), by(-4.76, *"abc")
+    story.merge(story.run(story.run(fix, fixes), fixes), fixes)
     history = story.quiet(15).history()
-    assert conclusion(history, mend) == "faster"
+    assert conclusion(history, fix) == "faster"
     assert dict(history.changes.filter(pr=culprit).select("benchmark", "recovered_by").rows()) == (
-        dict.fromkeys("abc", pr_patch(mend)) | dict.fromkeys("de")
+        dict.fromkeys("abc", pr_patch(fix)) | dict.fromkeys("de")
     )
 
 

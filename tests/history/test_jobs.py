@@ -25,12 +25,12 @@ def test_each_job_of_a_push_decides_and_reaches_the_main_line_whichever_posts_la
     story.machine["macOS"] = 1.7
     for _ in range(20):
         story.merge(push(story, story.open(), jobs=jobs))
-    slow, mended, clean = story.open(), story.open(), push(story, story.open(), jobs=jobs)
-    for pr in (slow, slow, mended, mended):
+    slow, fixed, clean = story.open(), story.open(), push(story, story.open(), jobs=jobs)
+    for pr in (slow, slow, fixed, fixed):
         push(story, pr, by(30, "a", "b"), jobs=jobs)
-    push(story, mended, jobs=jobs)
+    push(story, fixed, jobs=jobs)
     history = story.history()
-    assert [conclusion(history, pr) for pr in (slow, mended, clean)] == ["slower", "unchanged", "unchanged"]
+    assert [conclusion(history, pr) for pr in (slow, fixed, clean)] == ["slower", "unchanged", "unchanged"]
     assert flagged(history, slow) == ["a", "b"]
     assert history.runs.filter(pl.col("merge") > 0).height == 2 * 19
 
