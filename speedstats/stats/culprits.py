@@ -17,14 +17,21 @@ class Shift:
     """The steps that one job's benchmarks took at one place, in one direction."""
 
     job: int
-    steps: Steps
+    weighed: WeighedSteps  # where the points alone put them
     ids: Ints
-    sizes: Floats
     same_code: bool  # it lies between two runs of one commit
 
     @property
     def row(self) -> int:
-        return int(self.steps.row[0])
+        return int(self.weighed.steps.row[0])
+
+    @property
+    def columns(self) -> Ints:
+        return self.weighed.steps.column
+
+    @property
+    def size(self) -> float:
+        return float(np.median(self.weighed.sizes))
 
 
 @dataclass(frozen=True)
@@ -93,7 +100,7 @@ def find_suspects(jobs: dict[int, Series], steps: dict[int, WeighedSteps], prior
 def _gain_of_joining(known: Suspects, new: Suspects) -> float:
     """In log odds. The same benchmarks in another job speak for one change, and so does a like size."""
     (shift,) = new.shifts
-    ratio = float(np.median(shift.sizes) / np.median(known.shifts[0].sizes))
+    ratio = shift.size / known.shifts[0].size
     sharing = [each.job for each in known.shifts if np.isin(each.ids, shift.ids).any()]
     # Within one job, a spike can put a step one point off, and no further.
     stands_apart = any(each.job == shift.job and abs(each.row - shift.row) > 1 for each in known.shifts)
@@ -113,7 +120,7 @@ def _suspects_in(
     explained_by = np.full(len(sizes), -1)
     for index, each in enumerate(known):
         lead, merge = each.shifts[0], each.merge
-        if (spans_it := (after < merge) & (merge <= until) & (sizes * lead.sizes[0] > 0)).any():
+        if (spans_it := (after < merge) & (merge <= until) & (sizes * lead.size > 0)).any():
             explained_by[spans_it & np.isin(ids, lead.ids)] = index
     keys = np.column_stack([steps.row, sizes > 0, explained_by])
     places = np.unique(keys, axis=0, return_inverse=True)[1]
@@ -122,7 +129,7 @@ def _suspects_in(
         gauge = _Gauge.of(series, level, steps[chosen])
         merges, by_points, same_code = _by_points(series, gauge)
         by_own, by_others = _by_branch_runs(series, gauge, merges)
-        shift = Shift(job, steps[chosen], ids[chosen], sizes[chosen], same_code)
+        shift = Shift(job, weighed[chosen], ids[chosen], same_code)
         yield Suspects([shift], int(merges[0]), by_points, by_own, by_points + by_own + by_others)
 
 
@@ -188,7 +195,8 @@ def _by_points(series: Series, gauge: _Gauge) -> tuple[Ints, Floats, bool]:
     merges = np.arange(min(merged[0] + 1, merged[-1]), merged[-1] + 1).clip(0)
     likelihood = from_here_on[merged.searchsorted(merges)]
     same_code = merged[0] == merged[-1] or from_here_on[1:-1].max() >= likelihood.max() + tuning.JOIN
-    return merges, likelihood - likelihood.max(), bool(same_code)
+    # Which commit a base was built from is only inferred from its time, so two bases may always differ.
+    return merges, likelihood - likelihood.max(), bool(same_code) and series.runs.base is None
 
 
 def _by_branch_runs(series: Series, gauge: _Gauge, merges: Ints) -> tuple[Floats, Floats]:

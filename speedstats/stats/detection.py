@@ -11,7 +11,7 @@ import numpy as np
 
 from speedstats.stats import tuning
 from speedstats.stats.arrays import Floats, Ints
-from speedstats.stats.culprits import Suspects, find_suspects
+from speedstats.stats.culprits import Shift, Suspects, find_suspects
 from speedstats.stats.drifts import is_drift, together
 from speedstats.stats.interface import Change, Detection, Drift, Fit, JobRuns, Moves
 from speedstats.stats.noise import reference_moved_too
@@ -31,11 +31,17 @@ class _FittedJob:
     reference_level: Floats | None
     weighed: WeighedSteps
 
-    def steps_at(self, columns: Ints, row: int) -> WeighedSteps:
-        """Find the steps that these benchmarks take into this row, if the points show them."""
+    def steps_at(self, shift: Shift, row: int) -> WeighedSteps:
+        """Find the steps that the shift's benchmarks take into this row, if the points show them."""
         steps = self.weighed.steps
-        crosses = (steps.previous < row) & (row <= steps.row) & np.isin(steps.column, columns)
-        return self.weighed[crosses & self.weighed.is_shown]
+        moved = self.weighed[
+            (steps.previous < row) & (row <= steps.row) & np.isin(steps.column, shift.columns)
+        ]
+        if self.series.runs.base is not None:
+            # A base may be older than its run's time says, so bases are weighed where they themselves step.
+            as_found = shift.weighed[shift.columns.searchsorted(moved.steps.column)]
+            moved = replace(as_found, steps=moved.steps, sizes=moved.sizes)
+        return moved[moved.is_shown]
 
     def step_moves(self, finding: int, steps: Steps) -> Moves:
         reference, _ = _reference_move(self.series, steps)
@@ -93,7 +99,7 @@ def detect(
     steps: list[Moves] = []
     for each, its_rows in zip(suspects, rows, strict=True):
         parts = [
-            (fitted[shift.job], fitted[shift.job].steps_at(shift.steps.column, row))
+            (fitted[shift.job], fitted[shift.job].steps_at(shift, row))
             for shift, row in zip(each.shifts, its_rows, strict=True)
         ]
         parts = [(job, weighed) for job, weighed in parts if len(weighed.sizes)]
@@ -121,8 +127,8 @@ def _move_to_culprit(suspects: Suspects, jobs: dict[int, Series]) -> list[int]:
     for shift in suspects.shifts:
         series = jobs[shift.job]
         rows.append(shift.row if shift.same_code else int(series.merged.searchsorted(suspects.merge)))
-        series.found.starts[shift.row, shift.steps.column] = False
-        series.found.starts[rows[-1], shift.steps.column] = True
+        series.found.starts[shift.row, shift.columns] = False
+        series.found.starts[rows[-1], shift.columns] = True
     return rows
 
 

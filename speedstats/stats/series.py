@@ -13,6 +13,7 @@ from speedstats.stats.search import MARGIN, Block, Search, search
 from speedstats.stats.steps import Steps, noise_around, share_in_order, side_medians
 
 _PAUSE = tuning.RETIRED_AFTER_DAYS * DAY
+_SHARP = 2 * tuning.CLEAR  # a step of this contrast is neither noise nor part of a slope
 
 
 @dataclass(frozen=True)
@@ -71,9 +72,12 @@ class Series:
             return np.sign(sizes) * (after - before) > np.abs(sizes) / 2
 
         is_shown = (np.abs(sizes) > tuning.MIN_CHANGE) & shows_half(figures, tuning.NEARBY)
+        is_large = np.abs(sizes) > tuning.SMALL
         lies_apart = share_in_order(np.sign(sizes)[:, None] * printed) > tuning.APART
-        stands_out = (contrast > tuning.CLEAR) | (lies_apart & (np.abs(sizes) > tuning.SMALL))
-        is_plain = stands_out & shows_half(printed, tuning.LASTING) & shows_half(printed, tuning.NEARBY)
+        stands_out = (contrast > tuning.CLEAR) | (lies_apart & is_large)
+        shows_nearby = shows_half(printed, tuning.LASTING) & shows_half(printed, tuning.NEARBY)
+        # A streak of slow machines can hide a step nearby. Its size still rests on the printed medians.
+        is_plain = (stands_out & shows_nearby) | (is_large & (contrast > _SHARP))
         return WeighedSteps(steps, sizes, evidence, contrast, is_shown, is_plain)
 
 
@@ -90,7 +94,7 @@ def fit_series(runs: JobRuns, searched: dict[str, Block], penalty: float) -> tup
     weighed = series.weigh_steps(level)
     steps = weighed.steps
     is_confirmed = confirmed[steps.row, steps.column]
-    is_sharp = is_confirmed | (weighed.contrast > 2 * tuning.CLEAR) | (steps.row - steps.previous > MARGIN)
+    is_sharp = is_confirmed | (weighed.contrast > _SHARP) | (steps.row - steps.previous > MARGIN)
     is_sharp |= _on_new_machines(weighed, np.isfinite(points).sum(axis=1))
     slopes = find_slopes(steps, is_sharp, points - found.machine, level, found.noise)
     is_candidate = weighed.is_shown & (is_confirmed | (weighed.evidence > tuning.PENALTY / 2))

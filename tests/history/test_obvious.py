@@ -203,3 +203,23 @@ def test_benchmarks_that_are_not_neighbours_are_all_named():
     story = FrameStory(names(12), noise=0.01, machines=LOTTERY).quiet(40)
     pr = pull(story, *[by(15, "b001", "b005", "b010")] * 2)
     assert flagged(story.history(), pr) == ["b001", "b005", "b010"]
+
+
+def test_a_streak_of_slow_machines_hides_no_large_step():
+    story = FrameStory(noise=0.01, machines=(0.9, 1, 1.1))
+    commits(story, 80)
+    commits(story, 8, busy=1.3)
+    culprit = story.commit(by(20, "a"))
+    commits(story, 80)
+    assert (culprit, "a") in found(story.history())
+
+
+def test_a_step_between_two_bases_with_no_merge_between_is_still_the_codes():
+    story = FrameStory(base=True, noise=0.01).quiet(40)
+    stale = dict(story.level)
+    story.merge(story.open(), by(30, "a", "b"))
+    for level in (stale, None):
+        for _ in range(4):
+            story.run(story.open(), level=level)
+    changes = story.quiet(30).history().changes
+    assert set(changes.select("benchmark", "kind").rows()) == {("a", "regression"), ("b", "regression")}
