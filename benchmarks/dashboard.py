@@ -23,7 +23,7 @@ from speedstats.history.cache import load_histories
 from tests.loopback_github import LoopbackGitHub
 from tools.browser import CHART, SPEEDSTATS, chromium, downloaded_rows, serving, settle
 
-REPEATS = 3
+REPEATS = 5
 VIEWERS = 10
 
 _BARE = (
@@ -34,7 +34,8 @@ _SLOW_LINK = {"offline": False, "latency": 150, "downloadThroughput": -1, "uploa
 _DRAWN = f"document.querySelector('{CHART} :is(.trace, .hm)')?.checkVisibility({{visibilityProperty: true}})"
 _CONTENT = "chart => JSON.stringify(chart._fullData?.map(trace => [trace.x, trace.y, trace.z]))"
 _CONTENTS = f"[...document.querySelectorAll('{CHART}')].map({_CONTENT})"
-_REDRAWN = f"(now => before.every((old, index) => now[index] && now[index] !== old))({_CONTENTS})"
+_HAS_RUN = "document.querySelector('[data-test-script-state=notRunning]')"
+_REDRAWN = f"{_HAS_RUN} && (now => now.every(Boolean) && now.join() !== before.join())({_CONTENTS})"
 _PAINTED = "new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
 
 
