@@ -5,6 +5,7 @@ from pkgutil import resolve_name
 import click
 
 import ingest.jobs.command_line
+from speedstats.history.background import judging_meanwhile
 from speedstats.launch import dashboard, demo
 
 # Where each of the other commands is. Their libraries are slow to load, so only the one in use is imported.
@@ -35,7 +36,7 @@ class _Commands(click.Group):
 @click.group(
     cls=_Commands,
     commands=[dashboard, demo, *ingest.jobs.command_line.COMMANDS],
-    context_settings={"help_option_names": ["-h", "--help"]},
+    context_settings={"help_option_names": ["-h", "--help"], "obj": judging_meanwhile},
 )
 @click.version_option(package_name="speedstats")
 def main() -> None:

@@ -79,7 +79,10 @@ def ingest(
         raise click.UsageError("--pr fetches whole pull requests, so it does not go with --since.")
     # A scheduler stops a job with SIGTERM, which should keep as much as Ctrl-C does.
     usual_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    click.get_current_context().call_on_close(lambda: signal.signal(signal.SIGTERM, usual_handler))
+    context = click.get_current_context()
+    context.call_on_close(lambda: signal.signal(signal.SIGTERM, usual_handler))
+    if meanwhile := context.obj:  # what the calling program does with the database during a fetch
+        context.with_resource(meanwhile(db))
     with connect(api_url, patient=not no_wait) as hub, writing(db, settings, progress=hub.progress) as writer:
         writer.catch_up()
         before, asked = writer.totals, repo or default_repo(writer.repos.values(), writer.parser.settings)
