@@ -21,7 +21,7 @@ from speedstats.charts.panels import MAX_PANELS
 from speedstats.demo.simulation import REPO, USUAL_PULLS, Simulation, simulate
 from speedstats.history.cache import load_histories
 from tests.loopback_github import LoopbackGitHub
-from tools.browser import CHART, SPEEDSTATS, chromium, downloaded_rows, serving, settle
+from tools.browser import CHART, SPEEDSTATS, chromium, downloaded_rows, serving
 
 REPEATS = 5
 VIEWERS = 10
@@ -119,11 +119,11 @@ def crowd(browser: Browser, db: Path, story: Simulation) -> None:
         with subprocess.Popen(command, env=os.environ | settings, stderr=subprocess.DEVNULL) as job:
             right = during = 0
             while not right or job.poll() is None:
-                for path in ("trends", "data?first_pr={0}&last_pr={0}"):
-                    for pr, page in viewers.items():
-                        page.goto(f"{server.url}/{path.format(pr)}", wait_until="commit")
-                    for page in viewers.values():
-                        settle(page)
+                for page in viewers.values():
+                    page.goto(f"{server.url}/trends", wait_until="commit")
+                for pr, page in viewers.items():
+                    page.wait_for_function(_DRAWN)
+                    page.goto(f"{server.url}/data?first_pr={pr}&last_pr={pr}", wait_until="commit")
                 for pr, page in viewers.items():
                     assert {row["pr"] for row in downloaded_rows(page)} == {str(pr)}
                     expect(page.get_by_test_id("stException")).to_have_count(0)
