@@ -10,8 +10,9 @@ demo: .venv/installed
 	$(BIN)/speedstats demo
 
 # Each worker takes neighbouring tests, which share their fixtures, and then helps the other to finish.
+# The tests start many processes, which would each compile the source if bytecode were not kept.
 test: .venv/installed-dev
-	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal
+	PYTHONDONTWRITEBYTECODE= OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check
