@@ -189,7 +189,10 @@ class Finding:
             yield f"The cause may also be {listed(map(named, self.candidates[1:]), last='or')}."
         elif not self.blames and self.kind in (Topic.REGRESSION, Topic.IMPROVEMENT):
             likeliest = listed(map(named, self.candidates[:3]), last="or")
-            yield f"Any of {len(self.candidates):,} commits may be the cause, such as {likeliest}."
+            if len(self.candidates) <= 3:
+                yield f"The cause is unclear: it may be another commit than {likeliest}."
+            else:
+                yield f"Any of {len(self.candidates):,} commits may be the cause, such as {likeliest}."
         if self.direction == Kind.REGRESSION:
             yield self.outcome
         if self.guessed:

@@ -33,6 +33,8 @@ class LevelIndex:
     series: pl.DataFrame  # a row for each `runner` and `benchmark`, with its `family` and its `series` number
     points: pl.DataFrame  # a row for each measurement: `key`, `series`, `merge`, both levels, and its `row`
     numbers: dict[tuple[str | None, str], int]  # the series of each runner and benchmark, from 1 up
+    # A row for each series that has runs with no level, as after a long pause: when it last ran so.
+    without_level: pl.DataFrame
 
 
 @once_per_history
@@ -49,9 +51,9 @@ def _merge(history: History) -> pl.Expr:
 @once_per_history
 def level_index(history: History) -> LevelIndex:
     own, theirs = ("level", "reference_level") if has_line(history) else ("value", "reference")
-    columns = *SERIES, "place", "step", _merge(history)
-    points = history.measurements.select(columns, level=own, reference_level=theirs)
-    points = points.with_row_index("row").drop_nulls(["merge", "level"])
+    columns = *SERIES, "place", "placed_at", "step", _merge(history)
+    runs = history.measurements.select(columns, level=own, reference_level=theirs).with_row_index("row")
+    points = runs.drop("placed_at").drop_nulls(["merge", "level"])
     names = with_facts(history, points.select(SERIES).unique(), "family")
     series = names.with_columns(series=pl.struct("family", "runner").rank("dense").cast(pl.Int64))
     points = points.join(series.drop("family"), on=SERIES, nulls_equal=True).drop(SERIES)
@@ -63,7 +65,15 @@ def level_index(history: History) -> LevelIndex:
     holds_from = pl.when(follows_step).then(pl.min_horizontal(step, merge)).otherwise(merge)
     key = pl.col("series") * _PER_SERIES + holds_from
     numbers = dict(zip(series.select(SERIES).rows(), series["series"], strict=True))
-    return LevelIndex(series, points.with_columns(key=key).drop("place", "step").rechunk(), numbers)
+    without_level = (
+        runs.filter(pl.col("level").is_null(), merge.is_not_null())
+        .join(series, on=SERIES, nulls_equal=True)
+        .group_by("series")
+        .agg(pl.max("merge"), ran_at=pl.max("placed_at"))
+    )
+    return LevelIndex(
+        series, points.with_columns(key=key).drop("place", "step").rechunk(), numbers, without_level
+    )
 
 
 def series_of(history: History, row: Row) -> pl.Series:
@@ -114,8 +124,14 @@ def runs_of(history: History, series: pl.Series, period: Period) -> pl.DataFrame
 def latest_levels(history: History, series: pl.DataFrame, merge: int) -> pl.DataFrame:
     """Look up the levels of some series at one merge, and whether each `is_retired` by then."""
     at = runs_in(history, Period(end=merge)).select(pl.max("placed_at")).item()
-    is_retired = is_stale(at, "placed_at") | pl.col("family").is_in(retired_families(history, at))
-    return levels_at(history, series.with_columns(merge=merge)).with_columns(is_retired=is_retired)
+    is_retired = is_stale(at, "ran_at") | pl.col("family").is_in(retired_families(history, at))
+    resumed = level_index(history).without_level.filter(pl.col("merge") <= merge).drop("merge")
+    return (
+        levels_at(history, series.with_columns(merge=merge))
+        .join(resumed, on="series", how="left", maintain_order="left")
+        .with_columns(ran_at=pl.max_horizontal("ran_at", "placed_at"))
+        .with_columns(is_retired=is_retired)
+    )
 
 
 def levels_between(history: History, selection: Selection, period: Period) -> pl.DataFrame:

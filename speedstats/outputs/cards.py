@@ -165,11 +165,11 @@ def _picture(finding: Finding) -> Markup:
     if finding.kind == Topic.SLOWER:
         own = own_rows(history, finding.patch).filter(pl.col("runner").eq_missing(finding.runner))
         is_slow = pl.col("verdict").is_in([Verdict.REGRESSED, Verdict.SUSPECT])
-        own = own.filter(benchmark=finding.benchmark).sort("place").with_columns(streak=is_slow.rle_id())
+        own = own.filter(benchmark=finding.benchmark).sort("run").with_columns(streak=is_slow.rle_id())
         after = own.filter(pl.col("streak") == pl.col("streak").filter(is_slow).max())
-        earlier_runs = (runs.filter(pl.col("patch") != finding.patch), own)
-        before = pl.concat(each.select("place", "value") for each in earlier_runs).sort("place")
-        before, after = before.filter(pl.col("place") < after["place"][0]), after.tail(_AROUND)
+        others = runs.filter(pl.col("patch") != finding.patch, pl.col("place") < own["place"].min())
+        own_earlier = own.filter(pl.col("run") < after["run"][0])
+        before, after = pl.concat([others.select("value"), own_earlier.select("value")]), after.tail(_AROUND)
     elif finding.kind == Topic.DRIFT:
         before = runs.filter(merge <= finding.first_merge)
         after = runs.filter(merge > finding.first_merge, merge <= finding.last_merge)

@@ -166,3 +166,12 @@ def test_each_drift_has_a_status_of_its_own_that_follows_it(story, db):
     assert (statuses(3)[1].is_open, len(read_notes(db, history.source))) == (True, 1)
     sent, again = (news(drifting(later), {}, history.runs["sorted_at"][0], None)[0] for later in (0, 3))
     assert sent.keys[0] in again.keys
+
+
+def test_one_run_after_a_long_pause_closes_no_regression():
+    story = FrameStory().quiet(30)
+    culprit = story.land(by(30, "a", "b"))
+    story.quiet(30).wait(400)
+    story.land(only="acdef")
+    (finding,) = open_findings(story.history(), {}, Selection())
+    assert (finding.pr, finding.lasting) == (culprit, ["a"])
