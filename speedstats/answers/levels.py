@@ -122,22 +122,28 @@ def runs_of(history: History, series: pl.Series, period: Period) -> pl.DataFrame
 
 
 def latest_levels(history: History, series: pl.DataFrame, merge: int) -> pl.DataFrame:
-    """Look up the levels of some series at one merge, and whether each `is_retired` by then."""
+    """Look up the levels of some series at one merge.
+
+    A series `is_retired` if it had stopped running by then. Its level then `is_outdated`, and stays so for
+    the first runs after it resumes.
+    """
     at = runs_in(history, Period(end=merge)).select(pl.max("placed_at")).item()
-    is_retired = is_stale(at, "ran_at") | pl.col("family").is_in(retired_families(history, at))
+    is_dropped = pl.col("family").is_in(retired_families(history, at))
     resumed = level_index(history).without_level.filter(pl.col("merge") <= merge).drop("merge")
     return (
         levels_at(history, series.with_columns(merge=merge))
         .join(resumed, on="series", how="left", maintain_order="left")
         .with_columns(ran_at=pl.max_horizontal("ran_at", "placed_at"))
-        .with_columns(is_retired=is_retired)
+        .with_columns(
+            is_retired=is_dropped | is_stale(at, "ran_at"), is_outdated=is_dropped | is_stale(at, "placed_at")
+        )
     )
 
 
 def levels_between(history: History, selection: Selection, period: Period) -> pl.DataFrame:
     """Make a row for each selected series, with its levels at the two ends of a period and their change.
 
-    A series that `is_new` had no level at the start, and is compared with its first. One that `is_retired`
+    A series that `is_new` had no level at the start, and is compared with its first. One that `is_outdated`
     has none at the end, and is compared at its last. The change is null if both levels are of one commit.
     """
     index = level_index(history)
@@ -145,13 +151,13 @@ def levels_between(history: History, selection: Selection, period: Period) -> pl
     series = series.unique().sort("series")
     start, end = (latest_levels(history, series, merge) for merge in (period.start, period.end))
     first, stop = (_position_after(history, series["series"], merge) for merge in (period.start, period.end))
-    ran, is_new = stop > first, start["level"].is_null() | start["is_retired"]
+    ran, is_new = stop > first, start["level"].is_null() | start["is_outdated"]
     first_run = index.points["key"].gather(first.clip(0, len(index.points) - 1)) % _PER_SERIES
     begins = pl.when(is_new & ran).then(first_run).otherwise(period.start)
     start = levels_at(history, series.with_columns(merge=begins))
     has_change = start["measured_merge"] != end["measured_merge"]
     rows = end.select(
-        *("series", "runner", "family", "benchmark", "patch", "reference_level", "is_retired"),
+        *("series", "runner", "family", "benchmark", "patch", "reference_level", "is_retired", "is_outdated"),
         ran=ran,
         is_new=is_new,
         first_merge=start["merge"],

@@ -12,7 +12,7 @@ from ingest.errors import SpeedstatsError
 from ingest.text import counted
 from speedstats.answers.facts import dated_merges, is_commit, patch_of, require_patch
 from speedstats.answers.findings import GUESSED_ORDER, Finding, Topic, findings
-from speedstats.answers.levels import Period, has_line, levels_between, runs_in
+from speedstats.answers.levels import Period, has_line, level_index, levels_between, runs_in
 from speedstats.answers.names import NO_RUNNER, branch_name, named
 from speedstats.answers.quantities import day, listed
 from speedstats.answers.selection import Selection
@@ -63,7 +63,7 @@ def compare(history: History, start: str, end: str | None, selection: Selection 
     if earliest is None:
         raise SpeedstatsError(f"No commit of {branch} has a run. Run `speedstats ingest`, or import results.")
     first, start_name = point(history, start)
-    last, end_name = point(history, end) if end else _named(history, len(history.merges) - 1)
+    last, end_name = point(history, end) if end else _named(history, _latest_merge(history))
     if first < earliest:
         first, start_name = earliest, f"{_named(history, earliest)[1]} (the first measured)"
     if last < earliest:
@@ -73,7 +73,7 @@ def compare(history: History, start: str, end: str | None, selection: Selection 
     if first == last:
         raise SpeedstatsError(f"Nothing was merged from {start} to {end_name}. Choose points further apart.")
     period = Period(first, last)
-    had_level, has_level = ~pl.col("is_new"), pl.col("ran") & ~pl.col("is_retired")
+    had_level, has_level = ~pl.col("is_new"), pl.col("ran") & ~pl.col("is_outdated")
     levels = levels_between(history, selection or Selection(), period).filter(had_level | has_level)
     levels = levels.with_columns(
         pl.when(had_level).then(pl.col("before", "relative_speed_before")),
@@ -138,6 +138,13 @@ def point(history: History, text: str) -> tuple[int, str]:
     tag = f"a release such as {tags[-1]}" if len(tags) else "a release's tag, of which none is stored"
     advice = f"Write a date such as 2023-01-31, a pull request's number, a commit, or {tag}."
     raise SpeedstatsError(f"{text!r} names nothing on {branch}. {advice}")
+
+
+def _latest_merge(history: History) -> int:
+    """Find the last merge, or the last with a level if the runs after that are too few to have one."""
+    with_level = level_index(history).points.select(pl.max("merge")).item()
+    is_resuming = with_level is not None and with_level < history.runs["merge"].max()
+    return int(with_level) if is_resuming else len(history.merges) - 1
 
 
 def _named(history: History, merge: int) -> tuple[int, str]:

@@ -80,9 +80,12 @@ def stop_if_empty(rows: pl.DataFrame, history: History) -> None:
 
 def nothing_selected(history: History) -> NoReturn:
     """Say why there is nothing to show, and end the page."""
+    selection = asked(history)[0]
     if history.measurements.is_empty():
         why = "No run has a result that could be read. The Health page lists what was wrong with them."
-    elif asked(history)[0].describe():
+    elif len(selection.measurements(history).drop_nulls("merge").filter(pl.col("level").is_null())):
+        why = "This period has too few runs to give a typical figure. Choose a longer one."
+    elif selection.describe():
         why = "No results match these filters. Widen them, or remove one above."
     else:
         why = f"No run of {branch_name(history)} has such results yet."

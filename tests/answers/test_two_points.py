@@ -100,3 +100,13 @@ def test_of_a_long_drift_only_the_part_in_between_counts():
     history = story.quiet(40).history()
     assert compare(history, "170", "190").summary.rows["change_pct"][0] == pytest.approx(4, abs=1)
     assert not between(history, "170", "190") and between(history, "110", None)
+
+
+def test_a_level_from_before_a_long_pause_is_not_quoted_for_the_run_after_it():
+    story = FrameStory().quiet(30)
+    before_the_pause = story.land()
+    story.wait(400)
+    resumed = story.land(by(50, "a"))
+    history = story.history()
+    assert compare(history, "#110", None).end == f"#{before_the_pause}"
+    assert compare(history, "#110", f"#{resumed}").summary.rows["after"].count() == 0

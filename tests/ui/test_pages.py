@@ -225,3 +225,10 @@ def test_an_upload_goes_to_the_repository_on_screen_and_warns_if_it_has_no_run(d
     app.file_uploader[0].upload("chat.json", json.dumps([comment]).encode())
     press(app, "Import")
     assert ("callout warn" in markup(app), "chat.json" in words(app)) == (True, True)
+
+
+def test_a_period_with_one_run_after_a_long_pause_says_that_it_is_too_few(db):
+    story = Story(db).quiet(45)
+    story.wait(400)
+    story.quiet(1).save()
+    assert "too few runs" in words(visit("overview", dates="2024-01-01"))
