@@ -140,6 +140,7 @@ def main(databases: Sequence[Path]) -> None:
     print_table(UNTOUCHED, {"speedstats": trials.count_untouched(), "asv": trials.count_asv()})
     rows = {
         "5 to 40%": trials.count_planted(planted.SMALL, SHUFFLES, has_base=False),
+        "10 to 60%": trials.count_planted(planted.MEDIUM, SHUFFLES, has_base=False),
         "3 to 10 times": trials.count_planted(planted.LARGE, SHUFFLES, has_base=False),
         "5 to 40%, with a base": trials.count_planted(planted.SMALL, SHUFFLES, has_base=True),
         "OneFlow, simulated": trials.count_simulated(),

@@ -18,7 +18,7 @@ from speedstats.history.build import analyse
 from speedstats.history.frames import History, Kind, Verdict
 from speedstats.stats.arrays import Floats, Mask
 
-SMALL, LARGE = (0.05, 0.4), (2.0, 9.0)  # the least and the greatest change, as a share
+SMALL, MEDIUM, LARGE = (0.05, 0.4), (0.1, 0.6), (2.0, 9.0)  # the least and the greatest change, as a share
 SLOW_SHARE = 0.1  # of pull requests; they are never merged
 MERGES_APART = 20, 50  # pull requests from one change of the main line to the next
 WARM_UP = 30  # pull requests that are not counted

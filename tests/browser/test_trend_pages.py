@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 from ingest.model import Release
 from ingest.settings import load_settings
 from ingest.store.writer import save
+from speedstats.ui.filters import MOST_CHOICES
 from tests.stories import HOSTILE, REPO, TABLE_SETTINGS, Story, TableStory, by
 from tools.browser import (
     CHART,
@@ -96,6 +97,7 @@ def test_the_sample_from_its_first_screen_through_every_switch(visit):
         ("Images per second", "show=Throughput"),
         ("Against PyTorch", "show=Relative+speed"),
         ("By date", "axis=Date"),
+        ("By commit", "show=Relative+speed"),
         ("Linear", "scale=Linear"),
         ("Log", "scale=Log"),
         ("Per cent", "scale=Per+cent"),
@@ -241,6 +243,7 @@ def test_many_benchmarks_are_searched_and_paged(visit, db):
     expect(page.locator(f"{CHART} .annotation", has_text="case_37")).to_be_visible()
     press(page, "Last", "trends?page=5")
     expect(page.locator(f"{CHART} .subplot")).to_have_count(10)
+    press(page, "First", "trends?page=1")
     type_into(page, "Search benchmarks", "no such")
     expect(page.get_by_text("No results match these filters")).to_be_visible()
     type_into(page, "Search benchmarks", "case_69")
@@ -254,6 +257,14 @@ def test_many_benchmarks_are_searched_and_paged(visit, db):
     page.go_back()
     expect(page.get_by_label("Search benchmarks")).to_have_value("case_69")
     at_rest(page)
+
+
+def test_too_many_benchmarks_for_a_list_lead_to_the_search(visit, db):
+    db.with_name("speedstats.toml").write_text(TABLE_SETTINGS)
+    TableStory(db, MOST_CHOICES + 1).quiet(1).save(load_settings())
+    page = visit("benchmark")
+    press(page, "Search for another benchmark", "/trends")
+    expect(page.get_by_label("Search benchmarks")).to_be_visible()
 
 
 def test_compare_takes_what_is_typed_and_returns_to_its_default(visit, story):
