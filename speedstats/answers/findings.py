@@ -220,6 +220,8 @@ class Finding:
         if self.lasting:
             still = f"Not fixed in {len(self.lasting):,} of the {self.harmed:,} benchmarks that got worse"
             return f"{still}; {fixers} fixed others." if fixers else f"{still}."
+        if set(self.fixed_by) & set(self.history.changes.filter("like_machine")["patch"]):
+            return f"It went away with {fixers}, where the runner may have changed."
         if fixers:
             return f"Fixed by {fixers}."
         if self.retired:
@@ -288,7 +290,8 @@ def _grouped(history: History, rows: pl.DataFrame) -> list[Row]:
 def _one_per_benchmark(history: History, rows: pl.DataFrame) -> pl.DataFrame:
     """Keep one row of `moves` for each benchmark of a finding: that of the busiest runner where it lasts."""
     rank = pl.col("runner").fill_null("").cast(pl.Enum([runner or "" for runner in history.runners]))
-    order = pl.col("lost") == 0, rank, -pl.col("lost"), -pl.col("size"), "benchmark"
+    goes_the_other_way = pl.col("kind") != pl.col("direction")
+    order = pl.col("lost") == 0, rank, goes_the_other_way, -pl.col("lost"), -pl.col("size"), "benchmark"
     return rows.sort(order).unique(["number", "benchmark"], keep="first", maintain_order=True)
 
 

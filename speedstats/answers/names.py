@@ -169,7 +169,15 @@ def short_names(names: Iterable[str], most: int) -> list[str]:
     for neighbours in pairwise(sorted(shared)):
         start = commonprefix(neighbours)  # noqa: RUF071
         shared |= {name: max(shared[name], start, key=len) for name in neighbours}
-    return [_cut(name, len(_LAST_WORD.sub("", shared[name])), most) for name in cores]
+    cut = {name: _cut(name, len(_LAST_WORD.sub("", start)), most) for name, start in shared.items()}
+
+    # Names that differ in several places may now look alike. Those keep only the words that vary among them.
+    uses = Counter(cut.values())
+    alike = {name: re.findall(r"\w+", name) for name in cut if uses[cut[name]] > 1}
+    for name, words in alike.items():
+        varying = [word for word in words if not all(word in others for others in alike.values())]
+        cut[name] = _cut(f"…{' '.join(varying)}", 0, most) if varying else cut[name]
+    return [cut[name] for name in cores]
 
 
 def _cut(name: str, shared: int, most: int) -> str:

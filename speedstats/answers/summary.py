@@ -106,8 +106,12 @@ class Summary:
             return f"The runner itself accounts for {runner}, which leaves {code} for the code."
         is_within = pl.col("merge").is_between(self.period.start + 1, self.period.end)
         changes = self.history.changes.filter("like_machine", is_within, pl.col("kind") != Kind.ENVIRONMENT)
-        if len(times := changes.join(self.rows, on=SERIES, how="semi", nulls_equal=True)["merged_at"]):
-            return f"Nearly all moved at once{on_day(times.sort()[-1])}, so the runner may have changed."
+        steps = changes.join(self.averaged.select(*SERIES, "worse"), on=SERIES, nulls_equal=True)
+        harm = (pl.col("change_pct") / 100).log1p() * pl.col("worse")
+        by_steps, in_all = (rows.select(harm.sum()).item() for rows in (steps, self.averaged))
+        if in_all and by_steps / in_all > 0.5:
+            day_of_largest = on_day(steps.sort((harm / in_all).sum().over("merge"))["merged_at"][-1])
+            return f"Much of that may be a change of the runner{day_of_largest}."
         return ""
 
     @property

@@ -66,6 +66,7 @@ class Series:
         figures = np.where(is_controlled[:, None], printed - steps.around(self.found.machine), printed)
         rounding = self.runs.resolution[self.rows[steps.row], steps.column] / np.sqrt(12)
         evidence, contrast = _evidence_and_contrast(figures, rounding)
+        evidence += np.log(np.maximum(np.abs(sizes) / tuning.SMALL, 1))  # a large step costs more to miss
 
         def shows_half(around: Floats, width: int) -> Mask:
             before, after = side_medians(around, width)

@@ -36,7 +36,7 @@ OTHER_LEVEL = 3.0  # evidence that an earlier or later level must gain to replac
 # Verdicts.
 FAR = 1.75  # one run is enough at this many times the worst that the job has shown
 FAR_IF_QUIET = 1.3  # which falls to this for a benchmark that has long had only small spikes
-SMALL = 0.1  # a smaller move must be surer
+SMALL = 0.1  # a smaller move must be surer, and a larger step less so
 SHAPES = 0.25, 0.1, 0.55, 0.1  # how often a change moves one benchmark, all, neighbours, or any others
 UNEVEN = 0.15  # how much a move differs between a group's members, and between runs, as a share of it
 REPLICATES = 2  # of a patch's other runs are asked, from the same job and as many from others
@@ -56,7 +56,7 @@ PENALTY = 10.0  # of a step
 CAP = 4.0  # the most that one point can cost
 JOIN = 6.0  # what a step may give up to join another, and the most that one run says of a culprit
 CLEAR = 3.0  # a step must be this many times the scatter around it, without the machine effect
-APART = 0.9  # or else be over SMALL, with this share of the pairs of figures across it in its order
+APART = 0.85  # or else be over SMALL, with this share of the pairs of figures across it in its order
 MOST = 0.5  # the share of a job's benchmarks beyond which they are no control for one another
 UNMEASURED_ODDS = 0.25  # of a pull request that CI skipped, against one that it measured
 SCHWARZ = 4.0  # `change_points` has a penalty of this many times the logarithm of the length

@@ -9,6 +9,7 @@ import pytest
 
 from speedstats.answers.findings import findings, open_findings, rows_of, set_status, tally
 from speedstats.answers.selection import Selection
+from speedstats.answers.summary import summarise
 from speedstats.history.frames import History, pr_patch
 from speedstats.history.notes import Note, read_notes
 from speedstats.outputs.digest import news
@@ -175,3 +176,15 @@ def test_one_run_after_a_long_pause_closes_no_regression():
     story.land(only="acdef")
     (finding,) = open_findings(story.history(), {}, Selection())
     assert (finding.pr, finding.lasting) == (culprit, ["a"])
+
+
+def test_what_may_be_new_machines_is_no_fix_and_does_not_explain_a_slowdown():
+    story = FrameStory().quiet(30)
+    story.land(by(30, "a"))
+    story.quiet(30).land(by(2000, "f"))
+    machines = story.quiet(30).land(by(-35, *"abcde") | by(5, "f"))
+    history = story.quiet(30).history()
+    found = {finding.benchmark: finding for finding in findings(history, {}) if finding.pr != machines}
+    assert found["a"].outcome.startswith(f"It went away with #{machines}, where the runner may have changed.")
+    assert summarise(history, Selection()).runner_note == ""
+    assert "change of the runner" in summarise(history, Selection(first_pr=machines - 10)).runner_note

@@ -223,3 +223,12 @@ def test_a_step_between_two_bases_with_no_merge_between_is_still_the_codes():
             story.run(story.open(), level=level)
     changes = story.quiet(30).history().changes
     assert set(changes.select("benchmark", "kind").rows()) == {("a", "regression"), ("b", "regression")}
+
+
+def test_a_doubling_is_found_among_figures_with_several_modes():
+    story = FrameStory("a", noise=0.01, machines=(1, 1, 1, 0.55, 1.9))
+    commits(story, 30)
+    story.commit({"a": 2.1})
+    commits(story, 60)
+    (change,) = story.history().changes.iter_rows(named=True)
+    assert abs(change["merge"] - 30) <= 2 and change["change_pct"] == pytest.approx(110, abs=10)
