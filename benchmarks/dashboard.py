@@ -23,7 +23,7 @@ from speedstats.history.cache import load_histories
 from tests.loopback_github import LoopbackGitHub
 from tools.browser import CHART, SPEEDSTATS, chromium, downloaded_rows, serving
 
-REPEATS = 5
+REPEATS = 3
 VIEWERS = 10
 
 _BARE = (
