@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import polars as pl
+from threadpoolctl import threadpool_limits
 
 from ingest.errors import SpeedstatsError
 from ingest.progress import progress_line
@@ -22,6 +23,9 @@ from speedstats.history.frames import History, OnProgress, conformed
 from speedstats.history.segments import Segments
 from speedstats.history.team_rules import following_renames, unmatched_rules, with_rules
 from speedstats.history.timeline import Timeline, build_timeline
+
+# The method's matrices are so small that more threads would only spin.
+_one_blas_thread = partial(threadpool_limits, 1, "blas")
 
 
 @dataclass(frozen=True)
@@ -78,7 +82,7 @@ class Analyser:
         """The changes, drifts and levels of the default branch: from the cache, or else found now."""
         name = f"detected-{self._summary.version}"
         if not (found := self._folder.load(name, Detected)):
-            with self._progress() as progress:
+            with self._progress() as progress, _one_blas_thread():
                 found = find_changes(self.history(), self._folder, partial(progress, "Finding changes"))
             self._folder.save(name, found)
         return found
@@ -95,7 +99,7 @@ class Analyser:
 
     def _update(self, previous: _Summary | None, checkpoints: CacheFolder) -> _Summary:
         """Judge what follows the latest usable checkpoint, and save the new summary."""
-        with self._progress() as progress:
+        with self._progress() as progress, _one_blas_thread():
             progress("Reading the history", 0)
             with self._open_stored() as (stored, read):  # briefly: on Windows, a reader holds up the writer
                 benchmarks = with_rules(stored.benchmarks, self._source.rules)
